@@ -1,0 +1,1 @@
+"""Redraft: reviewed LLM text from Celery workers."""

@@ -1,0 +1,104 @@
+"""Every exception that Redraft raises on purpose. A message gives the value, rule and fix."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+    from redraft.schemas.calls import Failure
+
+
+class RedraftError(Exception):
+    """The base of them all."""
+
+
+class InvalidRequest(RedraftError, ValueError):
+    """A request, reply, recipe or file breaks a rule. Nothing was spent."""
+
+
+class TooLarge(InvalidRequest):
+    """It is over a size limit."""
+
+
+class InvalidRow(InvalidRequest):
+    """Rows of a batch break a rule. `problems` pairs each row's 0-based index with its fault."""
+
+    def __init__(self, problems: list[tuple[int, str]], count: int) -> None:
+        lines = [f"row {index + 1}: {problem}" for index, problem in problems]
+        if count > len(problems):
+            lines.append(f"and {count - len(problems):,} more rows")
+        super().__init__("\n".join(lines))
+        self.problems = problems
+        self.count = count
+
+
+class Conflict(RedraftError):
+    """The id belongs to another request, or the reply is stale."""
+
+
+class NotFound(RedraftError, LookupError):
+    """No such run or batch, or it has expired."""
+
+
+class Unavailable(RedraftError, ConnectionError):
+    """Redis cannot be reached, or refuses writes."""
+
+
+class WaitTimeout(RedraftError, TimeoutError):
+    """The time given for waiting ran out. The run goes on."""
+
+
+class SettingsError(RedraftError):
+    """The settings cannot work."""
+
+
+class UnknownFormat(RedraftError):
+    """Stored data comes from a newer release."""
+
+
+class CallFailed(RedraftError):
+    """A model or tool attempt failed. Stays inside workers: the dispatcher decides what follows."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.cause)
+        self.failure = failure
+
+
+def missing_extra(extra: str, purpose: str) -> SettingsError:
+    return SettingsError(
+        f"{purpose} needs the `{extra}` extra, which is not installed. Install Redraft with it: "
+        f"pip install '.[{extra}]' in its checkout, or 'redraft[{extra}] @ <its git URL>'."
+    )
+
+
+def explain(error: ValidationError, prefix: str = "") -> str:
+    """One line for a validation error, naming each field at fault."""
+    problems = error.errors(include_url=False)
+    lines = [_explain_one(problem, prefix) for problem in problems[:5]]
+    if len(problems) > 5:
+        lines.append(f"and {len(problems) - 5} more")
+    return "; ".join(lines)
+
+
+def _explain_one(problem: Mapping[str, Any], prefix: str) -> str:
+    path = prefix
+    for part in problem["loc"]:
+        if isinstance(part, int):
+            path += f"[{part}]"
+        elif not part.startswith("<"):  # a union's tag, not a field
+            path += f".{part}" if path else part
+    kind, rule = problem["type"], problem["msg"].removeprefix("Value error, ")
+    if kind == "extra_forbidden":
+        rule = "unknown field; remove it or correct its spelling"
+    elif kind == "missing":
+        rule = "missing; add it"
+    elif kind != "value_error":
+        if kind == "model_type":
+            rule = "Input should be an object of named fields"
+        value = repr(problem["input"])
+        value = value if len(value) <= 60 else value[:57] + "..."
+        rule = f"got {value}, but {rule[0].lower()}{rule[1:]}"
+    return f"{path}: {rule}" if path else rule

@@ -1,0 +1,189 @@
+"""Settings, from the environment, then `.env`, then `redraft.toml`."""
+
+import io
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import platformdirs
+from dotenv import dotenv_values
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+
+from redraft.errors import InvalidRequest, SettingsError, explain
+from redraft.schemas.base import Given
+from redraft.schemas.fleet import Ceilings
+from redraft.textfiles import read_text
+
+DEFAULT_MODEL = "gemini-4-hydrogen"
+TAVILY_URL = "https://mcp.tavily.com/mcp/"
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Prices(Given):
+    """USD per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class ModelConfig(Given):
+    model: str
+    """`gemini-…`, `openai:NAME`, `local` or `local:WEIGHTS`."""
+    base_url: str | None = None
+    api_key_env: str | None = None
+    prices: Prices | None = None
+    thinking_level: str | None = None
+    max_output_tokens: int | None = Field(default=None, ge=1)
+    tool_calls: Literal["native", "json"] | None = None
+    """`json` is for servers with no native tool calls; the local model always uses it."""
+    requests_per_minute: Positive | None = None
+    tokens_per_minute: Positive | None = None
+
+
+class ToolConfig(Given):
+    url: str | None = None
+    command: list[str] | None = Field(default=None, min_length=1)
+    folder: Path | None = None
+    bearer_env: str | None = None
+    env: list[str] = Field(default_factory=list)
+    """Names of the variables that a `command` is passed."""
+    allow: list[str] | None = None
+    read_only: bool = False
+    needs_approval: list[str] = Field(default_factory=list)
+    max_result_chars: int = Field(default=20_000, ge=200)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = [name for name in ("url", "command", "folder") if getattr(self, name)]
+        if len(given) != 1:
+            found = " and ".join(given) or "none"
+            raise ValueError(f"a tool needs exactly one of url, command and folder; it has {found}")
+        return self
+
+
+class Settings(Given):
+    """Each plain field is `REDRAFT_<NAME>` in the environment and `<name>` in the TOML file."""
+
+    redis_url: SecretStr | None = None
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("redraft"))
+    cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("redraft"))
+    recipes_dir: Path | None = None
+    source_dir: Path | None = None
+    """A folder to offer as the `search` tool; `--source` sets it."""
+    model: str = DEFAULT_MODEL
+    allowed_models: list[str] | None = None
+    local_threads: int | None = Field(default=None, ge=1)
+    concurrency: int | None = Field(default=None, ge=1, le=2_000)
+    call_timeout_seconds: Positive = 120
+    lease_seconds: float = Field(default=15, ge=1)
+    requests_per_minute: Positive | None = None
+    tokens_per_minute: Positive | None = None
+    retention_days: float = Field(default=7, gt=0, le=36_500)
+    api_token: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
+    webhook_hosts: list[str] = Field(default_factory=list)
+    ceilings: Ceilings = Field(default_factory=Ceilings)
+    models: dict[str, ModelConfig] = Field(default_factory=dict)
+    tools: dict[str, ToolConfig] = Field(default_factory=dict)
+    env: dict[str, str] = Field(default_factory=dict, repr=False, exclude=True)
+    """The environment laid over `.env`: where providers' own variables are looked up."""
+
+    @field_validator("allowed_models", "webhook_hosts", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return [part.strip() for part in value.split(",") if part.strip()]
+        return value
+
+    @field_validator("data_dir", "cache_dir", "recipes_dir", "source_dir")
+    @classmethod
+    def _absolute(cls, value: Path | None) -> Path | None:
+        return value and value.expanduser().absolute()
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _signing_key(cls, value: SecretStr | None) -> SecretStr | None:
+        base64 = r"([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?"
+        if value and not re.fullmatch(f"whsec_{base64}", value.get_secret_value()):
+            raise ValueError("must be whsec_ followed by base64: whsec_$(openssl rand -base64 32)")
+        return value
+
+    @model_validator(mode="after")
+    def _signed_webhooks(self) -> Self:
+        if self.webhook_hosts and not self.webhook_secret:
+            raise ValueError(
+                f"REDRAFT_WEBHOOK_HOSTS is {','.join(self.webhook_hosts)} but "
+                "REDRAFT_WEBHOOK_SECRET is not set; webhooks are always signed, so set both"
+            )
+        return self
+
+    @property
+    def retention_seconds(self) -> float:
+        return self.retention_days * 86_400
+
+    @property
+    def all_tools(self) -> dict[str, ToolConfig]:
+        """The configured tools, and the `search` that a folder or a Tavily key implies."""
+        tools = dict(self.tools)
+        if self.source_dir:
+            tools["search"] = ToolConfig(folder=self.source_dir)
+        elif "search" not in tools and self.env.get("TAVILY_API_KEY"):
+            tools["search"] = ToolConfig(
+                url=TAVILY_URL,
+                bearer_env="TAVILY_API_KEY",
+                allow=["tavily_search", "tavily_extract"],
+                read_only=True,
+            )
+        return tools
+
+
+_TABLES = ("ceilings", "models", "tools", "env")
+
+
+def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
+    """Read every source afresh. An empty variable counts as unset."""
+    env = {**_dotenv(Path(".env")), **(os.environ if environ is None else environ)}
+    env = {name: value for name, value in env.items() if value.strip()}
+    path = Path(env.get("REDRAFT_CONFIG", "redraft.toml"))
+    values = _toml(path) if "REDRAFT_CONFIG" in env or path.is_file() else {}
+    variables = {
+        name: f"REDRAFT_{name.upper()}"
+        for name in Settings.model_fields
+        if name not in _TABLES and f"REDRAFT_{name.upper()}" in env
+    }
+    values.update({name: env[variable].strip() for name, variable in variables.items()})
+    try:
+        return Settings.model_validate({**values, "env": env})
+    except ValidationError as error:
+        message = explain(error)
+        for name, variable in variables.items():
+            message = re.sub(rf"(^|; ){name}:", rf"\1{variable}:", message)
+        from_file = any(e["loc"] and e["loc"][0] not in variables for e in error.errors())
+        where = f" in {path}" if from_file else ""
+        raise SettingsError(f"Bad settings{where}: {message}.") from None
+
+
+def _read(path: Path) -> str:
+    try:
+        return read_text(path)
+    except InvalidRequest as error:
+        raise SettingsError(str(error)) from None
+
+
+def _dotenv(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    # No interpolation: a `$` in a password is a `$`.
+    values = dotenv_values(stream=io.StringIO(_read(path)), interpolate=False)
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_read(path))
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}.") from None

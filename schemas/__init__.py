@@ -1,0 +1,1 @@
+"""Pydantic contracts and nothing else: what crosses a process boundary or is stored."""

@@ -1,0 +1,27 @@
+"""What every contract shares: the base classes, the format version and the hard limits."""
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT_VERSION = 1
+"""Of stored runs and step messages. Raising it needs a migration (docs/architecture.md)."""
+
+MAX_REQUEST_BYTES = 1_000_000
+MAX_DEPTH = 64
+MAX_ITERATIONS = 100
+MAX_STEPS = 1_000
+MAX_BATCH_ROWS = 200_000
+
+
+class Given(BaseModel):
+    """Written by a user, so a misspelt field is refused by name."""
+
+    # Building validators on first use keeps short commands quick to start.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+
+class Made(BaseModel):
+    """Written by Redraft. Unknown fields are ignored, so an older client reads newer output."""
+
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, json_schema_serialization_defaults_required=True
+    )

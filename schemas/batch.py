@@ -1,0 +1,32 @@
+"""A batch's progress and its paged results."""
+
+from datetime import datetime
+from typing import Literal
+
+from redraft.schemas.base import Made
+from redraft.schemas.result import Result, Status
+
+
+class Batch(Made):
+    batch_id: str
+    recipe: str
+    total: int
+    counts: dict[Status, int]
+    cost_usd: float | None
+    """Of every run the batch has made, retried rows included. Null if a price is unknown."""
+    max_cost_usd: float | None
+    stopped: Literal["cost", "quota", "credentials", "cancelled", "paused"] | None
+    """Why it starts no more rows. Submitting it again resumes it."""
+    done: bool
+    """Every row has ended."""
+    created_at: datetime
+
+
+class BatchPage(Made):
+    batches: list[Batch]
+    cursor: str | None
+
+
+class ResultPage(Made):
+    results: list[Result]
+    cursor: str | None

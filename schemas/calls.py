@@ -1,0 +1,119 @@
+"""One call to a model or a tool, and how it came out, in no provider's terms."""
+
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue
+
+from redraft.schemas.base import Made
+
+ASK_TOOL = "ask_person"
+"""The tool through which a writer that `can_ask` puts its `question`."""
+
+
+class ToolSpec(Made):
+    """One function that a model may be offered."""
+
+    name: str
+    """As the model sees it; unique among those offered together."""
+    server: str = ""
+    """The name in the operator's configuration."""
+    remote_name: str = ""
+    """As its server knows it."""
+    description: str = ""
+    parameters: dict[str, Any]
+    read_only: bool = False
+    needs_approval: bool = False
+
+
+class ToolCall(Made):
+    id: str | None = None
+    name: str
+    arguments: JsonValue
+    """Whatever the model sent; arguments that were not JSON arrive as a string."""
+
+
+class Passage(Made):
+    """The part of a tool's result, text[start:end], that came from one URL or file."""
+
+    source: str
+    start: int
+    end: int
+
+
+class ToolResult(Made):
+    text: str
+    is_error: bool = False
+    """The tool ran and said no. The model is told, and the run goes on."""
+    passages: list[Passage] = Field(default_factory=list)
+
+
+class UserTurn(Made):
+    text: str
+
+
+class ModelTurn(Made):
+    text: str = ""
+    calls: list[ToolCall] = Field(default_factory=list)
+    native: dict[str, Any] | None = None
+    """The provider's own form of this turn, replayed whole: it carries thought signatures."""
+
+
+class ToolTurn(Made):
+    """The answers to every call of the model turn before it, in order."""
+
+    answers: list[tuple[ToolCall, ToolResult]]
+    note: str = ""
+    """Said to the model after the answers, such as how many steps are left."""
+
+
+Turn = UserTurn | ModelTurn | ToolTurn
+
+
+class ModelCall(Made):
+    system: str = ""
+    turns: list[Turn]
+    """Starts with a user turn and never ends with a model turn."""
+    tools: list[ToolSpec] = Field(default_factory=list)
+    response_schema: dict[str, Any] | None = None
+    """The answer's JSON Schema. Not every provider enforces it beside tools, so validate."""
+
+
+class Spend(Made):
+    """What one model call used."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    model: str = ""
+    """The version that answered, which silent rerouting can make another than was asked."""
+
+
+class ModelReply(Made):
+    """A whole reply: either tool calls, or text that is not empty."""
+
+    turn: ModelTurn
+    spend: Spend
+
+
+FailureKind = Literal[
+    "unusable",     # empty, malformed or out of range: retried at once, and told why
+    "cut_off",      # stopped at the token limit: likewise
+    "transient",    # 5xx, a reset, a timeout: retried after a back-off
+    "crashed",      # the worker's lease ran out
+    "throttled",    # a per-minute 429: no work was done, so nothing is charged
+    "quota",        # a daily quota, or no credit
+    "credentials",
+    "policy",       # the provider's safety block
+    "fatal",        # no retry can fix it
+]  # fmt: skip
+
+
+class Failure(Made):
+    kind: FailureKind
+    cause: str
+    """In plain words, with no key. Shown on the run; never logged, as it may quote a user."""
+    tool: bool = False
+    """A tool failed rather than a model."""
+    retry_after: float | None = None
+    spend: Spend | None = None
+    """Set when the provider billed the attempt."""

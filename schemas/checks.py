@@ -1,0 +1,119 @@
+"""The rules that code decides, as a recipe or request states them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
+
+from redraft.schemas.base import Given
+
+Count = Annotated[int, Field(ge=0)]
+Text = Annotated[str, Field(min_length=1)]
+Unit = Literal["characters", "tweet", "words", "sentences", "lines", "paragraphs", "bullets"]
+
+
+class LengthCheck(Given):
+    type: Literal["length"] = "length"
+    unit: Unit
+    min: Count | None = None
+    max: Count | None = None
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("a length check needs min, max or both")
+        return self
+
+
+class ContainsCheck(Given):
+    type: Literal["contains"] = "contains"
+    terms: list[Text] = Field(min_length=1)
+    min: Count = 1
+    max: Count | None = None
+    whole_words: bool = True
+    case_sensitive: bool = False
+
+
+class ExcludesCheck(Given):
+    type: Literal["excludes"] = "excludes"
+    terms: list[Text] = Field(min_length=1)
+    whole_words: bool = True
+    case_sensitive: bool = False
+
+
+class EdgeCheck(Given):
+    type: Literal["starts_with", "ends_with"]
+    text: Text
+    case_sensitive: bool = False
+
+
+class CaseCheck(Given):
+    type: Literal["case"] = "case"
+    value: Literal["lower", "upper"]
+
+
+class RegexCheck(Given):
+    type: Literal["regex"] = "regex"
+    pattern: Text
+    min: Count = 1
+    max: Count | None = None
+    case_sensitive: bool = True
+
+
+class JsonCheck(Given):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    type: Literal["json"] = "json"
+    json_schema: dict[str, JsonValue] | None = Field(default=None, alias="schema")
+
+
+class ReadabilityCheck(Given):
+    type: Literal["readability"] = "readability"
+    max_grade: float
+
+
+class CoverageCheck(Given):
+    type: Literal["coverage"] = "coverage"
+    min_facts: Count = 5
+    min_sources: Count = 2
+    min_specific: Count = 1
+
+
+class CitationsCheck(Given):
+    type: Literal["citations"] = "citations"
+
+
+class CustomCheck(Given):
+    """A type added through the `redraft.checks` entry point. Its other fields are its options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: Text
+
+
+BUILT_IN_CHECKS = (
+    "length", "contains", "excludes", "starts_with", "ends_with", "case", "regex", "json",
+    "readability", "coverage", "citations",
+)  # fmt: skip
+
+
+def _tag(value: Any) -> str:
+    name = value.get("type") if isinstance(value, dict) else getattr(value, "type", None)
+    return f"<{name}>" if name in BUILT_IN_CHECKS else "<custom>"
+
+
+# Tags are in angle brackets so that error messages can leave them out of a field's path.
+Check = Annotated[
+    Annotated[LengthCheck, Tag("<length>")]
+    | Annotated[ContainsCheck, Tag("<contains>")]
+    | Annotated[ExcludesCheck, Tag("<excludes>")]
+    | Annotated[EdgeCheck, Tag("<starts_with>")]
+    | Annotated[EdgeCheck, Tag("<ends_with>")]
+    | Annotated[CaseCheck, Tag("<case>")]
+    | Annotated[RegexCheck, Tag("<regex>")]
+    | Annotated[JsonCheck, Tag("<json>")]
+    | Annotated[ReadabilityCheck, Tag("<readability>")]
+    | Annotated[CoverageCheck, Tag("<coverage>")]
+    | Annotated[CitationsCheck, Tag("<citations>")]
+    | Annotated[CustomCheck, Tag("<custom>")],
+    Discriminator(_tag),
+]

@@ -1,0 +1,31 @@
+"""A run's history, one event at a time."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from redraft.schemas.base import Made
+
+EventType = Literal[
+    "run.created",     # recipe
+    "step.started",    # step (its kind), attempt, and critic or tool where it has one
+    "step.failed",     # step, attempt, cause, retry (whether it will be tried again)
+    "plan.made",       # subqueries, max_iterations (the cap from here on)
+    "draft.made",      # text, reviews (its checks), repeat_of, model
+    "draft.reviewed",  # review (one critic's), model
+    "tool.called",     # name, status
+    "text.composed",   # text, reviews, model
+    "run.waiting",     # wait_id, kind
+    "run.replied",     # wait_id, action, by
+    "run.ended",       # status, reason
+]  # fmt: skip
+
+
+class Event(Made):
+    id: int
+    """Counts from 1 within the run."""
+    type: str
+    """One of EventType; later releases may add more."""
+    at: datetime
+    run_id: str
+    iteration: int
+    data: dict[str, Any]

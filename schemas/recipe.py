@@ -1,0 +1,102 @@
+"""A recipe: the declarative description of one loop."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS, Given
+from redraft.schemas.checks import Check
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Score = Annotated[int, Field(ge=1, le=10)]
+Seconds = Annotated[float, Field(gt=0, le=366 * 86_400)]
+
+ALL_TOOLS = "*"
+DEFAULT_WAIT_SECONDS = 86_400.0
+
+
+class Role(Given):
+    instructions: str = ""
+    prompt: str | None = None
+    """A template. Left out, the role is given the task and the inputs."""
+    model: Name | None = None
+
+
+class Writer(Role):
+    tools: list[Name] = Field(default_factory=list)
+    """Names from the operator's configuration; "*" stands for all of them."""
+    can_ask: bool = False
+    output: Literal["text", "findings"] = "text"
+
+
+class Refiner(Given):
+    """The writer's fields. Each one left out is the writer's."""
+
+    instructions: str | None = None
+    prompt: str | None = None
+    model: Name | None = None
+    tools: list[Name] | None = None
+    can_ask: bool | None = None
+    output: Literal["text", "findings"] | None = None
+
+
+class Composer(Role):
+    checks: list[Check] = Field(default_factory=list)
+
+
+class Critic(Given):
+    name: Name = "critic"
+    criteria: list[str] = Field(default_factory=list)
+    bar: Score = 8
+    instructions: str = ""
+    model: Name | None = None
+
+
+class Approval(Given):
+    when: Literal["passed", "unmet", "always"] = "passed"
+    timeout_seconds: Seconds = DEFAULT_WAIT_SECONDS
+
+
+class Limits(Given):
+    max_iterations: int = Field(default=5, ge=1, le=MAX_ITERATIONS)
+    max_repeats: int = Field(default=2, ge=1, le=MAX_ITERATIONS)
+    patience: int = Field(default=2, ge=1, le=MAX_ITERATIONS)
+    max_attempts: int = Field(default=4, ge=1, le=MAX_STEPS)
+    max_steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)
+    max_tokens: int | None = Field(default=None, ge=1)
+    max_cost_usd: float | None = Field(default=None, gt=0)
+    deadline_seconds: Seconds | None = None
+
+
+class Recipe(Given):
+    name: Name = "custom"
+    description: str = ""
+    writer: Writer = Field(default_factory=Writer)
+    refiner: Refiner | None = None
+    checks: list[Check] = Field(default_factory=list, max_length=200)
+    critics: list[Critic] = Field(default_factory=list, max_length=20)
+    approval: Approval | None = None
+    plan: Role | None = None
+    compose: Composer | None = None
+    keep: Literal["best", "latest"] = "best"
+    limits: Limits = Field(default_factory=Limits)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [critic.name for critic in self.critics]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two critics are named {name!r}; give each its own name")
+        if self.rewriter.output != self.writer.output:
+            raise ValueError(
+                f"refiner.output is {self.rewriter.output!r} but writer.output is "
+                f"{self.writer.output!r}; they must be the same, so leave the refiner's out"
+            )
+        return self
+
+    @property
+    def rewriter(self) -> Writer:
+        """The refiner, with the writer's value in every field that it leaves out."""
+        if self.refiner is None:
+            return self.writer
+        return self.writer.model_copy(update=self.refiner.model_dump(exclude_none=True))

@@ -1,0 +1,78 @@
+"""What callers send: a request, a person's reply, a batch."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
+
+from redraft.schemas.base import MAX_BATCH_ROWS, Given
+from redraft.schemas.checks import Check
+from redraft.schemas.recipe import Limits, Name, Recipe, Score
+
+ID_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_.:@+=-]*$"
+RunId = Annotated[str, Field(pattern=ID_PATTERN, max_length=200)]
+BatchId = Annotated[str, Field(pattern=ID_PATTERN, max_length=150)]
+Priority = Literal["interactive", "batch"]
+Action = Literal["approve", "reject", "revise", "answer"]
+
+
+def _recipe_tag(value: Any) -> str:
+    return "<name>" if isinstance(value, str) else "<object>"
+
+
+RecipeChoice = Annotated[
+    Annotated[Name, Tag("<name>")] | Annotated[Recipe, Tag("<object>")], Discriminator(_recipe_tag)
+]
+
+
+class Options(Given):
+    """How to run, as opposed to what to write. The rows of a batch share one."""
+
+    recipe: RecipeChoice = "write"
+    checks: list[Check] = Field(default_factory=list, max_length=200)
+    limits: Limits | None = None
+    """Only the fields that are given override the recipe's."""
+    model: Name | None = None
+    bar: Score | None = None
+    on_question: Literal["wait", "stop"] = "wait"
+    webhook_url: str | None = Field(default=None, max_length=2000)
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class Request(Options):
+    task: str | None = None
+    inputs: dict[str, JsonValue] = Field(default_factory=dict)
+    draft: str | None = None
+    run_id: RunId | None = None
+    priority: Priority = "interactive"
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not (self.task or "").strip() and not self.inputs:
+            raise ValueError("task is empty and there are no inputs; give at least one of them")
+        if self.draft is not None and not self.draft.strip():
+            raise ValueError("draft is empty; give the text to review, or leave draft out")
+        return self
+
+
+class Reply(Given):
+    wait_id: str = Field(min_length=1, max_length=200)
+    action: Action
+    text: str | None = None
+    by: str | None = Field(default=None, max_length=200)
+
+    @model_validator(mode="after")
+    def _has_text(self) -> Self:
+        needed = self.action in ("revise", "answer")
+        if needed and not (self.text or "").strip():
+            raise ValueError(f"text is empty; {self.action} needs it")
+        return self
+
+
+class BatchRequest(Options):
+    """Sending the same `batch_id` and rows again resumes the batch."""
+
+    batch_id: BatchId | None = None
+    rows: list[dict[str, JsonValue]] = Field(min_length=1, max_length=MAX_BATCH_ROWS)
+    """Each row is one run's inputs; its `task`, if any, is the task."""
+    max_cost_usd: float | None = Field(default=None, gt=0)
+    retry_failed: bool = False

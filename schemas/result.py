@@ -1,0 +1,171 @@
+"""What callers get back: the Result, and the full run around it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from redraft.schemas.base import Made
+from redraft.schemas.request import Action, Priority
+
+Status = Literal[
+    "queued", "running", "waiting",
+    "success", "budget_exceeded", "stalled", "blocked", "denied", "failed", "cancelled",
+]  # fmt: skip
+Reason = Literal[
+    "approved", "answered",
+    "iterations", "steps", "tokens", "cost", "deadline",
+    "repeated_draft", "repeated_action", "no_progress",
+    "input_needed", "wait_expired", "credentials", "quota",
+    "rejected", "policy",
+    "invalid_request", "model_error", "tool_error", "retries_exhausted", "compose_failed",
+    "cancelled",
+]  # fmt: skip
+WaitKind = Literal["approval", "tool", "question"]
+
+OPEN_STATUSES: tuple[Status, ...] = ("queued", "running", "waiting")
+
+ENDINGS: dict[Reason, tuple[Status, str]] = {
+    "approved": ("success", "The text passed its review."),
+    "answered": ("success", "The writer answered; the recipe asks for no review."),
+    "iterations": ("budget_exceeded", "No draft passed within the limit on drafts."),
+    "steps": ("budget_exceeded", "The limit on model and tool calls was reached."),
+    "tokens": ("budget_exceeded", "The limit on tokens was reached."),
+    "cost": ("budget_exceeded", "The limit on cost was reached."),
+    "deadline": ("budget_exceeded", "The deadline passed."),
+    "repeated_draft": ("stalled", "The writer kept repeating an earlier draft."),
+    "repeated_action": ("stalled", "The writer kept making a tool call that gave nothing new."),
+    "no_progress": ("stalled", "Rewrites stopped improving on the best draft."),
+    "input_needed": ("blocked", "The writer has a question that only a person can answer."),
+    "wait_expired": ("blocked", "Nobody replied in time."),
+    "credentials": ("blocked", "A key is missing or was refused."),
+    "quota": ("blocked", "The provider's quota or credit ran out."),
+    "rejected": ("denied", "A person rejected it."),
+    "policy": ("denied", "A forbidden tool or the provider's safety filter stopped it."),
+    "invalid_request": ("failed", "The request is not valid."),
+    "model_error": ("failed", "The model call failed in a way that a retry cannot fix."),
+    "tool_error": ("failed", "A tool call failed."),
+    "retries_exhausted": ("failed", "A step failed on every attempt."),
+    "compose_failed": ("failed", "The final text could not be composed within its checks."),
+    "cancelled": ("cancelled", "It was cancelled."),
+}
+"""Each reason's status, and its meaning in plain words."""
+
+
+class Usage(Made):
+    model_calls: int = 0
+    tool_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    """Includes thinking."""
+    cost_usd: float | None = 0.0
+    """Null once any call had no known price."""
+
+
+class Waiting(Made):
+    wait_id: str
+    kind: WaitKind
+    text: str
+
+
+class Result(Made):
+    run_id: str
+    status: Status
+    reason: Reason | None = None
+    output: str | None = None
+    iteration: int | None = None
+    """The output's."""
+    iterations: int = 0
+    score: int | None = None
+    """The output's lowest critic score."""
+    unmet: list[str] = Field(default_factory=list)
+    error: str | None = None
+    waiting: Waiting | None = None
+    usage: Usage = Field(default_factory=Usage)
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in OPEN_STATUSES
+
+
+class Review(Made):
+    """One verdict on one text."""
+
+    source: str
+    """A check's type, a critic's name, "person" or "repeat"."""
+    passed: bool
+    score: int | None = None
+    feedback: str = ""
+    kind: Literal["check", "critic", "person", "repeat"] = "check"
+    unmet: list[str] = Field(default_factory=list)
+    bar: int | None = None
+    gap: float | None = None
+    """How far a failed check is from passing, in its own unit; comparable only with itself."""
+
+
+class Draft(Made):
+    iteration: int
+    text: str
+    reviews: list[Review]
+
+
+class Plan(Made):
+    text: str = ""
+    subqueries: list[str] = Field(default_factory=list)
+    max_iterations: int | None = None
+    """As suggested; the dispatcher only ever lowers the cap to it."""
+
+
+class ToolCallView(Made):
+    iteration: int
+    name: str
+    arguments: JsonValue
+    status: Literal["pending", "done", "error", "refused"]
+    result: str | None
+
+
+class ReplyView(Made):
+    wait_id: str
+    kind: WaitKind
+    action: Action
+    text: str | None
+    by: str | None
+    at: datetime
+
+
+class Delivery(Made):
+    """One webhook and how it has fared."""
+
+    type: Literal["run.ended", "run.waiting"]
+    status: Literal["pending", "delivered", "failed"]
+    attempts: int = 0
+    error: str | None = None
+
+
+class RunSummary(Result):
+    """A Result with what a list of runs shows."""
+
+    recipe: str
+    task: str | None
+    inputs: dict[str, JsonValue]
+    priority: Priority
+    batch_id: str | None
+    max_iterations: int
+    created_at: datetime
+    ended_at: datetime | None
+
+
+class FullRun(RunSummary):
+    drafts: list[Draft]
+    composed: list[Draft]
+    """Each text that `compose` wrote, with its checks."""
+    plan: Plan | None
+    tool_calls: list[ToolCallView]
+    replies: list[ReplyView]
+    deliveries: list[Delivery]
+
+
+class RunPage(Made):
+    runs: list[RunSummary]
+    cursor: str | None
