@@ -24,7 +24,17 @@ class LengthCheck(Given):
         return self
 
 
-class ContainsCheck(Given):
+class _Counted(Given):
+    @model_validator(mode="before")
+    @classmethod
+    def _never(cls, given: Any) -> Any:
+        """`max: 0` alone means "never", not a conflict with the default `min`."""
+        if isinstance(given, dict) and given.get("max") in (0, "0"):
+            return {"min": 0, **given}
+        return given
+
+
+class ContainsCheck(_Counted):
     type: Literal["contains"] = "contains"
     terms: list[Text] = Field(min_length=1)
     min: Count = 1
@@ -51,7 +61,7 @@ class CaseCheck(Given):
     value: Literal["lower", "upper"]
 
 
-class RegexCheck(Given):
+class RegexCheck(_Counted):
     type: Literal["regex"] = "regex"
     pattern: Text
     min: Count = 1

@@ -1,0 +1,196 @@
+"""JSON Schema validation that fetches nothing and cannot hang."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from redraft.checks.effort import TooCostly, bounded, spend
+from redraft.checks.patterns import BadPattern, compile_pattern, matches
+
+MAX_ERRORS = 10
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_DATA = ("const", "enum", "default", "examples")
+_BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+
+
+def schema_errors(schema: Mapping[str, Any], value: Any) -> list[str]:
+    """How `value` breaks `schema`, in words: the first few faults, or none.
+
+    A `pattern` that RE2 lacks the syntax for is taken to match. A recipe with one is refused
+    beforehand; a tool's server, whose schema may have one, applies it itself.
+    """
+    from jsonschema.exceptions import best_match
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        with bounded():
+            if _mixes_patterns_with_unevaluated(schema):
+                schema = _without_unevaluated(schema)
+            validator = _validator_class(schema)(schema, registry=Registry())
+            errors = list(islice(validator.iter_errors(value), MAX_ERRORS))
+            return [_in_words(best_match([error])) for error in errors]
+    except TooCostly:
+        return ["the schema takes too long to apply to this value"]
+    except RecursionError:
+        return ["the value is nested too deeply, or the schema refers to itself without end"]
+    except Unresolvable as error:
+        return [f"the schema's reference {_short(str(error.ref))} leads nowhere"]
+    except Exception as error:  # jsonschema raises whatever a malformed schema leads it to
+        return [f"the schema cannot be applied ({type(error).__name__})"]
+
+
+def schema_fault(schema: Mapping[str, Any]) -> str | None:
+    """Why a recipe may not use this schema, if so."""
+    try:
+        with bounded():
+            faults = schema_errors(_validator_class(schema).META_SCHEMA, schema)
+            return f"not a valid JSON Schema: {faults[0]}" if faults else _unusable(schema)
+    except TooCostly:
+        return "too large to examine; make it smaller"
+
+
+def _unusable(schema: Mapping[str, Any]) -> str | None:
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012, specification_with
+
+    if _mixes_patterns_with_unevaluated(schema):
+        return "unevaluatedProperties cannot go with patternProperties; use additionalProperties"
+    dialect = specification_with(str(schema.get("$schema")), default=DRAFT202012)
+    resolver = Registry().resolver_with_root(dialect.create_resource(schema))
+    for part in _subschemas(schema):
+        spend()
+        for reference in (part[key] for key in _REFERENCES if isinstance(part.get(key), str)):
+            if not reference.startswith("#"):
+                return (
+                    f"the reference {_short(reference)} is remote, and nothing is fetched; "
+                    "copy it under $defs and refer to #/$defs/NAME"
+                )
+            try:
+                resolver.lookup(reference)
+            except (Unresolvable, ValueError, TypeError):
+                return f"the reference {_short(reference)} leads nowhere; correct it"
+        named = part.get("patternProperties")
+        for pattern in [part.get("pattern"), *(named if isinstance(named, dict) else ())]:
+            try:
+                if isinstance(pattern, str):
+                    compile_pattern(pattern)
+            except BadPattern as error:
+                return (
+                    f"the pattern {_short(pattern)} is not valid RE2 ({error}); "
+                    "RE2 has no look-around and no back-references"
+                )
+    return None
+
+
+def _subschemas(schema: Any) -> Iterator[Mapping[str, Any]]:
+    if isinstance(schema, list):
+        for item in schema:
+            yield from _subschemas(item)
+    elif isinstance(schema, Mapping):
+        yield schema
+        for key, value in schema.items():
+            if key in _BY_NAME and isinstance(value, dict):
+                yield from _subschemas(list(value.values()))
+            elif key not in _DATA:
+                yield from _subschemas(value)
+
+
+def _mixes_patterns_with_unevaluated(schema: Mapping[str, Any]) -> bool:
+    """There jsonschema reaches Python's own `re`, by a path that no keyword overrides."""
+    text = json.dumps(schema)
+    return '"unevaluatedProperties":' in text and '"patternProperties":' in text
+
+
+def _without_unevaluated(schema: Mapping[str, Any]) -> Any:
+    return json.loads(
+        json.dumps(schema),
+        object_hook=lambda part: {k: v for k, v in part.items() if k != "unevaluatedProperties"},
+    )
+
+
+def _in_words(error: Any) -> str:
+    message = error.message.replace(repr(error.instance), _short(repr(error.instance)), 1)
+    path = error.json_path.removeprefix("$").removeprefix(".")
+    return _short(f"{path}: {message}" if path else message, 300)
+
+
+def _short(text: str, limit: int = 80) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def _validator_class(schema: Mapping[str, Any]) -> Any:
+    from jsonschema import Draft202012Validator, validators
+
+    if not isinstance(schema.get("$schema"), str):
+        return _safe(Draft202012Validator)
+    return _safe(validators.validator_for(schema, default=Draft202012Validator))
+
+
+@cache
+def _safe(dialect: Any) -> Any:
+    """The dialect's validator, with each keyword that is not linear replaced."""
+    import attrs
+    from jsonschema import ValidationError, validators
+
+    def pattern(validator: Any, expected: str, value: Any, schema: Any) -> Iterator[Any]:
+        if isinstance(value, str) and not _matches(expected, value, unknown=True):
+            yield ValidationError(f"{value!r} does not match the pattern {expected}")
+
+    def by_pattern(validator: Any, parts: Any, value: Any, schema: Any) -> Iterator[Any]:
+        for expected, part in parts.items() if isinstance(value, dict) else ():
+            for name in value:
+                if _matches(expected, name, unknown=False):
+                    yield from validator.descend(value[name], part, path=name)
+
+    def additional(validator: Any, part: Any, value: Any, schema: Any) -> Iterator[Any]:
+        patterns = schema.get("patternProperties", ())
+        for name in value if isinstance(value, dict) else ():
+            if name in schema.get("properties", ()):
+                continue
+            if any(_matches(expected, name, unknown=True) for expected in patterns):
+                continue
+            if part is False:
+                yield ValidationError(f"{_short(name)!r} is not an allowed property")
+            else:
+                yield from validator.descend(value[name], part, path=name)
+
+    def unique(validator: Any, wanted: Any, value: Any, schema: Any) -> Iterator[Any]:
+        if wanted and isinstance(value, list) and len(set(map(_identity, value))) < len(value):
+            yield ValidationError(f"{value!r} has repeated items")
+
+    def evolve(self: Any, **changes: Any) -> Any:
+        # Runs for every subschema. The original swaps in a stock validator at any `$schema`.
+        spend()
+        return attrs.evolve(self, **changes)
+
+    keywords = {
+        "pattern": pattern,
+        "patternProperties": by_pattern,
+        "additionalProperties": additional,
+        "uniqueItems": unique,
+    }
+    safe = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
+    safe.evolve = evolve
+    return safe
+
+
+def _matches(pattern: str, text: str, unknown: bool) -> bool:
+    try:
+        return matches(pattern, text)
+    except BadPattern:
+        return unknown
+
+
+def _identity(value: Any) -> Any:
+    """Hashable, and equal as JSON Schema has it: 1 is 1.0, but not true."""
+    if isinstance(value, dict):
+        return frozenset((name, _identity(item)) for name, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(_identity, value))
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return repr(value)  # numbers can be chosen to collide in a set; strings cannot

@@ -1,0 +1,57 @@
+"""Users' regular expressions. They run on RE2, which never backtracks."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from redraft.checks.effort import spend
+
+_SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$-]")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)", re.DOTALL)
+
+
+class BadPattern(ValueError):
+    """RE2 refuses the pattern."""
+
+
+def escape(value: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", value)
+
+
+@lru_cache(maxsize=128)
+def compile_pattern(pattern: str, case_sensitive: bool = True) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False  # it would print the user's pattern
+    options.never_capture = True
+    options.case_sensitive = case_sensitive
+    # JSON Schema and Python spell a code point \u00e9; RE2 spells it \x{00e9}.
+    spelt = _ESCAPE.sub(lambda m: f"\\x{{{m[1]}}}" if m[1] else m[0], pattern)
+    try:
+        return re2.compile(_encodable(spelt), options)
+    except re2.error as error:
+        cause = error.args[0]
+        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
+        raise BadPattern(cause[:120]) from None
+
+
+def matches(pattern: str, text: str) -> bool:
+    spend()
+    return compile_pattern(pattern).search(_encodable(text)) is not None
+
+
+def count_matches(pattern: str, text: str, case_sensitive: bool, enough: int) -> tuple[int, str]:
+    """How many there are, counting no further than `enough`, and the last one counted."""
+    count, last = 0, ""
+    for match in compile_pattern(pattern, case_sensitive).finditer(_encodable(text)):
+        spend()
+        count, last = count + 1, match.group()
+        if count >= enough:
+            break
+    return count, last
+
+
+def _encodable(text: str) -> str:
+    """JSON can carry half a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

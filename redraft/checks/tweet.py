@@ -1,0 +1,49 @@
+"""A post's length as X counts it."""
+
+import re
+
+from redraft.checks.links import is_top_level_domain, trim_url
+
+URL_WEIGHT = 23
+_MAX_URL = 4096
+
+_LIGHT = re.compile("[\x00-\u10ff\u2000-\u200d\u2010-\u201f\u2032-\u2037]+")
+_PICTURE = (
+    "[\u203c\u2049\u2122\u2139\u2194-\u21aa\u231a-\u23ff\u24c2\u25aa-\u27bf\u2934\u2935"
+    "\u2b05-\u2b55\u3030\u303d\u3297\u3299\U0001f000-\U0001faff]"
+    "[\U0001f3fb-\U0001f3ff]?\ufe0f?"
+)
+_EMOJI = re.compile(
+    "[\U0001f1e6-\U0001f1ff]{2}"  # a country's flag
+    "|\U0001f3f4[\U000e0020-\U000e007e]{1,8}\U000e007f"  # a region's flag
+    "|[#*0-9]\ufe0f?\u20e3|[©®]\ufe0f"
+    f"|{_PICTURE}(?:\u200d{_PICTURE}){{0,3}}"
+)
+# X links a bare domain too, but not one inside an address, a tag or a path.
+_HOST = re.compile(
+    r"(?<![a-z0-9@$#])(?:(?P<scheme>https?://)|(?<![-_./]))"
+    r"(?P<host>(?(scheme)[\w-]++(?:\.[\w-]++)++|[a-z0-9-]++(?:\.[a-z0-9-]++)++))(?![@+])",
+    re.IGNORECASE,
+)
+_AFTER_HOST = re.compile(r"(?::\d{1,5})?(?:[/?][!#-;=?-\[\]_a-z|~\u00c0-\u024f\u0400-\u04ff]*)?")
+
+
+def tweet_weight(text: str) -> int:
+    """`text` is in Unicode's composed form already."""
+    weight = done = position = 0
+    while host := _HOST.search(text, position):
+        position = host.end()
+        if not is_top_level_domain(host["host"].rpartition(".")[2]):
+            continue
+        rest = _AFTER_HOST.match(text, position)
+        position = rest.end() if rest else position
+        url = trim_url(text[host.start() : position])
+        if len(url) <= _MAX_URL:
+            weight += _plain_weight(text[done : host.start()]) + URL_WEIGHT
+            done = host.start() + len(url)
+    return weight + _plain_weight(text[done:])
+
+
+def _plain_weight(text: str) -> int:
+    rest, emoji = _EMOJI.subn("", text)
+    return 2 * emoji + len(rest) + len(_LIGHT.sub("", rest))
