@@ -1,0 +1,1 @@
+"""Model providers behind one interface: `pool.Models`. Each SDK is imported only when used."""

@@ -1,0 +1,164 @@
+"""Any server that speaks OpenAI's chat completions, the local model's included."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import httpx2
+import openai
+
+from redraft.models.names import Target
+from redraft.models.prices import Tokens
+from redraft.models.replies import Answer, count, http_failure, loads, read_body
+from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
+
+_OPENAI_URL = "https://api.openai.com/v1"
+_WHOLE = {"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn"}
+_FAULTS: dict[str, tuple[FailureKind, str]] = {
+    "length": ("cut_off", "the reply was cut off at the token limit"),
+    "content_filter": ("policy", "the provider blocked the reply"),
+    "error": ("transient", "the provider failed part-way through the reply"),
+}
+
+
+class OpenAIChat:
+    def __init__(
+        self,
+        base_url: str | None,
+        key: str | None,
+        key_variable: str | None,
+        transport: httpx2.BaseTransport,
+        max_output_tokens: int | None = None,
+    ) -> None:
+        self._variable, self._limit = key_variable, max_output_tokens
+        client = openai.OpenAI(
+            base_url=base_url or _OPENAI_URL,
+            api_key=key or "none",  # The SDK insists on one; a keyless server ignores it.
+            max_retries=0,
+            http_client=httpx2.Client(transport=transport, trust_env=False),
+        )
+        self._create = client.chat.completions.with_raw_response.create
+        # OpenAI's newer models refuse the old name, and many other servers know no other.
+        official = client.base_url.host.endswith((".openai.com", ".azure.com"))
+        self._limit_field = "max_completion_tokens" if official else "max_tokens"
+
+    def ask(self, target: Target, call: ModelCall) -> Answer:
+        messages = [{"role": "system", "content": call.system}] if call.system else []
+        messages += [message for turn in call.turns for message in _messages(turn)]
+        request: dict[str, Any] = {"model": target.model or "local", "messages": messages}
+        if limit := target.config.max_output_tokens or self._limit:
+            request[self._limit_field] = limit
+        if level := target.config.thinking_level:
+            request["reasoning_effort"] = level.lower()
+        if call.tools:
+            fields = {"name", "description", "parameters"}
+            request["tools"] = [
+                {"type": "function", "function": tool.model_dump(include=fields)}
+                for tool in call.tools
+            ]
+        elif schema := call.response_schema:
+            strict = schema.get("type") == "object" and _is_strict(schema)
+            request["response_format"] = {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "strict": strict, "schema": schema},
+            }
+        try:
+            response = self._create(**request)
+        except openai.APIStatusError as error:
+            raise http_failure(error.response, self._variable) from None
+        except openai.APIConnectionError as error:
+            raise (error.__cause__ or error) from None
+        return _answer(read_body(response.text, self._variable))
+
+
+def _is_strict(schema: Any) -> bool:
+    """Strict mode refuses a schema with an open object or an optional field."""
+    if isinstance(schema, list):
+        return all(map(_is_strict, schema))
+    if not isinstance(schema, dict):
+        return True
+    if schema.get("type") == "object" and (
+        schema.get("additionalProperties") is not False
+        or set(schema.get("required", ())) != set(schema.get("properties", ()))
+    ):
+        return False
+    return all(map(_is_strict, schema.values()))
+
+
+def _messages(turn: Turn) -> Iterator[dict[str, Any]]:
+    if isinstance(turn, UserTurn):
+        yield {"role": "user", "content": turn.text}
+    elif isinstance(turn, ModelTurn):
+        message: dict[str, Any] = {"role": "assistant", "content": turn.text}
+        if turn.calls:
+            message["content"] = turn.text or None
+            message["tool_calls"] = [_wire_call(call, n) for n, call in enumerate(turn.calls)]
+        yield message | (turn.native or {}).get("openai", {})
+    else:
+        for index, (call, result) in enumerate(turn.answers):
+            text = f"Error: {result.text}" if result.is_error else result.text
+            if turn.note and index == len(turn.answers) - 1:
+                # Some chat templates refuse a user's message straight after a tool's.
+                text += f"\n\n{turn.note}"
+            yield {"role": "tool", "tool_call_id": call.id or f"call_{index}", "content": text}
+
+
+def _wire_call(call: ToolCall, index: int) -> dict[str, Any]:
+    # Servers parse the history's arguments again, and refuse the request if they are broken.
+    arguments = json.dumps(call.arguments if isinstance(call.arguments, dict) else {})
+    function = {"name": call.name, "arguments": arguments}
+    return {"id": call.id or f"call_{index}", "type": "function", "function": function}
+
+
+def _answer(body: dict[str, Any]) -> Answer:
+    usage, model = body.get("usage") or {}, str(body.get("model") or "")
+    read = count(usage, "prompt_tokens")
+    # Some servers count thinking only in the total.
+    written = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - read)
+    tokens = Tokens(read, written, count(usage.get("prompt_tokens_details"), "cached_tokens"))
+    if not body.get("choices"):
+        return Answer(fault=("unusable", "the reply had no choices"), tokens=tokens, model=model)
+
+    choice = body["choices"][0]
+    message = choice.get("message") or {}
+    reason = choice.get("finish_reason") or "stop"
+    turn = _turn(message)
+    fault: tuple[FailureKind, str] | None = None
+    if refusal := message.get("refusal"):
+        fault = "policy", f"the model refused: {refusal}"
+    elif reason == "length" and written and not turn.text and not turn.calls:
+        fault = "cut_off", f"thinking used all the tokens, leaving no answer ({reason})"
+    elif reason not in _WHOLE:
+        kind, cause = _FAULTS.get(reason, ("unusable", "the reply stopped early"))
+        fault = kind, f"{cause} ({reason})"
+    return Answer(turn, fault, tokens if read or written else None, model)
+
+
+def _turn(message: dict[str, Any]) -> ModelTurn:
+    text = message.get("content") or ""
+    if isinstance(text, list):
+        text = "".join(part["text"] for part in text if part.get("type") == "text")
+    if text.lstrip().startswith("<think>"):  # A server with no reasoning parser leaves it in.
+        text = text.partition("</think>")[2]
+    if not message.get("tool_calls"):
+        return ModelTurn(text=text)
+    calls, replayed = [], []
+    for index, given in enumerate(message["tool_calls"]):
+        function = given["function"]
+        arguments = _arguments(function.get("arguments"))
+        calls.append(ToolCall(id=given.get("id"), name=function["name"], arguments=arguments))
+        signed = {"extra_content": given["extra_content"]} if "extra_content" in given else {}
+        replayed.append(_wire_call(calls[-1], index) | signed)
+    thoughts = {n: message[n] for n in ("reasoning_content", "reasoning_details") if message.get(n)}
+    return ModelTurn(
+        text=text, calls=calls, native={"openai": {"tool_calls": replayed, **thoughts}}
+    )
+
+
+def _arguments(given: Any) -> Any:
+    if not isinstance(given, str) or not given.strip():
+        return given or {}
+    try:
+        return loads(given)
+    except ValueError:
+        return given

@@ -1,0 +1,147 @@
+"""The one way to call a model: every outcome is a ModelReply or a classified CallFailed."""
+
+import contextlib
+import ssl
+import threading
+from dataclasses import replace
+
+import httpx2
+
+from redraft.errors import CallFailed, RedraftError, SettingsError
+from redraft.models import json_tools, names, prices
+from redraft.models.names import Target
+from redraft.models.replies import Adapter, Answer, failed
+from redraft.models.transport import Transport
+from redraft.schemas.calls import Failure, ModelCall, ModelReply, Spend
+from redraft.settings import Settings
+
+_BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
+_LONGEST_CAUSE = 500
+
+
+class Models:
+    """Thread-safe. Make it after any fork: processes must not share connections."""
+
+    def __init__(self, settings: Settings, connections: int) -> None:
+        self._settings, self._connections = settings, connections
+        self._adapters: dict[tuple[str | None, ...], Adapter] = {}
+        self._locks: dict[tuple[str | None, ...], threading.Lock] = {}
+        self._opened = contextlib.ExitStack()
+
+    def prepare(self, target: Target) -> None:
+        """Do now what would slow the first call. Raises SettingsError if it cannot work."""
+        try:
+            self._adapter(target)
+        except CallFailed as error:
+            raise SettingsError(error.failure.cause) from None
+        prices.has_price(target.config.model, target.config.prices)
+
+    def call(self, target: Target, call: ModelCall) -> ModelReply:
+        try:
+            return self._call(target, call)
+        except Exception as error:
+            failure = self._classify(error)
+        cause = failure.cause
+        if key := names.api_key(self._settings, target):
+            cause = cause.replace(key, "[key]") if len(key) >= 8 else cause
+        if len(cause) > _LONGEST_CAUSE:
+            cause = cause[: _LONGEST_CAUSE - 1] + "…"
+        raise CallFailed(failure.model_copy(update={"cause": cause}))
+
+    def close(self) -> None:
+        self._adapters.clear()
+        self._opened.close()
+
+    def _call(self, target: Target, call: ModelCall) -> ModelReply:
+        as_json = target.provider == "local" or target.config.tool_calls == "json"
+        sent = json_tools.to_plain(call) if as_json else call
+        answer = self._adapter(target).ask(target, sent)
+        spend = _spend(target, sent, answer)
+        if as_json and not answer.fault and answer.turn.text.strip():
+            try:
+                answer = replace(answer, turn=json_tools.from_plain(call, answer.turn))
+            except ValueError as error:
+                answer = replace(answer, fault=("unusable", str(error)))
+        if not answer.fault and (answer.turn.calls or answer.turn.text.strip()):
+            return ModelReply(turn=answer.turn, spend=spend)
+        kind, cause = answer.fault or ("unusable", "the reply was empty")
+        raise CallFailed(Failure(kind=kind, cause=cause, spend=spend))
+
+    def _classify(self, error: Exception) -> Failure:
+        if isinstance(error, CallFailed):
+            return error.failure
+        if isinstance(error, httpx2.TimeoutException):
+            seconds = self._settings.call_timeout_seconds
+            cause = f"the call timed out after {seconds:g} s (REDRAFT_CALL_TIMEOUT_SECONDS)"
+            return Failure(kind="transient", cause=cause)
+        if isinstance(error, RedraftError | httpx2.UnsupportedProtocol | httpx2.InvalidURL):
+            return Failure(kind="fatal", cause=str(error))
+        if isinstance(error, httpx2.RequestError):
+            untrusted = ssl.SSLCertVerificationError
+            fix = "; set SSL_CERT_FILE" if isinstance(error.__cause__, untrusted) else ""
+            cause = f"the connection to the provider failed: {error}{fix}"
+            return Failure(kind="transient", cause=cause)
+        # Such as JSON of a shape that no provider documents.
+        cause = f"the call went wrong in an unexpected way ({type(error).__name__}: {error})"
+        return Failure(kind="transient", cause=cause)
+
+    def _adapter(self, target: Target) -> Adapter:
+        # One for each server, not each model: callers may name any number of models.
+        config = target.config
+        weights = target.model if target.provider == "local" else None
+        server = (target.provider, config.base_url, config.api_key_env, weights)
+        if server not in self._adapters:
+            with self._locks.setdefault(server, threading.Lock()):
+                if server not in self._adapters:
+                    self._adapters[server] = self._connect(target)
+        return self._adapters[server]
+
+    def _connect(self, target: Target) -> Adapter:
+        settings = self._settings
+        if problem := names.missing_credentials(settings, target):
+            raise failed("credentials", problem)
+        with contextlib.ExitStack() as stack:
+            env = {} if target.provider == "local" else settings.env  # No proxy to our own server.
+            transport = Transport(env, settings.call_timeout_seconds, self._connections)
+            stack.callback(transport.close)
+            adapter = _open(settings, target, transport, stack)
+            self._opened.enter_context(stack.pop_all())
+            return adapter
+
+
+def _open(
+    settings: Settings, target: Target, transport: Transport, stack: contextlib.ExitStack
+) -> Adapter:
+    if target.provider == "gemini":
+        from redraft.models.gemini import Gemini
+
+        return Gemini(settings, target, transport)
+
+    from redraft.models.openai_chat import OpenAIChat
+
+    if target.provider == "openai":
+        url, key = names.base_url(settings, target), names.api_key(settings, target)
+        return OpenAIChat(url, key, names.key_variable(settings, target), transport)
+
+    from redraft.models.local import MAX_OUTPUT_TOKENS, LocalModel
+
+    model = LocalModel(target.model or None, settings.cache_dir, settings.local_threads)
+    stack.callback(model.close)
+    model.start()
+    return OpenAIChat(model.base_url, model.api_key, None, transport, MAX_OUTPUT_TOKENS)
+
+
+def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:
+    # Uncounted tokens are estimated, or a server that reports none would escape every limit.
+    tokens = answer.tokens or prices.Tokens(
+        input=len(call.model_dump_json(exclude_defaults=True).encode()) // _BYTES_PER_TOKEN,
+        output=len(answer.turn.model_dump_json(exclude={"native"}).encode()) // _BYTES_PER_TOKEN,
+    )
+    config = target.config
+    answered = "" if target.provider == "local" else answer.model  # Its server gives a path.
+    return Spend(
+        input_tokens=tokens.input,
+        output_tokens=tokens.output,
+        cost_usd=prices.cost(tokens, config.model, answered, config.prices),
+        model=answered or config.model,
+    )
