@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+from pydantic import ConfigDict
+
 from redraft.schemas.base import Given
 from redraft.schemas.checks import BUILT_IN_CHECKS, CustomCheck
 
@@ -26,6 +28,8 @@ class Unmet:
 
 class CheckType(Given):
     """Subclass it, with a field for each option. The entry point's name is the check's `type`."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     @abstractmethod
     def describe(self) -> str:
