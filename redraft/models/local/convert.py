@@ -1,0 +1,151 @@
+"""Turn a SmolLM2-style safetensors folder into one quantised GGUF file, with no torch."""
+
+import json
+import secrets
+import struct
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+from redraft.errors import SettingsError
+
+_STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+# llama.cpp knows tokenizers by name, and this is the one that it calls `smollm`.
+_SMOLLM_SPLITS = ["Digits", "ByteLevel"]
+# Under this width four bits cost a model much of its sense and save only megabytes.
+_WIDE = 2048
+
+
+def check_convertible(folder: Path, name: str) -> None:
+    """Refuse, from the small files alone, a model that `convert` would get wrong."""
+    try:
+        config = _json(folder / "config.json")
+        tokenizer = _json(folder / "tokenizer.json")
+        template = _json(folder / "tokenizer_config.json").get("chat_template")
+    except (OSError, ValueError):
+        raise _refusal(name, "it lacks a readable config.json or tokenizer") from None
+    if config.get("model_type") != "llama":
+        raise _refusal(name, f"its architecture is {config.get('model_type')}")
+    if any(config.get(extra) for extra in ("rope_scaling", "attention_bias", "mlp_bias")):
+        raise _refusal(name, "it has biases or scaled positions")
+    splits = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
+    if [split.get("type") for split in splits] != _SMOLLM_SPLITS:
+        raise _refusal(name, "it has another tokenizer")
+    if not isinstance(template, str):
+        raise _refusal(name, "it has no chat template")
+
+
+def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
+    """Write `target`. `progress` is told how many tensors are done, and of how many."""
+    config = _json(folder / "config.json")
+    body = gguf.GGMLQuantizationType["Q4_0" if config["hidden_size"] >= _WIDE else "Q8_0"]
+    writer = gguf.GGUFWriter(target, "llama")
+    _describe_model(writer, config)
+    _describe_tokenizer(writer, folder, config)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    heads = {"attn_q": config["num_attention_heads"], "attn_k": config["num_key_value_heads"]}
+    tensors = list(_tensors(folder))
+    if not tensors:
+        raise _refusal("this model", "it has no model.safetensors")
+    for done, (source, stored) in enumerate(tensors, 1):
+        name = names.get_name(source, try_suffixes=(".weight",))
+        if name is None:
+            raise _refusal(source, "this tensor is not part of a llama model")
+        values, part = _as_float(stored), name.split(".")[-2]
+        if part in heads:
+            values = _interleave(values, heads[part])
+        if values.ndim == 1:
+            writer.add_tensor(name, values)
+        else:
+            kind = body if name.startswith("blk.") else gguf.GGMLQuantizationType.Q8_0
+            writer.add_tensor(name, gguf.quantize(values, kind), raw_dtype=kind)
+        progress(done, len(tensors))
+    try:
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+    finally:
+        writer.close()
+
+
+def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_vocab_size(config["vocab_size"])
+
+
+def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+    tokenizer = _json(folder / "tokenizer.json")
+    added = tokenizer["added_tokens"]
+    tokens = {number: text for text, number in tokenizer["model"]["vocab"].items()}
+    tokens |= {token["id"]: token["content"] for token in added}
+    special = {token["id"] for token in added if token["special"]}
+    template = _json(folder / "tokenizer_config.json")["chat_template"]
+    # llama.cpp obeys a control token's name wherever it stands, even in a user's text. Under names
+    # that only the template knows, "<|im_end|>" in a task is text like any other.
+    mark = secrets.token_hex(4)
+    for number in special:
+        name = tokens[number]
+        tokens[number] = f"{name[:-1]}{mark}{name[-1]}"
+        template = template.replace(name, tokens[number])
+    numbers = range(config["vocab_size"])
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list([tokens.get(number, f"[PAD{number}]") for number in numbers])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if n in special else gguf.TokenType.NORMAL for n in numbers]
+    )
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(template)
+
+
+def _tensors(folder: Path) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Map each tensor from disk. The safetensors library cannot hand BF16 to numpy."""
+    for path in sorted(folder.glob("*.safetensors")):
+        with path.open("rb") as file:
+            (size,) = struct.unpack("<Q", file.read(8))
+            header = json.loads(file.read(size))
+        header.pop("__metadata__", None)
+        for name, entry in header.items():
+            if entry["dtype"] not in _STORED:
+                raise _refusal(name, f"this tensor is stored as {entry['dtype']}")
+            offset = 8 + size + entry["data_offsets"][0]
+            yield name, np.memmap(path, _STORED[entry["dtype"]], "r", offset, tuple(entry["shape"]))
+
+
+def _as_float(stored: NDArray[Any]) -> NDArray[np.float32]:
+    if stored.dtype == np.uint16:  # BF16 is the upper half of a float32
+        return (np.array(stored, dtype=np.uint32) << 16).view(np.float32)
+    return np.array(stored, dtype=np.float32)
+
+
+def _interleave(values: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
+    """llama.cpp rotates neighbouring rows of a head; Hugging Face rotates its two halves."""
+    return values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+
+
+def _json(path: Path) -> dict[str, Any]:
+    data: dict[str, Any] = json.loads(path.read_bytes())
+    return data
+
+
+def _refusal(name: str, reason: str) -> SettingsError:
+    return SettingsError(
+        f"Cannot convert {name}: {reason}. Only chat models with the llama architecture and "
+        "SmolLM's tokenizer are converted. Name a GGUF file instead: local:owner/repo/file.gguf."
+    )

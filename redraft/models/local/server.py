@@ -1,0 +1,141 @@
+"""Starting and stopping the process that serves the local model."""
+
+import json
+import math
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import IO
+
+from redraft.errors import SettingsError
+from redraft.models.local.weights import fetch_weights
+
+SLOTS = 1
+"""Calls served at once. Sharing a small CPU would push each long reply past the call timeout."""
+MAX_OUTPUT_TOKENS = 768
+"""Room for an essay, yet inside the default call timeout at ten tokens a second."""
+
+_CONTEXT_TOKENS = 8_192
+_TOKENS_PER_EXTRA_SLOT = 1_024
+_MOST_SLOTS = 16
+_MOST_THREADS = 8  # beyond this, memory is the limit
+_START_SECONDS = 300
+
+
+class LocalModel:
+    """One llama.cpp server, private to this process: on loopback, and behind a random key."""
+
+    def __init__(
+        self, weights: str | None, cache_dir: Path, threads: int | None = None, slots: int = SLOTS
+    ) -> None:
+        self.api_key = secrets.token_urlsafe(24)
+        self._weights = weights
+        self._cache_dir = cache_dir
+        self._threads = threads or min(_cores(), _MOST_THREADS)
+        self._slots = min(slots, _MOST_SLOTS)
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._host = ""
+
+    @property
+    def base_url(self) -> str:
+        """Read it after each `start()`: a restarted server has another port."""
+        return f"http://{self._host}/v1"
+
+    def start(self) -> None:
+        """Return once the server answers, starting one unless it is already running."""
+        with self._lock:
+            if self._process and self._process.poll() is None:
+                return
+            self.close()
+            path = fetch_weights(self._weights, self._cache_dir)
+            with tempfile.TemporaryFile() as log:
+                try:
+                    if not self._launch(path, log):
+                        raise _failed_to_start(path, log)
+                except BaseException:
+                    self.close()
+                    raise
+
+    def close(self) -> None:
+        """Takes no lock, so that it can also end a start that is under way."""
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            with suppress(OSError), process:  # closes the pipes and reaps it
+                pass
+
+    def _launch(self, path: Path, log: IO[bytes]) -> bool:
+        process = self._process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("serve.py"))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            bufsize=0,
+            # By default OpenMP's threads spin for milliseconds while they wait for one another,
+            # which on shared cores takes the time from the very thread they wait for.
+            env={"GOMP_SPINCOUNT": "3000", **os.environ},
+            start_new_session=True,  # Ctrl-C is for the worker, which may want to finish its call
+        )
+        assert process.stdin and process.stdout
+        settings = {
+            "path": str(path),
+            "api_key": self.api_key,
+            "threads": self._threads,
+            "slots": self._slots,
+            "context": _CONTEXT_TOKENS + _TOKENS_PER_EXTRA_SLOT * (self._slots - 1),
+        }
+        give_up = threading.Timer(_START_SECONDS, process.kill)
+        give_up.daemon = True
+        give_up.start()
+        try:
+            process.stdin.write(json.dumps(settings).encode() + b"\n")
+            self._host = process.stdout.readline().decode().strip().removeprefix("http://")
+            while self._host and process.poll() is None:
+                if self._healthy():
+                    return True
+                time.sleep(0.05)
+        except (BrokenPipeError, ValueError):  # it died, or `close` closed the pipes
+            pass
+        finally:
+            give_up.cancel()
+        return False
+
+    def _healthy(self) -> bool:
+        try:
+            with closing(HTTPConnection(self._host, timeout=5)) as connection:
+                connection.request("GET", "/health")
+                return connection.getresponse().status == 200
+        except (OSError, HTTPException):
+            return False
+
+
+def _failed_to_start(path: Path, log: IO[bytes]) -> SettingsError:
+    log.seek(0)
+    said = log.read(20_000).decode(errors="replace").strip()
+    if "libgomp" in said:
+        return SettingsError(
+            "The local model needs the OpenMP library, libgomp. Install it: `apt install libgomp1` "
+            "or `dnf install libgomp`."
+        )
+    cause = said.splitlines()[0][:300] if said else "its process ended without a word"
+    return SettingsError(
+        f"The local model did not start from {path}: {cause}. It needs a whole GGUF file and "
+        "enough free memory (about 4 GB for the default). Delete a damaged file to fetch it again."
+    )
+
+
+def _cores() -> int:
+    """Those this process may use. A container's quota can be far below the machine's count."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
