@@ -14,7 +14,7 @@ from redraft.checks.measures import measure, normalise
 from redraft.checks.patterns import BadPattern, count_matches
 from redraft.checks.plugins import Unmet, load_plugin
 from redraft.checks.readability import grade
-from redraft.checks.terms import comparable, occurrences
+from redraft.checks.terms import comparable, count_terms
 from redraft.schemas.checks import (
     CaseCheck,
     Check,
@@ -99,10 +99,9 @@ def _outside(count: int, low: int | None, high: int | None) -> int:
 
 def _terms(check: ContainsCheck | ExcludesCheck, text: str) -> Unmet | None:
     low, high = (check.min, check.max) if isinstance(check, ContainsCheck) else (0, 0)
-    text = comparable(text, check.case_sensitive)
+    counts = count_terms(check.terms, text, check.case_sensitive, check.whole_words)
     faults, total = [], 0
-    for term in dict.fromkeys(check.terms):
-        count = occurrences(comparable(term, check.case_sensitive), text, check.whole_words)
+    for term, count in counts.items():
         if gap := _outside(count, low, high):
             faults.append(wording.wrong_count(term, count, low, high))
             total += gap

@@ -156,10 +156,11 @@ def breaks_schema(errors: Sequence[str]) -> str:
 
 
 def too_hard(check: ReadabilityCheck, grade: float, per_sentence: float, words: list[str]) -> str:
-    simpler = f" and replace long words such as {_quoted([w[:40] for w in words], 'and')}"
+    examples = [word[:40] for word in words]
+    simpler = f" and replace long words such as {_quoted(examples, 'and')}" if words else ""
     return (
         f"reading grade {grade:g}; the limit is {check.max_grade:g}. Shorten the sentences "
-        f"(now {per_sentence:.0f} words on average){simpler if words else ''}"
+        f"(now {per_sentence:.0f} words on average){simpler}"
     )
 
 
