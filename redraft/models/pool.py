@@ -117,18 +117,15 @@ def _open(
 
         return Gemini(settings, target, transport)
 
-    from redraft.models.openai_chat import OpenAIChat
-
     if target.provider == "openai":
+        from redraft.models.openai_chat import OpenAIChat
+
         url, key = names.base_url(settings, target), names.api_key(settings, target)
         return OpenAIChat(url, key, names.key_variable(settings, target), transport)
 
-    from redraft.models.local import MAX_OUTPUT_TOKENS, LocalModel
+    from redraft.models.local_chat import LocalChat
 
-    model = LocalModel(target.model or None, settings.cache_dir, settings.local_threads)
-    stack.callback(model.close)
-    model.start()
-    return OpenAIChat(model.base_url, model.api_key, None, transport, MAX_OUTPUT_TOKENS)
+    return stack.enter_context(contextlib.closing(LocalChat(settings, target, transport)))
 
 
 def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:

@@ -1,0 +1,67 @@
+"""What the composer is given, and what code adds to its report."""
+
+import re
+from collections.abc import Sequence
+
+from redraft.schemas.findings import Findings
+
+_SOURCES_HEADING = re.compile(
+    r"^[#*_ ]*+(?:sources?|references?|bibliography|citations|works cited)[*_: ]*+$", re.I | re.M
+)
+_REFERENCE = re.compile(r"\[\^?(?:sources? )?(\d{1,9}(?: ?[,;–-] ?\d{1,9}){0,50})\]", re.I)
+_CODE = re.compile(r"`[^`\n]*+`")
+
+
+def material(findings: Findings) -> str:
+    numbers = {source: number for number, source in enumerate(findings.sources, 1)}
+    sections = []
+    for subquery in dict.fromkeys([*findings.subqueries, *(f.subquery for f in findings.findings)]):
+        lines = [
+            f"- {finding.claim} [{numbers[finding.source]}]"
+            + ("" if finding.quotation == finding.claim else f'\n  Quoted: "{finding.quotation}"')
+            for finding in findings.findings
+            if finding.subquery == subquery
+        ]
+        sections.append("\n".join([subquery, *(lines or ["- Nothing was found."])]))
+    listed = [f"[{number}] {source}" for source, number in numbers.items()]
+    return "\n\n".join([*sections, "\n".join(["Sources:", *(listed or ["None."])])])
+
+
+def with_sources(report: str, findings: Findings) -> str:
+    """With a list that names every source it cites, unless it has such a list already."""
+    sources = findings.sources
+    cited = [n for n in range(1, len(sources) + 1) if _cites(report, n)]
+    heading = _last_heading(report)
+    own_list = report[heading.end() :] if heading else ""
+    missing = [number for number in cited if sources[number - 1] not in own_list]
+    if not missing:
+        return report
+    lines = "\n".join(f"- [{number}] {sources[number - 1]}" for number in missing)
+    if heading and not re.search("^#", own_list, re.M):
+        return f"{report.rstrip()}\n{lines}"
+    return f"{report.rstrip()}\n\n## Sources\n\n{lines}"
+
+
+def with_gaps(report: str, gaps: Sequence[str]) -> str:
+    """With a section that says what the research fell short of, before any list of sources."""
+    lines = [line.strip().removeprefix("- ") for gap in gaps for line in gap.splitlines()]
+    items = "\n".join(f"- {line}" for line in dict.fromkeys(lines) if line)
+    if not items:
+        return report
+    heading = _last_heading(report)
+    at = heading.start() if heading else len(report)
+    section = f"## Gaps\n\nThe research stopped before these were resolved:\n\n{items}"
+    return f"{report[:at].rstrip()}\n\n{section}\n\n{report[at:]}".strip()
+
+
+def _cites(report: str, number: int) -> bool:
+    for run in _REFERENCE.findall(_CODE.sub("", report)):
+        for item in re.split("[,;]", run):
+            ends = [int(end) for end in re.findall(r"\d+", item)]
+            if ends[0] <= number <= ends[-1]:
+                return True
+    return False
+
+
+def _last_heading(report: str) -> re.Match[str] | None:
+    return next(reversed(list(_SOURCES_HEADING.finditer(report))), None)

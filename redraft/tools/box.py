@@ -1,0 +1,178 @@
+"""The one way to list and call tools: every outcome is a result or a classified CallFailed."""
+
+import contextlib
+import hashlib
+import importlib.util
+import re
+import shutil
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+from redraft.errors import CallFailed, missing_extra
+from redraft.schemas.calls import ASK_TOOL, ToolResult, ToolSpec
+from redraft.settings import Settings, ToolConfig
+from redraft.tools.failures import failed
+
+_LONGEST_NAME = 64
+_LONGEST_CAUSE = 500
+
+
+class _Server(Protocol):
+    def specs(self) -> list[ToolSpec]: ...
+    def call(self, remote_name: str, arguments: dict[str, Any]) -> ToolResult: ...
+    def close(self) -> None: ...
+
+
+def problems(settings: Settings) -> dict[str, str | None]:
+    """For each tool, what keeps it from working, as far as can be told with no connection."""
+    return {
+        name: _key_problem(settings, name, config) or _setup_problem(name, config)
+        for name, config in settings.all_tools.items()
+    }
+
+
+class Toolbox:
+    """Thread-safe. It never sends a call twice: whether to retry is the dispatcher's decision."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._configs = settings, settings.all_tools
+        self._servers: dict[str, _Server] = {}
+        self._lock = threading.Lock()
+
+    def specs(self, names: Sequence[str]) -> list[ToolSpec]:
+        specs = []
+        for name in dict.fromkeys(names):
+            with self._classified(name):
+                listed = self._server(name).specs()
+                specs += _permitted(name, self._configs[name], listed)
+        return _uniquely_named(specs)
+
+    def call(self, server: str, remote_name: str, arguments: dict[str, Any]) -> ToolResult:
+        with self._classified(server):
+            opened, config = self._server(server), self._configs[server]
+            # The call may have been proposed on a worker with other settings.
+            if config.allow is not None and remote_name not in config.allow:
+                raise failed("policy", f"tools.{server}.allow does not list {remote_name!r}")
+            return opened.call(remote_name, arguments)
+
+    def close(self) -> None:
+        with self._lock:
+            while self._servers:
+                self._servers.popitem()[1].close()
+
+    def _server(self, name: str) -> _Server:
+        with self._lock:
+            if name not in self._servers:
+                self._servers[name] = self._open(name)
+            return self._servers[name]
+
+    def _open(self, name: str) -> _Server:
+        settings, config = self._settings, self._configs.get(name)
+        if config is None:
+            raise failed("fatal", f"this worker has no tool {name!r}; add [tools.{name}] to it")
+        if problem := _key_problem(settings, name, config):
+            raise failed("credentials", problem)
+        if problem := _setup_problem(name, config):
+            raise failed("fatal", problem)
+        seconds = settings.call_timeout_seconds
+        if config.folder:
+            from redraft.tools.folder import FolderTools
+
+            limit = config.max_result_chars
+            return FolderTools(name, config.folder, settings.cache_dir, limit, seconds)
+
+        from redraft.tools.mcp_tools import McpTools
+
+        return McpTools(name, config, settings.env, seconds)
+
+    @contextlib.contextmanager
+    def _classified(self, name: str) -> Iterator[None]:
+        try:
+            yield
+            return
+        except CallFailed as error:
+            failure = error.failure
+        except Exception as error:
+            what = f"{type(error).__name__}: {error}"
+            failure = failed("transient", f"the tool {name!r} failed ({what})").failure
+        cause = failure.cause
+        if config := self._configs.get(name):
+            keys = [self._settings.env.get(v or "", "") for v in (config.bearer_env, *config.env)]
+            for secret in filter(lambda text: len(text) >= 8, [config.url or "", *keys]):
+                cause = cause.replace(secret.strip(), "[hidden]")
+        raise CallFailed(failure.model_copy(update={"cause": cause[:_LONGEST_CAUSE]}))
+
+
+def _key_problem(settings: Settings, name: str, config: ToolConfig) -> str | None:
+    for variable in filter(None, [config.bearer_env, *config.env]):
+        if variable not in settings.env:
+            return f"The tool {name!r} needs {variable}, which is not set. Set it on the worker."
+    key = settings.env.get(config.bearer_env or "", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        return f"{config.bearer_env} holds a character that no key has. Copy the key into it again."
+    return None
+
+
+def _setup_problem(name: str, config: ToolConfig) -> str | None:
+    if config.folder:
+        if config.folder.expanduser().is_dir():
+            return None
+        return f"The tool {name!r} searches {config.folder}, which is not a folder. Correct it."
+    if importlib.util.find_spec("mcp") is None:
+        return str(missing_extra("mcp", f"The tool {name!r}"))
+    if config.url and not config.url.lower().startswith(("http://", "https://")):
+        return f"tools.{name}.url must start with http:// or https://."
+    if config.command and config.command[0] != "python" and not shutil.which(config.command[0]):
+        return f"The tool {name!r} runs {config.command[0]!r}, which was not found. Install it."
+    return None
+
+
+def _permitted(server: str, config: ToolConfig, listed: list[ToolSpec]) -> list[ToolSpec]:
+    known = [spec.name for spec in listed]
+    # A misspelt name would leave the real function unguarded, or missing, without a word.
+    for field, wanted in (("needs_approval", config.needs_approval), ("allow", config.allow or [])):
+        unknown = [name for name in wanted if name not in known]
+        if unknown and (field == "needs_approval" or len(unknown) == len(wanted)):
+            raise failed(
+                "fatal",
+                f"tools.{server}.{field} names {unknown[0]!r}, which the server does not have; "
+                f"it has {', '.join(known) or 'no tools'}",
+            )
+    return [
+        spec.model_copy(
+            update={
+                "server": server,
+                "remote_name": spec.name,
+                # The operator's word, never the server's own hint.
+                "read_only": config.read_only or config.folder is not None,
+                "needs_approval": spec.name in config.needs_approval,
+            }
+        )
+        for spec in listed
+        if config.allow is None or spec.name in config.allow
+    ]
+
+
+def _uniquely_named(specs: list[ToolSpec]) -> list[ToolSpec]:
+    """A function keeps its own name unless that clashes; then its server's name goes before it."""
+    uses = Counter([ASK_TOOL, *(_valid(spec.name) for spec in specs)])
+    names = [
+        _valid(spec.name if uses[_valid(spec.name)] == 1 else f"{spec.server}_{spec.name}")
+        for spec in specs
+    ]
+    uses = Counter([ASK_TOOL, *names])
+    renamed = []
+    for spec, name in zip(specs, names, strict=True):
+        if uses[name] > 1:
+            digest = hashlib.sha256(f"{spec.server}\0{spec.name}".encode()).hexdigest()[:8]
+            name = f"{name[: _LONGEST_NAME - 9]}_{digest}"
+        renamed.append(spec.model_copy(update={"name": name}))
+    return renamed
+
+
+def _valid(name: str) -> str:
+    """What both Gemini and OpenAI take as a function's name."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return (name if re.match("[A-Za-z_]", name) else f"_{name}")[:_LONGEST_NAME]

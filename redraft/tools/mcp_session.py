@@ -1,0 +1,121 @@
+"""One connection to an MCP server, over streamable HTTP or stdio."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import sys
+import threading
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import mcp
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from redraft.settings import ToolConfig
+
+# Their records quote URLs, which may hold keys, and messages, which hold users' text.
+logging.getLogger("httpx2").setLevel(logging.WARNING)
+logging.getLogger("mcp").setLevel(logging.CRITICAL)
+
+
+class Refused(httpx2.RequestError):
+    """An HTTP status that the MCP client would otherwise report as a nameless error."""
+
+    def __init__(self, response: httpx2.Response) -> None:
+        super().__init__(f"HTTP {response.status_code}")
+        self.status = response.status_code
+        self.retry_after = response.headers.get("retry-after", "")
+
+
+class Session:
+    """Lives on the event loop. Calls share it; once retired, it closes after the last of them."""
+
+    def __init__(self, config: ToolConfig, env: Mapping[str, str], seconds: float) -> None:
+        self._config, self._env, self._seconds = config, env, seconds
+        self._ready: asyncio.Future[mcp.Client] = asyncio.get_running_loop().create_future()
+        self._users = 0
+        self._stop = asyncio.Event()
+        self.retired = False
+        self.last_words = ""
+        """The last line of a stdio server's stderr."""
+        # One task opens and closes the client, as its cancel scopes require.
+        self.task = asyncio.create_task(self._hold())
+
+    @contextlib.asynccontextmanager
+    async def use(self) -> AsyncIterator[mcp.Client]:
+        self._users += 1
+        try:
+            yield await asyncio.shield(self._ready)
+        except BaseException:
+            self.retired = True
+            raise
+        finally:
+            self._users -= 1
+            if self.retired and not self._users:
+                self.close()
+
+    def close(self) -> None:
+        self.retired = True
+        self._stop.set()
+
+    async def _hold(self) -> None:
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                async with asyncio.timeout(self._seconds):
+                    transport = await (self._http if self._config.url else self._stdio)(stack)
+                    # A tool that has run must not look failed for the shape of its result.
+                    client = mcp.Client(transport, cache=None, validate_tool_results=False)
+                    self._ready.set_result(await stack.enter_async_context(client))
+                await self._stop.wait()
+        except Exception as error:
+            if not self._ready.done():
+                self._ready.set_exception(error)
+                self._ready.exception()  # Seen, even if every caller has given up.
+        finally:
+            self.retired = True
+
+    async def _http(self, stack: contextlib.AsyncExitStack) -> Any:
+        variable = self._config.bearer_env
+        http = httpx2.AsyncClient(
+            headers={"Authorization": f"Bearer {self._env[variable].strip()}"} if variable else {},
+            timeout=httpx2.Timeout(None, connect=self._seconds),
+            limits=httpx2.Limits(max_connections=None),
+            event_hooks={"response": [_check_status]},
+        )
+        await stack.enter_async_context(http)
+        return streamable_http_client(
+            self._config.url or "", http_client=http, keep_open_on_network_error=True
+        )
+
+    async def _stdio(self, stack: contextlib.AsyncExitStack) -> Any:
+        command = list(self._config.command or ())
+        if command[0] == "python":
+            command[0] = sys.executable
+        if os.name == "posix":
+            leash = str(Path(__file__).with_name("leash.py"))
+            command = [sys.executable, "-I", "-S", leash, str(os.getpid()), *command]
+        passed = {name: self._env[name] for name in self._config.env if name in self._env}
+        read, write = os.pipe()
+        errors = stack.enter_context(os.fdopen(write, "w"))
+        threading.Thread(target=self._listen, args=(read,), daemon=True).start()
+        server = mcp.StdioServerParameters(command=command[0], args=command[1:], env=passed)
+        return stdio_client(server, errlog=errors)
+
+    def _listen(self, pipe: int) -> None:
+        """Not logged, as it may quote a user; but it says why a server would not start."""
+        with os.fdopen(pipe, errors="replace") as lines:
+            while line := lines.readline(10_000):
+                self.last_words = line.strip() or self.last_words
+
+
+async def _check_status(response: httpx2.Response) -> None:
+    request, status = response.request, response.status_code
+    # Older servers fail the version probe in all sorts of ways, and the handshake follows it.
+    if request.method != "POST" or request.headers.get("mcp-method") == "server/discover":
+        return
+    if status in (401, 402, 403, 429, 432, 433) or status >= 500:
+        raise Refused(response)

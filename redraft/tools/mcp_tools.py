@@ -1,0 +1,173 @@
+"""An MCP server's tools, for the worker's threads. The client is async, so it gets a thread too."""
+
+import asyncio
+import contextlib
+import json
+import re
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import mcp
+from mcp import types
+
+from redraft.errors import CallFailed
+from redraft.schemas.calls import ToolResult, ToolSpec
+from redraft.settings import ToolConfig
+from redraft.tools import results
+from redraft.tools.failures import failed, refused
+from redraft.tools.mcp_session import Refused, Session
+from redraft.tools.results import Part
+
+T = TypeVar("T")
+
+_LISTING_SECONDS = 300
+_CLOSING_SECONDS = 8
+_TAVILY_STATUS = {
+    401: re.compile(r"invalid api key|unauthorized", re.I),
+    432: re.compile(r"usage limit|pay-as-you-go limit", re.I),
+    429: re.compile(r"rate limit|excessive requests", re.I),
+}
+
+
+class McpTools:
+    def __init__(
+        self, name: str, config: ToolConfig, env: Mapping[str, str], seconds: float
+    ) -> None:
+        self._name, self._config, self._env, self._seconds = name, config, env, seconds
+        self._sessions: list[Session] = []
+        self._listing: tuple[float, list[ToolSpec]] | None = None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name=name, daemon=True)
+        self._thread.start()
+
+    def specs(self) -> list[ToolSpec]:
+        if self._listing is None or time.monotonic() > self._listing[0]:
+            self._listing = time.monotonic() + _LISTING_SECONDS, self._run(self._list, probe=True)
+        return self._listing[1]
+
+    def call(self, remote_name: str, arguments: dict[str, Any]) -> ToolResult:
+        async def send(client: mcp.Client) -> types.CallToolResult:
+            try:
+                return await client.call_tool(remote_name, arguments)
+            except mcp.MCPError as error:
+                if error.code not in (types.INVALID_PARAMS, types.METHOD_NOT_FOUND):
+                    raise
+                said = types.TextContent(type="text", text=error.message)
+                return types.CallToolResult(content=[said], is_error=True)
+
+        # A call that cannot be retried must not be spent on finding that the session has died.
+        reply = self._run(send, probe=not self._config.read_only)
+        return self._result(reply, remote_name, arguments)
+
+    def close(self) -> None:
+        async def finish() -> None:
+            for session in self._sessions:
+                session.close()
+            if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+                _, late = await asyncio.wait(tasks, timeout=_CLOSING_SECONDS)
+                for task in late:
+                    task.cancel()
+                await asyncio.gather(*late, return_exceptions=True)
+
+        with contextlib.suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(finish(), self._loop).result(2 * _CLOSING_SECONDS)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _run(self, work: Callable[[mcp.Client], Awaitable[T]], probe: bool) -> T:
+        future = asyncio.run_coroutine_threadsafe(self._attempt(work, probe), self._loop)
+        try:
+            return future.result(self._seconds)
+        except TimeoutError:
+            future.cancel()
+            raise self._failure(TimeoutError()) from None
+
+    async def _attempt(self, work: Callable[[mcp.Client], Awaitable[T]], probe: bool) -> T:
+        if probe and (session := self._current()):
+            with contextlib.suppress(Exception):  # Failing retires it.
+                async with session.use() as client:
+                    await client.list_tools()
+        if (session := self._current()) is None:
+            session = Session(self._config, self._env, self._seconds)
+            self._sessions = [*(old for old in self._sessions if not old.task.done()), session]
+        try:
+            async with session.use() as client:
+                return await work(client)
+        except Exception as error:
+            raise self._failure(error, session.last_words) from None
+
+    def _current(self) -> Session | None:
+        return next((session for session in self._sessions if not session.retired), None)
+
+    async def _list(self, client: mcp.Client) -> list[ToolSpec]:
+        tools: dict[str, types.Tool] = {}
+        cursors: list[str | None] = [None]
+        while True:
+            page = await client.list_tools(cursor=cursors[-1])
+            tools.update({tool.name: tool for tool in page.tools})
+            if page.next_cursor in cursors:
+                break
+            cursors.append(page.next_cursor)
+        return [
+            ToolSpec(name=name, description=tool.description or "", parameters=tool.input_schema)
+            for name, tool in tools.items()
+        ]
+
+    def _failure(self, error: BaseException, last_words: str = "") -> CallFailed:
+        causes = list(_causes(error))
+        for cause in causes:
+            if isinstance(cause, Refused):
+                return refused(self._name, self._config, cause.status, cause.retry_after)
+        if any(isinstance(cause, TimeoutError) for cause in causes):
+            late = f"timed out after {self._seconds:g} s (REDRAFT_CALL_TIMEOUT_SECONDS)"
+            return failed("transient", f"the tool {self._name!r} {late}")
+        what = str(causes[0]) or type(causes[0]).__name__
+        what += f"; its server last said: {last_words}" if last_words else ""
+        return failed("transient", f"the tool {self._name!r} failed: {what}")
+
+    def _result(
+        self, reply: types.CallToolResult, tool: str, arguments: Mapping[str, Any]
+    ) -> ToolResult:
+        blocks, data = list(reply.content), reply.structured_content
+        texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
+        if data is not None and not any(text.strip() for text in texts):
+            texts = [json.dumps(data, ensure_ascii=False)]
+        data = data or (results.parse(texts[0]) if texts else None)
+        # Tavily's hosted server reports its failures as successes.
+        disguised = isinstance(data, dict) and bool(data.get("error")) and "detail" in data
+        is_error = bool(reply.is_error) or disguised
+        if is_error and tool.startswith("tavily") and (status := _tavily_status(data, texts)):
+            raise refused(self._name, self._config, status)
+        parts = [part for text in texts for part in results.split(text, tool, arguments)]
+        parts += [_other(block) for block in blocks if not isinstance(block, types.TextContent)]
+        return results.assemble(parts, self._config.max_result_chars, is_error)
+
+
+def _other(block: types.ContentBlock) -> Part:
+    if isinstance(block, types.EmbeddedResource):
+        if isinstance(block.resource, types.TextResourceContents):
+            return Part(block.resource.text, str(block.resource.uri), labelled=True)
+    elif isinstance(block, types.ResourceLink):
+        return Part(block.description or block.name, str(block.uri), labelled=True)
+    return Part(f"({block.type} left out: only text is passed on)")
+
+
+def _tavily_status(data: Any, texts: list[str]) -> int | None:
+    status = data.get("status") if isinstance(data, dict) else None
+    if isinstance(status, int):
+        return status if status in (401, 429, 432, 433) or status >= 500 else None
+    said = " ".join([*texts, str(data)])
+    return next((code for code, words in _TAVILY_STATUS.items() if words.search(said)), None)
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        for member in error.exceptions:
+            yield from _causes(member)
+    else:
+        yield error
+        if error.__cause__:
+            yield from _causes(error.__cause__)
