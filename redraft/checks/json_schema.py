@@ -80,7 +80,7 @@ def _unusable(schema: Mapping[str, Any]) -> str | None:
                     compile_pattern(pattern)
             except BadPattern as error:
                 return (
-                    f"the pattern {_short(pattern)} is not valid RE2 ({error}); "
+                    f"the pattern {_short(str(pattern))} is not valid RE2 ({error}); "
                     "RE2 has no look-around and no back-references"
                 )
     return None
