@@ -1,0 +1,7 @@
+"""Tables in and out: delimited text, JSON Lines and xlsx, as people save them."""
+
+from redraft.tables.reading import read_table
+from redraft.tables.table import Table
+from redraft.tables.writing import check_destination, write_table
+
+__all__ = ["Table", "check_destination", "read_table", "write_table"]
