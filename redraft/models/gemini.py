@@ -51,6 +51,23 @@ class _Client(httpx2.Client):
         return self._send(request)
 
 
+class _Quick:
+    """The SDK asks `name in model` about a hundred times a call, which for a pydantic model walks
+    every field to answer no. Answering at once halves the call's CPU, and changes nothing else."""
+
+    def __contains__(self, name: object) -> bool:
+        return False
+
+
+class _Config(_Quick, types.GenerateContentConfig): ...
+
+
+class _Content(_Quick, types.Content): ...
+
+
+class _Part(_Quick, types.Part): ...
+
+
 class Gemini:
     def __init__(self, settings: Settings, target: Target, transport: httpx2.BaseTransport) -> None:
         env, key = settings.env, names.api_key(settings, target)
@@ -85,7 +102,8 @@ class Gemini:
             target.config.thinking_level,
             target.config.max_output_tokens,
         )
-        contents: list[Any] = [_content(turn) for turn in call.turns]
+        turns = [_content(turn) for turn in call.turns]
+        contents: Any = turns if len(turns) > 1 else turns[0]  # The SDK inspects a list's items.
         try:
             response = self._client.models.generate_content(
                 model=target.model, contents=contents, config=config
@@ -124,7 +142,7 @@ def _config(
         for name, about, parameters in json.loads(tools or "[]")
     ]
     level = types.ThinkingLevel(thinking.upper()) if thinking else None
-    return types.GenerateContentConfig(
+    return _Config(
         system_instruction=_content(UserTurn(text=system)) if system else None,
         tools=[types.Tool(function_declarations=functions)] if functions else None,
         response_mime_type="application/json" if schema else None,
@@ -141,7 +159,7 @@ def _config(
 
 def _content(turn: Turn) -> types.Content:
     if isinstance(turn, UserTurn):
-        return types.Content(role="user", parts=[types.Part(text=turn.text)])
+        return _Content(role="user", parts=[_Part(text=turn.text)])
     if isinstance(turn, ModelTurn):
         parts = (turn.native or {}).get("gemini")
         if parts is None:
@@ -151,7 +169,7 @@ def _content(turn: Turn) -> types.Content:
                 parts.append(
                     {"functionCall": {"id": call.id, "name": call.name, "args": arguments}}
                 )
-        return types.Content.model_validate({"role": "model", "parts": parts})
+        return _Content.model_validate({"role": "model", "parts": parts})
     responses = [
         {"error" if result.is_error else "output": result.text} for _, result in turn.answers
     ]
@@ -162,7 +180,7 @@ def _content(turn: Turn) -> types.Content:
         types.FunctionResponse(id=call.id, name=call.name, response=response)
         for (call, _), response in zip(turn.answers, responses, strict=True)
     ]
-    return types.Content(role="user", parts=[types.Part(function_response=a) for a in answers])
+    return _Content(role="user", parts=[_Part(function_response=a) for a in answers])
 
 
 def _answer(body: dict[str, Any]) -> Answer:
