@@ -1,0 +1,122 @@
+"""Names, keys and prices: everything about a model that needs no call."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import pytest
+from genai_prices import Usage, calc_price
+
+from redraft.errors import InvalidRequest
+from redraft.models import prices
+from redraft.models.names import missing_credentials, provider_of, resolve
+from redraft.models.prices import Tokens, cost, has_price
+from redraft.settings import Prices, Settings
+
+ALIASES = {
+    "fast": {"model": "gemini-3.5-flash-lite", "requests_per_minute": 600},
+    "quick": {"model": "gemini-3.5-flash-lite", "thinking_level": "low"},
+    "here": {"model": "openai:m", "base_url": "http://user:secret@127.0.0.1:1/v1"},
+    "there": {"model": "openai:m", "base_url": "http://127.0.0.1:2/v1", "api_key_env": "THERE"},
+    "broken": {"model": "gpt-4o"},
+}
+
+
+def settings(**env):
+    return Settings.model_validate({"models": ALIASES, "requests_per_minute": 60, "env": env})
+
+
+@pytest.mark.parametrize(
+    ("name", "provider", "model"),
+    [
+        (None, "gemini", "gemini-4-hydrogen"),
+        ("fast", "gemini", "gemini-3.5-flash-lite"),
+        ("openai:llama3:8b", "openai", "llama3:8b"),
+        ("local", "local", ""),
+        ("local:org/weights", "local", "org/weights"),
+    ],
+)
+def test_a_name_resolves_to_its_provider_and_model(name, provider, model):
+    target = resolve(settings(), name)
+    assert (target.provider, target.model) == (provider, model)
+
+
+@pytest.mark.parametrize("name", ["gpt-4o", "", "openai:", "local:", "gemini-x/../files?y"])
+def test_an_unknown_name_is_refused_with_the_forms_and_aliases(name):
+    assert provider_of(name) is None
+    with pytest.raises(InvalidRequest, match=r"openai:NAME.*fast, here"):
+        resolve(settings(), name)
+
+
+def test_a_broken_alias_is_named():
+    with pytest.raises(InvalidRequest, match=r"models\.broken\.model is 'gpt-4o'"):
+        resolve(settings(), "broken")
+
+
+def test_aliases_of_one_model_share_a_rate_limit_key_and_other_servers_do_not():
+    keys = {name: resolve(settings(), name).key for name in ("fast", "quick", "here", "there")}
+    assert keys["fast"] == keys["quick"] == resolve(settings(), "gemini-3.5-flash-lite").key
+    assert keys["here"] != keys["there"]
+    assert "secret" not in keys["here"]
+
+
+def test_an_alias_rate_beats_the_general_one():
+    assert [resolve(settings(), n).requests_per_minute for n in ("fast", "quick")] == [600, 60]
+
+
+@pytest.mark.parametrize(
+    ("name", "env", "variable"),
+    [
+        ("fast", {}, "GEMINI_API_KEY"),
+        ("fast", {"GEMINI_API_KEY": "k…"}, "GEMINI_API_KEY"),
+        ("fast", {"GOOGLE_API_KEY": "k"}, None),
+        ("fast", {"GOOGLE_GENAI_USE_VERTEXAI": "True"}, None),
+        ("openai:m", {}, "OPENAI_API_KEY"),
+        ("openai:m", {"OPENAI_BASE_URL": "http://127.0.0.1:1"}, None),
+        ("here", {}, None),
+        ("there", {"OPENAI_API_KEY": "k"}, "THERE"),
+        ("local", {}, None),
+    ],
+)
+def test_a_missing_key_is_reported_by_its_variable(name, env, variable):
+    problem = missing_credentials(settings(**env), resolve(settings(**env), name))
+    assert variable in problem if variable else problem is None
+
+
+@pytest.mark.parametrize("name", ["gemini-4-hydrogen", "gemini-3.1-pro-preview", "openai:gpt-4o"])
+@pytest.mark.parametrize("tokens", [Tokens(900, 410), Tokens(300_000, 5_000, cached=100_000)])
+def test_cost_agrees_with_the_price_library(name, tokens):
+    usage = Usage(
+        input_tokens=tokens.input, output_tokens=tokens.output, cache_read_tokens=tokens.cached
+    )
+    expected = calc_price(usage, name.removeprefix("openai:")).total_price
+    assert cost(tokens, name) == pytest.approx(float(expected))
+
+
+def test_cost_follows_the_override_then_the_model_that_answered_then_the_one_asked():
+    million = Tokens(1_000_000, 0)
+    assert cost(million, "gemini-4-hydrogen", "gemini-4-neon", Prices(input=9, output=0)) == 9
+    assert cost(million, "gemini-4-hydrogen", "gemini-4-neon") == 3
+    assert cost(million, "gemini-4-hydrogen", "unheard-of") == 1.5
+    assert cost(million, "gemini-helium") == 1.5
+
+
+def test_a_running_worker_sees_a_dated_price_change(monkeypatch):
+    seen = []
+    for day in (datetime(2026, 12, 31, tzinfo=UTC), datetime(2027, 1, 1, tzinfo=UTC)):
+        monkeypatch.setattr(prices.time, "time", day.timestamp)
+        seen.append(cost(Tokens(1_000_000, 0), "gemini-3.8-flash"))
+    assert seen == [0.75, 1.5]
+
+
+def test_an_unknown_model_has_a_price_only_if_given_one():
+    assert not has_price("gemini-unheard-of")
+    assert not has_price("openai:m")
+    assert has_price("openai:m", Prices(input=0, output=0))
+    assert cost(Tokens(5, 5), "local") == 0
+
+
+def test_importing_the_pool_and_the_toolbox_loads_no_sdk():
+    code = "import sys, redraft.models.pool, redraft.tools.box; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"google.genai", "openai", "mcp", "genai_prices"} & set(loaded)
