@@ -117,3 +117,11 @@ class Failure(Made):
     retry_after: float | None = None
     spend: Spend | None = None
     """Set when the provider billed the attempt."""
+
+
+class Verdict(Made):
+    """A critic's reply. Whether it is a pass is for code to say."""
+
+    feedback: str
+    unmet: list[str]
+    score: int = Field(ge=1, le=10)

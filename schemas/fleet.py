@@ -55,7 +55,7 @@ class DeadLetter(Made):
 class FleetStatus(Made):
     workers: list[WorkerInfo]
     queues: dict[str, int]
-    """Steps not yet claimed: interactive, under_way, new_batch, rate_limited, held."""
+    """Steps not yet claimed: interactive, under_way, new_batch, rate_limited, held, backing_off."""
     oldest_step_seconds: float
     runs: dict[str, int]
     """Stored runs by status."""

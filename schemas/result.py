@@ -93,15 +93,22 @@ class Review(Made):
     """One verdict on one text."""
 
     source: str
-    """A check's type, a critic's name, "person" or "repeat"."""
+    """A check's type, a critic's name, "person", "repeat" or "findings"."""
     passed: bool
     score: int | None = None
     feedback: str = ""
-    kind: Literal["check", "critic", "person", "repeat"] = "check"
+    kind: Literal["check", "critic", "person", "repeat", "note"] = "check"
     unmet: list[str] = Field(default_factory=list)
     bar: int | None = None
     gap: float | None = None
     """How far a failed check is from passing, in its own unit; comparable only with itself."""
+
+    @property
+    def faults(self) -> list[str]:
+        """What it found unmet, as the Result words it."""
+        if self.passed or self.kind == "repeat":
+            return []
+        return [f"{self.source}: {fault}" for fault in self.unmet or [self.feedback]]
 
 
 class Draft(Made):
@@ -121,13 +128,17 @@ class ToolCallView(Made):
     iteration: int
     name: str
     arguments: JsonValue
-    status: Literal["pending", "done", "error", "refused"]
+    status: Literal["pending", "done", "error", "refused", "abandoned"]
+    """`abandoned`: the run moved on or ended first. If the call had started, it may have run."""
     result: str | None
 
 
 class ReplyView(Made):
     wait_id: str
     kind: WaitKind
+    iteration: int
+    """Of the draft that was shown, or was being written."""
+    question: str | None = None
     action: Action
     text: str | None
     by: str | None

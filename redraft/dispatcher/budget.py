@@ -1,0 +1,66 @@
+"""What a run may still spend."""
+
+from redraft.schemas.base import MAX_STEPS
+from redraft.schemas.fleet import Ceilings
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.result import Reason
+from redraft.schemas.state import Rules, Run, StepKind
+
+TOOL_STEPS_PER_DRAFT = 20
+STEPS_FOR_A_TOOL = 3
+"""The call that proposes it, the tool itself, and the call that reads its result."""
+STEPS_FOR_A_QUESTION = 2
+
+
+def default_max_steps(recipe: Recipe) -> int:
+    has_tools = bool(recipe.writer.tools or recipe.rewriter.tools)
+    per_draft = 1 + len(recipe.critics) + TOOL_STEPS_PER_DRAFT * has_tools
+    once = (recipe.plan is not None) + 2 * (recipe.compose is not None)
+    limits = recipe.limits
+    return min(MAX_STEPS, limits.max_attempts * (limits.max_iterations * per_draft + once))
+
+
+def within(rules: Rules, ceilings: Ceilings) -> Rules:
+    lowered = {
+        name: min(ceiling, getattr(rules, name) or ceiling)
+        for name, ceiling in ceilings
+        if ceiling is not None
+    }
+    return rules.model_copy(update=lowered) if lowered else rules
+
+
+def unspent(run: Run) -> int:
+    """Steps neither used nor promised to work that is already in the queue."""
+    promised = sum(step.owner is None and not run.is_free(step) for step in run.steps)
+    return run.rules.max_steps - run.steps_used - promised
+
+
+def writer_room(run: Run) -> int:
+    """Steps that the writer and its tools may use and still leave enough to judge and compose."""
+    return unspent(run) - len(run.rules.critics) - run.rules.compose
+
+
+def affords(run: Run, kind: StepKind, count: int = 1) -> bool:
+    if kind == "compose":
+        return unspent(run) >= count
+    if kind == "refine":
+        return writer_room(run) >= count
+    if kind == "act":
+        return writer_room(run) > count  # a model step must remain to read the result
+    return unspent(run) - run.rules.compose >= count
+
+
+def exceeded(run: Run, now: float) -> tuple[Reason, str] | None:
+    """The limit that forbids another call, if any."""
+    rules, usage = run.rules, run.usage
+    if run.deadline is not None and now >= run.deadline:
+        return "deadline", f"deadline_seconds is {rules.deadline_seconds:g}"
+    tokens = usage.input_tokens + usage.output_tokens
+    if rules.max_tokens is not None and tokens >= rules.max_tokens:
+        return "tokens", f"{tokens:,} tokens used; max_tokens is {rules.max_tokens:,}"
+    if rules.max_cost_usd is not None:
+        if usage.cost_usd is None:
+            return "cost", "a call had no known price, so max_cost_usd cannot be kept"
+        if usage.cost_usd >= rules.max_cost_usd:
+            return "cost", f"${usage.cost_usd:g} spent; max_cost_usd is {rules.max_cost_usd:g}"
+    return None

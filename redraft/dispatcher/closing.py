@@ -1,0 +1,148 @@
+"""From the loop's last draft to the run's ending: compose, approval, and the ending itself."""
+
+from redraft.dispatcher import budget, notices, ranking, repeats
+from redraft.dispatcher.signals import Composed
+from redraft.dispatcher.transition import Transition
+from redraft.schemas.records import COMPOSED
+from redraft.schemas.result import ENDINGS, Draft, Reason, Review, WaitKind
+from redraft.schemas.state import Output, Run, Step, Wait
+
+PASSED: tuple[Reason, ...] = ("approved", "answered")
+DOUBTFUL: tuple[Reason, ...] = ("iterations", "repeated_draft", "repeated_action", "no_progress")
+
+
+def choose_output(run: Run) -> None:
+    """Point the output at the kept draft. With compose, a draft is never the output."""
+    number, reviewed = basis(run)
+    run.output = None
+    if number is not None and not run.rules.compose:
+        mark = run.drafts[number - 1].fingerprint
+        run.output = Output(
+            record="draft", number=number, iteration=number, reviewed=reviewed, fingerprint=mark
+        )
+
+
+def basis(run: Run) -> tuple[int | None, int | None]:
+    """The draft that the output is or is composed from, and the iteration that has its reviews."""
+    number = len(run.drafts) if run.closing in PASSED else ranking.kept(run)
+    return number, number and repeats.original_of(run, run.drafts[number - 1].fingerprint)
+
+
+def passed(move: Transition) -> None:
+    rules = move.run.rules
+    reviewed = rules.checked or rules.compose_checked or rules.critics or rules.approval
+    conclude(move, "approved" if reviewed else "answered")
+
+
+def out_of_steps(move: Transition, cause: str | None = None) -> None:
+    move.run.error = cause
+    conclude(move, "steps")
+
+
+def conclude(move: Transition, reason: Reason) -> None:
+    """The loop is over for one of the reasons that still allow compose and approval."""
+    run = move.run
+    move.drop_work()
+    run.closing = reason
+    if not run.rules.compose:
+        _offer(move, reason)
+    elif budget.affords(run, "compose"):
+        move.enqueue("compose")
+    else:
+        end(move, "steps", "no step was left to compose the final text")
+
+
+def take_composed(move: Transition, step: Step, composed: Composed) -> None:
+    """`step.index` is 0 for the first try, and for the rewrite the number of the text it mends."""
+    run = move.run
+    mark = repeats.fingerprint(composed.text)
+    reviews = list(composed.reviews)
+    if mark in run.refused_texts:
+        feedback = "the same text that a person sent back"
+        reviews.append(Review(source="repeat", kind="repeat", passed=False, feedback=feedback))
+    run.composed += 1
+    text = Draft(iteration=run.iteration, text=composed.text, reviews=reviews)
+    move.write(COMPOSED, run.composed, text)
+    move.emit("text.composed", number=run.composed, reviews=reviews)
+
+    faults = [f"{review.source}: {review.feedback}" for review in reviews if not review.passed]
+    if not faults:
+        number, reviewed = basis(run)
+        run.output = Output(
+            record="composed",
+            number=run.composed,
+            iteration=number,
+            reviewed=reviewed,
+            fingerprint=mark,
+        )
+        assert run.closing is not None
+        _offer(move, run.closing)
+    elif not step.index and budget.affords(run, "compose"):
+        move.enqueue("compose", run.composed)
+    else:
+        end(move, "compose_failed", "; ".join(faults))
+
+
+def fails_checks(run: Run) -> bool:
+    """Whether the draft behind the output fails a check, which no person may overrule."""
+    number = run.output and run.output.iteration
+    return run.drafts[number - 1].failed_checks > 0 if number else run.rules.checked
+
+
+def may_send_back(run: Run) -> bool:
+    return 0 < len(run.drafts) < run.rules.max_iterations and budget.affords(run, "refine")
+
+
+def _offer(move: Transition, reason: Reason) -> None:
+    run, when = move.run, move.run.rules.approval
+    wanted = (reason in PASSED and when in ("passed", "always")) or (
+        reason in DOUBTFUL and when in ("unmet", "always")
+    )
+    # An edit of composed text cannot mend the draft beneath it, so nobody could approve it.
+    hopeless = run.rules.compose and fails_checks(run) and not may_send_back(run)
+    if wanted and run.output is not None and not hopeless:
+        wait(move, "approval")
+    else:
+        end(move, reason, run.error)
+
+
+def open_wait(move: Transition, kind: WaitKind, call: int | None) -> Wait:
+    run = move.run
+    run.wait = Wait(
+        id=repeats.digest(run.id, repr(run.created_at), str(run.events)),
+        kind=kind,
+        call=call,
+        since=move.now,
+        expires_at=move.now + run.rules.wait_seconds,
+    )
+    return run.wait
+
+
+def wait(move: Transition, kind: WaitKind, call: int | None = None) -> None:
+    move.run.status = "waiting"
+    move.emit("run.waiting", wait_id=open_wait(move, kind, call).id, kind=kind)
+    notices.announce(move, "run.waiting")
+
+
+def expire(move: Transition) -> None:
+    run = move.run
+    if run.wakes_at is None or move.now < run.wakes_at:
+        return
+    if run.wakes_at == run.deadline:
+        end(move, "deadline", f"deadline_seconds is {run.rules.deadline_seconds:g}")
+    else:
+        end(move, "wait_expired", f"no reply within {run.rules.wait_seconds:g} seconds")
+
+
+def end(move: Transition, reason: Reason, error: str | None = None) -> None:
+    run = move.run
+    move.drop_work()
+    if run.rules.compose and reason not in (*PASSED, *DOUBTFUL, "steps"):
+        run.output = None
+    if reason != "input_needed":  # there the wait stays, to show the question
+        run.wait = None
+    run.status, run.reason, run.error = ENDINGS[reason][0], reason, error
+    run.ended_at = move.now
+    run.reviews, run.results_seen, run.actions = [], [], []
+    move.emit("run.ended", status=run.status, reason=reason)
+    notices.announce(move, "run.ended")

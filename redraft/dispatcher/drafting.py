@@ -1,0 +1,144 @@
+"""The loop itself: write, check, criticise, and decide whether to write again."""
+
+from collections.abc import Sequence
+
+from redraft.dispatcher import budget, closing, policy, ranking, repeats
+from redraft.dispatcher.signals import Drafted
+from redraft.dispatcher.transition import Transition
+from redraft.schemas.calls import Verdict
+from redraft.schemas.records import DRAFT, PLAN, REVIEWS
+from redraft.schemas.result import Plan, Review
+from redraft.schemas.state import Standing, Step, StepKind
+
+
+def begin(move: Transition) -> None:
+    if move.run.rules.plan:
+        move.enqueue("plan")
+    else:
+        call_writer(move)
+
+
+def take_plan(move: Transition, plan: Plan) -> None:
+    run = move.run
+    if plan.max_iterations is not None:
+        cap = max(1, min(plan.max_iterations, run.rules.max_iterations))
+        run.rules = run.rules.model_copy(update={"max_iterations": cap})
+    move.write(PLAN, 0, plan)
+    move.emit("plan.made", subqueries=plan.subqueries, max_iterations=run.rules.max_iterations)
+    call_writer(move)
+
+
+def call_writer(move: Transition) -> None:
+    """Start this iteration's writer, or go back to it after its tools."""
+    run = move.run
+    kind: StepKind = "draft" if run.iteration == 1 else "refine"
+    if (kind == "draft" and run.rules.given_draft) or budget.affords(run, kind):
+        move.enqueue(kind, attempts=run.refused_turns)
+    else:
+        closing.out_of_steps(move)
+
+
+def rewrite(move: Transition, how: policy.Rewrite) -> None:
+    run = move.run
+    if not budget.affords(run, "refine"):
+        closing.out_of_steps(move)
+        return
+    run.iteration = len(run.drafts) + 1
+    run.base, run.fresh = how
+    run.first_turn, run.first_call, run.refused_turns = run.turns + 1, run.calls + 1, 0
+    call_writer(move)
+
+
+def take_draft(move: Transition, draft: Drafted) -> None:
+    run = move.run
+    mark = repeats.fingerprint(draft.text)
+    failed = sum(not review.passed for review in draft.reviews)
+    original = repeats.original_of(run, mark)
+    if original and failed < run.drafts[original - 1].failed_checks:
+        original = None  # only its spacing changed, but that was the fix
+    earlier, run.reviews = run.reviews, list(draft.reviews)
+    if original or mark in run.refused_texts:
+        feedback = f"the same text as draft {original or run.base}"
+        run.reviews.append(Review(source="repeat", kind="repeat", passed=False, feedback=feedback))
+    if draft.dropped:
+        note = "Findings left out: " + "; ".join(draft.dropped)
+        run.reviews.append(Review(source="findings", kind="note", passed=True, feedback=note))
+    run.drafts.append(Standing(mark, failed))
+    move.write(DRAFT, run.iteration, draft.text)
+    move.write(REVIEWS, run.iteration, run.reviews)
+    move.emit("draft.made", reviews=list(run.reviews), repeat_of=original)
+    closing.choose_output(run)
+
+    critics = run.rules.critics
+    if original or mark in run.refused_texts:
+        run.repeats += 1
+        _fell_short(move, earlier, repeat_of=original or run.base)
+    elif failed:
+        _fell_short(move, earlier)
+    elif not critics:
+        closing.passed(move)
+    elif budget.affords(run, "critique", len(critics)):
+        for index in range(len(critics)):
+            move.enqueue("critique", index)
+    else:
+        closing.out_of_steps(move)
+
+
+def take_verdict(move: Transition, step: Step, verdict: Verdict) -> None:
+    run = move.run
+    name, bar = run.rules.critics[step.index]
+    review = Review(
+        source=name,
+        kind="critic",
+        passed=verdict.score >= bar and not verdict.unmet,
+        score=verdict.score,
+        bar=bar,
+        feedback=verdict.feedback,
+        unmet=verdict.unmet,
+    )
+    # In the recipe's order, whichever critic answered first.
+    order = {name: index for index, (name, _) in enumerate(run.rules.critics)}
+    run.reviews.append(review)
+    run.reviews.sort(key=lambda each: order[each.source] if each.kind == "critic" else -1)
+    move.write(REVIEWS, run.iteration, run.reviews)
+    move.emit("draft.reviewed", review=review)
+
+    verdicts = [each for each in run.reviews if each.kind == "critic"]
+    if len(verdicts) < len(order):
+        return
+    _rank_judged(move, verdicts)
+    if all(each.passed for each in verdicts):
+        closing.passed(move)
+    else:
+        _fell_short(move)
+
+
+def _rank_judged(move: Transition, verdicts: list[Review]) -> None:
+    run = move.run
+    scores = [review.score or 0 for review in verdicts]
+    latest = run.drafts[-1] = run.drafts[-1]._replace(
+        judged=True,
+        unmet=sum(len(review.unmet) for review in verdicts),
+        margin=min(score - bar for score, (_, bar) in zip(scores, run.rules.critics, strict=True)),
+        mean_score=sum(scores) / len(scores),
+    )
+    rival = ranking.best(run, [n for n in ranking.eligible(run) if n != run.iteration])
+    improved = rival is None or ranking.rank(latest) > ranking.rank(run.drafts[rival - 1])
+    run.no_progress = 0 if improved else run.no_progress + 1
+    closing.choose_output(run)
+
+
+def _fell_short(
+    move: Transition, earlier: Sequence[Review] = (), repeat_of: int | None = None
+) -> None:
+    run, rules = move.run, move.run.rules
+    if run.iteration >= rules.max_iterations:
+        closing.conclude(move, "iterations")
+    elif repeat_of and run.repeats >= rules.max_repeats:
+        closing.conclude(move, "repeated_draft")
+    elif run.no_progress >= rules.patience:
+        closing.conclude(move, "no_progress")
+    elif repeat_of:
+        rewrite(move, policy.Rewrite(repeat_of, fresh=True))
+    else:
+        rewrite(move, policy.next_rewrite(run, earlier))

@@ -1,0 +1,48 @@
+"""Telling the outside: webhooks, and Results for Celery callers. Neither can change a run."""
+
+from typing import Literal
+
+from redraft.dispatcher.signals import Failed, Outcome
+from redraft.dispatcher.transition import Transition
+from redraft.schemas.records import CALLER, DELIVERY, SNAPSHOT, Caller
+from redraft.schemas.result import Delivery
+from redraft.schemas.state import Step
+
+RETRY_SECONDS = (5, 30, 120, 600, 1_800, 3_600, 10_800, 25_200, 43_200)
+"""Between attempts; they add up to about a day."""
+
+
+def announce(move: Transition, kind: Literal["run.ended", "run.waiting"]) -> None:
+    run = move.run
+    if run.rules.webhook:
+        run.deliveries += 1
+        move.write(SNAPSHOT, run.deliveries, run)
+        move.write(DELIVERY, run.deliveries, Delivery(type=kind, status="pending"))
+        move.enqueue("deliver", run.deliveries)
+    if kind == "run.ended":
+        for number in range(1, len(run.callers) + 1):
+            move.enqueue("respond", number)
+
+
+def subscribe(move: Transition, caller: Caller) -> None:
+    run = move.run
+    if not run.ended and caller.task_id not in run.callers:
+        run.callers.append(caller.task_id)
+        move.write(CALLER, len(run.callers), caller)
+
+
+def take_outcome(move: Transition, step: Step, outcome: Outcome) -> None:
+    run = move.run
+    failure = outcome.failure if isinstance(outcome, Failed) else None
+    status: Literal["pending", "delivered", "failed"] = "failed" if failure else "delivered"
+    if failure and failure.kind != "fatal" and step.attempts <= len(RETRY_SECONDS):
+        status = "pending"
+        move.retry(step, 0 if failure.kind == "crashed" else RETRY_SECONDS[step.attempts - 1])
+    if step.kind == "deliver":
+        delivery = Delivery(
+            type="run.ended" if run.ended and step.index == run.deliveries else "run.waiting",
+            status=status,
+            attempts=step.attempts,
+            error=failure.cause if failure else None,
+        )
+        move.write(DELIVERY, step.index, delivery)

@@ -1,0 +1,129 @@
+"""A person's reply to a wait."""
+
+from datetime import UTC, datetime
+
+from redraft.dispatcher import actions, closing, drafting, policy, repeats
+from redraft.dispatcher.signals import Replied
+from redraft.dispatcher.transition import Transition
+from redraft.errors import Conflict, InvalidRequest
+from redraft.schemas.calls import ToolResult
+from redraft.schemas.records import EDIT, REPLY
+from redraft.schemas.request import Action, Reply
+from redraft.schemas.result import ReplyView, WaitKind
+from redraft.schemas.state import Output, Run, Wait
+
+_ALLOWED: dict[WaitKind, tuple[Action, ...]] = {
+    "approval": ("approve", "revise", "reject"),
+    "tool": ("approve", "revise", "reject"),
+    "question": ("answer", "reject"),
+}
+
+
+def take_reply(move: Transition, signal: Replied) -> None:
+    """A reply that cannot be taken raises, and the run goes on waiting."""
+    run, reply = move.run, signal.reply
+    wait = current_wait(run, reply, move.now)
+    shown = run.output.iteration if run.output and wait.kind == "approval" else None
+    run.replies += 1
+    record = ReplyView(
+        **reply.model_dump(),
+        kind=wait.kind,
+        iteration=shown or run.iteration,
+        question=signal.question,
+        at=datetime.fromtimestamp(move.now, UTC),
+    )
+    move.write(REPLY, run.replies, record)
+    move.emit("run.replied", wait_id=wait.id, action=reply.action, by=reply.by)
+    run.status, run.wait = "running", None
+    if wait.call is not None:
+        _about_call(move, wait.call, reply)
+    elif reply.action == "approve":
+        _approve(move, signal)
+    else:
+        _refuse_text(move, reply)
+
+
+def current_wait(run: Run, reply: Reply, now: float) -> Wait:
+    wait = run.wait
+    if run.status != "waiting" or wait is None:
+        raise Conflict(f"This reply is stale: run {run.id} is not waiting, but {run.status}.")
+    if reply.wait_id != wait.id:
+        raise Conflict(
+            f"This reply is stale: it is for wait {reply.wait_id}, but run {run.id} now has wait "
+            f"{wait.id}. Read the run again."
+        )
+    if run.wakes_at is not None and now >= run.wakes_at:
+        raise Conflict(f"This reply is stale: the time for run {run.id} has run out.")
+    if reply.action not in _ALLOWED[wait.kind]:
+        raise InvalidRequest(
+            f"action: {reply.action!r} does not fit a wait of kind {wait.kind!r}; "
+            f"use one of {', '.join(_ALLOWED[wait.kind])}."
+        )
+    return wait
+
+
+def _about_call(move: Transition, number: int, reply: Reply) -> None:
+    run, text = move.run, reply.text or ""
+    call = actions.pending(run, number)
+    if reply.action == "reject":
+        actions.settle(move, call, "refused", ToolResult(text="A person rejected this call."))
+        closing.end(move, "rejected")
+        return
+    if reply.action == "approve":
+        if text.strip():
+            raise InvalidRequest(
+                "text: a tool call is approved as it is; use revise to ask for another call."
+            )
+        run.pending[0] = call.model_copy(update={"wait": None})
+    elif reply.action == "answer":
+        run.guidance.append(run.replies)
+        actions.settle(move, call, "done", ToolResult(text=text))
+    else:
+        told = ToolResult(text=f"Not run. A person said: {text}", is_error=True)
+        actions.settle(move, call, "refused", told)
+    actions.proceed(move)
+
+
+def _approve(move: Transition, signal: Replied) -> None:
+    run, edit = move.run, signal.reply.text
+    assert run.output is not None
+    if closing.fails_checks(run) and (edit is None or run.rules.compose):
+        fix = "send it back" if run.rules.compose else "approve an edit that passes"
+        raise InvalidRequest(
+            f"The draft fails a check, and a person cannot overrule a check; {fix}, or reject it."
+        )
+    if edit is not None:
+        if not edit.strip():
+            raise InvalidRequest("text: the edit is empty; leave it out to approve the text as is.")
+        if faults := [f"{r.source}: {r.feedback}" for r in signal.edit_reviews if not r.passed]:
+            raise InvalidRequest(f"text: an edit must pass the checks. {'; '.join(faults)}")
+        move.write(EDIT, 0, edit)
+        run.output = Output(
+            record="edit",
+            number=0,
+            iteration=run.output.iteration,
+            reviewed=None,
+            fingerprint=repeats.fingerprint(edit),
+        )
+    closing.end(move, "approved")
+
+
+def _refuse_text(move: Transition, reply: Reply) -> None:
+    run = move.run
+    assert run.output is not None
+    if reply.action == "revise" and not closing.may_send_back(run):
+        raise InvalidRequest(
+            f"It cannot be sent back: the run has used {len(run.drafts)} of "
+            f"{run.rules.max_iterations} drafts and {run.steps_used} of {run.rules.max_steps} "
+            "steps, which leaves no room for a rewrite. Approve it, edit it or reject it."
+        )
+    base = run.output.reviewed or len(run.drafts)
+    run.refused_texts.append(run.output.fingerprint)
+    run.closing = None
+    closing.choose_output(run)
+    if reply.action == "reject":
+        closing.end(move, "rejected")
+        return
+    run.guidance.append(run.replies)
+    run.no_progress, run.reviews = 0, []
+    drafting.rewrite(move, policy.Rewrite(base, fresh=False))

@@ -1,0 +1,53 @@
+"""Telling when a draft or an action is one that the run has had before."""
+
+import hashlib
+import json
+
+from pydantic import JsonValue
+
+from redraft.checks import nfc
+from redraft.dispatcher.ranking import rank
+from redraft.schemas.state import Run
+
+IDENTICAL_ACTIONS = 3
+
+
+def digest(*parts: str) -> str:
+    return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def fingerprint(text: str) -> str:
+    """Equal for texts that differ only in Unicode form, line endings and outer or trailing space.
+
+    NFC, not NFKC: changing "m2" to "m²" is a real fix.
+    """
+    lines = nfc(text).strip().splitlines()
+    return digest("\n".join(line.rstrip() for line in lines))
+
+
+def original_of(run: Run, mark: str) -> int | None:
+    """The iteration that best stands for the text with this fingerprint."""
+    matches = [n for n, draft in enumerate(run.drafts, 1) if draft.fingerprint == mark]
+    return max(matches, key=lambda n: rank(run.drafts[n - 1]), default=None)
+
+
+def action_of(name: str, arguments: JsonValue) -> str:
+    return digest(name, json.dumps(_canonical(arguments), sort_keys=True))
+
+
+def note_action(run: Run, action: str, result: str) -> bool:
+    """Remember a finished action, and say whether it has now been repeated too often."""
+    outcome = digest(result)
+    if outcome not in run.results_seen:
+        run.results_seen.append(outcome)
+        run.actions = []
+    run.actions.append(digest(action, outcome))
+    return run.actions.count(run.actions[-1]) >= IDENTICAL_ACTIONS
+
+
+def _canonical(value: JsonValue) -> JsonValue:
+    if isinstance(value, dict):
+        return {key: _canonical(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,117 @@
+"""Everything that can happen to a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from redraft.schemas.calls import Failure, ModelTurn, Spend, ToolResult, ToolSpec, Verdict
+from redraft.schemas.fleet import Ceilings
+from redraft.schemas.records import Caller
+from redraft.schemas.request import Reply
+from redraft.schemas.result import Plan, Reason, Review
+
+
+@dataclass(frozen=True)
+class Start:
+    draft: str | None = None
+
+
+@dataclass(frozen=True)
+class Claim:
+    step: int
+    ticket: int
+    iteration: int
+    owner: str
+    refusal: tuple[Reason, str] | None = None
+    """Why the run must end instead, for what only the worker knows: its settings, the batch."""
+    ceilings: Ceilings | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """How a claimed step came out."""
+
+    step: int = 0
+    ticket: int = 0
+    spend: Spend | None = None
+
+
+@dataclass(frozen=True)
+class Failed(Outcome):
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class Planned(Outcome):
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Drafted(Outcome):
+    text: str
+    reviews: Sequence[Review]
+    """One for each check."""
+    dropped: Sequence[str] = ()
+    """Findings that were left out of the text, and why."""
+
+
+@dataclass(frozen=True)
+class Judged(Outcome):
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Vetted:
+    """What code found out about one call that a model proposes."""
+
+    spec: ToolSpec | None
+    """None if the writer has no such tool."""
+    fault: str | None = None
+    """What is wrong with its arguments."""
+
+
+@dataclass(frozen=True)
+class Proposed(Outcome):
+    turn: ModelTurn
+    vetted: Sequence[Vetted]
+
+
+@dataclass(frozen=True)
+class Acted(Outcome):
+    result: ToolResult
+
+
+@dataclass(frozen=True)
+class Composed(Outcome):
+    text: str
+    reviews: Sequence[Review]
+
+
+@dataclass(frozen=True)
+class Notified(Outcome):
+    """A webhook was accepted, or a Celery caller has its Result."""
+
+
+@dataclass(frozen=True)
+class Replied:
+    reply: Reply
+    edit_reviews: Sequence[Review] = ()
+    """The checks on the text of an approval with an edit."""
+    question: str | None = None
+
+
+@dataclass(frozen=True)
+class Subscribe:
+    caller: Caller
+
+
+@dataclass(frozen=True)
+class Cancel:
+    pass
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Time has passed."""
+
+
+Signal = Start | Claim | Outcome | Replied | Subscribe | Cancel | Tick

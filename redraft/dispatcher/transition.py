@@ -1,0 +1,92 @@
+"""One change to a run, gathered so that the store can commit it whole."""
+
+from typing import Any, NamedTuple, TypeVar
+
+from redraft.schemas.events import EventType
+from redraft.schemas.message import task_id
+from redraft.schemas.records import Record
+from redraft.schemas.state import (
+    INTERACTIVE,
+    NEW_BATCH,
+    NOTICES,
+    UNDER_WAY,
+    Run,
+    Step,
+    StepKind,
+)
+
+T = TypeVar("T")
+
+
+class NewEvent(NamedTuple):
+    id: int
+    type: EventType
+    iteration: int
+    data: dict[str, Any]
+
+
+class Transition:
+    """The run as it will be, with the steps to enqueue and the events and records to write."""
+
+    def __init__(self, run: Run, now: float) -> None:
+        lists = {name: list(value) for name, value in vars(run).items() if isinstance(value, list)}
+        lists["steps"] = [step.model_copy() for step in run.steps]
+        self.run = run.model_copy(update=lists)
+        self.now = now
+        self.delays: dict[int, float] = {}
+        """Seconds to wait before enqueueing, for each new or retried step that must wait."""
+        self.events: list[NewEvent] = []
+        self.records: dict[str, bytes] = {}
+        self._parent = run.root
+
+    def emit(self, kind: EventType, /, **data: Any) -> None:
+        self.run.events += 1
+        self.events.append(NewEvent(self.run.events, kind, self.run.iteration, data))
+
+    def write(self, record: Record[T], number: int, value: T) -> None:
+        self.records[record(number)] = record.adapter.dump_json(value)
+
+    def enqueue(self, kind: StepKind, index: int = 0, attempts: int = 0) -> None:
+        run = self.run
+        run.steps_made += 1
+        run.steps.append(
+            Step(
+                id=run.steps_made,
+                kind=kind,
+                iteration=run.iteration,
+                index=index,
+                lane=self._lane(),
+                parent=self._parent,
+                attempts=attempts,
+            )
+        )
+
+    def retry(self, step: Step, delay: float) -> None:
+        """Put a finished step back under a new ticket, which fences off the old attempt."""
+        step.ticket += 1
+        step.owner = None
+        step.lane = self._lane()
+        step.parent = self._parent
+        self.run.steps.append(step)
+        if delay > 0:
+            self.delays[step.id] = delay
+
+    def finish(self, step: Step) -> None:
+        self.run.steps.remove(step)
+        self._parent = task_id(self.run.id, step.id, step.ticket)
+
+    def abandon(self, step: Step) -> None:
+        if step.owner is not None and step.kind != "act" and not self.run.is_free(step):
+            self.run.abandoned.append((step.id, step.ticket))
+
+    def drop_work(self) -> None:
+        """Give up every step and tool call still to come, notices aside."""
+        for step in self.run.steps:
+            self.abandon(step)
+        self.run.steps = [step for step in self.run.steps if step.kind in NOTICES]
+        self.run.pending = []
+
+    def _lane(self) -> int:
+        if self.run.priority == "interactive":
+            return INTERACTIVE
+        return NEW_BATCH if self.run.status == "queued" else UNDER_WAY

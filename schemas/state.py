@@ -1,0 +1,215 @@
+"""A run as it is stored: the small head that every step reads and writes.
+
+Texts stay out of it (see records.py), so that a step's cost does not grow with the run's history.
+"""
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from redraft.schemas.base import FORMAT_VERSION, Made
+from redraft.schemas.calls import FailureKind
+from redraft.schemas.request import Priority
+from redraft.schemas.result import OPEN_STATUSES, Reason, Review, Status, Usage, WaitKind
+
+StepKind = Literal["plan", "draft", "critique", "refine", "act", "compose", "deliver", "respond"]
+WRITING: tuple[StepKind, ...] = ("draft", "refine")
+NOTICES: tuple[StepKind, ...] = ("deliver", "respond")
+"""Steps that tell the outside about a run. They are outside its budget and outlive its ending."""
+
+# Lanes are Celery priorities: the lowest number goes first.
+INTERACTIVE, UNDER_WAY, NEW_BATCH = 0, 3, 6
+LANES = {INTERACTIVE: "interactive", UNDER_WAY: "under_way", NEW_BATCH: "new_batch"}
+
+
+class Rules(Made):
+    """What the dispatcher needs of the recipe and the request, fixed at creation."""
+
+    max_iterations: int
+    max_repeats: int
+    patience: int
+    max_attempts: int
+    max_steps: int
+    max_tokens: int | None = None
+    max_cost_usd: float | None = None
+    deadline_seconds: float | None = None
+    critics: list[tuple[str, int]] = Field(default_factory=list)
+    """Each one's name and bar."""
+    checked: bool = False
+    plan: bool = False
+    compose: bool = False
+    compose_checked: bool = False
+    approval: Literal["passed", "unmet", "always"] | None = None
+    wait_seconds: float
+    keep: Literal["best", "latest"] = "best"
+    on_question: Literal["wait", "stop"] = "wait"
+    given_draft: bool = False
+    webhook: bool = False
+
+
+class Problem(Made):
+    kind: FailureKind
+    cause: str
+
+
+class Step(BaseModel):
+    """Work that is due or under way. It leaves the run when its outcome is committed."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    id: int
+    kind: StepKind
+    iteration: int
+    index: int = 0
+    """Which critic, tool call, webhook or caller."""
+    lane: int
+    parent: str | None = None
+    """The Celery task that led to this one."""
+    ticket: int = 0
+    """Goes up with every retry. A message or outcome with another ticket is stale."""
+    owner: str | None = None
+    """The token of the claim that holds it."""
+    attempts: int = 0
+    left: int = 0
+    """For a writer: the steps it may still use, this one included."""
+    problem: Problem | None = None
+    """What went wrong with the last attempt."""
+    throttled_since: float | None = None
+
+
+class Standing(NamedTuple):
+    """Where one draft stands. A tuple, because there is one for every draft."""
+
+    fingerprint: str
+    failed_checks: int
+    judged: bool = False
+    unmet: int = 0
+    margin: int = 0
+    """The weakest critic's score less its bar."""
+    mean_score: float = 0.0
+
+
+class PendingCall(Made):
+    number: int
+    name: str
+    action: str
+    """A fingerprint of the tool and its canonical arguments."""
+    read_only: bool = False
+    wait: Literal["tool", "question"] | None = None
+    """What it needs from a person first."""
+
+
+class Wait(Made):
+    id: str
+    kind: WaitKind
+    since: float
+    expires_at: float
+    call: int | None = None
+
+
+class Output(Made):
+    """Which stored text is the run's output."""
+
+    record: Literal["draft", "composed", "edit"]
+    number: int
+    iteration: int | None
+    reviewed: int | None
+    """The iteration whose reviews apply: for a repeat, the original's."""
+    fingerprint: str
+
+
+class Row(Made):
+    batch_id: str
+    index: int
+
+
+class Run(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    format: int = FORMAT_VERSION
+    id: str
+    request_hash: str
+    recipe_hash: str
+    recipe_name: str
+    rules: Rules
+    priority: Priority = "interactive"
+    row: Row | None = None
+    root: str | None = None
+    """The `redraft.submit` task that created it."""
+    retention_seconds: float
+    created_at: float = 0
+    ended_at: float | None = None
+
+    status: Status = "queued"
+    reason: Reason | None = None
+    error: str | None = None
+    output: Output | None = None
+    usage: Usage = Field(default_factory=Usage)
+    events: int = 0
+
+    steps: list[Step] = Field(default_factory=list)
+    steps_made: int = 0
+    steps_used: int = 0
+    abandoned: list[tuple[int, int]] = Field(default_factory=list)
+    """Model calls (step, ticket) given up on in flight. A late reply still adds its cost."""
+
+    iteration: int = 1
+    drafts: list[Standing] = Field(default_factory=list)
+    reviews: list[Review] = Field(default_factory=list)
+    """Of the latest draft."""
+    base: int | None = None
+    """The draft whose faults the next rewrite is told."""
+    fresh: bool = False
+    """The next rewrite is not shown that draft."""
+    repeats: int = 0
+    no_progress: int = 0
+
+    turns: int = 0
+    first_turn: int = 1
+    """Where this iteration's exchange with tools begins."""
+    calls: int = 0
+    first_call: int = 1
+    pending: list[PendingCall] = Field(default_factory=list)
+    results_seen: list[str] = Field(default_factory=list)
+    actions: list[str] = Field(default_factory=list)
+    """Every action, with its result, since the last new result."""
+    forbidden_calls: int = 0
+    refused_turns: int = 0
+
+    closing: Reason | None = None
+    """How the loop came out, while compose and approval are still to come."""
+    composed: int = 0
+    wait: Wait | None = None
+    replies: int = 0
+    guidance: list[int] = Field(default_factory=list)
+    """The replies whose words join the brief: answers, and feedback on a draft."""
+    refused_texts: list[str] = Field(default_factory=list)
+    """Fingerprints of what a person rejected or sent back."""
+
+    deliveries: int = 0
+    callers: list[str] = Field(default_factory=list)
+    """The `redraft.submit` tasks that await the Result."""
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in OPEN_STATUSES
+
+    @property
+    def deadline(self) -> float | None:
+        seconds = self.rules.deadline_seconds
+        return None if seconds is None else self.created_at + seconds
+
+    @property
+    def wakes_at(self) -> float | None:
+        """When time alone will next change the run."""
+        if self.ended:
+            return None
+        times = (self.deadline, self.wait.expires_at if self.wait else None)
+        return min((time for time in times if time is not None), default=None)
+
+    def step(self, step_id: int, ticket: int) -> Step | None:
+        return next((s for s in self.steps if s.id == step_id and s.ticket == ticket), None)
+
+    def is_free(self, step: Step) -> bool:
+        """Whether the step makes no model or tool call, and so is not charged."""
+        return step.kind in NOTICES or (step.kind == "draft" and self.rules.given_draft)
