@@ -1,0 +1,28 @@
+"""The only code that knows Redis keys. They are all listed in keys.py."""
+
+from redraft.store.batches import Batches
+from redraft.store.connection import Connection
+from redraft.store.due import Due
+from redraft.store.fleet import Fleet
+from redraft.store.runs import Runs
+from redraft.store.views import Views
+from redraft.store.watch import Watcher
+
+__all__ = ["Store"]
+
+
+class Store:
+    """Safe across threads. It connects on first use, and raises Unavailable when it cannot."""
+
+    def __init__(self, url: str, connections: int = 20) -> None:
+        self.connection = Connection(url, connections)
+        self.runs = Runs(self.connection)
+        self.views = Views(self.connection)
+        self.batches = Batches(self.connection)
+        self.due = Due(self.connection)
+        self.fleet = Fleet(self.connection)
+        self.watcher = Watcher(self.connection)
+
+    def close(self) -> None:
+        self.watcher.close()
+        self.connection.close()

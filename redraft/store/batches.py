@@ -1,0 +1,180 @@
+"""A batch: its counts and cost, which run stands for each row, and its pausing and expiry."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, get_args
+
+from redraft.errors import Conflict, NotFound
+from redraft.schemas.batch import Batch, BatchPage
+from redraft.schemas.result import OPEN_STATUSES, Status
+from redraft.store import keys
+from redraft.store.connection import Command, Connection
+from redraft.store.views import newest
+
+CHUNK = 500
+"""Rows per round trip: few enough that Redis stays responsive to workers."""
+
+
+class RowState(NamedTuple):
+    tries: int
+    status: Status | None
+    """None if the row has no run yet."""
+    resumable: bool
+
+
+def row_run_id(batch_id: str, index: int, tries: int) -> str:
+    return f"{batch_id}:{index + 1}" + (f":{tries + 1}" if tries else "")
+
+
+def chunks(total: int) -> Iterator[range]:
+    return (range(start, min(start + CHUNK, total)) for start in range(0, total, CHUNK))
+
+
+class Batches:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+
+    def open(
+        self,
+        batch_id: str,
+        *,
+        content_hash: str,
+        recipe: str,
+        total: int,
+        max_cost_usd: float | None,
+        retention_seconds: float,
+    ) -> bool:
+        """Create the batch, or lift whatever stopped it. Says whether it is new."""
+        key, now = keys.batch(batch_id), self._redis.now()
+        fixed = {"hash": content_hash, "recipe": recipe, "total": total, "created_at": now}
+        created, *_, stored_hash = self._redis.script(
+            "atomic",
+            [
+                *(("HSETNX", key, name, value) for name, value in fixed.items()),
+                ("ZADD", keys.BATCHES, "NX", now, batch_id),
+                ("ZADD", keys.BATCH_EXPIRY, now + retention_seconds, batch_id),
+                ("HGET", key, "hash"),
+            ],
+        )
+        if stored_hash.decode() != content_hash:
+            raise Conflict(
+                f"Batch {batch_id!r} exists with other rows or options. Send the same ones to "
+                "resume it, or use another batch_id."
+            )
+        limit: Command = ("HSET", key, "max_cost_usd", max_cost_usd or "")
+        self._redis.script("atomic", [limit, ("HDEL", key, "stopped")])
+        self._release(batch_id)
+        return bool(created)
+
+    def get(self, batch_id: str) -> Batch:
+        batch = _batch(batch_id, self._redis.call("HGETALL", keys.batch(batch_id)))
+        if batch is None:
+            raise NotFound(f"There is no batch {batch_id!r}. Check the id; batches expire too.")
+        return batch
+
+    def page(self, cursor: str | None, limit: int) -> BatchPage:
+        ids, cursor = newest(self._redis, keys.BATCHES, cursor, limit)
+        stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
+        return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
+
+    def run_ids(self, batch_id: str, rows: range) -> list[str]:
+        tries = self._tries(batch_id, rows)
+        return [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
+
+    def row_states(self, batch_id: str, rows: range) -> list[RowState]:
+        tries = self._tries(batch_id, rows)
+        found = self._redis.call_all(
+            [
+                ("HMGET", keys.run(row_run_id(batch_id, row, count)), "status", "resumable")
+                for row, count in zip(rows, tries, strict=True)
+            ]
+        )
+        return [
+            RowState(count, status and status.decode(), bool(resumable))
+            for count, (status, resumable) in zip(tries, found, strict=True)
+        ]
+
+    def replacing(self, batch_id: str, row: int, old: RowState) -> list[Command]:
+        """To commit with the run that takes an ended row's place."""
+        return [
+            ("HSET", keys.batch_tries(batch_id), row, old.tries + 1),
+            ("HINCRBY", keys.batch(batch_id), old.status, -1),
+        ]
+
+    def pause(self, batch_id: str) -> None:
+        if not self.get(batch_id).done:
+            self._redis.call("HSETNX", keys.batch(batch_id), "stopped", "paused")
+
+    def cancel(self, batch_id: str) -> None:
+        """Rows that have not started end as cancelled; those under way finish."""
+        if not self.get(batch_id).done:
+            self._redis.call("HSET", keys.batch(batch_id), "stopped", "cancelled")
+            self._release(batch_id)
+
+    def expire(self, batch_id: str) -> None:
+        """Nothing has happened to it for the retention time."""
+        flat = self._redis.call("HGETALL", keys.batch(batch_id))
+        batch, fields = _batch(batch_id, flat), _fields(flat)
+        if batch and any(int(fields.get(status, 0)) for status in OPEN_STATUSES):
+            if batch.stopped == "paused":
+                self.cancel(batch_id)
+            self._redis.call("ZADD", keys.BATCH_EXPIRY, "GT", self._redis.now() + 3_600, batch_id)
+            return
+        # A chunk at a time, so that a huge batch never holds up the sweeper.
+        start = int(fields.get("deleted", 0))
+        rows = range(start, min(start + CHUNK, batch.total if batch else 0))
+        commands = self._deleting(batch_id, rows)
+        if batch and rows.stop < batch.total:
+            commands.append(("HSET", keys.batch(batch_id), "deleted", rows.stop))
+            commands.append(("ZADD", keys.BATCH_EXPIRY, 0, batch_id))
+        else:
+            commands.append(("DEL", keys.batch(batch_id), keys.batch_tries(batch_id)))
+            commands += [("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)]
+        self._redis.script("atomic", commands)
+
+    def _deleting(self, batch_id: str, rows: range) -> list[Command]:
+        ids = [
+            row_run_id(batch_id, row, count)
+            for row, tries in zip(rows, self._tries(batch_id, rows), strict=True)
+            for count in range(tries + 1)
+        ]
+        indexes = [keys.RUNS, *map(keys.runs_with, get_args(Status))]
+        commands: list[Command] = []
+        for part in chunks(len(ids)):
+            some = ids[part.start : part.stop]
+            commands.append(("UNLINK", *map(keys.run, some)))
+            commands += [("ZREM", index, *some) for index in indexes]
+        return commands
+
+    def _tries(self, batch_id: str, rows: range) -> list[int]:
+        counts = self._redis.call("HMGET", keys.batch_tries(batch_id), *rows) if rows else []
+        return [int(count or 0) for count in counts]
+
+    def _release(self, batch_id: str) -> None:
+        request = {"held": keys.batch_held(batch_id), "parked": keys.PARKED, "due": keys.DUE}
+        while self._redis.script("release", request):
+            pass
+
+
+def _fields(flat: Sequence[bytes]) -> dict[str, Any]:
+    return {n.decode(): value.decode() for n, value in zip(flat[::2], flat[1::2], strict=True)}
+
+
+def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
+    fields = _fields(flat)
+    if "total" not in fields:
+        return None
+    total = int(fields["total"])
+    counts = {status: int(fields.get(status, 0)) for status in get_args(Status)}
+    counts["queued"] += total - sum(counts.values())  # rows still being submitted
+    return Batch(
+        batch_id=batch_id,
+        recipe=fields["recipe"],
+        total=total,
+        counts={status: count for status, count in counts.items() if count},
+        cost_usd=None if "unpriced" in fields else round(float(fields.get("cost", 0)), 10),
+        max_cost_usd=fields.get("max_cost_usd") or None,
+        stopped=fields.get("stopped"),
+        done=not any(counts[status] for status in OPEN_STATUSES),
+        created_at=datetime.fromtimestamp(float(fields["created_at"]), UTC),
+    )

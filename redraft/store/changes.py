@@ -1,0 +1,117 @@
+"""A transition as the Redis commands that commit it: state, steps, indexes and counters."""
+
+from collections.abc import Iterator
+
+from pydantic_core import to_json
+
+from redraft.dispatcher import Transition
+from redraft.schemas.message import StepMessage
+from redraft.schemas.result import Usage
+from redraft.schemas.state import Run, Step
+from redraft.store import envelope, keys, totals
+from redraft.store.connection import Command
+
+ROWS_RELEASED_PER_ENDING = 8
+"""More than one, so that a batch under a cost limit widens as its cost per row becomes known."""
+
+
+def commands_for(
+    before: Run | None, move: Transition, version: int, lease_seconds: float = 0
+) -> list[Command]:
+    run, key = move.run, keys.run(move.run.id)
+    head = ["HSET", key, "version", version, "status", run.status, "state", run.model_dump_json()]
+    commands: list[Command] = [head]
+    for field, value in move.records.items():
+        commands.append(("HSET", key, field, value))
+    for event in move.events:
+        stored = to_json([event.type, move.now, event.iteration, event.data])
+        commands.append(("HSET", key, f"event:{event.id}", stored))
+    commands += _steps(before, move, lease_seconds)
+    commands += _indexes(before, run, move.now)
+    commands += totals.of_transition(before, run)
+    if run.row is not None:
+        commands += _batch(before, run, run.row.batch_id, move.now)
+    if move.events:
+        commands.append(("PUBLISH", key, run.status))
+    return commands
+
+
+def place_of(run: Run, step: Step) -> list[bytes | str]:
+    """An unclaimed step's member, and everywhere that it might be waiting."""
+    member = envelope.member_of(StepMessage.of(run, step))
+    return [member, keys.PARKED, keys.DUE, *{keys.sent(0), keys.sent(step.lane)}]
+
+
+def _steps(before: Run | None, move: Transition, lease_seconds: float) -> Iterator[Command]:
+    run, now = move.run, move.now
+    old = {(step.id, step.ticket): step for step in before.steps} if before else {}
+    for step in run.steps:
+        was = old.pop((step.id, step.ticket), None)
+        if was is None:
+            message = StepMessage.of(run, step)
+            if step.id in move.delays:
+                yield "ZADD", keys.DUE, now + move.delays[step.id], envelope.member_of(message)
+            else:
+                yield "ZADD", keys.sent(step.lane), now, envelope.member_of(message)
+                yield envelope.push(message, step.lane, now)
+        elif was.owner is None and step.owner is not None:
+            place = place_of(run, step)
+            yield "FORGET", *place
+            yield "ZADD", keys.LEASES, now + lease_seconds, place[0]
+    for step in old.values():
+        if step.owner is None:
+            yield "FORGET", *place_of(run, step)
+        else:
+            yield "ZREM", keys.LEASES, envelope.member_of(StepMessage.of(run, step))
+
+
+def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
+    if before is None:
+        yield "ZADD", keys.RUNS, run.created_at, run.id
+    if before is None or before.status != run.status:
+        yield "ZADD", keys.runs_with(run.status), run.created_at, run.id
+        if before is not None:
+            yield "ZREM", keys.runs_with(before.status), run.id
+        if run.ended:
+            yield "UNUSE", keys.recipe(run.recipe_hash)
+    wakes_at = run.wakes_at
+    if wakes_at != (before and before.wakes_at):
+        yield ("ZADD", keys.TIMERS, wakes_at, run.id) if wakes_at else ("ZREM", keys.TIMERS, run.id)
+    # A run is kept until its webhooks are settled, and a row for as long as its batch.
+    if _settled(run) and not (before and _settled(before)) and run.row is None:
+        yield "PEXPIRE", keys.run(run.id), str(max(1, round(run.retention_seconds * 1000)))
+        yield "ZADD", keys.EXPIRY, now + run.retention_seconds + 1, f"{run.status} {run.id}"
+
+
+def _settled(run: Run) -> bool:
+    return run.ended and not run.steps
+
+
+def _batch(before: Run | None, run: Run, batch_id: str, now: float) -> Iterator[Command]:
+    key = keys.batch(batch_id)
+    cost, earlier = run.usage.cost_usd, (before.usage if before else Usage()).cost_usd
+    if cost is None:
+        yield "HSET", key, "unpriced", 1
+    elif cost != earlier:
+        yield "HINCRBYFLOAT", key, "cost", cost - (earlier or 0)
+    if before is not None and before.status == run.status:
+        return
+    yield "HINCRBY", key, run.status, 1
+    if before is None:
+        return
+    yield "HINCRBY", key, before.status, -1
+    if run.reason in ("quota", "credentials"):
+        yield from stop_batch(run, batch_id, run.reason)
+    if run.status != "running":
+        if before.status == "running":
+            yield "HINCRBY", key, "rested", 1
+        yield "RELEASE", keys.batch_held(batch_id), keys.PARKED, keys.DUE, ROWS_RELEASED_PER_ENDING
+        yield "ZADD", keys.BATCH_EXPIRY, now + run.retention_seconds, batch_id
+
+
+def stop_batch(run: Run, batch_id: str, reason: str) -> list[Command]:
+    """Mark the batch as stopped, and this row as one that resuming it starts again."""
+    return [
+        ("HSET", keys.batch(batch_id), "stopped", reason),
+        ("HSET", keys.run(run.id), "resumable", 1),
+    ]

@@ -1,0 +1,138 @@
+"""What workers say about themselves, their dead letters, and the health of the whole."""
+
+from datetime import UTC, datetime
+from typing import get_args
+
+from redraft.errors import Unavailable
+from redraft.schemas.fleet import Catalog, DeadLetter, FleetStatus, Totals, WorkerInfo
+from redraft.schemas.result import Status
+from redraft.schemas.state import LANES
+from redraft.store import keys, totals
+from redraft.store.connection import Connection
+
+DEAD_LETTERS_KEPT = 1_000
+DEAD_LETTER_CHARS = 2_000
+WORKER_SILENCE_SECONDS = 10
+
+
+class Fleet:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+        self._parsed: tuple[bytes, Catalog] | None = None
+
+    def publish(self, catalog: Catalog, replace: bool) -> None:
+        only_if_absent = () if replace else ("NX",)
+        self._redis.call("SET", keys.CATALOG, catalog.model_dump_json(), *only_if_absent)
+
+    def catalog(self) -> Catalog | None:
+        """None until a worker has started on this Redis."""
+        body = self._redis.call("GET", keys.CATALOG)
+        if body is None:
+            return None
+        parsed = self._parsed
+        if parsed is None or parsed[0] != body:
+            parsed = self._parsed = (body, Catalog.model_validate_json(body))
+        return parsed[1]
+
+    def beat(self, name: str, concurrency: int, busy: int, model: str) -> None:
+        info = WorkerInfo(
+            name=name, concurrency=concurrency, busy=busy, model=model, seen_at=self._now()
+        )
+        self._redis.call("HSET", keys.WORKERS, name, info.model_dump_json())
+
+    def leave(self, name: str) -> None:
+        self._redis.call("HDEL", keys.WORKERS, name)
+
+    def workers(self) -> list[WorkerInfo]:
+        return [worker for worker, alive in self._known_workers() if alive]
+
+    def drop_silent_workers(self) -> None:
+        for worker, alive in self._known_workers():
+            if not alive:
+                self.leave(worker.name)
+
+    def bury(self, cause: str, message: str, task: str | None = None) -> None:
+        letter = DeadLetter(
+            at=self._now(),
+            cause=_printable(cause),
+            task=task and _printable(task)[:200],
+            message=_printable(message),
+        )
+        self._redis.script(
+            "atomic",
+            [
+                ("LPUSH", keys.DEAD_LETTERS, letter.model_dump_json()),
+                ("LTRIM", keys.DEAD_LETTERS, 0, DEAD_LETTERS_KEPT - 1),
+            ],
+        )
+
+    def ping(self) -> None:
+        self._redis.call("PING")
+
+    def totals(self) -> Totals:
+        flat = self._redis.call("HGETALL", keys.TOTALS)
+        pairs = zip(flat[::2], flat[1::2], strict=True)
+        return totals.read({name.decode(): float(value) for name, value in pairs})
+
+    def status(self) -> FleetStatus:
+        redis, statuses = self._redis, get_args(Status)
+        queues = dict(
+            zip(
+                LANES.values(), redis.call_all([("LLEN", keys.lane(n)) for n in LANES]), strict=True
+            )
+        )
+        gates = [gate.decode() for gate in redis.call("SMEMBERS", keys.GATES)]
+        gate_lanes = [f"{gate}:{lane}" for gate in gates for lane in LANES]
+        queues["rate_limited"] = sum(redis.call_all([("ZCARD", name) for name in gate_lanes]))
+        queues["held"] = max(0, redis.call("HLEN", keys.PARKED) - queues["rate_limited"])
+        queues["backing_off"] = redis.call("ZCARD", keys.DUE)
+        waiting_in = [*(keys.sent(lane) for lane in LANES), *gate_lanes]
+        firsts = redis.call_all([("ZRANGE", name, 0, 0, "WITHSCORES") for name in waiting_in])
+        now = redis.now()
+        counts = redis.call_all([("ZCARD", keys.runs_with(status)) for status in statuses])
+        letters = redis.call("LRANGE", keys.DEAD_LETTERS, 0, 9)
+        return FleetStatus(
+            workers=self.workers(),
+            queues=queues,
+            oldest_step_seconds=now - min([now, *(float(first[1]) for first in firsts if first)]),
+            runs=dict(zip(statuses, counts, strict=True)),
+            dead_letter_count=redis.call("LLEN", keys.DEAD_LETTERS),
+            dead_letters=[DeadLetter.model_validate_json(letter) for letter in letters],
+            warnings=self.warnings(),
+        )
+
+    def warnings(self) -> list[str]:
+        """Ways in which this Redis could lose runs. From INFO: hosted services often hide CONFIG."""
+        try:
+            lines = self._redis.call("INFO").decode(errors="replace").splitlines()
+        except Unavailable:
+            return ["Redis refused INFO, so its eviction and persistence settings are unknown."]
+        info = dict(line.split(":", 1) for line in lines if ":" in line)
+        found = []
+        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+            found.append(
+                f"Redis may evict runs: maxmemory-policy is {policy}. Set it to noeviction."
+            )
+        if info.get("aof_enabled") == "0":
+            found.append(
+                "Redis keeps no append-only file on disk, so a restart loses every run since its "
+                "last snapshot, if it takes any. Set appendonly yes."
+            )
+        if info.get("role") == "slave":
+            found.append("Redis is a read-only replica. Point REDRAFT_REDIS_URL at the primary.")
+        return found
+
+    def _known_workers(self) -> list[tuple[WorkerInfo, bool]]:
+        now = self._now()
+        workers = map(WorkerInfo.model_validate_json, self._redis.call("HVALS", keys.WORKERS))
+        return [
+            (worker, (now - worker.seen_at).total_seconds() < WORKER_SILENCE_SECONDS)
+            for worker in sorted(workers, key=lambda worker: worker.name)
+        ]
+
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(self._redis.now(), UTC)
+
+
+def _printable(text: str) -> str:
+    return text[:DEAD_LETTER_CHARS].encode(errors="replace").decode()

@@ -1,0 +1,72 @@
+"""Every Redis key that Redraft uses. Celery adds `_kombu.*` and `celery-task-meta-*`.
+
+A "member" is a StepMessage as JSON. From its commit until its outcome, a step's member is in
+exactly one of: sent (its message is in a lane), DUE, LEASES, or a set named in PARKED.
+"""
+
+from redraft.schemas.message import QUEUE
+
+DUE = "redraft:due"  # zset: member -> when to publish it (back-off)
+LEASES = "redraft:leases"  # zset: member -> when its claim runs out
+PARKED = "redraft:parked"  # hash: member -> the gate lane or held set that it waits in
+GATES = "redraft:gates"  # set: gates that have steps waiting
+TIMERS = "redraft:timers"  # zset: run id -> its deadline, or the end of its wait
+EXPIRY = "redraft:expiry"  # zset: "status run_id" -> when to drop its index entries
+RUNS = "redraft:runs"  # zset: run id -> created
+BATCHES = "redraft:batches"  # zset: batch id -> created
+BATCH_EXPIRY = "redraft:batch-expiry"  # zset: batch id -> last activity plus the retention
+CATALOG = "redraft:catalog"  # string: the Catalog of the worker that published last
+WORKERS = "redraft:workers"  # hash: name -> WorkerInfo
+DEAD_LETTERS = "redraft:dead-letters"  # list of DeadLetter, newest first
+UNACKED = "redraft:unacked"  # with :index and :mutex, kombu's record of entry tasks in progress
+TOTALS = "redraft:totals"  # hash of counters
+
+
+def run(run_id: str) -> str:
+    """Hash: version, status, state (the Run), its records and `event:N`. Also a pub/sub channel."""
+    return f"redraft:run:{run_id}"
+
+
+def runs_with(status: str) -> str:
+    """Zset: run id -> created."""
+    return f"{RUNS}:{status}"
+
+
+def recipe(recipe_hash: str) -> str:
+    """Hash: body, and users (the open runs that need it)."""
+    return f"redraft:recipe:{recipe_hash}"
+
+
+def lane(number: int) -> str:
+    """List: Celery's own queue for one priority, under kombu's name for it."""
+    return f"{QUEUE}\x06\x16{number}" if number else QUEUE
+
+
+def sent(number: int) -> str:
+    """Zset: member -> when its message was put in that lane."""
+    return f"redraft:sent:{number}"
+
+
+def gate(model: str) -> str:
+    """Hash: one model's pacing. `<gate>:<lane>` is a zset of the members that wait for it."""
+    return f"redraft:gate:{model}"
+
+
+def batch(batch_id: str) -> str:
+    """Hash: its settings, cost and counts by status."""
+    return f"redraft:batch:{batch_id}"
+
+
+def batch_tries(batch_id: str) -> str:
+    """Hash: row index -> how often it was restarted."""
+    return f"redraft:batch-tries:{batch_id}"
+
+
+def batch_held(batch_id: str) -> str:
+    """Zset: members of the rows that may not start yet."""
+    return f"redraft:batch-held:{batch_id}"
+
+
+def watcher(token: str) -> str:
+    """Pub/sub channel that wakes one client's listening thread."""
+    return f"redraft:watcher:{token}"

@@ -1,0 +1,229 @@
+"""Creating runs and changing them, each change one compare-and-set around the dispatcher."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from redraft.dispatcher import Transition, advance, signals
+from redraft.errors import NotFound, UnknownFormat
+from redraft.schemas.base import FORMAT_VERSION
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.records import BRIEF, Brief, Records
+from redraft.schemas.result import Reason
+from redraft.schemas.state import NOTICES, Run, Step
+from redraft.store import changes, keys, totals
+from redraft.store.connection import Command, Connection
+
+_BATCH_STOPS: dict[str, tuple[Reason, str]] = {
+    "cost": ("cost", "the batch reached its max_cost_usd"),
+    "quota": ("quota", "not started: another row of the batch ran out of quota"),
+    "credentials": ("credentials", "not started: another row of the batch had its key refused"),
+    "cancelled": ("cancelled", "not started: the batch was cancelled"),
+}
+
+
+class Stored(NamedTuple):
+    run: Run
+    version: int
+
+
+class NewRun(NamedTuple):
+    run: Run
+    recipe_json: str
+    brief: Brief
+    draft: str | None = None
+    also: Sequence[Command] = ()
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A model's fleet-wide limits. Every model has one, since a 429 can pause any."""
+
+    model: str
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+
+    @property
+    def per_token(self) -> float:
+        return 60 / self.tokens_per_minute if self.tokens_per_minute else 0
+
+
+class Claimed(NamedTuple):
+    stored: Stored
+    step: Step
+    records: Records
+    reserved_tokens: int = 0
+
+
+class Runs:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+
+    def find(self, run_id: str) -> Stored | None:
+        return _stored(*self._redis.call("HMGET", keys.run(run_id), "version", "state"))
+
+    def load(self, run_id: str) -> Stored:
+        return self.find(run_id) or no_such_run(run_id)
+
+    def records(self, run_id: str, names: Sequence[str]) -> Records:
+        values = self._redis.call("HMGET", keys.run(run_id), *names) if names else []
+        return records_of(names, values)
+
+    def recipe(self, recipe_hash: str) -> Recipe | None:
+        """None once every run that used it has ended."""
+        body = self._redis.call("HGET", keys.recipe(recipe_hash), "body")
+        return None if body is None else Recipe.model_validate_json(body)
+
+    def create(self, new: Sequence[NewRun]) -> list[tuple[Run, bool]]:
+        """Each run, with whether it was created now; if its id was taken, the run that has it."""
+        moves = [self._start(each) for each in new]
+        requests = []
+        for each, move in zip(new, moves, strict=True):
+            recipe = keys.recipe(each.run.recipe_hash)
+            also = [("HSET", recipe, "body", each.recipe_json), ("HINCRBY", recipe, "users", 1)]
+            requests.append(_request(None, move, [*also, *each.also]))
+        replies = self._redis.script_all("commit", requests)
+        return [
+            (move.run, True) if reply[0] == b"done" else (parse_run(reply[2]), False)
+            for move, reply in zip(moves, replies, strict=True)
+        ]
+
+    def apply(self, stored: Stored, signal: signals.Signal, also: Sequence[Command] = ()) -> Stored:
+        """Advance the run. If another commit got in first, advance that version instead."""
+        while move := advance(stored.run, signal, self._redis.now()):
+            reply = self._redis.script("commit", _request(stored, move, also))
+            if reply[0] == b"done":
+                return Stored(move.run, stored.version + 1)
+            stored = _stored(*reply[1:]) or no_such_run(stored.run.id)
+        return stored
+
+    def claim(
+        self,
+        stored: Stored,
+        claim: signals.Claim,
+        *,
+        lease_seconds: float,
+        reads: Sequence[str],
+        gate: Gate | None,
+        released: bool,
+    ) -> Claimed | str:
+        """Take a step and read the records that it needs, or say in a word or two why not."""
+        also: list[Command] = []
+        while True:
+            run = stored.run
+            mine = run.step(claim.step, claim.ticket)
+            if mine is not None and mine.owner == claim.owner:
+                # An earlier try was committed, but Redis went away before it could say so.
+                return Claimed(stored, mine, self.records(run.id, reads))
+            move = advance(run, claim, self._redis.now())
+            if move is None:
+                return "dropped: stale"
+            request = _request(stored, move, also, lease_seconds)
+            step = move.run.step(claim.step, claim.ticket)
+            if step is not None:
+                request["reads"] = reads
+                if step.kind not in NOTICES:
+                    request["claim"] = _admission(run, step, gate, released)
+            outcome, *reply = self._redis.script("commit", request)
+            if outcome == b"parked":
+                return "waiting its turn"
+            if outcome == b"conflict":
+                stored = _stored(*reply) or no_such_run(run.id)
+            elif outcome == b"stopped":
+                assert run.row is not None
+                why = reply[0].decode()
+                claim = replace(claim, refusal=_BATCH_STOPS[why])
+                also = changes.stop_batch(run, run.row.batch_id, why)
+            elif step is None:
+                return f"{move.run.status}: {move.run.reason}"
+            else:
+                now_stored = Stored(move.run, stored.version + 1)
+                return Claimed(now_stored, step, records_of(reads, reply[1]), reply[0])
+
+    def finish(
+        self, claimed: Claimed, outcome: signals.Outcome, gate: Gate | None, seconds: float
+    ) -> Run:
+        """Commit a claimed step's outcome, with what it tells the model's gate."""
+        also = totals.of_step(claimed.step.kind, seconds)
+        if gate and gate.per_token:
+            used = outcome.spend.input_tokens + outcome.spend.output_tokens if outcome.spend else 0
+            also.append(
+                ("SETTLE", keys.gate(gate.model), gate.per_token, claimed.reserved_tokens, used)
+            )
+        if gate and isinstance(outcome, signals.Failed) and (pause := _pause(outcome)):
+            also.append(("PAUSE", keys.gate(gate.model), self._redis.now() + pause))
+        return self.apply(claimed.stored, outcome, also).run
+
+    def _start(self, new: NewRun) -> Transition:
+        move = advance(new.run, signals.Start(new.draft), self._redis.now())
+        assert move is not None
+        move.write(BRIEF, 0, new.brief)
+        return move
+
+
+def _pause(outcome: signals.Failed) -> float:
+    failure = outcome.failure
+    if failure.kind != "throttled" or failure.tool:
+        return 0
+    return 10 if failure.retry_after is None else min(max(failure.retry_after, 1), 3_600)
+
+
+def _request(
+    before: Stored | None, move: Transition, also: Sequence[Command], lease_seconds: float = 0
+) -> dict[str, Any]:
+    run, version = before or (None, 0)
+    return {
+        "key": keys.run(move.run.id),
+        "version": version,
+        "commands": [*changes.commands_for(run, move, version + 1, lease_seconds), *also],
+        "reads": (),
+    }
+
+
+def _admission(run: Run, step: Step, gate: Gate | None, released: bool) -> dict[str, Any]:
+    terms: dict[str, Any] = {"place": changes.place_of(run, step)}
+    if run.row is not None:
+        terms["batch"] = keys.batch(run.row.batch_id)
+        terms["held"] = keys.batch_held(run.row.batch_id)
+        terms["created_at"] = run.created_at
+        terms["starts_row"] = run.status == "queued"
+    if gate is not None:
+        terms["gate"] = keys.gate(gate.model)
+        terms["gates"] = keys.GATES
+        terms["lane"] = step.lane
+        terms["released"] = released
+        terms["per_request"] = 60 / gate.requests_per_minute if gate.requests_per_minute else 0
+        terms["per_token"] = gate.per_token
+    return terms
+
+
+def parse_run(state: bytes) -> Run:
+    """The one place where stored runs are read, and so where an older format is migrated."""
+    try:
+        run = Run.model_validate_json(state)
+        found = run.format
+    except ValidationError:
+        found = from_json(state).get("format")
+        if found == FORMAT_VERSION:
+            raise
+    if found != FORMAT_VERSION:
+        raise UnknownFormat(
+            f"The run is stored in format {found}, and this release reads {FORMAT_VERSION}. "
+            "Upgrade Redraft here."
+        )
+    return run
+
+
+def records_of(names: Sequence[str], values: Sequence[bytes | None]) -> Records:
+    return Records({n: value for n, value in zip(names, values, strict=True) if value is not None})
+
+
+def no_such_run(run_id: str) -> Any:
+    raise NotFound(f"There is no run {run_id!r}. Check the id; ended runs expire after a while.")
+
+
+def _stored(version: bytes | None, state: bytes | None) -> Stored | None:
+    return Stored(parse_run(state), int(version)) if version and state else None

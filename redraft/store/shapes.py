@@ -1,0 +1,138 @@
+"""From a stored run and its records to the Result and the full run."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from redraft.schemas import records as r
+from redraft.schemas.result import (
+    Draft,
+    FullRun,
+    ReplyView,
+    Result,
+    Review,
+    RunSummary,
+    ToolCallView,
+    Waiting,
+)
+from redraft.schemas.state import Output, Run
+
+_OUTPUTS: dict[str, r.Record[Any]] = {"draft": r.DRAFT, "composed": r.COMPOSED, "edit": r.EDIT}
+
+
+def result_records(run: Run) -> list[str]:
+    """The records that a Result needs, the brief first."""
+    names = [r.BRIEF()]
+    if run.output:
+        names.append(_OUTPUTS[run.output.record](run.output.number))
+        names.append(r.REVIEWS(run.output.reviewed or 0))
+    if run.wait and run.wait.call:
+        names.append(r.CALL(run.wait.call))
+    return names
+
+
+def result(run: Run, records: r.Records) -> Result:
+    return Result(**_result_fields(run, records, records.get(r.BRIEF)))
+
+
+def summary(run: Run, records: r.Records) -> RunSummary:
+    return RunSummary(**_summary_fields(run, records))
+
+
+def full_run(run: Run, records: r.Records) -> FullRun:
+    replies = [records.get(r.REPLY, n) for n in range(1, run.replies + 1)]
+    return FullRun(
+        **_summary_fields(run, records),
+        drafts=[_draft(records, n, replies) for n in range(1, len(run.drafts) + 1)],
+        composed=[records.get(r.COMPOSED, n) for n in range(1, run.composed + 1)],
+        plan=records.find(r.PLAN),
+        tool_calls=[call for n in range(1, run.calls + 1) if (call := _call(run, records, n))],
+        replies=replies,
+        deliveries=[records.get(r.DELIVERY, n) for n in range(1, run.deliveries + 1)],
+    )
+
+
+def _result_fields(run: Run, records: r.Records, brief: r.Brief) -> dict[str, Any]:
+    output = run.output
+    text = _text(records, output) if output else None
+    reviews = records.get(r.REVIEWS, output.reviewed) if output and output.reviewed else []
+    return {
+        "run_id": run.id,
+        "status": run.status,
+        "reason": run.reason,
+        "output": text,
+        "iteration": output.iteration if output else None,
+        "iterations": len(run.drafts),
+        "score": min((each.score for each in reviews if each.score is not None), default=None),
+        "unmet": [fault for review in reviews for fault in review.faults],
+        "error": run.error if run.ended else None,
+        "waiting": _waiting(run, records, text),
+        "usage": run.usage,
+        "metadata": brief.metadata,
+    }
+
+
+def _summary_fields(run: Run, records: r.Records) -> dict[str, Any]:
+    brief = records.get(r.BRIEF)
+    return {
+        **_result_fields(run, records, brief),
+        "recipe": run.recipe_name,
+        "task": brief.task,
+        "inputs": brief.inputs,
+        "priority": run.priority,
+        "batch_id": run.row.batch_id if run.row else None,
+        "max_iterations": run.rules.max_iterations,
+        "created_at": datetime.fromtimestamp(run.created_at, UTC),
+        "ended_at": run.ended_at and datetime.fromtimestamp(run.ended_at, UTC),
+    }
+
+
+def _text(records: r.Records, output: Output) -> str:
+    value: str | Draft = records.get(_OUTPUTS[output.record], output.number)
+    return value if isinstance(value, str) else value.text
+
+
+def _waiting(run: Run, records: r.Records, output: str | None) -> Waiting | None:
+    if run.wait is None:
+        return None
+    text = output or ""
+    if run.wait.call:
+        stored = records.get(r.CALL, run.wait.call)
+        arguments = json.dumps(stored.call.arguments, ensure_ascii=False)
+        text = stored.question or f"{stored.call.name}({arguments})"
+    return Waiting(wait_id=run.wait.id, kind=run.wait.kind, text=text)
+
+
+def _draft(records: r.Records, number: int, replies: list[ReplyView]) -> Draft:
+    from_people = [
+        Review(
+            source="person",
+            kind="person",
+            passed=reply.action == "approve",
+            feedback=_said(reply),
+        )
+        for reply in replies
+        if reply.kind == "approval" and reply.iteration == number
+    ]
+    reviews = records.get(r.REVIEWS, number) + from_people
+    return Draft(iteration=number, text=records.get(r.DRAFT, number), reviews=reviews)
+
+
+def _said(reply: ReplyView) -> str:
+    if reply.action == "approve":
+        return "approved with an edit" if reply.text else "approved"
+    return reply.text or "rejected"
+
+
+def _call(run: Run, records: r.Records, number: int) -> ToolCallView | None:
+    stored, outcome = records.get(r.CALL, number), records.find(r.RESULT, number)
+    if stored.question is not None:
+        return None
+    still_due = any(call.number == number for call in run.pending)
+    return ToolCallView(
+        iteration=stored.iteration,
+        name=stored.call.name,
+        arguments=stored.call.arguments,
+        status=outcome.status if outcome else "pending" if still_due else "abandoned",
+        result=outcome.result.text if outcome else None,
+    )

@@ -1,0 +1,59 @@
+"""Fleet-wide counters: written with each commit, read for /metrics."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+
+from redraft.schemas.fleet import Histogram, Totals
+from redraft.schemas.state import Run
+from redraft.store import keys
+from redraft.store.connection import Command
+
+ITERATIONS = (1, 2, 3, 4, 5, 10, 20, 50, math.inf)
+STEP_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, math.inf)
+
+
+def of_transition(before: Run | None, run: Run) -> Iterator[Command]:
+    if before is None:
+        return
+    old, new = before.usage, run.usage
+    if new.input_tokens != old.input_tokens or new.output_tokens != old.output_tokens:
+        yield "HINCRBY", keys.TOTALS, "input_tokens", new.input_tokens - old.input_tokens
+        yield "HINCRBY", keys.TOTALS, "output_tokens", new.output_tokens - old.output_tokens
+    if new.cost_usd and new.cost_usd != old.cost_usd:
+        yield "HINCRBYFLOAT", keys.TOTALS, "cost_usd", new.cost_usd - (old.cost_usd or 0)
+    if run.ended and not before.ended:
+        yield "HINCRBY", keys.TOTALS, f"ended {run.reason}", 1
+        yield from _observe("iterations", ITERATIONS, len(run.drafts))
+
+
+def of_step(kind: str, seconds: float) -> list[Command]:
+    return _observe(f"step {kind}", STEP_SECONDS, seconds)
+
+
+def read(counters: Mapping[str, float]) -> Totals:
+    names = [name.split() for name in counters]
+    kinds = sorted({words[1] for words in names if words[0] == "step"})
+    return Totals(
+        endings={w[1]: int(counters[f"ended {w[1]}"]) for w in names if w[0] == "ended"},
+        iterations=_histogram(counters, "iterations", ITERATIONS),
+        step_seconds={kind: _histogram(counters, f"step {kind}", STEP_SECONDS) for kind in kinds},
+        input_tokens=int(counters.get("input_tokens", 0)),
+        output_tokens=int(counters.get("output_tokens", 0)),
+        cost_usd=counters.get("cost_usd", 0),
+    )
+
+
+def _observe(name: str, bounds: Sequence[float], value: float) -> list[Command]:
+    return [
+        ("HINCRBY", keys.TOTALS, f"{name} {bounds[bisect_left(bounds, value)]}", 1),
+        ("HINCRBYFLOAT", keys.TOTALS, f"{name} sum", value),
+    ]
+
+
+def _histogram(counters: Mapping[str, float], name: str, bounds: Sequence[float]) -> Histogram:
+    counts = accumulate(int(counters.get(f"{name} {bound}", 0)) for bound in bounds)
+    return Histogram(
+        buckets=list(zip(bounds, counts, strict=True)), sum=counters.get(f"{name} sum", 0)
+    )

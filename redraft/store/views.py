@@ -1,0 +1,134 @@
+"""Reading runs in the shapes that callers see."""
+
+import math
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic_core import from_json
+
+from redraft.errors import InvalidRequest
+from redraft.schemas import records as r
+from redraft.schemas.events import Event
+from redraft.schemas.result import FullRun, Result, RunPage, RunSummary, Status
+from redraft.schemas.state import Run
+from redraft.store import keys, shapes
+from redraft.store.connection import Connection
+from redraft.store.runs import no_such_run, parse_run, records_of
+
+
+class Views:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+
+    def result(self, run_id: str) -> Result:
+        return self.results([run_id])[0] or no_such_run(run_id)
+
+    def result_of(self, run: Run) -> Result:
+        """For a run already in hand, or a snapshot of one."""
+        (records,) = self._records([run])
+        return shapes.result(run, records) if records else no_such_run(run.id)
+
+    def results(self, run_ids: Sequence[str]) -> list[Result | None]:
+        found = {run.id: shapes.result(run, records) for run, records in self._read(run_ids)}
+        return [found.get(run_id) for run_id in run_ids]
+
+    def result_if(self, run_id: str, wanted: Callable[[str], bool]) -> Result | None:
+        """The Result if the run's status is wanted; otherwise its texts are left unread."""
+        run = self._run(run_id)
+        return self.result_of(run) if wanted(run.status) else None
+
+    def full(self, run_id: str) -> FullRun:
+        flat = self._redis.call("HGETALL", keys.run(run_id)) or no_such_run(run_id)
+        fields = {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
+        return shapes.full_run(parse_run(fields["state"]), r.Records(fields))
+
+    def events(self, run_id: str, after: int) -> tuple[list[Event], bool]:
+        """The events after that id, and whether the run has ended and they are its last."""
+        key, run = keys.run(run_id), self._run(run_id)
+        numbers = range(max(after, 0) + 1, run.events + 1)
+        stored = self._redis.call("HMGET", key, *(f"event:{n}" for n in numbers)) if numbers else []
+        events = [
+            _event(run_id, number, body or no_such_run(run_id))
+            for number, body in zip(numbers, stored, strict=True)
+        ]
+        # Texts are stored once, so they join their events here.
+        names = {event.id: name for event in events if (name := _text_record(event))}
+        if names:
+            texts = self._redis.call("HMGET", key, *names.values())
+            for number, text in zip(names, texts, strict=True):
+                value = from_json(text or no_such_run(run_id))
+                data = events[number - numbers[0]].data
+                data["text"] = value if isinstance(value, str) else value["text"]
+        return events, run.ended
+
+    def page(self, status: Status | None, cursor: str | None, limit: int) -> RunPage:
+        """Newest first."""
+        index = keys.runs_with(status) if status else keys.RUNS
+        ids, cursor = newest(self._redis, index, cursor, limit)
+        runs: list[RunSummary] = [
+            shapes.summary(run, records)
+            for run, records in self._read(ids)
+            if status in (None, run.status)
+        ]
+        return RunPage(runs=runs, cursor=cursor)
+
+    def _run(self, run_id: str) -> Run:
+        return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
+
+    def _read(self, run_ids: Sequence[str]) -> list[tuple[Run, r.Records]]:
+        states = self._redis.call_all([("HGET", keys.run(run_id), "state") for run_id in run_ids])
+        runs = [parse_run(state) for state in states if state]
+        return [(run, rec) for run, rec in zip(runs, self._records(runs), strict=True) if rec]
+
+    def _records(self, runs: Sequence[Run]) -> list[r.Records | None]:
+        """None for a run that has expired since its state was read."""
+        wanted = [shapes.result_records(run) for run in runs]
+        replies = self._redis.call_all(
+            [("HMGET", keys.run(run.id), *names) for run, names in zip(runs, wanted, strict=True)]
+        )
+        return [
+            records_of(names, values) if values[0] else None
+            for names, values in zip(wanted, replies, strict=True)
+        ]
+
+
+def newest(
+    redis: Connection, index: str, cursor: str | None, limit: int
+) -> tuple[list[str], str | None]:
+    """A page of an index by time. The cursor is its last entry, so new entries shift nothing."""
+    last = (math.inf, "")
+    ties = 0
+    if cursor:
+        score, _, name = cursor.partition("_")
+        try:
+            last = (float(score), name)
+            if not math.isfinite(last[0]):
+                raise ValueError
+        except ValueError:
+            raise InvalidRequest(
+                f"cursor: {cursor[:60]!r} is not a cursor; pass the one that the last page gave."
+            ) from None
+        ties = redis.call("ZCOUNT", index, last[0], last[0])
+    flat = redis.call(
+        "ZRANGE", index, last[0], "-inf", "BYSCORE", "REV", "LIMIT", 0, limit + ties + 1,
+        "WITHSCORES",
+    )  # fmt: skip
+    entries = [(float(s), n.decode()) for n, s in zip(flat[::2], flat[1::2], strict=True)]
+    entries = [entry for entry in entries if entry < last]
+    page = entries[:limit]
+    more = len(entries) > limit
+    return [name for _, name in page], f"{page[-1][0]!r}_{page[-1][1]}" if more else None
+
+
+def _event(run_id: str, number: int, body: bytes) -> Event:
+    kind, at, iteration, data = from_json(body)
+    when = datetime.fromtimestamp(at, UTC)
+    return Event(id=number, type=kind, at=when, run_id=run_id, iteration=iteration, data=data)
+
+
+def _text_record(event: Event) -> str | None:
+    data: dict[str, Any] = event.data
+    if event.type == "draft.made":
+        return r.DRAFT(event.iteration)
+    return r.COMPOSED(data["number"]) if event.type == "text.composed" else None
