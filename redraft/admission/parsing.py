@@ -1,0 +1,90 @@
+"""Reading what a caller sent, within the limits on size and depth."""
+
+import hashlib
+import json
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from redraft.errors import InvalidRequest, TooLarge, explain
+from redraft.schemas.base import MAX_DEPTH, MAX_REQUEST_BYTES
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.request import Options
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def parse(shape: type[M], data: object, what: str = "request") -> M:
+    if isinstance(data, BaseModel):
+        data = as_given(data)
+    if not isinstance(data, dict):
+        raise InvalidRequest(
+            f"The {what} is of type {type(data).__name__}; it must be an object of named fields."
+        )
+    check_size(data, what)
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        raise InvalidRequest(explain(error)) from None
+
+
+def check_size(data: object, what: str) -> None:
+    _check_depth(data, what)
+    try:
+        text = json.dumps(
+            data, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
+        )
+        size = len(text.encode())
+    except UnicodeEncodeError as error:
+        raise InvalidRequest(
+            f"The {what} holds U+{ord(error.object[error.start]):04X}, half of a surrogate pair; "
+            "text must be valid Unicode. Look for where it was cut or decoded wrongly."
+        ) from None
+    except (TypeError, ValueError) as error:
+        raise InvalidRequest(f"The {what} must hold only JSON values: {error}.") from None
+    if size > MAX_REQUEST_BYTES:
+        raise TooLarge(
+            f"The {what} is {size:,} bytes; the limit is 1 MB ({MAX_REQUEST_BYTES:,}). Shorten it."
+        )
+
+
+def as_given(model: BaseModel) -> dict[str, Any]:
+    """Its fields as they were set, with nested models kept so that their own unset fields are."""
+    return {name: getattr(model, name) for name in model.model_fields_set}
+
+
+def identity(options: Options, ignoring: set[str]) -> str:
+    """Equal for equal requests. Defaults are left out, so a later release's new field is too."""
+    data = options.model_dump(mode="json", exclude_defaults=True, exclude=ignoring)
+    data["limits"] = options.limits.model_dump(exclude_unset=True) if options.limits else {}
+    checks = list(options.checks)
+    if isinstance(options.recipe, Recipe):
+        compose = options.recipe.compose
+        checks += options.recipe.checks + (compose.checks if compose else [])
+    data["check types"] = [check.type for check in checks]  # a check's type is a default too
+    return short_hash(json.dumps(data, sort_keys=True))
+
+
+def short_hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return as_given(value)
+    raise TypeError(f"a {type(value).__name__} is not one")
+
+
+def _check_depth(data: object, what: str) -> None:
+    level: list[Any] = [data]
+    for _ in range(MAX_DEPTH + 1):
+        # By identity, so that a structure which contains itself cannot multiply.
+        nested = {id(each): each for each in level if isinstance(each, dict | list | tuple)}
+        if not nested:
+            return
+        level = [
+            inner
+            for each in nested.values()
+            for inner in (each.values() if isinstance(each, dict) else each)
+        ]
+    raise InvalidRequest(f"The {what} is nested over {MAX_DEPTH} deep, the limit. Flatten it.")

@@ -1,0 +1,96 @@
+"""Holding a recipe to the operator's settings: when it is submitted, and again on the worker."""
+
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from redraft.checks import validate_checks
+from redraft.errors import InvalidRequest
+from redraft.models.names import FORMS, provider_of
+from redraft.models.prices import has_price
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.recipe import Recipe
+
+
+def models_of(recipe: Recipe) -> list[str | None]:
+    """None stands for the worker's default."""
+    roles = [recipe.writer, recipe.rewriter, recipe.plan, recipe.compose, *recipe.critics]
+    return list(dict.fromkeys(role.model for role in roles if role is not None))
+
+
+def tools_of(recipe: Recipe) -> list[str]:
+    return list(dict.fromkeys([*recipe.writer.tools, *recipe.rewriter.tools]))
+
+
+def check_recipe(recipe: Recipe, catalog: Catalog) -> None:
+    validate_checks(recipe.checks, catalog.check_types)
+    if recipe.compose:
+        validate_checks(recipe.compose.checks, catalog.check_types, "compose.checks")
+    for name in models_of(recipe):
+        _check_model(name or catalog.default_model, catalog)
+    if recipe.limits.max_cost_usd or catalog.ceilings.max_cost_usd:
+        check_priced(recipe, catalog)
+    for name in tools_of(recipe):
+        _check_tool(name, catalog)
+
+
+def check_priced(recipe: Recipe, catalog: Catalog) -> None:
+    for name in (model or catalog.default_model for model in models_of(recipe)):
+        if not (catalog.models[name] if name in catalog.models else has_price(name)):
+            raise InvalidRequest(
+                f"max_cost_usd: the price of {name} is not known, so a cost limit cannot be kept. "
+                "Give it `prices` under an alias in redraft.toml, or use max_tokens."
+            )
+
+
+def _check_model(name: str, catalog: Catalog) -> None:
+    if catalog.allowed_models is not None and name not in catalog.allowed_models:
+        raise InvalidRequest(
+            f"model: {name!r} is not allowed here. Use one of {', '.join(catalog.allowed_models)}."
+        )
+    if name in catalog.models:
+        return
+    if provider_of(name) is None:
+        raise InvalidRequest(
+            f"model: {name!r} is not known. Use {FORMS}, or one of {', '.join(catalog.models)}."
+        )
+    if name.startswith("local:") and catalog.allowed_models is None:
+        raise InvalidRequest(
+            f"model: {name!r} names a file or a download, which only the operator may do. Set it "
+            "as REDRAFT_MODEL, or give it an alias in redraft.toml."
+        )
+
+
+def _check_tool(name: str, catalog: Catalog) -> None:
+    if name not in catalog.tools:
+        fix = f"Add [tools.{name}] to the workers' redraft.toml"
+        if name == "search":
+            fix = "Set TAVILY_API_KEY for the workers, or search a folder with --source DIR"
+        known = ", ".join(catalog.tools) or "none"
+        raise InvalidRequest(f"tools: {name!r} is not configured (configured: {known}). {fix}.")
+    if problem := catalog.tools[name]:
+        raise InvalidRequest(f"tools: {problem}")
+
+
+def check_webhook(url: str, hosts: Sequence[str]) -> None:
+    """An allowed host with no port stands for the scheme's own port."""
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname or "", parts.port
+    except ValueError:
+        parts, host, port = urlsplit(""), "", None
+    # Parsers disagree on user names, backslashes and control characters, so none is let through.
+    plain = url.isascii() and url.isprintable() and not set(url) & set(" \\")
+    if parts.scheme not in ("http", "https") or not host or "@" in parts.netloc or not plain:
+        raise InvalidRequest(
+            "webhook_url: it must be an http or https URL in ASCII, with no spaces and no user name."
+        )
+    host = f"[{host}]" if ":" in host else host
+    usual = 443 if parts.scheme == "https" else 80
+    names = {f"{host}:{usual if port is None else port}"} | (
+        {host} if port in (None, usual) else set()
+    )
+    if not names & {allowed.lower() for allowed in hosts}:
+        raise InvalidRequest(
+            f"webhook_url: the host {parts.netloc} is not allowed (allowed: "
+            f"{', '.join(hosts) or 'none'}). Add it to the workers' REDRAFT_WEBHOOK_HOSTS."
+        )

@@ -1,0 +1,197 @@
+"""The asyncio client: the blocking one's methods, awaited. A waiting coroutine holds no thread."""
+
+from asyncio import to_thread
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from contextlib import aclosing
+from typing import Any, Self, Unpack
+
+from redraft.client.core import LONGEST_PAGE, Core, batch_request
+from redraft.client.options import BatchOptions, RunOptions
+from redraft.client.sync import has_ended, is_at_rest
+from redraft.client.waiting import Wanted, async_changes, countdown, through_outage
+from redraft.errors import WaitTimeout
+from redraft.schemas.batch import Batch, BatchPage, ResultPage
+from redraft.schemas.events import Event
+from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
+from redraft.schemas.request import BatchRequest, Reply, Request
+from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.settings import Settings
+
+
+class AsyncRunHandle:
+    """See RunHandle."""
+
+    def __init__(self, core: Core, run_id: str, created: bool = False) -> None:
+        self._core = core
+        self.id = run_id
+        self.created = created
+
+    def __repr__(self) -> str:
+        return f"AsyncRunHandle({self.id!r})"
+
+    async def result(self, timeout: float | None = None) -> Result:
+        return await self._until(has_ended, timeout)
+
+    async def wait(self, timeout: float | None = None) -> Result:
+        try:
+            return await self._until(is_at_rest, timeout)
+        except WaitTimeout:
+            return await to_thread(self._core.store.views.result, self.id)
+
+    async def events(
+        self, after: int = 0, timeout: float | None = None
+    ) -> AsyncGenerator[Event, None]:
+        async with aclosing(async_changes(self._core.store, self.id, timeout, bool)) as wakings:
+            async for _ in wakings:
+                events: list[Event] = []
+                ended = False
+                with through_outage:
+                    events, ended = await to_thread(self._core.store.views.events, self.id, after)
+                for event in events:
+                    yield event
+                if ended:
+                    return
+                after += len(events)
+
+    async def get(self) -> FullRun:
+        return await to_thread(self._core.store.views.full, self.id)
+
+    async def cancel(self) -> Result:
+        return await to_thread(self._core.cancel, self.id)
+
+    async def reply(self, reply: Reply | Mapping[str, Any]) -> Result:
+        return await to_thread(self._core.reply, self.id, reply)
+
+    async def approve(
+        self, text: str | None = None, *, wait_id: str | None = None, by: str | None = None
+    ) -> Result:
+        return await to_thread(self._core.act, self.id, "approve", text, wait_id, by)
+
+    async def revise(
+        self, text: str, *, wait_id: str | None = None, by: str | None = None
+    ) -> Result:
+        return await to_thread(self._core.act, self.id, "revise", text, wait_id, by)
+
+    async def reject(
+        self, text: str | None = None, *, wait_id: str | None = None, by: str | None = None
+    ) -> Result:
+        return await to_thread(self._core.act, self.id, "reject", text, wait_id, by)
+
+    async def answer(
+        self, text: str, *, wait_id: str | None = None, by: str | None = None
+    ) -> Result:
+        return await to_thread(self._core.act, self.id, "answer", text, wait_id, by)
+
+    async def _until(self, wanted: Wanted, timeout: float | None) -> Result:
+        async with aclosing(async_changes(self._core.store, self.id, timeout, wanted)) as wakings:
+            while True:
+                await anext(wakings)
+                with through_outage:
+                    if result := await to_thread(self._core.store.views.result_if, self.id, wanted):
+                        return result
+
+
+class AsyncBatchHandle:
+    """See BatchHandle."""
+
+    def __init__(self, core: Core, batch_id: str, created: bool = False) -> None:
+        self._core = core
+        self.id = batch_id
+        self.created = created
+
+    def __repr__(self) -> str:
+        return f"AsyncBatchHandle({self.id!r})"
+
+    async def status(self) -> Batch:
+        return await to_thread(self._core.store.batches.get, self.id)
+
+    async def page(self, cursor: str | None = None, limit: int = 100) -> ResultPage:
+        return await to_thread(self._core.batch_page, self.id, cursor, limit)
+
+    async def results(self) -> AsyncGenerator[Result, None]:
+        cursor = None
+        while True:
+            page = await self.page(cursor, LONGEST_PAGE)
+            for result in page.results:
+                yield result
+            if not (cursor := page.cursor):
+                return
+
+    async def wait(self, timeout: float | None = None) -> Batch:
+        left = countdown(timeout)
+        async with aclosing(self.results()) as results:
+            async for result in results:
+                if not is_at_rest(result.status):
+                    await AsyncRunHandle(self._core, result.run_id).wait(left())
+                if left() == 0:
+                    break
+        return await self.status()
+
+    async def pause(self) -> Batch:
+        return await to_thread(self._core.pause_batch, self.id)
+
+    async def cancel(self) -> Batch:
+        return await to_thread(self._core.cancel_batch, self.id)
+
+
+class AsyncClient:
+    """See Client. Making one blocks only if it has to start the embedded stack."""
+
+    def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
+        self._core = Core(redis_url, settings)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await to_thread(self._core.close)
+
+    async def submit(
+        self, task: str | None = None, **options: Unpack[RunOptions]
+    ) -> AsyncRunHandle:
+        return await self.submit_request({"task": task, **options})
+
+    async def submit_request(self, request: Request | Mapping[str, Any]) -> AsyncRunHandle:
+        return AsyncRunHandle(self._core, *await to_thread(self._core.submit, request))
+
+    def run(self, run_id: str) -> AsyncRunHandle:
+        return AsyncRunHandle(self._core, run_id)
+
+    async def get(self, run_id: str) -> FullRun:
+        return await self.run(run_id).get()
+
+    async def runs(
+        self, status: Status | None = None, cursor: str | None = None, limit: int = 50
+    ) -> RunPage:
+        return await to_thread(self._core.runs, status, cursor, limit)
+
+    async def submit_batch(
+        self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]
+    ) -> AsyncBatchHandle:
+        return await self.submit_batch_request(batch_request(rows, options))
+
+    async def submit_batch_request(
+        self, request: BatchRequest | Mapping[str, Any]
+    ) -> AsyncBatchHandle:
+        return AsyncBatchHandle(self._core, *await to_thread(self._core.submit_batch, request))
+
+    def batch(self, batch_id: str) -> AsyncBatchHandle:
+        return AsyncBatchHandle(self._core, batch_id)
+
+    async def batches(self, cursor: str | None = None, limit: int = 50) -> BatchPage:
+        return await to_thread(self._core.batches, cursor, limit)
+
+    async def catalog(self) -> Catalog:
+        return await to_thread(self._core.catalog)
+
+    async def workers(self) -> list[WorkerInfo]:
+        return await to_thread(self._core.store.fleet.workers)
+
+    async def status(self) -> FleetStatus:
+        return await to_thread(self._core.store.fleet.status)
+
+    async def totals(self) -> Totals:
+        return await to_thread(self._core.store.fleet.totals)

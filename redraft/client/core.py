@@ -1,0 +1,119 @@
+"""What the two clients share: every operation that returns at once, as a blocking call."""
+
+import atexit
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any, get_args
+
+from redraft.admission.parsing import parse
+from redraft.errors import Conflict, InvalidRequest
+from redraft.schemas.batch import Batch, BatchPage, ResultPage
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.request import Action, Request
+from redraft.schemas.result import Result, RunPage, Status
+from redraft.service import batches, runs
+from redraft.settings import Settings, load_settings
+from redraft.store import Store
+from redraft.store.batches import CHUNK
+
+LONGEST_PAGE = CHUNK
+
+
+class Core:
+    def __init__(self, redis_url: str | None, settings: Settings | None) -> None:
+        self._settings = settings
+        self._owned = ExitStack()
+        self.store = Store(redis_url or self._own_url())
+        self._owned.callback(self.store.close)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._owned.close()
+
+    def catalog(self) -> Catalog:
+        """The workers' settings; until one has ever started on this Redis, this process's own."""
+        return self.store.fleet.catalog() or self._own_catalog
+
+    def submit(self, request: object) -> tuple[str, bool]:
+        run, created = runs.submit(self.store, parse(Request, request), self.catalog())
+        return run.id, created
+
+    def cancel(self, run_id: str) -> Result:
+        return self.store.views.result_of(runs.cancel(self.store, run_id))
+
+    def reply(self, run_id: str, reply: object) -> Result:
+        return self.store.views.result_of(runs.reply(self.store, run_id, reply))
+
+    def act(
+        self, run_id: str, action: Action, text: str | None, wait_id: str | None, by: str | None
+    ) -> Result:
+        if wait_id is None:
+            run = self.store.runs.load(run_id).run
+            if run.status != "waiting" or run.wait is None:
+                raise Conflict(f"Run {run_id} is not waiting for a person; it is {run.status}.")
+            wait_id = run.wait.id
+        return self.reply(run_id, {"wait_id": wait_id, "action": action, "text": text, "by": by})
+
+    def runs(self, status: Status | None, cursor: str | None, limit: int) -> RunPage:
+        if status is not None and status not in get_args(Status):
+            raise InvalidRequest(f"status: {status!r} is not one of {', '.join(get_args(Status))}.")
+        return self.store.views.page(status, cursor, _page_size(limit))
+
+    def submit_batch(self, request: object) -> tuple[str, bool]:
+        return batches.submit_batch(self.store, batches.parse_batch(request), self.catalog())
+
+    def batches(self, cursor: str | None, limit: int) -> BatchPage:
+        return self.store.batches.page(cursor, _page_size(limit))
+
+    def pause_batch(self, batch_id: str) -> Batch:
+        self.store.batches.pause(batch_id)
+        return self.store.batches.get(batch_id)
+
+    def cancel_batch(self, batch_id: str) -> Batch:
+        self.store.batches.cancel(batch_id)
+        return self.store.batches.get(batch_id)
+
+    def batch_page(self, batch_id: str, cursor: str | None, limit: int) -> ResultPage:
+        total = self.store.batches.get(batch_id).total
+        if cursor and not (cursor.isdecimal() and len(cursor) < 10):
+            raise InvalidRequest(
+                f"cursor: {cursor[:60]!r} is not a cursor; pass the one that the last page gave."
+            )
+        start = int(cursor or 0)
+        rows = range(start, min(start + _page_size(limit), total))
+        ids = self.store.batches.run_ids(batch_id, rows)
+        found = self.store.views.results(ids)
+        return ResultPage(
+            results=[
+                result or Result(run_id=run_id, status="queued")  # not submitted yet
+                for run_id, result in zip(ids, found, strict=True)
+            ],
+            cursor=str(rows.stop) if rows.stop < total else None,
+        )
+
+    @cached_property
+    def _own_catalog(self) -> Catalog:
+        from redraft.admission.catalog import catalog_of
+
+        return catalog_of(self._settings or load_settings())
+
+    def _own_url(self) -> str:
+        settings = self._settings = self._settings or load_settings()
+        if settings.redis_url is not None:
+            return settings.redis_url.get_secret_value()
+        from redraft.embedded import embedded_stack
+
+        url: str = self._owned.enter_context(embedded_stack(settings))
+        atexit.register(self.close)
+        return url
+
+
+def batch_request(rows: Iterable[Mapping[str, Any]], options: Mapping[str, Any]) -> dict[str, Any]:
+    return {**options, "rows": list(rows)}
+
+
+def _page_size(limit: int) -> int:
+    if not 1 <= limit <= LONGEST_PAGE:
+        raise InvalidRequest(f"limit: {limit} is out of range; use 1 to {LONGEST_PAGE}.")
+    return limit

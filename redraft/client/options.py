@@ -1,0 +1,32 @@
+"""The request's fields as typed keywords."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from redraft.schemas.checks import Check
+from redraft.schemas.recipe import Limits, Recipe
+from redraft.schemas.request import Priority
+
+
+class SharedOptions(TypedDict, total=False):
+    recipe: str | Recipe | Mapping[str, Any]
+    checks: Sequence[Check | Mapping[str, Any]]
+    limits: Limits | Mapping[str, Any] | None
+    model: str | None
+    bar: int | None
+    on_question: Literal["wait", "stop"]
+    webhook_url: str | None
+    metadata: Mapping[str, Any]
+
+
+class RunOptions(SharedOptions, total=False):
+    inputs: Mapping[str, Any]
+    draft: str | None
+    run_id: str | None
+    priority: Priority
+
+
+class BatchOptions(SharedOptions, total=False):
+    batch_id: str | None
+    max_cost_usd: float | None
+    retry_failed: bool

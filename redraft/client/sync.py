@@ -1,0 +1,204 @@
+"""The blocking client."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from typing import Any, Self, Unpack
+
+from redraft.client.core import LONGEST_PAGE, Core, batch_request
+from redraft.client.options import BatchOptions, RunOptions
+from redraft.client.waiting import Wanted, changes, countdown, through_outage
+from redraft.errors import WaitTimeout
+from redraft.schemas.batch import Batch, BatchPage, ResultPage
+from redraft.schemas.events import Event
+from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
+from redraft.schemas.request import BatchRequest, Reply, Request
+from redraft.schemas.result import OPEN_STATUSES, FullRun, Result, RunPage, Status
+from redraft.settings import Settings
+
+
+def has_ended(status: str) -> bool:
+    return status not in OPEN_STATUSES
+
+
+def is_at_rest(status: str) -> bool:
+    return status not in ("queued", "running")
+
+
+class RunHandle:
+    """One run. `created` is true if the call that returned this handle started it."""
+
+    def __init__(self, core: Core, run_id: str, created: bool = False) -> None:
+        self._core = core
+        self.id = run_id
+        self.created = created
+
+    def __repr__(self) -> str:
+        return f"RunHandle({self.id!r})"
+
+    def result(self, timeout: float | None = None) -> Result:
+        """The Result once the run has ended, whatever its status. Raises WaitTimeout."""
+        return self._until(has_ended, timeout)
+
+    def wait(self, timeout: float | None = None) -> Result:
+        """The Result once the run has ended or waits for a person; at the timeout, as it stands."""
+        try:
+            return self._until(is_at_rest, timeout)
+        except WaitTimeout:
+            return self._core.store.views.result(self.id)
+
+    def events(self, after: int = 0, timeout: float | None = None) -> Iterator[Event]:
+        """Each event after the id `after`, as it happens. The last is `run.ended`."""
+        with closing(changes(self._core.store, self.id, timeout, bool)) as wakings:
+            for _ in wakings:
+                events: list[Event] = []
+                ended = False
+                with through_outage:
+                    events, ended = self._core.store.views.events(self.id, after)
+                yield from events
+                if ended:
+                    return
+                after += len(events)
+
+    def get(self) -> FullRun:
+        return self._core.store.views.full(self.id)
+
+    def cancel(self) -> Result:
+        return self._core.cancel(self.id)
+
+    def reply(self, reply: Reply | Mapping[str, Any]) -> Result:
+        return self._core.reply(self.id, reply)
+
+    # Without `wait_id`, these four answer whatever the run is waiting for now.
+
+    def approve(
+        self, text: str | None = None, *, wait_id: str | None = None, by: str | None = None
+    ) -> Result:
+        """Approve a draft or a tool call. `text` is an edit, which must pass the checks."""
+        return self._core.act(self.id, "approve", text, wait_id, by)
+
+    def revise(self, text: str, *, wait_id: str | None = None, by: str | None = None) -> Result:
+        return self._core.act(self.id, "revise", text, wait_id, by)
+
+    def reject(
+        self, text: str | None = None, *, wait_id: str | None = None, by: str | None = None
+    ) -> Result:
+        return self._core.act(self.id, "reject", text, wait_id, by)
+
+    def answer(self, text: str, *, wait_id: str | None = None, by: str | None = None) -> Result:
+        return self._core.act(self.id, "answer", text, wait_id, by)
+
+    def _until(self, wanted: Wanted, timeout: float | None) -> Result:
+        with closing(changes(self._core.store, self.id, timeout, wanted)) as wakings:
+            while True:
+                next(wakings)
+                with through_outage:
+                    if result := self._core.store.views.result_if(self.id, wanted):
+                        return result
+
+
+class BatchHandle:
+    def __init__(self, core: Core, batch_id: str, created: bool = False) -> None:
+        self._core = core
+        self.id = batch_id
+        self.created = created
+
+    def __repr__(self) -> str:
+        return f"BatchHandle({self.id!r})"
+
+    def status(self) -> Batch:
+        return self._core.store.batches.get(self.id)
+
+    def page(self, cursor: str | None = None, limit: int = 100) -> ResultPage:
+        return self._core.batch_page(self.id, cursor, limit)
+
+    def results(self) -> Iterator[Result]:
+        """Each row's Result as it stands, in row order."""
+        page = self.page(None, LONGEST_PAGE)
+        yield from page.results
+        while page.cursor:
+            page = self.page(page.cursor, LONGEST_PAGE)
+            yield from page.results
+
+    def wait(self, timeout: float | None = None) -> Batch:
+        """The batch once every row has ended or waits for a person; at the timeout, as it stands."""
+        left = countdown(timeout)
+        for result in self.results():
+            if not is_at_rest(result.status):
+                RunHandle(self._core, result.run_id).wait(left())
+            if left() == 0:
+                break
+        return self.status()
+
+    def pause(self) -> Batch:
+        """Start no more rows until the batch is submitted again. Rows under way finish."""
+        return self._core.pause_batch(self.id)
+
+    def cancel(self) -> Batch:
+        """End the rows that have not started. Rows under way finish."""
+        return self._core.cancel_batch(self.id)
+
+
+class Client:
+    """Submits runs and reads them. Safe across threads: make one and share it.
+
+    With no URL here or in REDRAFT_REDIS_URL, it starts or joins the embedded stack until closed.
+    """
+
+    def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
+        self._core = Core(redis_url, settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._core.close()
+
+    def submit(self, task: str | None = None, **options: Unpack[RunOptions]) -> RunHandle:
+        return self.submit_request({"task": task, **options})
+
+    def submit_request(self, request: Request | Mapping[str, Any]) -> RunHandle:
+        return RunHandle(self._core, *self._core.submit(request))
+
+    def run(self, run_id: str) -> RunHandle:
+        """A handle on a run that was submitted elsewhere."""
+        return RunHandle(self._core, run_id)
+
+    def get(self, run_id: str) -> FullRun:
+        return self.run(run_id).get()
+
+    def runs(
+        self, status: Status | None = None, cursor: str | None = None, limit: int = 50
+    ) -> RunPage:
+        """Newest first."""
+        return self._core.runs(status, cursor, limit)
+
+    def submit_batch(
+        self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]
+    ) -> BatchHandle:
+        """Start a batch, or with the `batch_id` and rows of an earlier one, resume that."""
+        return self.submit_batch_request(batch_request(rows, options))
+
+    def submit_batch_request(self, request: BatchRequest | Mapping[str, Any]) -> BatchHandle:
+        return BatchHandle(self._core, *self._core.submit_batch(request))
+
+    def batch(self, batch_id: str) -> BatchHandle:
+        return BatchHandle(self._core, batch_id)
+
+    def batches(self, cursor: str | None = None, limit: int = 50) -> BatchPage:
+        return self._core.batches(cursor, limit)
+
+    def catalog(self) -> Catalog:
+        """The recipes, models, tools and ceilings that the workers offer."""
+        return self._core.catalog()
+
+    def workers(self) -> list[WorkerInfo]:
+        return self._core.store.fleet.workers()
+
+    def status(self) -> FleetStatus:
+        return self._core.store.fleet.status()
+
+    def totals(self) -> Totals:
+        return self._core.store.fleet.totals()

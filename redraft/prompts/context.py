@@ -1,0 +1,89 @@
+"""What every prompt of a run draws on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from redraft.checks import fill_checks
+from redraft.schemas.checks import Check
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.records import Brief
+from redraft.schemas.result import Plan, ReplyView
+from redraft.template import as_text, fill, placeholders, values_of
+
+
+@dataclass(frozen=True)
+class Context:
+    recipe: Recipe
+    brief: Brief
+    plan: Plan | None = None
+    guidance: Sequence[ReplyView] = field(default_factory=tuple)
+
+    @cached_property
+    def values(self) -> dict[str, str]:
+        plan = {"plan": _plan_text(self.plan)} if self.plan else {}
+        return {**plan, **values_of(self.brief.task, self.brief.inputs)}
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return fill_checks(self.recipe.checks, self.values)
+
+    @cached_property
+    def compose_checks(self) -> list[Check]:
+        return fill_checks(self.recipe.compose.checks if self.recipe.compose else [], self.values)
+
+    @property
+    def subqueries(self) -> list[str]:
+        """With no plan, the whole request is the one subquery."""
+        if self.plan and self.plan.subqueries:
+            return self.plan.subqueries
+        return [self.brief.task or self._inputs()]
+
+    def fill(self, template: str, extra: Mapping[str, str] | None = None) -> str:
+        """An input named `draft` or `feedback` is the user's, and wins over the run's."""
+        return fill(template, {**(extra or {}), **self.values}).strip()
+
+    def places(self, template: str | None, name: str) -> bool:
+        """Whether the template itself shows the run's draft or feedback."""
+        return name in placeholders(template or "") and name not in self.brief.inputs
+
+    def request(self, template: str | None, extra: Mapping[str, str] | None = None) -> str:
+        """The task and inputs, by the role's template if it has one, with what has been added."""
+        used = placeholders(template or "")
+        return paragraphs(
+            "" if "task" in used else self.brief.task,
+            self._inputs() if template is None else self.fill(template, extra),
+            f"Plan:\n{_plan_text(self.plan)}" if self.plan and "plan" not in used else "",
+            *map(_guidance, self.guidance),
+        )
+
+    def _inputs(self) -> str:
+        texts = {name: as_text(value) for name, value in self.brief.inputs.items()}
+        return "\n".join(f"{name}: {text}" for name, text in texts.items() if text.strip())
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def bullets(lines: Sequence[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def quoted(tag: str, text: str) -> str:
+    """Set text apart in a tag that it does not contain, so that it cannot close the tag itself."""
+    name, number = tag, 1
+    while f"</{name}>" in text:
+        number *= 10
+        name = f"{tag}-{len(text) + number}"
+    return f"<{name}>\n{text}\n</{name}>"
+
+
+def _plan_text(plan: Plan) -> str:
+    return "\n".join(filter(None, [plan.text, bullets(plan.subqueries)]))
+
+
+def _guidance(reply: ReplyView) -> str:
+    if reply.action == "answer":
+        return f"The requester was asked: {reply.question}\nTheir answer: {reply.text}"
+    return f"The requester read an earlier version and asks: {reply.text}"

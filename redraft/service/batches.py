@@ -1,0 +1,118 @@
+"""Submitting a batch, and resuming one by submitting it again."""
+
+from collections.abc import Callable
+
+from pydantic import JsonValue, ValidationError
+
+from redraft.admission import permitted
+from redraft.admission.parsing import as_given, check_size, identity, parse
+from redraft.admission.resolving import Resolved, resolve
+from redraft.errors import Conflict, InvalidRequest, InvalidRow, TooLarge, explain
+from redraft.schemas.base import MAX_BATCH_ROWS
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.request import BatchRequest
+from redraft.schemas.result import OPEN_STATUSES
+from redraft.schemas.state import Row
+from redraft.service.runs import new_id
+from redraft.store import Store
+from redraft.store.batches import RowState, chunks, row_run_id
+from redraft.store.runs import NewRun
+from redraft.template import as_text
+
+PROBLEMS_SHOWN = 20
+
+
+def parse_batch(data: object) -> BatchRequest:
+    """The limit of 1 MB holds for each row and for the options, not for their sum."""
+    data = as_given(data) if isinstance(data, BatchRequest) else data
+    if not isinstance(data, dict) or not isinstance(rows := data.get("rows"), list):
+        return parse(BatchRequest, data, "batch")
+    if len(rows) > MAX_BATCH_ROWS:
+        raise TooLarge(f"rows: {len(rows):,} rows; the limit is {MAX_BATCH_ROWS:,}. Split it.")
+    check_size({**data, "rows": []}, "batch")
+    _each_row(len(rows), lambda index: check_size(rows[index], "row"))
+    try:
+        return BatchRequest.model_validate(data)
+    except ValidationError as error:
+        raise InvalidRequest(explain(error)) from None
+
+
+def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple[str, bool]:
+    """The batch's id, and whether it is new. Every row is validated before any is started."""
+    resolved = resolve(request, catalog)
+    if request.max_cost_usd:
+        permitted.check_priced(resolved.recipe, catalog)
+    _each_row(len(request.rows), lambda index: _check_row(resolved, request.rows[index]))
+
+    batch_id = request.batch_id or new_id()
+    content_hash = identity(request, {"batch_id", "max_cost_usd", "retry_failed"})
+    created = store.batches.open(
+        batch_id,
+        content_hash=content_hash,
+        recipe=resolved.recipe.name,
+        total=len(request.rows),
+        max_cost_usd=request.max_cost_usd,
+        retention_seconds=catalog.retention_seconds,
+    )
+    # With no money left, a restarted row would only lose the draft that it has.
+    limit = request.max_cost_usd
+    may_restart = limit is None or (store.batches.get(batch_id).cost_usd or 0) < limit
+    for rows in chunks(len(request.rows)):
+        new = [
+            _new_row(
+                store, resolved, Row(batch_id=batch_id, index=index), state, request, content_hash
+            )
+            for index, state in zip(rows, store.batches.row_states(batch_id, rows), strict=True)
+            if state.status is None or (may_restart and _restarts(state, request.retry_failed))
+        ]
+        for run, _ in store.runs.create(new):
+            if run.request_hash != content_hash:
+                raise Conflict(f"A run that is not of this batch has the id {run.id!r}.")
+    return batch_id, created
+
+
+def _restarts(state: RowState, retry_failed: bool) -> bool:
+    return state.resumable or (retry_failed and state.status not in ("success", *OPEN_STATUSES))
+
+
+def _new_row(
+    store: Store,
+    resolved: Resolved,
+    row: Row,
+    state: RowState,
+    request: BatchRequest,
+    content_hash: str,
+) -> NewRun:
+    task, inputs = _split(request.rows[row.index])
+    run_id = row_run_id(row.batch_id, row.index, state.tries + (state.status is not None))
+    new = resolved.new_run(
+        run_id, content_hash, task=task, inputs=inputs, priority="batch", row=row
+    )
+    if state.status is None:
+        return new
+    return new._replace(also=store.batches.replacing(row.batch_id, row.index, state))
+
+
+def _split(row: dict[str, JsonValue]) -> tuple[str | None, dict[str, JsonValue]]:
+    inputs = dict(row)
+    return as_text(inputs.pop("task", None)) or None, inputs
+
+
+def _check_row(resolved: Resolved, row: dict[str, JsonValue]) -> None:
+    if not any(as_text(value).strip() for value in row.values()):
+        raise InvalidRequest("every value is empty; give it a task or inputs, or remove it.")
+    resolved.check_inputs(*_split(row))
+
+
+def _each_row(count: int, check: Callable[[int], None]) -> None:
+    problems: list[tuple[int, str]] = []
+    total = 0
+    for index in range(count):
+        try:
+            check(index)
+        except InvalidRequest as error:
+            total += 1
+            if total <= PROBLEMS_SHOWN:
+                problems.append((index, str(error)))
+    if problems:
+        raise InvalidRow(problems, total)

@@ -1,0 +1,93 @@
+"""Submitting a run, replying to it and cancelling it."""
+
+import secrets
+from dataclasses import replace
+
+from redraft.admission.parsing import identity, parse
+from redraft.admission.resolving import resolve
+from redraft.checks import check_types, fill_checks, run_checks, tidy
+from redraft.dispatcher import closing, people, signals
+from redraft.errors import Conflict, InvalidRequest
+from redraft.schemas import records as r
+from redraft.schemas.findings import Findings
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.request import Reply, Request
+from redraft.schemas.state import Run
+from redraft.store import Store
+from redraft.template import values_of
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def submit(
+    store: Store, request: Request, catalog: Catalog, *, root: str | None = None
+) -> tuple[Run, bool]:
+    """The run, and whether this call created it."""
+    run_id, request_hash = request.run_id or new_id(), identity(request, {"run_id"})
+    try:
+        resolved = resolve(request, catalog)
+        resolved.check_inputs(request.task, request.inputs)
+    except InvalidRequest:
+        # A repeat gets its run even if the settings would no longer admit it.
+        stored = store.runs.find(run_id)
+        if stored is None or stored.run.request_hash != request_hash:
+            raise
+        return stored.run, False
+    new = resolved.new_run(
+        run_id,
+        request_hash,
+        task=request.task,
+        inputs=request.inputs,
+        priority=request.priority,
+        draft=request.draft,
+        root=root,
+    )
+    ((run, created),) = store.runs.create([new])
+    if run.request_hash != request_hash:
+        raise Conflict(
+            f"run_id: {run_id!r} belongs to a different request. Send the same request to get that "
+            "run, or use another id."
+        )
+    return run, created
+
+
+def cancel(store: Store, run_id: str) -> Run:
+    """A run that has ended stays as it ended."""
+    return store.runs.apply(store.runs.load(run_id), signals.Cancel()).run
+
+
+def reply(store: Store, run_id: str, body: object) -> Run:
+    signal = signals.Replied(parse(Reply, body, "reply"))
+    stored = store.runs.load(run_id)
+    wait = people.current_wait(stored.run, signal.reply, store.connection.now())
+    if wait.kind == "question" and wait.call:
+        call = store.runs.records(run_id, [r.CALL(wait.call)]).get(r.CALL, wait.call)
+        signal = replace(signal, question=call.question)
+    elif wait.kind == "approval" and signal.reply.action == "approve" and signal.reply.text:
+        signal = _with_checked_edit(store, stored.run, signal.reply)
+    return store.runs.apply(stored, signal).run
+
+
+def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:
+    recipe = store.runs.recipe(run.recipe_hash)
+    if recipe is None:
+        raise Conflict(f"This reply is stale: run {run.id} has just ended.")
+    basis = closing.basis(run)[0] or 0
+    records = store.runs.records(run.id, [r.BRIEF(), r.DRAFT(basis)])
+    brief = records.get(r.BRIEF)
+    checks = recipe.compose.checks if recipe.compose else recipe.checks
+    checks = fill_checks(checks, values_of(brief.task, brief.inputs))
+    if missing := {check.type for check in checks} - set(check_types()):
+        raise InvalidRequest(
+            f"text: an edit must pass the check {missing.pop()!r}, whose plugin is not installed "
+            "here. Install it, or reply through the `redraft.reply` task, which runs on a worker."
+        )
+    findings = None
+    if recipe.writer.output == "findings":
+        findings = Findings.read(records.find(r.DRAFT, basis))
+    text = tidy(checks, reply.text or "")
+    return signals.Replied(
+        reply.model_copy(update={"text": text}), run_checks(checks, text, findings)
+    )
