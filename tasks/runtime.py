@@ -1,0 +1,81 @@
+"""What the tasks of one worker process share."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+from redraft.admission import permitted
+from redraft.admission.catalog import catalog_of
+from redraft.errors import InvalidRequest, NotFound, Unavailable
+from redraft.models.names import Target, missing_credentials, resolve
+from redraft.models.pool import Models
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.result import Reason
+from redraft.settings import Settings
+from redraft.store import Store
+from redraft.tasks.leases import Leases
+from redraft.tools.box import Toolbox
+
+T = TypeVar("T")
+log = logging.getLogger("redraft")
+
+
+class KnownRecipe(NamedTuple):
+    recipe: Recipe
+    refusal: tuple[Reason, str] | None
+    """Why this worker's settings do not let a run of it start."""
+
+
+class Runtime:
+    def __init__(self, settings: Settings, redis_url: str, slots: int) -> None:
+        self.settings = settings
+        self.slots = slots
+        self.catalog = catalog_of(settings)
+        self.store = Store(redis_url, connections=slots + 4)
+        self.models = Models(settings, slots)
+        self.tools = Toolbox(settings)
+        self.leases = Leases(self.store, settings)
+        self.wake_sweeper: Callable[[], None] = lambda: None
+        self.recipe = lru_cache(256)(self._recipe)
+        self.target = lru_cache(256)(self._target)
+
+    def close(self) -> None:
+        self.leases.stop()
+        self.tools.close()
+        self.models.close()
+        self.store.close()
+
+    def _target(self, name: str | None) -> Target:
+        return resolve(self.settings, name)
+
+    def _recipe(self, recipe_hash: str) -> KnownRecipe:
+        recipe = self.store.runs.recipe(recipe_hash)
+        if recipe is None:
+            raise NotFound(f"The recipe {recipe_hash} is gone, so its runs have ended.")
+        return KnownRecipe(recipe, self._refusal(recipe))
+
+    def _refusal(self, recipe: Recipe) -> tuple[Reason, str] | None:
+        for name in permitted.tools_of(recipe):
+            config = self.settings.all_tools.get(name)
+            if config and config.bearer_env and config.bearer_env not in self.settings.env:
+                return "credentials", self.catalog.tools[name] or ""
+        try:
+            permitted.check_recipe(recipe, self.catalog)
+            targets = [self.target(model) for model in permitted.models_of(recipe)]
+        except InvalidRequest as error:
+            return "invalid_request", str(error)
+        missing = (missing_credentials(self.settings, target) for target in targets)
+        return next((("credentials", problem) for problem in missing if problem), None)
+
+
+def persist(operation: Callable[[], T]) -> T:
+    """Repeat until Redis takes it. For what is safe to repeat and must not be lost."""
+    delay = 0.05
+    while True:
+        try:
+            return operation()
+        except Unavailable:
+            time.sleep(delay)
+            delay = min(2 * delay, 0.5)

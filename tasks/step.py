@@ -1,0 +1,165 @@
+"""The one routine behind every step: claim it, make its call, commit the outcome.
+
+The commit enqueues what follows, each message carrying its iteration.
+"""
+
+import os
+import time
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from redraft.dispatcher import signals
+from redraft.errors import CallFailed, InvalidRequest, NotFound, UnknownFormat
+from redraft.models.names import Target
+from redraft.schemas.base import FORMAT_VERSION
+from redraft.schemas.calls import Failure
+from redraft.schemas.message import StepMessage
+from redraft.schemas.state import NOTICES, Run, Step, StepKind
+from redraft.store.runs import Claimed, Gate
+from redraft.tasks import callers, roles, webhooks, writing
+from redraft.tasks.job import Job, Work
+from redraft.tasks.runtime import Runtime, log, persist
+
+WORK: dict[StepKind, Work] = {
+    "plan": roles.PLAN,
+    "draft": writing.WRITE,
+    "refine": writing.WRITE,
+    "critique": roles.CRITIQUE,
+    "act": roles.ACT,
+    "compose": roles.COMPOSE,
+    "deliver": webhooks.DELIVER,
+    "respond": callers.RESPOND,
+}
+
+
+class _Arguments(NamedTuple):
+    run_id: str
+    iteration: int
+    step: int
+    ticket: int
+    format: int
+    released: bool = False
+    """It has had its turn at the model's gate."""
+
+
+def run_step(task: Any, /, *args: object, **kwargs: Any) -> str:
+    """Returns a few words for Flower, none of them the user's."""
+    runtime: Runtime = task.app.runtime
+    where = {"step": task.name.removeprefix("redraft.")}
+    try:
+        given = _arguments(args, kwargs)
+        where |= {"run_id": given.run_id, "iteration": given.iteration}
+        said = _run(task.app, runtime, given)
+    except UnknownFormat as error:
+        cause = str(error)
+        persist(lambda: runtime.store.fleet.bury(cause, repr(kwargs), task.name))
+        log.warning("dead_letter", extra={**where, "cause": cause})
+        return "dead letter"
+    except NotFound:
+        said = "dropped: no such run"
+    except Exception:
+        # Caught here because Celery would log its message, which may quote the user. The step's
+        # lease will lapse, so the attempt counts like a crash.
+        log.exception("step_error", extra=where)
+        return "internal error"
+    log.info("step", extra={**where, "outcome": said})
+    return said
+
+
+def _arguments(args: tuple[object, ...], kwargs: dict[str, Any]) -> _Arguments:
+    found = kwargs.get("format")
+    if isinstance(found, int) and found != FORMAT_VERSION:
+        raise UnknownFormat(f"unknown format version {found}; this worker reads {FORMAT_VERSION}")
+    given = _Arguments(*map(kwargs.get, _Arguments._fields))  # type: ignore[arg-type]
+    numbers = all(type(value) is int for value in given[1:5])
+    if args or not numbers or not isinstance(given.run_id, str) or not given.run_id.isprintable():
+        raise UnknownFormat("a step needs the keywords run_id, iteration, step, ticket and format")
+    return given
+
+
+def _run(app: Any, runtime: Runtime, given: _Arguments) -> str:
+    claim = signals.Claim(
+        given.step,
+        given.ticket,
+        given.iteration,
+        os.urandom(6).hex(),
+        None,
+        runtime.catalog.ceilings,
+    )
+    claimed, target = persist(lambda: _claim(runtime, given, claim))
+    if isinstance(claimed, str):
+        return claimed
+    run, step, taken = claimed.stored.run, claimed.step, claimed
+    message = StepMessage.of(run, step)
+    with runtime.leases.holding(message):
+        started = time.monotonic()
+        outcome = _perform(Job(runtime, app, run, step, claimed.records, target))
+        outcome = replace(outcome, step=step.id, ticket=step.ticket)
+        seconds = time.monotonic() - started
+        runtime.leases.until_committed(message)
+        after = persist(lambda: runtime.store.runs.finish(taken, outcome, _gate(target), seconds))
+    return _summary(step, outcome, after)
+
+
+def _claim(
+    runtime: Runtime, given: _Arguments, claim: signals.Claim
+) -> tuple[Claimed | str, Target | None]:
+    stored = runtime.store.runs.load(given.run_id)
+    run, step = stored.run, stored.run.step(given.step, given.ticket)
+    if step is None:
+        return "dropped: stale", None
+    work, target = WORK[step.kind], None
+    if work.role is not None:
+        recipe, refusal = runtime.recipe(run.recipe_hash)
+        if refusal:
+            claim = replace(claim, refusal=refusal)
+        elif role := work.role(recipe, run, step):
+            target = runtime.target(role.model)
+    claimed = runtime.store.runs.claim(
+        stored,
+        claim,
+        lease_seconds=runtime.settings.lease_seconds,
+        reads=work.reads(run, step),
+        gate=_gate(target),
+        released=bool(given.released),
+    )
+    if isinstance(claimed, str):
+        runtime.wake_sweeper()
+    return claimed, target
+
+
+def _gate(target: Target | None) -> Gate | None:
+    return target and Gate(target.key, target.requests_per_minute, target.tokens_per_minute)
+
+
+def _perform(job: Job) -> signals.Outcome:
+    try:
+        return WORK[job.step.kind].perform(job)
+    except CallFailed as error:
+        failure = error.failure
+    except InvalidRequest as error:
+        failure = Failure(kind="fatal", cause=str(error))
+    except Exception as error:
+        where = {"run_id": job.run.id, "step": job.step.kind, "iteration": job.step.iteration}
+        log.exception("step_error", extra=where)
+        cause = f"an error in the worker ({type(error).__name__}); see its log"
+        failure = Failure(kind="crashed", cause=cause)
+    return signals.Failed(failure, spend=failure.spend)
+
+
+def _summary(step: Step, outcome: signals.Outcome, run: Run) -> str:
+    match outcome:
+        case signals.Failed():
+            said = f"attempt failed: {outcome.failure.kind}"
+        case signals.Judged():
+            said = f"score {outcome.verdict.score}"
+        case signals.Drafted() | signals.Composed():
+            failed = sum(not review.passed for review in outcome.reviews)
+            said = f"{failed} of {len(outcome.reviews)} checks failed" if failed else "written"
+        case signals.Proposed():
+            said = f"tool calls proposed: {len(outcome.vetted)}"
+        case _:
+            said = "done"
+    if step.kind in NOTICES or run.status == "running":
+        return said
+    return f"{said}; {run.status}: {run.reason}" if run.ended else f"{said}; {run.status}"

@@ -1,0 +1,85 @@
+"""`redraft.deliver`: one attempt at one webhook."""
+
+import asyncio
+from datetime import UTC, datetime
+from functools import cache
+from ssl import SSLContext
+
+import httpx2
+from pydantic_core import to_json
+from standardwebhooks import Webhook
+
+from redraft.admission.parsing import short_hash
+from redraft.admission.permitted import check_webhook
+from redraft.dispatcher.signals import Failed, Notified, Outcome
+from redraft.errors import InvalidRequest
+from redraft.schemas import records as r
+from redraft.schemas.calls import Failure
+from redraft.schemas.state import Run, Step
+from redraft.tasks.job import Job, Work
+from redraft.tasks.runtime import persist
+
+LONGEST_ATTEMPT_SECONDS = 15
+
+
+def _reads(run: Run, step: Step) -> list[str]:
+    return [r.BRIEF(), r.SNAPSHOT(step.index)]
+
+
+def _deliver(job: Job) -> Outcome:
+    settings, number = job.runtime.settings, job.step.index
+    url = job.records.get(r.BRIEF).webhook_url or ""
+    try:
+        check_webhook(url, settings.webhook_hosts)
+    except InvalidRequest as error:
+        return Failed(Failure(kind="fatal", cause=str(error)))
+    assert settings.webhook_secret is not None  # settings refuse hosts without one
+    snapshot = job.records.get(r.SNAPSHOT, number)
+    result = persist(lambda: job.runtime.store.views.result_of(snapshot))
+    kind = "run.ended" if snapshot.ended else "run.waiting"
+    body = to_json({"type": kind, "timestamp": _when(snapshot), "data": result})
+    message_id = "msg_" + short_hash(f"{job.run.id} {job.run.created_at} {number}")
+    # Signed afresh for each attempt: receivers refuse a timestamp over five minutes old.
+    now = datetime.now(UTC)
+    signer = Webhook(settings.webhook_secret.get_secret_value())
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": signer.sign(message_id, now, body.decode()),
+    }
+    seconds = min(LONGEST_ATTEMPT_SECONDS, settings.call_timeout_seconds)
+    cause = asyncio.run(_post(url, body, headers, seconds))
+    return Failed(Failure(kind="transient", cause=cause)) if cause else Notified()
+
+
+def _when(snapshot: Run) -> datetime:
+    return datetime.fromtimestamp(
+        snapshot.ended_at or (snapshot.wait and snapshot.wait.since) or 0, UTC
+    )
+
+
+async def _post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> str | None:
+    """What went wrong, if anything. Async for its deadline, which a dripped reply cannot dodge."""
+    try:
+        async with (
+            asyncio.timeout(seconds),
+            httpx2.AsyncClient(verify=_tls(), follow_redirects=False, timeout=None) as client,
+            client.stream("POST", url, content=body, headers=headers) as response,
+        ):
+            if response.is_success:
+                return None
+            unfollowed = ", and redirects are not followed" if response.is_redirect else ""
+            return f"the receiver answered {response.status_code}{unfollowed}"
+    except TimeoutError:
+        return f"the receiver did not answer within {seconds:g} seconds"
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        return f"the receiver could not be reached ({type(error).__name__})"
+
+
+@cache
+def _tls() -> SSLContext:
+    return httpx2.create_ssl_context()
+
+
+DELIVER = Work(_deliver, _reads)

@@ -1,0 +1,170 @@
+"""The writer's step: `redraft.draft` and `redraft.refine`."""
+
+from collections.abc import Sequence
+
+from redraft import research
+from redraft.checks import run_checks, schema_errors, tidy
+from redraft.dispatcher import budget
+from redraft.dispatcher.signals import Drafted, Outcome, Proposed, Vetted
+from redraft.prompts import exchange, replies, writer
+from redraft.prompts import research as research_prompts
+from redraft.schemas import records as r
+from redraft.schemas.calls import (
+    ModelCall,
+    ModelReply,
+    Spend,
+    ToolCall,
+    ToolSpec,
+    ToolTurn,
+    Turn,
+)
+from redraft.schemas.findings import Findings
+from redraft.schemas.recipe import Recipe, Writer
+from redraft.schemas.state import Run, Step
+from redraft.tasks.job import Job, Work, context_records, text_of, understood
+
+RECALLED_CALLS = 8
+DROPPED_SHOWN = 10
+
+
+def _writer(recipe: Recipe, run: Run) -> Writer:
+    return recipe.writer if run.iteration == 1 or _anew(run) else recipe.rewriter
+
+
+def _anew(run: Run) -> bool:
+    return run.fresh and not run.rules.given_draft
+
+
+def _role(recipe: Recipe, run: Run, step: Step) -> Writer | None:
+    return None if run.is_free(step) else _writer(recipe, run)
+
+
+def _shown(run: Run) -> int | None:
+    """The draft to revise. A fresh start keeps only the caller's own."""
+    return None if _anew(run) else 1 if run.fresh else run.base
+
+
+def _recalled(run: Run) -> range:
+    return range(max(1, run.first_call - RECALLED_CALLS), run.first_call)
+
+
+def _reads(run: Run, step: Step) -> list[str]:
+    names = context_records(run)
+    if run.is_free(step):
+        return [*names, r.DRAFT(1)]
+    if run.base is not None:
+        drafts = {len(run.drafts), _shown(run) or len(run.drafts)}
+        names += [r.REVIEWS(run.base), *map(r.DRAFT, drafts)]
+    names += map(r.TURN, range(run.first_turn, run.turns + 1))
+    names += map(r.CALL, _recalled(run))
+    names += map(r.RESULT, range(_recalled(run).start, run.calls + 1))
+    return names
+
+
+def _write(job: Job) -> Outcome:
+    if job.run.is_free(job.step):
+        return _drafted(job, tidy(job.context.checks, job.records.get(r.DRAFT, 1)), None)
+    role = _writer(job.context.recipe, job.run)
+    tools = job.runtime.tools.specs(role.tools) if role.tools else []
+    asking = [exchange.ASK] if role.can_ask else []
+    reply = job.ask(_call(job, role, tools, asking))
+    if reply.turn.calls:
+        vetted = [_vet(call, tools + asking) for call in reply.turn.calls]
+        return Proposed(reply.turn, vetted, spend=reply.spend)
+    if role.output == "findings":
+        return _merged(job, reply)
+    return _drafted(job, text_of(reply, job.context.checks), reply.spend)
+
+
+def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec]) -> ModelCall:
+    context, step, researching = job.context, job.step, role.output == "findings"
+    offered = tools if step.left >= budget.STEPS_FOR_A_TOOL else []
+    offered = offered + (asking if step.left >= budget.STEPS_FOR_A_QUESTION else [])
+    searched = job.run.calls >= job.run.first_call
+    if researching and searched and step.problem and step.problem.kind == "unusable":
+        offered = []  # only without tools does every provider enforce the schema
+    if researching:
+        turns = research_prompts.opening(context, role, _earlier(job), _findings(job), "")
+    else:
+        turns = writer.opening(context, role, _earlier(job), _recall(job))
+    notes = [writer.retry_note(step.problem)]
+    if tools:
+        notes.append(exchange.steps_note(step.left, any(tool in tools for tool in offered)))
+    return ModelCall(
+        system=context.fill(role.instructions),
+        turns=exchange.with_note(turns + _exchange(job), " ".join(filter(None, notes))),
+        tools=offered,
+        response_schema=research.findings_schema(context.subqueries) if researching else None,
+    )
+
+
+def _earlier(job: Job) -> writer.Earlier | None:
+    run, shown = job.run, _shown(job.run)
+    if run.base is None:
+        return None
+    text = job.records.get(r.DRAFT, shown) if shown else None
+    return writer.Earlier(job.records.get(r.REVIEWS, run.base), text, run.fresh)
+
+
+def _recall(job: Job) -> str:
+    found = [
+        (job.records.get(r.CALL, n), job.records.find(r.RESULT, n)) for n in _recalled(job.run)
+    ]
+    return exchange.recalled(
+        [
+            (stored.call, outcome.result)
+            for stored, outcome in found
+            if outcome and outcome.status == "done" and stored.question is None
+        ]
+    )
+
+
+def _exchange(job: Job) -> list[Turn]:
+    """This iteration's tool calls so far, each turn of them followed by its answers."""
+    turns: list[Turn] = []
+    for number in range(job.run.first_turn, job.run.turns + 1):
+        stored = job.records.get(r.TURN, number)
+        answers = [
+            (call, job.records.get(r.RESULT, call_number).result)
+            for call_number, call in enumerate(stored.turn.calls, stored.first_call)
+        ]
+        turns += [stored.turn, ToolTurn(answers=answers)]
+    return turns
+
+
+def _vet(call: ToolCall, tools: Sequence[ToolSpec]) -> Vetted:
+    spec = next((tool for tool in tools if tool.name == call.name), None)
+    if spec is None:
+        return Vetted(None)
+    if not isinstance(call.arguments, dict):
+        return Vetted(spec, "they must be a JSON object")
+    return Vetted(spec, "; ".join(schema_errors(spec.parameters, call.arguments)) or None)
+
+
+def _findings(job: Job) -> Findings:
+    """Those of the latest draft, which holds every earlier one's."""
+    found = Findings()
+    if job.run.drafts:
+        found = Findings.read(job.records.get(r.DRAFT, len(job.run.drafts)))
+    return found.model_copy(update={"subqueries": job.context.subqueries})
+
+
+def _merged(job: Job, reply: ModelReply) -> Drafted:
+    numbers = range(1, job.run.calls + 1)
+    records = job.read([r.RESULT(number) for number in numbers])
+    outcomes = filter(None, (records.find(r.RESULT, number) for number in numbers))
+    results = [outcome.result for outcome in outcomes if outcome.status == "done"]
+    earlier = _findings(job)
+    findings, dropped = understood(
+        reply, lambda text: research.merge(earlier, replies.read_object(text), results)
+    )
+    text = research.render(findings)
+    reviews = run_checks(job.context.checks, text, findings)
+    return Drafted(text, reviews, dropped[:DROPPED_SHOWN], spend=reply.spend)
+
+
+def _drafted(job: Job, text: str, spend: Spend | None) -> Drafted:
+    return Drafted(text, run_checks(job.context.checks, text), spend=spend)
+
+
+WRITE = Work(_write, _reads, _role)

@@ -1,0 +1,122 @@
+"""The Celery app and its configuration."""
+
+import atexit
+import os
+import socket
+from contextlib import ExitStack
+from typing import Any
+
+from celery import Celery, signals
+from kombu import Exchange, Queue
+
+from redraft import tasks
+from redraft.models import local
+from redraft.models.names import provider_of
+from redraft.schemas.message import QUEUE
+from redraft.settings import Settings
+from redraft.store import keys
+from redraft.store.address import parse_address
+from redraft.tasks.runtime import Runtime
+from redraft.workers.consumer import Request
+from redraft.workers.lifecycle import Lifecycle
+from redraft.workers.logs import configure_logging
+
+DEFAULT_CONCURRENCY = 100
+
+
+class App(Celery):  # type: ignore[misc]
+    events_cls = "redraft.workers.events:Events"
+    settings: Settings
+    redis_url: str
+    runtime: Runtime
+    """Set when a worker starts; Flower has none."""
+    consumer: Any = None
+
+    def send_event(self, kind: str, **fields: object) -> None:
+        """A task event, through the running worker. Like all of them, it is best effort."""
+        if dispatcher := self.consumer and self.consumer.event_dispatcher:
+            dispatcher.send(kind, **fields)
+
+
+def create_app(settings: Settings) -> App:
+    app = App("redraft", set_as_current=True, fixups=[])
+    app.settings, app.redis_url = settings, _redis_url(settings)
+    # The variables of the service that shares our environment would win over the settings.
+    for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
+        os.environ.pop(f"CELERY_{name}", None)
+    app.conf.update(_configuration(settings, parse_address(app.redis_url).celery))
+    app.steps["worker"].add(Lifecycle)
+    signals.setup_logging.connect(configure_logging)
+    tasks.register(app, Request)
+    return app
+
+
+def run_worker(settings: Settings) -> int:
+    """Work until told to stop. Returns the exit code."""
+    name = f"redraft-{os.getpid()}@{socket.gethostname()}"
+    worker = create_app(settings).Worker(hostname=name, quiet=True, redirect_stdouts=False)
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def _redis_url(settings: Settings) -> str:
+    if settings.redis_url is not None:
+        return settings.redis_url.get_secret_value()
+    from redraft.embedded import embedded_stack
+
+    stack = ExitStack()
+    atexit.register(stack.close)
+    url: str = stack.enter_context(embedded_stack(settings, worker=False))
+    return url
+
+
+def _concurrency(settings: Settings) -> int:
+    alias = settings.models.get(settings.model)
+    is_local = provider_of(alias.model if alias else settings.model) == "local"
+    return settings.concurrency or (local.SLOTS if is_local else DEFAULT_CONCURRENCY)
+
+
+def _configuration(settings: Settings, url: str) -> dict[str, object]:
+    tcp = not url.startswith("redis+socket:")
+    return {
+        "broker_url": url,
+        "broker_transport": "redraft.workers.transport:Transport",
+        "broker_connection_retry_on_startup": True,
+        "broker_connection_max_retries": None,
+        "broker_channel_error_retry": True,  # else a full or read-only Redis kills the worker
+        "broker_transport_options": {
+            "socket_timeout": 10,
+            "socket_connect_timeout": 2,
+            "socket_keepalive": True,
+            # Only submit, reply and cancel rely on these; a step has its lease. The keys are our
+            # own, or this short timeout would redeliver other apps' tasks on the same Redis.
+            "visibility_timeout": 2 * settings.lease_seconds,
+            "unacked_restore_interval": min(10, settings.lease_seconds),
+            "unacked_restore_throttle": 1,
+            "unacked_key": keys.UNACKED,
+            "unacked_index_key": f"{keys.UNACKED}:index",
+            "unacked_mutex_key": f"{keys.UNACKED}:mutex",
+            "unacked_mutex_expire": 10,
+        },
+        "result_backend": url,
+        "result_backend_thread_safe": True,
+        "result_expires": max(60, round(settings.retention_seconds)),
+        "redis_socket_timeout": 10,
+        "redis_socket_connect_timeout": 2 if tcp else None,
+        "accept_content": ["json"],
+        "result_accept_content": ["json"],
+        "task_queues": [Queue(QUEUE, Exchange(QUEUE), routing_key=QUEUE)],
+        # The next link of a caller's chain goes where Celery would send it, not to our queue.
+        "task_default_queue": "celery",
+        "task_acks_late": True,
+        "task_ignore_result": True,
+        "worker_pool": "threads",  # calls wait on the network; 100 processes would take 5 GB
+        "worker_concurrency": _concurrency(settings),
+        "worker_prefetch_multiplier": 1,  # priorities and finding lost messages depend on it
+        "worker_consumer": "redraft.workers.consumer:Consumer",
+        "worker_send_task_events": True,
+        "worker_disable_rate_limits": True,
+        "worker_detect_quorum_queues": False,
+        "worker_redirect_stdouts": False,
+        "worker_cancel_long_running_tasks_on_connection_loss": False,
+    }

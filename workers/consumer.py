@@ -1,0 +1,76 @@
+"""Celery's consumer, with a dead-letter list and with users' text kept out of events and logs."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from celery.exceptions import InvalidTaskError, NotRegistered
+from celery.worker import consumer, request
+
+from redraft.errors import Unavailable
+from redraft.schemas.request import ID_PATTERN
+from redraft.store.envelope import STEP_TAG_PREFIX
+from redraft.tasks.callers import caller_of
+from redraft.tasks.runtime import log
+
+
+class Request(request.Request):  # type: ignore[misc]
+    def __init__(self, message: Any, *args: object, **kwargs: object) -> None:
+        super().__init__(message, *args, **kwargs)
+        embedded = (self._body if self._decoded else message.payload)[2]
+        # Past this point a wrong shape would raise in a pool thread, and leak its slot.
+        shapes = ((self.id, str), (self._args, list | tuple), (self._kwargs, dict))
+        if not all(isinstance(*shape) for shape in shapes) or not isinstance(embedded or {}, dict):
+            raise InvalidTaskError("its id, arguments or options have the wrong type")
+        if not message.delivery_tag.startswith(STEP_TAG_PREFIX):
+            caller_of({**self._request_dict, **(embedded or {})})
+            self._argsrepr, self._kwargsrepr = "(<redacted>)", repr(self._named_run())
+
+    def info(self, safe: bool = False) -> Any:
+        """What `inspect active`, and so Flower's worker page, shows."""
+        return super().info(safe=True)
+
+    def _named_run(self) -> dict[str, str]:
+        first = self._args[0] if self._args else self._kwargs.get("request", self._kwargs)
+        if isinstance(first, dict):
+            first = first.get("run_id") or self.id
+        elif self._type == "redraft.submit":
+            first = None  # not an id: it may be the task's text, sent bare
+        named = isinstance(first, str) and len(first) <= 200 and re.fullmatch(ID_PATTERN, first)
+        return {"run_id": first} if named else {}
+
+
+class Consumer(consumer.Consumer):  # type: ignore[misc]
+    def __init__(self, *args: object, **options: object) -> None:
+        super().__init__(*args, **{**options, "without_mingle": True, "without_gossip": True})
+        self.app.consumer = self
+
+    def create_task_handler(self, *args: object) -> Any:
+        self.task_consumer.channel.on_malformed = self._bury
+        return super().create_task_handler(*args)
+
+    # Celery's own versions of these four log the message's body.
+
+    def on_decode_error(self, message: Any, exc: Exception) -> None:
+        self._discard(message, "its body cannot be decoded as JSON")
+
+    def on_unknown_message(self, body: object, message: Any) -> None:
+        self._discard(message, "it names no task")
+
+    def on_invalid_task(self, body: object, message: Any, exc: Exception) -> None:
+        self._discard(message, f"it is not a valid task message ({type(exc).__name__})")
+
+    def on_unknown_task(self, body: object, message: Any, exc: Exception) -> None:
+        name = str(exc.args[0])[:200]
+        self._discard(message, "unknown task", name)
+        with suppress(Exception):  # so that a caller who misspelt the name does not wait for ever
+            self.app.backend.mark_as_failure(message.headers["id"], NotRegistered(name))
+
+    def _discard(self, message: Any, cause: str, task: str | None = None) -> None:
+        self._bury(cause, repr(message._raw).encode(), task)
+        message.ack()
+
+    def _bury(self, cause: str, body: bytes, task: str | None = None) -> None:
+        log.warning("dead_letter", extra={"cause": cause})
+        with suppress(Unavailable):
+            self.app.runtime.store.fleet.bury(cause, body.decode(errors="replace"), task)

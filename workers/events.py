@@ -1,0 +1,53 @@
+"""Task events for Flower, sent several at a time.
+
+Celery publishes them almost one by one, from the thread that also receives every message.
+"""
+
+import threading
+import time
+from collections import deque
+from typing import Any
+
+from celery.app import events
+from celery.events import dispatcher
+from celery.events.event import Event
+from celery.utils.time import utcoffset
+
+FLUSH_SECONDS = 0.2
+KEPT_WHILE_REDIS_IS_AWAY = 10_000
+
+# Shared by the process, because the consumer makes a new dispatcher at each reconnection.
+_waiting: deque[dict[str, Any]] = deque(maxlen=KEPT_WHILE_REDIS_IS_AWAY)
+
+
+class Dispatcher(dispatcher.EventDispatcher):  # type: ignore[misc]
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        super().__init__(*args, **kwargs)
+        self._batching = "task" in self.buffer_group
+        self._utcoffset = utcoffset()
+        if self._batching:
+            threading.Thread(target=self._run, name="redraft-events", daemon=True).start()
+
+    def send(self, type: str, **fields: Any) -> None:
+        if not (self._batching and type.startswith("task-")):
+            super().send(type, **fields)
+        elif not self.groups or "task" in self.groups:
+            fields.update(hostname=self.hostname, utcoffset=self._utcoffset, pid=self.pid)
+            _waiting.append(Event(type, clock=self.clock.forward(), **fields))
+
+    def flush_tasks(self) -> None:
+        with self.mutex:
+            if self._closed or not _waiting or self._outbound_buffer:
+                return
+            batch = [_waiting.popleft() for _ in range(len(_waiting))]
+            self._publish(batch, self.producer, "task.multi")
+
+    def _run(self) -> None:
+        while not self._closed:
+            time.sleep(FLUSH_SECONDS)
+            self.flush(groups=False)  # what an outage held back goes first
+            self.flush_tasks()
+
+
+class Events(events.Events):  # type: ignore[misc]
+    dispatcher_cls = "redraft.workers.events:Dispatcher"

@@ -1,0 +1,63 @@
+"""What a worker starts beside Celery's own parts, and when it stops them."""
+
+import os
+import sys
+from typing import Any
+
+from celery import bootsteps, signals
+from celery.concurrency.thread import TaskPool
+
+from redraft.errors import SettingsError
+from redraft.models.names import missing_credentials
+from redraft.schemas.message import QUEUE
+from redraft.tasks.runtime import Runtime, log
+from redraft.workers.sweeper import Sweeper
+
+
+class Lifecycle(bootsteps.Step):  # type: ignore[misc]
+    def __init__(self, worker: Any, **options: object) -> None:
+        super().__init__(worker, **options)
+        worker.redraft = self  # signals hold their receivers weakly
+        app = worker.app
+        try:
+            app.runtime = self._runtime = _prepared(worker)
+        except SettingsError as error:
+            print(f"redraft: {error}", file=sys.stderr)
+            raise SystemExit(2) from None
+        app.amqp.queues.select([QUEUE])
+        # Named by process too: Celery's default name is the same for two workers on one host.
+        name = (
+            worker.hostname
+            if str(os.getpid()) in worker.hostname
+            else f"{worker.hostname}:{os.getpid()}"
+        )
+        self._sweeper = Sweeper(self._runtime, name)
+        signals.worker_ready.connect(self._when_consuming)
+        # Not in a bootstep's stop(): calls are still in flight then, and need their leases.
+        signals.worker_shutdown.connect(self._after_last_task)
+
+    def _when_consuming(self, **_: object) -> None:
+        self._runtime.leases.start()
+        self._sweeper.start()
+
+    def _after_last_task(self, **_: object) -> None:
+        self._sweeper.stop()
+        self._runtime.close()
+        log.info("stopped")
+
+
+def _prepared(worker: Any) -> Runtime:
+    settings = worker.app.settings
+    if not issubclass(worker.pool_cls, TaskPool):
+        raise SettingsError(
+            f"The pool is {worker.pool_cls.__module__}, but Redraft needs threads. Leave --pool "
+            "out, and start more workers to use more cores."
+        )
+    for name, value in settings.env.items():  # SDKs read some of `.env` for themselves
+        os.environ.setdefault(name, value)
+    runtime = Runtime(settings, worker.app.redis_url, worker.concurrency)
+    target = runtime.target(None)
+    if problem := missing_credentials(settings, target):
+        raise SettingsError(f"{problem} Or set REDRAFT_MODEL=local to use a model on this machine.")
+    runtime.models.prepare(target)
+    return runtime

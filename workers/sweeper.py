@@ -1,0 +1,139 @@
+"""The thread in every worker that acts on time: retries, gates, leases, timers, lost messages."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from redraft.dispatcher import signals
+from redraft.errors import NotFound, Unavailable, UnknownFormat
+from redraft.schemas.calls import Failure
+from redraft.schemas.message import StepMessage
+from redraft.store.due import Unclaimed
+from redraft.tasks.runtime import Runtime, log
+
+LONGEST_SLEEP = 0.25
+SHORTEST_SLEEP = 0.005
+ROUND_SECONDS = 1.0
+"""Between heartbeats, and between searches for lost messages."""
+GRACE_SECONDS = 3.0
+"""After Redis was away every lease looks expired, so their holders get this long to renew."""
+
+_CRASHED = Failure(kind="crashed", cause="its worker died or stopped answering")
+
+
+class Sweeper:
+    def __init__(self, runtime: Runtime, name: str) -> None:
+        self._runtime, self._store, self._name = runtime, runtime.store, name
+        self._thread = threading.Thread(target=self._run, name="redraft-sweeper", daemon=True)
+        self._stopped, self._woken = threading.Event(), threading.Event()
+        self._suspects: set[Unclaimed] = set()
+        self._rounds = 0
+        self._last_round = self._grace_until = -float("inf")
+        runtime.wake_sweeper = self._woken.set
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._woken.set()
+        if self._thread.is_alive():
+            self._thread.join(2)
+        with suppress(Unavailable):
+            self._store.fleet.leave(self._name)
+
+    def _run(self) -> None:
+        away = False
+        while not self._stopped.is_set():
+            pause = LONGEST_SLEEP
+            try:
+                if away or time.monotonic() - self._last_round >= ROUND_SECONDS:
+                    self._round(away)
+                pause = self._sweep()
+                if away:
+                    log.info("redis_back")
+                away = False
+            except Unavailable as error:
+                if not away:
+                    log.warning("redis_away", extra={"cause": str(error)})
+                away = True
+            except Exception:
+                log.exception("sweep_error")
+            time.sleep(SHORTEST_SLEEP)
+            self._woken.wait(pause - SHORTEST_SLEEP)
+            self._woken.clear()
+
+    def _round(self, away: bool) -> None:
+        runtime, fleet = self._runtime, self._store.fleet
+        if away or self._rounds % 10 == 0:
+            # A worker that starts replaces the catalog; later it only restores a missing one.
+            fleet.publish(runtime.catalog, replace=self._rounds == 0)
+            fleet.drop_silent_workers()
+        fleet.beat(self._name, runtime.slots, len(runtime.leases), runtime.settings.model)
+        if self._rounds == 0:
+            about = {"model": runtime.settings.model, "slots": runtime.slots}
+            log.info("ready", extra={"redis": self._store.connection.address.shown, **about})
+            for warning in fleet.warnings():
+                log.warning("redis_unsafe", extra={"cause": warning})
+        now = time.monotonic()
+        # A long gap means that Redis, or this process, was frozen.
+        if away or now - self._last_round > 2.5 * ROUND_SECONDS:
+            self._grace_until = now + GRACE_SECONDS
+        self._rounds, self._last_round = self._rounds + 1, now
+        suspects = self._store.due.unclaimed()
+        for lost in suspects & self._suspects:
+            with _skipping_unreadable():
+                self._republish(lost)
+        self._suspects = suspects
+
+    def _sweep(self) -> float:
+        store, now = self._store, time.monotonic()
+        steady = self._grace_until <= now <= self._last_round + 2 * ROUND_SECONDS
+        swept = store.due.sweep(LONGEST_SLEEP, take_leases=steady)
+        for message in swept.expired_leases:
+            with _skipping_unreadable():
+                self._take_over(message)
+        for run_id in swept.run_timers:
+            with _skipping_unreadable():
+                if stored := store.runs.find(run_id):
+                    store.runs.apply(stored, signals.Tick())
+                else:
+                    store.due.forget_timer(run_id)
+        for batch_id in swept.batch_timers:
+            store.batches.expire(batch_id)
+        return swept.next_in_seconds
+
+    def _take_over(self, message: StepMessage) -> None:
+        stored = self._store.runs.find(message.run_id)
+        if stored is None or stored.run.step(message.step, message.ticket) is None:
+            self._store.due.forget(message)
+            return
+        failed = signals.Failed(_CRASHED, step=message.step, ticket=message.ticket)
+        self._store.runs.apply(stored, failed)
+        log.warning("lease_expired", extra=_where(message))
+
+    def _republish(self, lost: Unclaimed) -> None:
+        message = lost.message
+        stored = self._store.runs.find(message.run_id)
+        if stored is None or stored.run.step(message.step, message.ticket) is None:
+            self._store.due.forget(message)
+        elif self._store.due.republish(lost):
+            log.warning("republished", extra=_where(message))
+
+
+@contextmanager
+def _skipping_unreadable() -> Iterator[None]:
+    """One run that cannot be handled must not hold up the others. Its entry comes round again."""
+    try:
+        yield
+    except (UnknownFormat, NotFound):
+        pass  # a newer worker's, or just expired
+    except Unavailable:
+        raise
+    except Exception:
+        log.exception("sweep_error")
+
+
+def _where(message: StepMessage) -> dict[str, object]:
+    return {"run_id": message.run_id, "step": message.kind, "iteration": message.iteration}
