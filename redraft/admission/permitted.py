@@ -82,7 +82,7 @@ def check_webhook(url: str, hosts: Sequence[str]) -> None:
     plain = url.isascii() and url.isprintable() and not set(url) & set(" \\")
     if parts.scheme not in ("http", "https") or not host or "@" in parts.netloc or not plain:
         raise InvalidRequest(
-            "webhook_url: it must be an http or https URL in ASCII, with no spaces and no user name."
+            "webhook_url: it must be an http or https URL in ASCII, with no space and no user name."
         )
     host = f"[{host}]" if ":" in host else host
     usual = 443 if parts.scheme == "https" else 80

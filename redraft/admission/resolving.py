@@ -41,8 +41,8 @@ class Resolved:
                 given = ", ".join(list(inputs)[:20]) or "none"
                 raise InvalidRequest(
                     f"{'task' if name == 'task' else f'inputs.{name}'} {state}, and the recipe "
-                    f"{self.recipe.name} needs it (inputs given: {given}). Give it a value, or mark "
-                    f"it optional in the recipe: {{{{ {name}? }}}}."
+                    f"{self.recipe.name} needs it (inputs given: {given}). Give it a value, or "
+                    f"mark it optional in the recipe: {{{{ {name}? }}}}."
                 )
         if self.checks_vary:
             validate_checks(fill_checks(self.recipe.checks, values))

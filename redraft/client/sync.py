@@ -120,7 +120,7 @@ class BatchHandle:
             yield from page.results
 
     def wait(self, timeout: float | None = None) -> Batch:
-        """The batch once every row has ended or waits for a person; at the timeout, as it stands."""
+        """The batch once each row has ended or waits for a person, or as it is at the timeout."""
         left = countdown(timeout)
         for result in self.results():
             if not is_at_rest(result.status):

@@ -102,7 +102,7 @@ class Fleet:
         )
 
     def warnings(self) -> list[str]:
-        """Ways in which this Redis could lose runs. From INFO: hosted services often hide CONFIG."""
+        """How this Redis could lose runs. Read from INFO: hosted services often hide CONFIG."""
         try:
             lines = self._redis.call("INFO").decode(errors="replace").splitlines()
         except Unavailable:
