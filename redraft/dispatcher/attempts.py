@@ -80,6 +80,8 @@ def fail(move: Transition, step: Step, failure: Failure) -> None:
     else:
         step.throttled_since = None
         step.problem = Problem(kind=kind, cause=failure.cause)
+        if failure.tool and step.kind != "act":  # Listing the tools failed, so no model was called.
+            run.usage = run.usage.model_copy(update={"model_calls": run.usage.model_calls - 1})
 
     ending = _ending(move, step, failure)
     again = ending is None and (run.is_free(step) or budget.affords(run, step.kind))
