@@ -57,22 +57,31 @@ def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple
     # With no money left, a restarted row would only lose the draft that it has.
     limit = request.max_cost_usd
     may_restart = limit is None or (store.batches.get(batch_id).cost_usd or 0) < limit
+    left_stopped = False
     for rows in chunks(len(request.rows)):
-        new = [
-            _new_row(
-                store, resolved, Row(batch_id=batch_id, index=index), state, request, content_hash
-            )
-            for index, state in zip(rows, store.batches.row_states(batch_id, rows), strict=True)
-            if state.status is None or (may_restart and _restarts(state, request.retry_failed))
-        ]
+        new = []
+        for index, state in zip(rows, store.batches.row_states(batch_id, rows), strict=True):
+            row = Row(batch_id=batch_id, index=index)
+            again = _restarts(store, row, state, request.retry_failed)
+            if state.status is None or (again and may_restart):
+                new.append(_new_row(store, resolved, row, state, request, content_hash))
+            left_stopped |= again and not may_restart
         for run, _ in store.runs.create(new):
             if run.request_hash != content_hash:
                 raise Conflict(f"A run that is not of this batch has the id {run.id!r}.")
+    if left_stopped:
+        store.batches.stop_at_cost(batch_id)
     return batch_id, created
 
 
-def _restarts(state: RowState, retry_failed: bool) -> bool:
-    return state.resumable or (retry_failed and state.status not in ("success", *OPEN_STATUSES))
+def _restarts(store: Store, row: Row, state: RowState, retry_failed: bool) -> bool:
+    if state.resumable or not retry_failed or state.status in (None, "success", *OPEN_STATUSES):
+        return state.resumable
+    if state.status != "denied":
+        return True
+    # A person's "no" stands: a second try could pass without being shown to anyone.
+    ended = store.runs.load(row_run_id(row.batch_id, row.index, state.tries))
+    return ended.run.reason != "rejected"
 
 
 def _new_row(

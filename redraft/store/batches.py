@@ -46,6 +46,8 @@ class Batches:
     ) -> bool:
         """Create the batch, or lift whatever stopped it. Says whether it is new."""
         key, now = keys.batch(batch_id), self._redis.now()
+        while self._redis.call("HEXISTS", key, "deleted"):  # half expired: it cannot be resumed
+            self.expire(batch_id)
         fixed = {"hash": content_hash, "recipe": recipe, "total": total, "created_at": now}
         created, *_, stored_hash = self._redis.script(
             "atomic",
@@ -105,6 +107,9 @@ class Batches:
         if not self.get(batch_id).done:
             self._redis.call("HSETNX", keys.batch(batch_id), "stopped", "paused")
 
+    def stop_at_cost(self, batch_id: str) -> None:
+        self._redis.call("HSET", keys.batch(batch_id), "stopped", "cost")
+
     def cancel(self, batch_id: str) -> None:
         """Rows that have not started end as cancelled; those under way finish."""
         if not self.get(batch_id).done:
@@ -115,7 +120,8 @@ class Batches:
         """Nothing has happened to it for the retention time."""
         flat = self._redis.call("HGETALL", keys.batch(batch_id))
         batch, fields = _batch(batch_id, flat), _fields(flat)
-        if batch and any(int(fields.get(status, 0)) for status in OPEN_STATUSES):
+        is_open = any(int(fields.get(status, 0)) for status in OPEN_STATUSES)
+        if batch and is_open and "deleted" not in fields:
             if batch.stopped == "paused":
                 self.cancel(batch_id)
             self._redis.call("ZADD", keys.BATCH_EXPIRY, "GT", self._redis.now() + 3_600, batch_id)
