@@ -20,6 +20,7 @@ WORKERS = "redraft:workers"  # hash: name -> WorkerInfo
 DEAD_LETTERS = "redraft:dead-letters"  # list of DeadLetter, newest first
 UNACKED = "redraft:unacked"  # with :index and :mutex, kombu's record of entry tasks in progress
 TOTALS = "redraft:totals"  # hash of counters
+SWEEP = "redraft:sweep"  # hash: when the last sweep ran, and until when leases are spared
 
 
 def run(run_id: str) -> str:
