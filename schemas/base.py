@@ -1,6 +1,8 @@
 """What every contract shares: the base classes, the format version and the hard limits."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidatorFunctionWrapHandler, field_validator
 
 FORMAT_VERSION = 1
 """Of stored runs and step messages. Raising it needs a migration (docs/architecture.md)."""
@@ -17,6 +19,14 @@ class Given(BaseModel):
 
     # Building validators on first use keeps short commands quick to start.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _true_is_no_number(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        checked = validate(value)
+        if isinstance(value, bool) and not isinstance(checked, bool):
+            raise ValueError(f"got {value}, but it must be a number")
+        return checked
 
 
 class Made(BaseModel):

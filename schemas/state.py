@@ -97,6 +97,7 @@ class PendingCall(Made):
     read_only: bool = False
     wait: Literal["tool", "question"] | None = None
     """What it needs from a person first."""
+    question: str | None = None
 
 
 class Wait(Made):
@@ -188,7 +189,7 @@ class Run(BaseModel):
 
     deliveries: int = 0
     callers: list[str] = Field(default_factory=list)
-    """The `redraft.submit` tasks that await the Result."""
+    """Fingerprints of the `redraft.submit` tasks that await the Result."""
 
     @property
     def ended(self) -> bool:

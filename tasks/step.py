@@ -129,7 +129,9 @@ def _claim(
 
 
 def _gate(target: Target | None) -> Gate | None:
-    return target and Gate(target.key, target.requests_per_minute, target.tokens_per_minute)
+    if target is None:
+        return None
+    return Gate(target.key, target.requests_per_minute, target.tokens_per_minute)
 
 
 def _perform(job: Job) -> signals.Outcome:

@@ -159,7 +159,7 @@ def _rules(recipe: Recipe, options: Options, catalog: Catalog) -> Rules:
         plan=recipe.plan is not None,
         compose=compose is not None,
         compose_checked=bool(compose and compose.checks),
-        approval=approval and approval.when,
+        approval=approval.when if approval else None,
         wait_seconds=approval.timeout_seconds if approval else DEFAULT_WAIT_SECONDS,
         keep=recipe.keep,
         on_question=options.on_question,

@@ -64,6 +64,7 @@ def _admit(move: Transition, call: ToolCall, vetted: Vetted) -> str | None:
                 action=repeats.action_of(call.name, call.arguments),
                 read_only=spec.read_only,
                 wait=wait,
+                question=stored.question,
             )
         )
     move.write(CALL, run.calls, stored)
@@ -86,7 +87,7 @@ def proceed(move: Transition) -> None:
             settle(move, call, "refused", ToolResult(text=NO_STEPS, is_error=True))
         elif call.wait == "question" and run.rules.on_question == "stop":
             closing.open_wait(move, "question", call.number)
-            closing.end(move, "input_needed", "the writer has a question; see `waiting.text`")
+            closing.end(move, "input_needed", f"the writer asks: {call.question}")
             return
         elif call.wait:
             closing.wait(move, call.wait, call.number)

@@ -29,7 +29,7 @@ def take_reply(move: Transition, signal: Replied) -> None:
         **reply.model_dump(),
         kind=wait.kind,
         iteration=shown or run.iteration,
-        question=signal.question,
+        question=actions.pending(run, wait.call).question if wait.call else None,
         at=datetime.fromtimestamp(move.now, UTC),
     )
     move.write(REPLY, run.replies, record)

@@ -96,7 +96,6 @@ class Replied:
     reply: Reply
     edit_reviews: Sequence[Review] = ()
     """The checks on the text of an approval with an edit."""
-    question: str | None = None
 
 
 @dataclass(frozen=True)

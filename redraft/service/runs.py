@@ -1,7 +1,6 @@
 """Submitting a run, replying to it and cancelling it."""
 
 import secrets
-from dataclasses import replace
 
 from redraft.admission.parsing import identity, parse
 from redraft.admission.resolving import resolve
@@ -62,10 +61,7 @@ def reply(store: Store, run_id: str, body: object) -> Run:
     signal = signals.Replied(parse(Reply, body, "reply"))
     stored = store.runs.load(run_id)
     wait = people.current_wait(stored.run, signal.reply, store.connection.now())
-    if wait.kind == "question" and wait.call:
-        call = store.runs.records(run_id, [r.CALL(wait.call)]).get(r.CALL, wait.call)
-        signal = replace(signal, question=call.question)
-    elif wait.kind == "approval" and signal.reply.action == "approve" and signal.reply.text:
+    if wait.kind == "approval" and signal.reply.action == "approve" and signal.reply.text:
         signal = _with_checked_edit(store, stored.run, signal.reply)
     return store.runs.apply(stored, signal).run
 

@@ -28,7 +28,7 @@ class Connection:
         self.address = parse_address(url)
         tcp = not self.address.redis_py.startswith("unix:")
         try:
-            self._pool = redis.BlockingConnectionPool.from_url(
+            self._pool: Any = redis.BlockingConnectionPool.from_url(
                 self.address.redis_py,
                 max_connections=connections,
                 timeout=2 * REPLY_SECONDS,

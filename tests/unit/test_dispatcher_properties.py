@@ -1,0 +1,222 @@
+"""Any order of outcomes, failures and duplicates keeps the run's promises."""
+
+import random
+from collections import Counter
+from contextlib import suppress
+from typing import get_args
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from redraft import Conflict, InvalidRequest
+from redraft.dispatcher import signals
+from redraft.prompts.exchange import ASK
+from redraft.schemas.calls import Failure, ModelTurn, ToolCall, ToolResult, ToolSpec, Verdict
+from redraft.schemas.records import Caller
+from redraft.schemas.request import Reply
+from redraft.schemas.result import ENDINGS, Plan, Reason
+from redraft.schemas.state import NOTICES
+from tests.support.simulation import SPEND, Simulation, checks
+
+TOOLS = [
+    ToolSpec(name="look", parameters={}, read_only=True),
+    ToolSpec(name="send", parameters={}),
+    ToolSpec(name="pay", parameters={}, needs_approval=True),
+    ASK,
+]
+RETRIED = ["unusable", "cut_off", "transient", "crashed", "throttled"]
+FINAL = ["quota", "credentials", "policy", "fatal"]
+
+
+def some_rules(rng):
+    return {
+        "max_iterations": rng.randint(1, 6),
+        "max_repeats": rng.randint(1, 3),
+        "patience": rng.randint(1, 3),
+        "max_attempts": rng.randint(1, 4),
+        "max_steps": rng.choice([3, 4, 5, 8, 13, 60, 60]),
+        "max_tokens": rng.choice([None, None, None, 100]),
+        "max_cost_usd": rng.choice([None, None, None, 1.5]),
+        "deadline_seconds": rng.choice([None, None, None, 100]),
+        "critics": [(f"critic {n}", rng.randint(5, 9)) for n in range(rng.randint(0, 3))],
+        "checked": rng.random() < 0.8,
+        "plan": rng.random() < 0.3,
+        "compose": rng.random() < 0.3,
+        "approval": rng.choice([None, None, "passed", "unmet", "always"]),
+        "keep": rng.choice(["best", "latest"]),
+        "on_question": rng.choice(["wait", "wait", "stop"]),
+        "webhook": rng.random() < 0.2,
+        "draft": rng.choice([None, None, None, "text 0"]),
+    }
+
+
+class World:
+    """Workers that crash, stall and repeat themselves, and people who do anything."""
+
+    def __init__(self, rng):
+        self.rng, rules = rng, some_rules(rng)
+        self.sim, self.rules = Simulation(**rules), rules
+        self.uses_tools = rng.random() < 0.4
+        self.in_flight, self.sent = [], []
+        self.calls, self.billed, self.tool_runs = 0, 0, Counter()
+        self.refused, self.approved, self.ending = set(), False, None
+
+    def play(self):
+        for _ in range(3_000):
+            if self.sim.run.ended and not self.sim.run.steps and not self.in_flight:
+                return self.check_the_end()
+            self.move()
+            self.check()
+        raise AssertionError(f"it never ended: {self.sim.run}")
+
+    def move(self):
+        rng, sim, roll = self.rng, self.sim, self.rng.random()
+        unclaimed = [step for step in sim.run.steps if step.owner is None]
+        if roll < 0.15 and self.sent:
+            assert sim.send(rng.choice(self.sent)) is None, "a duplicate changed the run"
+        elif roll < 0.153:
+            sim.send(signals.Cancel())
+        elif roll < 0.16:
+            sim.send(signals.Subscribe(Caller(task_id=rng.choice("ab"))))
+        elif roll < 0.18:
+            sim.now += 45
+            sim.send(signals.Tick())
+        elif roll < 0.21 and self.in_flight:  # a lease lapses, and the call may still come back
+            step = rng.choice(self.in_flight)
+            crashed = Failure(kind="crashed", cause="")
+            sim.send(signals.Failed(crashed, step=step.id, ticket=step.ticket))
+        elif sim.run.status == "waiting" and roll < 0.6:
+            self.reply()
+        elif unclaimed and (roll < 0.6 or not self.in_flight):
+            self.claim(rng.choice(unclaimed))
+        elif self.in_flight:
+            self.finish(self.in_flight.pop(rng.randrange(len(self.in_flight))))
+
+    def claim(self, step):
+        sim, before = self.sim, self.sim.run
+        claim = signals.Claim(step.id, step.ticket, step.iteration, "worker")
+        sim.send(claim)
+        self.sent.append(claim)
+        if not sim.run.step(step.id, step.ticket):
+            return
+        self.in_flight.append(step)
+        if not before.is_free(step):
+            self.calls += 1
+            usage, rules = before.usage, before.rules
+            assert usage.input_tokens + usage.output_tokens < (rules.max_tokens or 1e9)
+            assert usage.cost_usd < (rules.max_cost_usd or 1e9)
+            assert sim.now < (before.deadline or 1e9)
+            assert step.attempts < rules.max_attempts
+        if step.kind == "act":
+            call = next(call for call in before.pending if call.number == step.index)
+            self.tool_runs[step.index] += 1
+            assert call.wait is None, "it ran without its approval"
+            assert call.read_only or self.tool_runs[step.index] == 1
+
+    def finish(self, step):
+        run = self.sim.run
+        make, *args = self.outcome(step)
+        throttled = make is signals.Failed and args[0].kind == "throttled"
+        billed = not throttled and not run.is_free(step) and step.kind != "act"
+        self.billed += billed
+        self.calls -= throttled and run.step(step.id, step.ticket) is not None
+        signal = make(*args, step=step.id, ticket=step.ticket, spend=SPEND if billed else None)
+        self.sim.send(signal)
+        self.sent.append(signal)
+
+    def outcome(self, step):
+        rng, roll = self.rng, self.rng.random()
+        if step.kind in NOTICES:
+            failed = (signals.Failed, Failure(kind="transient", cause=""))
+            return failed if roll < 0.5 else (signals.Notified,)
+        if self.sim.run.is_free(step):
+            return self.drafted(signals.Drafted, 0)
+        if roll < 0.2:
+            kinds = FINAL if roll < 0.01 else RETRIED[:3] + RETRIED[4:]
+            return signals.Failed, Failure(kind=rng.choice(kinds), cause="")
+        if step.kind == "plan":
+            return signals.Planned, Plan(max_iterations=rng.choice([None, -1, 1, 2, 500]))
+        if step.kind == "critique":
+            unmet = ["dull"] * (rng.random() < 0.15)
+            return signals.Judged, Verdict(feedback="", unmet=unmet, score=rng.randint(3, 10))
+        if step.kind == "act":
+            return signals.Acted, ToolResult(text=rng.choice("aab"))
+        if step.kind == "compose":
+            return self.drafted(signals.Composed, rng.randint(100, 103))
+        if self.uses_tools and roll < 0.7:
+            specs = rng.choices([*TOOLS, None], [12, 2, 1, 1, 1], k=rng.randint(1, 3))
+            calls = [
+                ToolCall(name=s.name if s else "rm", arguments={"question": "?"}) for s in specs
+            ]
+            vetted = [signals.Vetted(spec, rng.choice([None] * 9 + ["bad"])) for spec in specs]
+            return signals.Proposed, ModelTurn(calls=calls), vetted
+        return self.drafted(signals.Drafted, rng.randint(0, 8))
+
+    def drafted(self, kind, number):
+        """A text always gets the same verdict from code: every third one fails."""
+        checked = self.rules["checked"] or kind is signals.Composed
+        return kind, f"text {number}", checks(number % 3 == 2) if checked else []
+
+    def reply(self):
+        rng, waiting = self.rng, self.sim.full.waiting
+        action = rng.choice(["approve", "approve", "revise", "revise", "answer", "reject"])
+        edited = action != "approve" or rng.random() < 0.3
+        reply = Reply(wait_id=waiting.wait_id, action=action, text="edit" if edited else None)
+        edit_fails = rng.random() < 0.3
+        with suppress(Conflict, InvalidRequest):
+            self.sim.send(signals.Replied(reply, checks(edit_fails)))
+            if waiting.kind == "approval" and action == "approve":
+                assert not (edited and edit_fails)
+                self.approved = True
+            elif waiting.kind == "approval":
+                self.refused.add(waiting.text)
+
+    def check(self):
+        run, rules = self.sim.run, self.rules
+        assert self.calls == run.steps_used <= rules["max_steps"]
+        assert run.usage.model_calls + run.usage.tool_calls == run.steps_used
+        assert max(len(run.drafts), run.iteration) <= rules["max_iterations"]
+        working = [step for step in run.steps if step.kind not in NOTICES]
+        assert bool(working) == (run.status in ("queued", "running")), "stuck, or working unseen"
+        if run.ended:
+            ending = (run.status, run.reason, run.output, run.error, run.events)
+            self.ending = self.ending or ending
+            assert ending == self.ending, "an ended run changed"
+
+    def check_the_end(self):
+        sim, full = self.sim, self.sim.full
+        assert [event.id for event in sim.events] == list(range(1, len(sim.events) + 1))
+        assert [event.type for event in sim.events].count("run.ended") == 1
+        assert sim.events[-1].type == "run.ended"
+        assert ENDINGS[full.reason][0] == full.status
+        assert full.usage.cost_usd == self.billed * SPEND.cost_usd, "a paid call is not in the cost"
+        assert full.output not in self.refused
+        assert all(delivery.status != "pending" for delivery in full.deliveries)
+        if full.status == "success":
+            self.check_the_success(full)
+        return full.reason
+
+    def check_the_success(self, full):
+        assert self.approved or self.rules["approval"] in (None, "unmet")
+        if full.output == "edit":
+            return
+        assert int(full.output.split()[1]) % 3 != 2 or not (self.rules["checked"] or full.composed)
+        if not self.approved:
+            reviews = full.drafts[full.iteration - 1].reviews
+            scores = {review.source: review.score for review in reviews if not review.unmet}
+            assert all(review.passed for review in reviews)
+            assert all(scores[name] >= bar for name, bar in self.rules["critics"])
+            assert not full.unmet
+
+
+@settings(max_examples=150)
+@given(st.randoms(use_true_random=False))
+def test_adversarial_orders_stay_within_the_limits_and_end_once(rng):
+    world = World(rng)
+    world.rng = random.Random(rng.random())
+    world.play()
+
+
+def test_random_orders_reach_every_ending_and_keep_every_promise():
+    reached = {World(random.Random(seed)).play() for seed in range(2_500)}
+    assert reached == set(get_args(Reason)) - {"invalid_request"}
