@@ -89,7 +89,7 @@ def resolve(options: Options, catalog: Catalog) -> Resolved:
         recipe_json=body,
         recipe_hash=short_hash(body),
         rules=_rules(recipe, options, catalog),
-        required=_required(recipe),
+        required=[name for name, required in inputs_of(recipe).items() if required],
         checks_vary=bool(check_placeholders(recipe.checks)),
         retention_seconds=catalog.retention_seconds,
     )
@@ -174,7 +174,8 @@ def _rules(recipe: Recipe, options: Options, catalog: Catalog) -> Rules:
     return rules
 
 
-def _required(recipe: Recipe) -> list[str]:
+def inputs_of(recipe: Recipe) -> dict[str, bool]:
+    """The placeholders that a request fills, each with whether it is required."""
     roles = [role for role in (recipe.writer, recipe.rewriter, recipe.plan, recipe.compose) if role]
     templates = [text for role in roles for text in (role.instructions, role.prompt or "")]
     templates += [text for c in recipe.critics for text in (c.instructions, *c.criteria)]
@@ -183,5 +184,5 @@ def _required(recipe: Recipe) -> list[str]:
         check_placeholders(recipe.checks + (recipe.compose.checks if recipe.compose else []))
     )
     from_run = {"draft", "feedback", *(["plan"] if recipe.plan else [])}
-    names = [name for each in found for name, required in each.items() if required]
-    return [name for name in dict.fromkeys(names) if name not in from_run]
+    names = [name for each in found for name in each if name not in from_run]
+    return {name: any(each.get(name) for each in found) for name in names}
