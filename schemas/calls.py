@@ -74,6 +74,8 @@ class ModelCall(Made):
     turns: list[Turn]
     """Starts with a user turn and never ends with a model turn."""
     tools: list[ToolSpec] = Field(default_factory=list)
+    needs_tool: bool = False
+    """No answer can be right before a tool is used. Only the JSON form of tools enforces it."""
     response_schema: dict[str, Any] | None = None
     """The answer's JSON Schema. Not every provider enforces it beside tools, so validate."""
 

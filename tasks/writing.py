@@ -25,6 +25,8 @@ from redraft.tasks.job import Job, Work, context_records, text_of, understood
 
 RECALLED_CALLS = 8
 DROPPED_SHOWN = 10
+LOCAL_FINDINGS = 5
+"""As many as fit in one reply of the local model; more would be cut off, and all be lost."""
 
 
 def _writer(recipe: Recipe, run: Run) -> Writer:
@@ -90,11 +92,13 @@ def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec])
     notes = [writer.retry_note(step.problem)]
     if tools:
         notes.append(exchange.steps_note(step.left, any(tool in tools for tool in offered)))
+    most = LOCAL_FINDINGS if job.target and job.target.provider == "local" else None
     return ModelCall(
         system=context.fill(role.instructions),
         turns=exchange.with_note(turns + _exchange(job), " ".join(filter(None, notes))),
         tools=offered,
-        response_schema=research.findings_schema(context.subqueries) if researching else None,
+        needs_tool=researching and not searched,
+        response_schema=research.findings_schema(context.subqueries, most) if researching else None,
     )
 
 

@@ -1,35 +1,56 @@
-"""Tool calls for models that have none: the reply is JSON, either one call or the answer."""
+"""Tool calls for models that have none: the reply is JSON, either one call or the answer.
+
+Such models tend to be small. They answer from memory, repeat calls and overflow their context, so
+the schema leaves out whichever choice cannot be right.
+"""
 
 import json
 from typing import Any
 
 from redraft.models.replies import loads
-from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, ToolTurn, Turn, UserTurn
+from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, ToolSpec, ToolTurn, Turn, UserTurn
+
+_BEFORE = "You have used no tool yet. If one can find out or do what is asked, use it now."
+_AFTER = "If that is enough, give your answer now. Use a tool only for something new."
+_LAST = "Give your answer now, from these results."
 
 
-def to_plain(call: ModelCall) -> ModelCall:
-    """The same conversation with no native tools, calls or results in it."""
-    turns = [_plain_turn(turn) for turn in call.turns]
-    if not call.tools:
-        return call.model_copy(update={"turns": turns})
+def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
+    """The conversation with no native tools in it. `room` bounds the results' characters."""
+    if not _applies(call):
+        return call
+    answers = [pair for turn in call.turns if isinstance(turn, ToolTurn) for pair in turn.answers]
+    actions = {(made.name, _dumps(made.arguments), result.text) for made, result in answers}
+    size = sum(len(result.text) for _, result in answers)
+    share = min(1.0, room / size) if room and size else 1.0
+    tools = call.tools if share == 1 and len(actions) == len(answers) else []
+
     definitions: dict[str, Any] = {}
     choices = [
         _object(
             tool={"type": "string", "enum": [tool.name]},
             arguments=_nested(tool.parameters, tool.name, definitions),
         )
-        for tool in call.tools
+        for tool in tools
     ]
-    answer = call.response_schema or {"type": "string"}
-    choices.append(_object(answer=_nested(answer, "answer", definitions)))
+    if not (tools and call.needs_tool):
+        answer = call.response_schema or {"type": "string"}
+        choices.append(_object(answer=_nested(answer, "answer", definitions)))
     schema = {"anyOf": choices, **({"$defs": definitions} if definitions else {})}
-    system = f"{call.system}\n\n{_manual(call)}".lstrip()
-    return ModelCall(system=system, turns=turns, response_schema=schema)
+
+    *turns, last = (_plain_turn(turn, share) for turn in call.turns)
+    assert isinstance(last, UserTurn)
+    advice = _LAST if not tools else _AFTER if answers else _BEFORE
+    return ModelCall(
+        system=f"{call.system}\n\n{_manual(call)}".lstrip(),
+        turns=[*turns, UserTurn(text=f"{last.text}\n\n{advice}")],
+        response_schema=schema,
+    )
 
 
 def from_plain(call: ModelCall, turn: ModelTurn) -> ModelTurn:
     """What the reply to `to_plain(call)` means. Raises ValueError in words."""
-    if not call.tools:
+    if not _applies(call):
         return turn
     text = turn.text.strip()
     if text.startswith("```") and text.endswith("```"):
@@ -43,30 +64,55 @@ def from_plain(call: ModelCall, turn: ModelTurn) -> ModelTurn:
     if isinstance(reply, dict) and reply.get("answer") is not None:
         answer = reply["answer"]
         return ModelTurn(text=answer if isinstance(answer, str) else _dumps(answer))
+    if not call.tools:  # It can only be the answer.
+        return turn
     raise ValueError('the reply was not a JSON object with either "tool" or "answer"')
 
 
+def _applies(call: ModelCall) -> bool:
+    return bool(call.tools) or any(isinstance(turn, ToolTurn) for turn in call.turns)
+
+
 def _manual(call: ModelCall) -> str:
-    tools = "\n".join(
-        f"- {tool.name}: {tool.description} Arguments: {_dumps(tool.parameters)}"
-        for tool in call.tools
-    )
-    answer = _dumps(call.response_schema) if call.response_schema else "a string"
-    return (
-        f"You have these tools:\n{tools}\n\n"
-        "Reply with one JSON object and nothing else.\n"
-        'To use a tool: {"tool": NAME, "arguments": {...}}\n'
-        f'When you have what you need: {{"answer": ANSWER}}, where ANSWER is {answer}'
+    answer = _sketch(call.response_schema) if call.response_schema else '"<a sentence or more>"'
+    return "\n\n".join(
+        [
+            "Reply with one JSON object, in one of these forms.",
+            *map(_entry, call.tools),
+            f'To give your final answer:\n{{"answer": {answer}}}',
+        ]
     )
 
 
-def _plain_turn(turn: Turn) -> Turn:
+def _entry(tool: ToolSpec) -> str:
+    form = f'{{"tool": "{tool.name}", "arguments": {_sketch(tool.parameters)}}}'
+    return f"The tool {tool.name}: {tool.description}\n{form}"
+
+
+def _sketch(schema: Any) -> str:
+    """A value's form. A small model follows that better than it follows a JSON Schema."""
+    if not isinstance(schema, dict) or schema.keys() & {"$defs", "definitions"}:
+        return f"<JSON that fits {_dumps(schema)}>"
+    if isinstance(schema.get("enum"), list):
+        return " or ".join(map(_dumps, schema["enum"]))
+    if schema.get("type") == "object":
+        fields = schema.get("properties", {}).items()
+        return "{" + ", ".join(f"{_dumps(name)}: {_sketch(value)}" for name, value in fields) + "}"
+    if schema.get("type") == "array":
+        return f"[{_sketch(schema.get('items', {}))}, ...]"
+    if schema.get("type") == "string":
+        return _dumps(f"<{schema.get('description') or 'text'}>")
+    return f"<JSON that fits {_dumps(schema)}>"
+
+
+def _plain_turn(turn: Turn, share: float) -> Turn:
     if isinstance(turn, ModelTurn) and turn.calls:
         calls = [_dumps({"tool": call.name, "arguments": call.arguments}) for call in turn.calls]
         return ModelTurn(text="\n".join(calls))
     if isinstance(turn, ToolTurn):
         results = [
-            f"{'Error from' if result.is_error else 'Result of'} {call.name}:\n{result.text}"
+            f"{'Error from' if result.is_error else 'Result of'} {call.name}:\n"
+            + result.text[: max(int(len(result.text) * share), 200)]
             for call, result in turn.answers
         ]
         return UserTurn(text="\n\n".join([*results, turn.note]).rstrip())

@@ -10,7 +10,7 @@ from redraft.schemas.findings import Finding, Findings
 _FIELDS = ("subquery", "claim", "source", "quotation")
 
 
-def findings_schema(subqueries: Sequence[str]) -> dict[str, Any]:
+def findings_schema(subqueries: Sequence[str], most: int | None = None) -> dict[str, Any]:
     subquery = {"type": "string", **({"enum": list(subqueries)} if subqueries else {})}
     # In the order of writing: a claim made after its quotation tends to follow from it.
     properties = {
@@ -19,7 +19,8 @@ def findings_schema(subqueries: Sequence[str]) -> dict[str, Any]:
         "quotation": {"type": "string", "description": "One sentence of it, word for word."},
         "claim": {"type": "string", "description": "The fact that the quotation shows."},
     }
-    return _object({"findings": {"type": "array", "items": _object(properties)}})
+    bound = {"maxItems": most} if most else {}
+    return _object({"findings": {"type": "array", "items": _object(properties), **bound}})
 
 
 def merge(

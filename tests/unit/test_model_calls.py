@@ -9,9 +9,18 @@ import pytest
 from google.genai import types
 
 from redraft.errors import CallFailed, SettingsError
+from redraft.models import json_tools
 from redraft.models.names import resolve
 from redraft.models.pool import Models
-from redraft.schemas.calls import ModelCall, ModelTurn, ToolResult, ToolSpec, ToolTurn, UserTurn
+from redraft.schemas.calls import (
+    ModelCall,
+    ModelTurn,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    ToolTurn,
+    UserTurn,
+)
 from redraft.settings import Settings
 from tests.support import provider as say
 from tests.support.provider_wire import SIGNATURE
@@ -271,3 +280,36 @@ def test_googles_own_variables_are_honoured(server, env, path):
     with closing(Models(settings, 1)) as models:
         models.call(resolve(settings, GEMINI), ModelCall(turns=[QUESTION]))
     assert server.requests[0].path == f"{path}{GEMINI}:generateContent"
+
+
+def choices_in(call, room=None):
+    schema = json_tools.to_plain(call, room).response_schema
+    return [choice["required"][0] for choice in schema["anyOf"]]
+
+
+def after(*texts, **options):
+    turns = [QUESTION]
+    for text in texts:
+        made = ToolCall(name="lookup", arguments={})
+        turns += [ModelTurn(calls=[made]), ToolTurn(answers=[(made, ToolResult(text=text))])]
+    return ModelCall(**{"turns": turns, "tools": [LOOKUP], **options})
+
+
+def test_the_json_form_leaves_out_the_choice_that_cannot_be_right():
+    assert choices_in(after()) == choices_in(after("packed", "shipped")) == ["tool", "answer"]
+    assert choices_in(after(needs_tool=True)) == ["tool"]
+    assert choices_in(after("packed", "packed")) == ["answer"]
+    assert choices_in(after("packed", tools=[])) == ["answer"]
+
+
+def test_results_that_would_overflow_a_small_context_are_cut_and_end_the_searching():
+    call = after("§" * 9_000, "¶" * 3_000)
+    assert choices_in(call, room=4_000) == ["answer"]
+    sent = "".join(turn.text for turn in json_tools.to_plain(call, 4_000).turns)
+    assert (sent.count("§"), sent.count("¶")) == (3_000, 1_000)
+
+
+def test_with_no_tool_left_the_answer_is_taken_wrapped_or_bare(ask):
+    turns = after("packed").turns
+    assert ask("plain", say.data({"answer": "Soon."}), turns=turns).turn.text == "Soon."
+    assert ask("plain", "Soon.", turns=turns).turn.text == "Soon."
