@@ -33,6 +33,10 @@ class Views:
         found = {run.id: shapes.result(run, records) for run, records in self._read(run_ids)}
         return [found.get(run_id) for run_id in run_ids]
 
+    def summaries(self, run_ids: Sequence[str]) -> list[RunSummary | None]:
+        found = {run.id: shapes.summary(run, records) for run, records in self._read(run_ids)}
+        return [found.get(run_id) for run_id in run_ids]
+
     def result_if(self, run_id: str, wanted: Callable[[str], bool]) -> Result | None:
         """The Result if the run's status is wanted; otherwise its texts are left unread."""
         run = self._run(run_id)

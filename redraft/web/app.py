@@ -1,0 +1,49 @@
+"""Putting the application together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from redraft.client import AsyncClient
+from redraft.web import batches, fleet, openapi, page, problems, runs
+from redraft.web.context import Context
+from redraft.web.guard import Guard
+from redraft.web.logs import Logged
+
+
+def build(context: Context) -> FastAPI:
+    settings = context.settings
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        if context.opened is not None:  # whoever opened it closes it
+            yield
+            return
+        async with await asyncio.to_thread(AsyncClient, settings=settings) as context.opened:
+            yield
+        context.opened = None
+
+    app = FastAPI(
+        title="Redraft",
+        version=version("redraft"),
+        description="Turns a request into reviewed LLM text.",
+        lifespan=lifespan,
+        # FastAPI's two documentation pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"logs": False},  # they would hold exceptions' messages
+    )
+    app.state.context = context
+    for module in (runs, batches, fleet, page):
+        app.include_router(module.router)
+    problems.add_handlers(app)
+    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(Logged)
+    app.openapi = cache(lambda: openapi.document(app, bool(settings.api_token)))  # type: ignore[method-assign]
+    return app

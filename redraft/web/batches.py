@@ -1,0 +1,116 @@
+"""The routes of batches."""
+
+import re
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+
+from redraft.schemas.batch import Batch, BatchPage, ResultPage
+from redraft.web import heavy
+from redraft.web.bodies import BATCH, decode, pieces
+from redraft.web.context import Context, Shared
+from redraft.web.openapi import takes
+from redraft.web.problems import refusals
+from redraft.web.shapes import Cursor, Limit, submitted
+
+LIGHT_BYTES = 50_000
+"""A body up to this size is quicker to take here than in a process of its own."""
+
+_MEDIA = {
+    "csv": "text/csv",
+    "jsonl": "application/jsonl",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+
+router = APIRouter(tags=["batches"], responses=refusals(401, 403, 422, 503))
+
+
+@router.post(
+    "/v1/batches",
+    status_code=202,
+    response_model=Batch,
+    response_description="Every row was valid, and the batch was created.",
+    responses={
+        200: {"model": Batch, "description": "A repeat: the same batch, resumed if it stopped."},
+        **refusals(409, 413),
+    },
+    openapi_extra=takes("BatchRequest"),
+)
+async def submit_batch(request: Request, context: Shared) -> Response:
+    """Start a run for each row, or resume a batch. The body may be 100 MB, and a row 1 MB."""
+    batch_id, created = await _submit(context, pieces(request, BATCH))
+    batch = await context.client.batch(batch_id).status()
+    return submitted(batch, created, f"/v1/batches/{batch_id}")
+
+
+@router.get("/v1/batches")
+async def list_batches(context: Shared, cursor: Cursor = None, limit: Limit = 50) -> BatchPage:
+    """Newest first."""
+    return await context.client.batches(cursor, limit)
+
+
+@router.get("/v1/batches/{batch_id}", responses=refusals(404))
+async def get_batch(batch_id: str, context: Shared) -> Batch:
+    """Counts by status, and the cost so far."""
+    return await context.client.batch(batch_id).status()
+
+
+@router.get("/v1/batches/{batch_id}/results", responses=refusals(404))
+async def list_batch_results(
+    batch_id: str, context: Shared, cursor: Cursor = None, limit: Limit = 100
+) -> ResultPage:
+    """Each row's Result so far, in row order."""
+    return await context.client.batch(batch_id).page(cursor, limit)
+
+
+@router.get(
+    "/v1/batches/{batch_id}/table",
+    response_class=Response,
+    responses={
+        200: {"description": "The file.", "content": {media: {} for media in _MEDIA.values()}},
+        **refusals(404),
+    },
+)
+async def download_batch(
+    batch_id: str, context: Shared, format: Literal["csv", "jsonl", "xlsx"] = "csv"
+) -> Response:
+    """Each row's inputs and its result so far, as a file."""
+    await context.client.batch(batch_id).status()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        path = Path(folder, f"results.{format}")
+        async with context.heavy_jobs:
+            await heavy.export(context.settings, batch_id, path)
+        size, file = path.stat().st_size, path.open("rb")  # stays readable once it is unlinked
+    name = re.sub(r"[^\w.-]", "-", batch_id, flags=re.ASCII)
+    headers = {
+        "Content-Disposition": f'attachment; filename="{name}.{format}"',
+        "Content-Length": str(size),
+    }
+    return StreamingResponse(_blocks(file), headers=headers, media_type=_MEDIA[format])
+
+
+@router.post("/v1/batches/{batch_id}/cancel", responses=refusals(404))
+async def cancel_batch(batch_id: str, context: Shared) -> Batch:
+    """Rows that have not started end as cancelled; those under way finish."""
+    return await context.client.batch(batch_id).cancel()
+
+
+async def _submit(context: Context, body: AsyncIterator[bytes]) -> tuple[str, bool]:
+    start = b""
+    async for piece in body:
+        start += piece
+        if len(start) > LIGHT_BYTES:
+            async with context.heavy_jobs:
+                return await heavy.submit(context.settings, start, body)
+    batch = await context.client.submit_batch_request(decode(start))
+    return batch.id, batch.created
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while block := file.read(1 << 18):
+            yield block

@@ -1,0 +1,96 @@
+"""Reading a JSON body, and refusing it for its size or depth while it is still arriving."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from redraft.errors import InvalidRequest, TooLarge
+from redraft.schemas.base import MAX_DEPTH, MAX_REQUEST_BYTES
+
+if TYPE_CHECKING:
+    from starlette.requests import Request
+
+SILENCE_SECONDS = 60
+
+_STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+_IRRELEVANT = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+class Bounds(NamedTuple):
+    size: int
+    depth: int
+    fix: str
+
+
+ONE = Bounds(MAX_REQUEST_BYTES, MAX_DEPTH, "Shorten it.")
+BATCH = Bounds(100_000_000, MAX_DEPTH + 2, "Split the batch.")  # a row lies two levels down
+
+
+class Nesting:
+    """How deep a JSON text goes, fed in pieces that may be cut anywhere."""
+
+    def __init__(self) -> None:
+        self._depth = 0
+        self._in_string = False
+        self._escape = b""
+
+    def deepest(self, piece: bytes) -> int:
+        piece = (self._escape + piece).replace(b"\\\\", b"").replace(b'\\"', b"")
+        self._escape = b"\\" if piece.endswith(b"\\") else b""
+        parts = piece.translate(None, _IRRELEVANT).split(b'"')
+        brackets = b"".join(parts[self._in_string :: 2])
+        self._in_string ^= len(parts) % 2 == 0
+        depths = list(accumulate(map(_STEP.__getitem__, brackets), initial=self._depth))
+        self._depth = depths[-1]
+        return max(depths)
+
+
+async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
+    _check_size(int(request.headers.get("content-length", 0)), bounds)
+    size, nesting, stream = 0, Nesting(), request.stream()
+    while True:
+        try:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                piece = await anext(stream, None)
+        except TimeoutError:
+            raise InvalidRequest(
+                f"The body stopped arriving for {SILENCE_SECONDS} seconds. Send it again."
+            ) from None
+        if piece is None:
+            return
+        size += len(piece)
+        _check_size(size, bounds)
+        if nesting.deepest(piece) > bounds.depth:
+            raise InvalidRequest(
+                f"The body is nested over {MAX_DEPTH} deep, the limit. Flatten it."
+            )
+        yield piece
+
+
+async def read_json(request: "Request") -> Any:
+    return decode(b"".join([piece async for piece in pieces(request, ONE)]))
+
+
+def decode(body: bytes) -> Any:
+    if not body.strip():
+        raise InvalidRequest("The body is empty; send a JSON object.")
+    try:
+        return json.loads(body.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InvalidRequest(
+            f"The body is not UTF-8: see byte {error.start:,}. Send JSON as UTF-8, uncompressed."
+        ) from None
+    except json.JSONDecodeError as error:
+        raise InvalidRequest(f"The body is not valid JSON: {error}.") from None
+    except ValueError:
+        raise InvalidRequest("The body holds a number too long to read; send it as text.") from None
+
+
+def _check_size(size: int, bounds: Bounds) -> None:
+    if size > bounds.size:
+        raise TooLarge(
+            f"The body is at least {size:,} bytes; the limit is {bounds.size // 10**6} MB "
+            f"({bounds.size:,}). {bounds.fix}"
+        )

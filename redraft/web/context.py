@@ -1,0 +1,34 @@
+"""What every route shares: the settings, the client, and word that the server is stopping."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from redraft.client import AsyncClient
+from redraft.settings import Settings
+
+HEAVY_JOBS = 2
+
+
+@dataclass
+class Context:
+    settings: Settings
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    """Once set, streams close and long polls answer."""
+    heavy_jobs: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(HEAVY_JOBS))
+    opened: AsyncClient | None = None
+
+    @property
+    def client(self) -> AsyncClient:
+        assert self.opened is not None, "the server must run the application's lifespan"
+        return self.opened
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Shared = Annotated[Context, Depends(_context)]

@@ -1,0 +1,85 @@
+"""The one shape of every refusal, and which status each exception gets."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, cast
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.routing import compile_path
+
+from redraft import errors
+from redraft.schemas.base import Made
+
+STATUSES = {
+    401: ("unauthorized", "A token is set, and the request lacks it."),
+    403: ("forbidden", "No token is set, and the request comes from another host or site."),
+    404: ("not_found", "There is no such run or batch, or it has expired."),
+    405: ("method_not_allowed", "The route does not take this method."),
+    409: ("conflict", "The id belongs to another request, or the reply is stale."),
+    413: ("too_large", "The body is over its limit."),
+    422: ("invalid_request", "The request breaks a rule. Nothing was spent."),
+    500: ("internal_error", "A fault in Redraft."),
+    503: ("unavailable", "Redis cannot be reached, or refuses writes. Try again."),
+}
+_RAISED = (
+    (errors.TooLarge, 413),
+    (errors.InvalidRequest, 422),
+    (errors.Conflict, 409),
+    (errors.NotFound, 404),
+)
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
+
+
+class Problem(Made):
+    """Why a request was refused: `code` for programs, `detail` for people."""
+
+    code: str
+    detail: str
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    # ASCII, since the detail may quote text that is not valid Unicode.
+    body = json.dumps({"code": STATUSES.get(status, STATUSES[422])[0], "detail": detail})
+    headers = {**_HEADERS.get(status, {}), **(headers or {})}
+    return Response(body, status, headers, "application/json")
+
+
+def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`."""
+    return {status: {"model": Problem, "description": STATUSES[status][1]} for status in statuses}
+
+
+def add_handlers(app: FastAPI) -> None:
+    app.add_exception_handler(errors.RedraftError, _raised)
+    app.add_exception_handler(RequestValidationError, _bad_parameter)
+    app.add_exception_handler(HTTPException, _no_route)
+
+
+async def _raised(_: Request, error: Exception) -> Response:
+    status = next((status for kind, status in _RAISED if isinstance(error, kind)), 503)
+    return problem(status, str(error))
+
+
+async def _bad_parameter(_: Request, error: Exception) -> Response:
+    faults = [
+        f"{each['loc'][1]}: got {str(each['input'])[:60]!r}, but "
+        f"{each['msg'][0].lower()}{each['msg'][1:]}"
+        for each in cast(RequestValidationError, error).errors()
+    ]
+    return problem(422, "; ".join(faults))
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    if cast(HTTPException, error).status_code != 405:
+        return problem(404, "There is no such route. /openapi.json lists them.")
+    # The router's own Allow names only the first route on the path.
+    methods = [
+        method.upper()
+        for path, operations in request.app.openapi()["paths"].items()
+        if compile_path(path)[0].match(request.scope["path"])
+        for method in operations
+    ] or ["GET"]
+    detail = f"This route does not take {request.method}; use {' or '.join(methods)}."
+    return problem(405, detail, {"Allow": ", ".join(methods)})

@@ -1,0 +1,93 @@
+"""The routes of runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import BeforeValidator, NonNegativeInt
+
+from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.web.bodies import read_json
+from redraft.web.context import Shared
+from redraft.web.openapi import EVENT_STREAM, takes
+from redraft.web.problems import refusals
+from redraft.web.shapes import Cursor, Limit, submitted
+from redraft.web.streams import event_stream, long_poll
+
+LONGEST_WAIT_SECONDS = 3_600
+
+router = APIRouter(tags=["runs"], responses=refusals(401, 403, 422, 503))
+_blank_is_absent = BeforeValidator(lambda value: value or None)
+
+
+@router.post(
+    "/v1/runs",
+    status_code=202,
+    response_model=Result,
+    response_description="The run was created. This is its Result so far.",
+    responses={
+        200: {"model": Result, "description": "A repeat: the same run, and nothing more is spent."},
+        **refusals(409, 413),
+    },
+    openapi_extra=takes("Request"),
+)
+async def submit_run(request: Request, context: Shared) -> Response:
+    """Start a run. With a `run_id` it is safe to repeat. The body may be 1 MB, nested 64 deep."""
+    run = await context.client.submit_request(await read_json(request))
+    return submitted(await run.wait(0), run.created, f"/v1/runs/{run.id}")
+
+
+@router.get("/v1/runs")
+async def list_runs(
+    context: Shared,
+    status: Annotated[Status | None, _blank_is_absent] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> RunPage:
+    """Newest first. `cursor` is null on the last page."""
+    return await context.client.runs(status, cursor, limit)
+
+
+@router.get("/v1/runs/{run_id}", responses=refusals(404))
+async def get_run(
+    run_id: str,
+    request: Request,
+    context: Shared,
+    wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT_SECONDS, allow_inf_nan=False)] = 0,
+) -> FullRun:
+    """The full run. With `wait`, after that many seconds or as soon as it ends or waits."""
+    run = context.client.run(run_id)
+    if wait:
+        await long_poll(run, wait, request, context.stopping)
+    return await run.get()
+
+
+@router.get(
+    "/v1/runs/{run_id}/events",
+    response_class=Response,
+    responses={
+        200: EVENT_STREAM,
+        204: {"description": "The run has ended, and no event follows `Last-Event-ID`."},
+        **refusals(404),
+    },
+)
+async def stream_events(
+    run_id: str,
+    context: Shared,
+    after: Annotated[NonNegativeInt | None, Header(alias="Last-Event-ID"), _blank_is_absent] = None,
+) -> Response:
+    """Server-sent events from the start, or after `Last-Event-ID`. Closes after `run.ended`."""
+    return await event_stream(context.client.run(run_id), after or 0, context.stopping)
+
+
+@router.post(
+    "/v1/runs/{run_id}/reply", responses=refusals(404, 409, 413), openapi_extra=takes("Reply")
+)
+async def reply_to_run(run_id: str, request: Request, context: Shared) -> Result:
+    """A person's reply to the wait that `wait_id` names. It counts once; 409 when it is stale."""
+    return await context.client.run(run_id).reply(await read_json(request))
+
+
+@router.post("/v1/runs/{run_id}/cancel", responses=refusals(404))
+async def cancel_run(run_id: str, context: Shared) -> Result:
+    """A run that has already ended stays as it ended."""
+    return await context.client.run(run_id).cancel()

@@ -1,0 +1,85 @@
+"""Listening, and stopping promptly."""
+
+import asyncio
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import FrameType
+
+import uvicorn
+
+from redraft.client import AsyncClient
+from redraft.errors import SettingsError
+from redraft.settings import Settings
+from redraft.web.app import build
+from redraft.web.context import Context
+from redraft.web.guard import is_loopback
+from redraft.web.logs import log_to_stderr
+
+GRACE_SECONDS = 8
+"""For requests under way at SIGTERM. Under the 10 s that Docker allows by default."""
+REDIS_THREADS = 16
+KEEP_ALIVE_SECONDS = 75  # above the usual proxies' 60, so that they close first
+
+
+def run(settings: Settings, host: str, port: int) -> None:
+    if not settings.api_token and not is_loopback(host):
+        raise SettingsError(
+            f"The host is {host!r}, but REDRAFT_API_TOKEN is not set, so anyone who can reach it "
+            "could read runs and spend money. Set a token (openssl rand -hex 32), or use 127.0.0.1."
+        )
+    log_to_stderr()
+    with _listen(host, port) as listener:
+        # Opened before the server starts, so that bad settings are one message, not a traceback.
+        context = Context(settings, opened=AsyncClient(settings=settings))
+        try:
+            _Server(context).run([listener])
+        finally:
+            asyncio.run(context.client.close())
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, context: Context) -> None:
+        config = uvicorn.Config(
+            build(context),
+            ws="none",
+            log_config=None,
+            log_level="warning",
+            access_log=False,  # it prints paths and queries
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        super().__init__(config)
+        self._context = context
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(REDIS_THREADS))
+        await super().startup(sockets)
+        for listener in sockets or []:
+            host, port = listener.getsockname()[:2]
+            shown = f"[{host}]" if ":" in host else host
+            print(f"Redraft is at http://{shown}:{port}", file=sys.stderr, flush=True)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._context.stopping.set()
+        await super().shutdown(sockets)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """As uvicorn's, but the signal is not raised again: the embedded stack has yet to stop."""
+        self.force_exit, self.should_exit = self.should_exit, True
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        cause = (getattr(error, "strerror", None) or str(error)).split(" (while")[0].rstrip(".")
+        raise SettingsError(
+            f"Cannot listen on {host} port {port}: {cause}. Choose another with --host or --port."
+        ) from None
+    # Connections inherit it. Without it, a body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
