@@ -81,6 +81,10 @@ class Due:
         if pairs:
             self._redis.call("ZADD", keys.LEASES, "XX", *pairs)
 
+    def in_flight(self) -> int:
+        """How many steps are claimed. Those of a run that has ended no longer count."""
+        return int(self._redis.call("ZCARD", keys.LEASES))
+
     def forget(self, message: StepMessage) -> None:
         """Drop the entries of a step that its run no longer has."""
         member = envelope.member_of(message)

@@ -1,0 +1,68 @@
+"""The `redraft` command. Text goes to stdout and progress to stderr.
+
+It exits with 0 for success, 1 for any other ending or a failed check, and 2 for bad input or
+settings.
+"""
+
+import io
+import sys
+from importlib import import_module
+
+# Only the module of the command that was named is imported, so that `check` starts quickly.
+COMMANDS = {
+    "run": "running:run",
+    "submit": "running:submit",
+    "show": "history:show",
+    "list": "history:list_runs",
+    "cancel": "history:cancel",
+    "status": "status:status",
+    "approve": "replies:approve",
+    "reject": "replies:reject",
+    "revise": "replies:revise",
+    "answer": "replies:answer",
+    "batch": "batch:batch",
+    "check": "check:check",
+    "eval": "evaluate:evaluate",
+    "recipes": "recipes:recipes",
+    "worker": "services:worker",
+    "serve": "services:serve",
+    "flower": "services:flower",
+}
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        _dispatch(sys.argv[1:] or ["--help"])
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _dispatch(arguments: list[str]) -> None:
+    import typer
+
+    from redraft.cli.terminal import emit, say
+    from redraft.errors import RedraftError
+
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        emit(f"redraft {version('redraft')}")
+        return
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # they would print local variables, keys among them
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback(help="Turn a request into reviewed text.")(lambda: None)
+    for name in [arguments[0]] if arguments[0] in COMMANDS else COMMANDS:
+        module, function = COMMANDS[name].split(":")
+        app.command(name)(getattr(import_module(f"redraft.cli.{module}"), function))
+    try:
+        app(arguments, prog_name="redraft")
+    except RedraftError as error:
+        say(f"redraft: {error}", "bad", wrap=False)
+        sys.exit(2)

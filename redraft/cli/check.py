@@ -1,0 +1,59 @@
+"""`redraft check`. It needs no model and no Redis, and imports neither."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from redraft.checks import check_placeholders, fill_checks, run_checks, validate_checks
+from redraft.cli import options, render
+from redraft.cli.terminal import emit, emit_json, say
+from redraft.errors import InvalidRequest
+from redraft.schemas.checks import Check
+
+
+def check(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="The text. By default, standard input.")
+    ] = "-",
+    recipe: options.RecipeOption = None,
+    check: options.CheckOption = None,
+    inputs: options.InputOption = None,
+    lines: options.LinesOption = None,
+    max_words: options.MaxWordsOption = None,
+    max_chars: options.MaxCharsOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Apply checks to a text, with no model and no Redis."""
+    checks = _of_recipe(recipe) + options.parse_checks(check, lines, max_words, max_chars)
+    if not checks:
+        found = f"The recipe {recipe} has no checks" if recipe else "There is nothing to check"
+        raise InvalidRequest(
+            f"{found}. Give a --recipe that has some, or --check '{{type: length, unit: words, "
+            "max: 60}'."
+        )
+    values = options.parse_inputs(inputs)
+    for name, required in check_placeholders(checks).items():
+        if required and not values.get(name, "").strip():
+            raise InvalidRequest(f"A check needs the input {name}. Add --input '{name}=VALUE'.")
+    checks = fill_checks(checks, values)
+    validate_checks(checks)
+    if file == "-" and sys.stdin and sys.stdin.isatty():
+        say("Type the text, then Ctrl-D.", "dim")
+    reviews = run_checks(checks, options.read_file(file))
+    if as_json:
+        emit_json(reviews)
+    else:
+        for review in reviews:
+            render.review(emit, review, indent="")
+    raise typer.Exit(0 if all(review.passed for review in reviews) else 1)
+
+
+def _of_recipe(value: str | None) -> list[Check]:
+    if value is None:
+        return []
+    recipe = options.local_recipe(value)
+    checks = recipe.compose.checks if recipe.compose else recipe.checks  # those on the final text
+    if needs_run := [each.type for each in checks if each.type in ("coverage", "citations")]:
+        say(f"Left out, since it needs a run's findings: {', '.join(needs_run)}.", "warn")
+    return [each for each in checks if each.type not in needs_run]

@@ -1,0 +1,136 @@
+"""Following one run in the foreground: its progress, its waits, Ctrl-C, and its result."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+import typer
+
+from redraft.cli import asking, render
+from redraft.cli.session import Session
+from redraft.cli.terminal import activity, emit, emit_json, say
+from redraft.client import RunHandle
+from redraft.errors import Unavailable, WaitTimeout
+from redraft.schemas.events import Event
+from redraft.schemas.result import Result, Review
+
+_DOING = {
+    "plan": "Planning",
+    "draft": "Writing draft {iteration}",
+    "refine": "Writing draft {iteration}",
+    "critique": "Reviewing draft {iteration}",
+    "act": "Calling {tool}",
+    "compose": "Composing the final text",
+}
+
+
+def follow(session: Session, run: RunHandle, *, as_json: bool, after: int = 0) -> NoReturn:
+    """Until it ends, or waits for a person who is not at the terminal. Then exit."""
+    try:
+        with _hang_up_interrupts():
+            result = _Follower(session, run, as_json, after).to_rest()
+    except KeyboardInterrupt:
+        result = run.cancel()
+    activity(None)
+    report(session, result, as_json=as_json)
+    raise typer.Exit(0 if result.status == "success" else 1)
+
+
+def report(session: Session, result: Result, *, as_json: bool) -> None:
+    if as_json:
+        emit_json(result)
+        return
+    if result.waiting:
+        render.wait(say, result.waiting)
+    elif result.output is not None and result.ended:
+        say()
+        say("Result", "bold")
+        emit(result.output)
+    say()
+    render.ending(say, result)
+    if result.waiting and not result.ended:
+        render.how_to_reply(say, result.run_id, result.waiting, session.source_option)
+    elif result.waiting:
+        say("Run it again with the answer in the task, or at a terminal, where it can ask you.")
+    say(f"History: redraft show {result.run_id}", "dim", wrap=False)
+
+
+@contextmanager
+def _hang_up_interrupts() -> Iterator[None]:
+    """A closed terminal or a `kill` cancels too, or a later worker would spend on the run."""
+    fatal = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    fatal = [number for number in fatal if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+class _Follower:
+    def __init__(self, session: Session, run: RunHandle, quiet: bool, after: int) -> None:
+        self._session, self._run, self._quiet, self._after = session, run, quiet, after
+        self._doing = "Waiting for a worker"
+
+    def to_rest(self) -> Result:
+        while True:
+            event = self._next_rest()
+            result = self._run.result(None) if event.type == "run.ended" else self._run.get()
+            if result.ended:
+                return self._run.result()
+            # Someone else may have replied already.
+            if result.waiting and result.waiting.wait_id == event.data["wait_id"]:
+                activity(None)
+                if not (asking.has_terminal() and asking.ask(self._run, result.waiting)):
+                    return self._run.wait(0)
+
+    def _next_rest(self) -> Event:
+        while True:
+            with suppress(WaitTimeout):
+                for event in self._run.events(self._after, timeout=1):
+                    self._after = event.id
+                    self._show(event)
+                    if event.type in ("run.ended", "run.waiting"):
+                        return event
+            self._session.check()
+            self._show_activity()
+
+    def _show_activity(self) -> None:
+        if self._quiet:
+            return
+        try:
+            self._session.store.fleet.ping()
+            activity(self._doing)
+        except Unavailable:
+            activity("Waiting for Redis to come back")
+
+    def _show(self, event: Event) -> None:
+        data = event.data
+        if self._quiet:
+            return
+        match event.type:
+            case "step.started" if data["step"] in _DOING:
+                self._doing = _DOING[data["step"]].format(iteration=event.iteration, **data)
+            case "step.failed":
+                again = " Trying again." if data["retry"] else ""
+                what = data.get("critic") or data.get("tool") or data["step"]
+                say(f"! {what}: {data['cause'].rstrip('.')}.{again}", "warn", indent="  ")
+            case "plan.made" if data["subqueries"]:
+                render.text_block(say, "Plan", "\n".join(f"- {q}" for q in data["subqueries"]))
+            case "draft.made" | "text.composed":
+                composed = event.type == "text.composed"
+                heading = (
+                    f"Composed text {data['number']}" if composed else f"Draft {event.iteration}"
+                )
+                reviews = [Review.model_validate(review) for review in data["reviews"]]
+                render.text_block(say, heading, data["text"], reviews)
+            case "draft.reviewed":
+                render.review(say, Review.model_validate(data["review"]))
+            case "tool.called":
+                say(f"Tool {data['name']}: {data['status']}", "dim")
+            case "run.replied":
+                self._doing = "Waiting for a worker"
+        activity(self._doing)

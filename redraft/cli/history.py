@@ -1,0 +1,129 @@
+"""`redraft show`, `list` and `cancel`."""
+
+import json
+import sys
+from datetime import datetime
+from typing import Annotated, cast
+
+from typer import Option
+
+from redraft.cli import render
+from redraft.cli.options import JsonOption, RunId
+from redraft.cli.session import open_session
+from redraft.cli.terminal import emit, emit_json, money, say, shorten, table, width
+from redraft.schemas.result import FullRun, RunSummary, Status
+from redraft.template import as_text
+
+
+def show(run_id: RunId, as_json: JsonOption = False) -> None:
+    """Show a run: every draft, what changed, its reviews, and how it ended."""
+    with open_session() as session:
+        run = session.client.get(run_id)
+        if as_json:
+            emit_json(run)
+        else:
+            _show(run)
+        if run.status in ("queued", "running"):
+            session.warn_of_no_worker()
+
+
+def _show(run: FullRun) -> None:
+    emit(f"Run {run.run_id}", "bold")
+    emit(f"Recipe {run.recipe}, created {_when(run.created_at)}", "dim")
+    for name, value in {**({"task": run.task} if run.task else {}), **run.inputs}.items():
+        emit(f"{name}: {as_text(value)}", wrap=True)
+    if run.plan:
+        steps = "\n".join(f"- {query}" for query in run.plan.subqueries)
+        render.text_block(emit, "Plan", steps or run.plan.text)
+    for number in range(1, len(run.drafts) + 2):
+        _calls_and_answers(run, number)
+        if number <= len(run.drafts):
+            draft = run.drafts[number - 1]
+            render.text_block(emit, f"Draft {number}", draft.text, draft.reviews)
+            if number > 1 and draft.text != run.drafts[number - 2].text:
+                emit(f"  Changes from draft {number - 1}:", "dim")
+                render.changes(emit, run.drafts[number - 2].text, draft.text)
+    for number, composed in enumerate(run.composed, 1):
+        render.text_block(emit, f"Composed text {number}", composed.text, composed.reviews)
+    if run.waiting:
+        render.wait(emit, run.waiting)
+    elif run.output is not None:
+        render.text_block(emit, "Output" if run.ended else "Best so far", run.output)
+    emit()
+    for reply in run.replies:
+        emit(f"{_when(reply.at)}: {reply.action}, by {reply.by or 'someone unnamed'}", "dim")
+    for delivery in run.deliveries:
+        cause = f" ({delivery.error})" if delivery.error else ""
+        emit(f"Webhook {delivery.type}: {delivery.status}{cause}", "dim")
+    render.ending(emit, run)
+    if run.waiting and not run.ended:
+        render.how_to_reply(emit, run.run_id, run.waiting)
+
+
+def _calls_and_answers(run: FullRun, iteration: int) -> None:
+    for call in run.tool_calls:
+        if call.iteration == iteration:
+            emit()
+            arguments = shorten(json.dumps(call.arguments, ensure_ascii=False), 200)
+            emit(f"Tool {call.name} {arguments}: {call.status}", wrap=True)
+            if call.result:
+                emit(shorten(call.result, 300), "dim", indent=render.QUOTED, wrap=True)
+    for reply in run.replies:
+        if reply.iteration == iteration and reply.question:
+            render.text_block(emit, "Question", reply.question)
+            emit(f"{reply.action}: {reply.text or ''}", indent="  ", wrap=True)
+
+
+def list_runs(
+    status: Annotated[
+        str | None, Option(metavar="S", help="Only runs with this status, such as waiting.")
+    ] = None,
+    limit: Annotated[int, Option(metavar="N", min=1, help="How many to list.")] = 50,
+    as_json: JsonOption = False,
+) -> None:
+    """List runs, newest first."""
+    runs: list[RunSummary] = []
+    cursor = None
+    with open_session() as session:
+        while True:
+            page = session.client.runs(cast(Status, status), cursor, min(limit - len(runs), 100))
+            runs, cursor = runs + page.runs, page.cursor
+            if cursor is None or len(runs) >= limit:
+                break
+    if as_json:
+        emit_json(runs)
+        return
+    if not runs:
+        say(f"There are no {status} runs." if status else "There are no runs yet.")
+        return
+    rows = [("ID", "CREATED", "RECIPE", "STATUS", "COST"), *map(_row, runs)]
+    lines = table(rows).split("\n")
+    left = max(map(len, lines))
+    room = max(20, width(sys.stdout) - left - 3)
+    emit(f"{lines[0]:{left}}  TASK", "bold")
+    for line, run in zip(lines[1:], runs, strict=True):
+        about = run.task or ", ".join(map(as_text, run.inputs.values()))
+        emit(f"{line:{left}}  {shorten(about, room)}")
+    if cursor:
+        say("There are older runs too: raise --limit to see them.", "dim")
+
+
+def _row(run: RunSummary) -> tuple[str, ...]:
+    created = f"{run.created_at.astimezone():%b %d %H:%M}"
+    return run.run_id, created, shorten(run.recipe, 20), run.status, money(run.usage.cost_usd)
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def cancel(run_id: RunId, as_json: JsonOption = False) -> None:
+    """Cancel a run. One that has ended stays as it ended."""
+    with open_session() as session:
+        result = session.client.run(run_id).cancel()
+    if as_json:
+        emit_json(result)
+    elif result.status == "cancelled":
+        say(f"Run {run_id} is cancelled.")
+    else:
+        say(f"Run {run_id} had already ended: {render.state(result)}.")

@@ -1,0 +1,114 @@
+"""The options that several commands take, and what their values mean."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from redraft.cli.terminal import say
+from redraft.errors import InvalidRequest
+from redraft.recipes import available_recipes, load_recipe, parse_check
+from redraft.schemas.checks import Check, LengthCheck
+from redraft.schemas.recipe import Recipe
+from redraft.textfiles import MAX_TEXT_BYTES, decode, read_text
+
+RunId = Annotated[str, Argument(metavar="ID", help="The run's id.")]
+RecipeOption = Annotated[
+    str | None,
+    Option("--recipe", metavar="NAME|FILE", help="A recipe's name, or a YAML or JSON file."),
+]
+CheckOption = Annotated[
+    list[str] | None,
+    Option("--check", metavar="YAML", help="Such as '{type: contains, terms: [tea]}'. Repeats."),
+]
+InputOption = Annotated[
+    list[str] | None,
+    Option("--input", metavar="K=V", help="A value for the recipe's placeholders. Repeats."),
+]
+ModelOption = Annotated[
+    str | None,
+    Option("--model", metavar="M", help="An alias, gemini-..., openai:NAME or local."),
+]
+SourceOption = Annotated[
+    Path | None,
+    Option("--source", metavar="DIR", help="A folder to offer as the `search` tool."),
+]
+LinesOption = Annotated[
+    int | None, Option("--lines", metavar="N", min=1, help="Exactly N non-empty lines.")
+]
+MaxWordsOption = Annotated[
+    int | None, Option("--max-words", metavar="N", min=1, help="At most N words.")
+]
+MaxCharsOption = Annotated[
+    int | None, Option("--max-chars", metavar="N", min=1, help="At most N characters.")
+]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON alone.")]
+
+
+def choose_recipe(value: str | None) -> str | Recipe:
+    """A file if it looks like a path; else a name, which the workers know or refuse."""
+    if value is None:
+        return "write"
+    if os.sep in value or value.lower().endswith((".yaml", ".yml", ".json")):
+        return load_recipe(Path(os.path.expanduser(value)))
+    return value
+
+
+def named_recipe(name: str, recipes: dict[str, Recipe]) -> Recipe:
+    if name not in recipes:
+        raise InvalidRequest(
+            f"There is no recipe named {name!r}. Use one of {', '.join(recipes)}, or the path of "
+            "a YAML or JSON file."
+        )
+    return recipes[name]
+
+
+def local_recipe(value: str) -> Recipe:
+    """Without asking any worker."""
+    from redraft.settings import load_settings
+
+    choice = choose_recipe(value)
+    if isinstance(choice, Recipe):
+        return choice
+    return named_recipe(choice, available_recipes(load_settings().recipes_dir))
+
+
+def parse_checks(
+    values: Sequence[str] | None,
+    lines: int | None = None,
+    max_words: int | None = None,
+    max_chars: int | None = None,
+) -> list[Check]:
+    checks = [check for value in values or () for check in parse_check(value)]
+    if lines:
+        checks.append(LengthCheck(type="length", unit="lines", min=lines, max=lines))
+    if max_words:
+        checks.append(LengthCheck(type="length", unit="words", max=max_words))
+    if max_chars:
+        checks.append(LengthCheck(type="length", unit="characters", max=max_chars))
+    return checks
+
+
+def parse_inputs(values: Sequence[str] | None) -> dict[str, str]:
+    inputs: dict[str, str] = {}
+    for value in values or ():
+        name, equals, text = value.partition("=")
+        if not equals or not name.strip():
+            raise InvalidRequest(f"--input {value[:60]!r}: write it as NAME=VALUE.")
+        if name.strip() in inputs:
+            raise InvalidRequest(f"--input {name.strip()} is given twice; keep one.")
+        inputs[name.strip()] = text
+    return inputs
+
+
+def read_file(name: str) -> str:
+    """`-` is standard input."""
+    if name != "-":
+        return read_text(Path(name), notify=say)
+    data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1) if sys.stdin else b""
+    if len(data) > MAX_TEXT_BYTES:
+        raise InvalidRequest(f"Standard input is over {MAX_TEXT_BYTES:,} bytes, the limit.")
+    return decode(data, "standard input", notify=say)

@@ -1,0 +1,115 @@
+"""Drafts, reviews and endings in words, for `run` as they come and for `show` afterwards."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from typing import Protocol
+
+from redraft.cli.terminal import Style, count, money
+from redraft.schemas.result import ENDINGS, Result, Review, Usage, Waiting
+
+QUOTED = "  │ "
+
+
+class Out(Protocol):
+    """`say` or `emit`."""
+
+    def __call__(
+        self, text: str = "", style: Style = "", *, indent: str = "", wrap: bool = ...
+    ) -> None: ...
+
+
+def text_block(out: Out, heading: str, text: str, reviews: Sequence[Review] = ()) -> None:
+    out()
+    out(heading, "bold")
+    out(text, indent=QUOTED, wrap=True)
+    for each in reviews:
+        review(out, each)
+
+
+def review(out: Out, given: Review, indent: str = "  ") -> None:
+    if given.kind == "note":
+        out(f"- {given.feedback}", "dim", indent=indent, wrap=True)
+        return
+    mark, style = ("✓", "good") if given.passed else ("✗", "bad")
+    assert style in ("good", "bad")
+    if given.kind != "critic":
+        said = f": {given.feedback}" if given.feedback else ""
+        out(f"{mark} {given.source}{said}", style, indent=indent, wrap=True)
+        return
+    out(f"{mark} {given.source}: {given.score}/10 (bar {given.bar})", style, indent=indent)
+    if given.feedback.strip():
+        out(given.feedback.strip(), indent=indent + "  ", wrap=True)
+    for criterion in given.unmet:
+        out(f"- unmet: {criterion}", indent=indent + "  ", wrap=True)
+
+
+def changes(out: Out, before: str, after: str) -> None:
+    """By sentence, since a paragraph is one line and nearly always changes somewhere."""
+    lines = difflib.unified_diff(_sentences(before), _sentences(after), lineterm="", n=1)
+    styles: dict[str, Style] = {"+": "good", "-": "bad", " ": "dim"}
+    for number, line in enumerate(list(lines)[2:]):
+        if line[0] in styles:
+            out(f"{line[0]} {line[1:]}", styles[line[0]], indent="    ", wrap=True)
+        elif number:
+            out("  ...", "dim", indent="    ")
+
+
+def _sentences(text: str) -> list[str]:
+    return [part for part in re.split(r"\n|(?<=[.!?]) +|(?<=[。！？])", text) if part.strip()]
+
+
+def state(result: Result) -> str:
+    return f"{result.status} / {result.reason}" if result.reason else result.status
+
+
+def ending(out: Out, result: Result) -> None:
+    """Why it stopped, which draft the output is, and what it cost."""
+    meaning = ENDINGS[result.reason][1] if result.reason else _OPEN[result.status]
+    out(f"{state(result)}: {meaning}", "good" if result.status == "success" else "warn", wrap=True)
+    if result.error and result.reason != "input_needed":
+        out(result.error, indent="  ", wrap=True)
+    if result.output is not None and result.ended and result.status != "success":
+        which = (
+            f"draft {result.iteration} of {result.iterations}" if result.iteration else "a draft"
+        )
+        out(f"The output comes from {which}, and was not approved.", wrap=True)
+    for fault in result.unmet:
+        out(f"- {fault}", indent="  ", wrap=True)
+    out(f"{count(result.iterations, 'draft')}, {spending(result.usage)}", "dim", wrap=True)
+
+
+_OPEN = {
+    "queued": "No worker has started it yet.",
+    "running": "It is under way.",
+    "waiting": "It needs a person.",
+}
+
+
+def spending(usage: Usage) -> str:
+    tools = f", {count(usage.tool_calls, 'tool call')}" if usage.tool_calls else ""
+    return (
+        f"{count(usage.model_calls, 'model call')}{tools}, {usage.input_tokens:,} tokens in and "
+        f"{usage.output_tokens:,} out, cost {money(usage.cost_usd)}"
+    )
+
+
+_ASKS = {
+    "approval": "Waiting for approval of",
+    "tool": "Waiting for approval of this tool call",
+    "question": "The writer asks",
+}
+
+
+def wait(out: Out, waiting: Waiting) -> None:
+    text_block(out, f"{_ASKS[waiting.kind]}:", waiting.text)
+
+
+def how_to_reply(out: Out, run_id: str, waiting: Waiting, options: str = "") -> None:
+    actions = ["answer {} --text ANSWER", "reject {}"]
+    if waiting.kind != "question":
+        actions = ["approve {}", "revise {} --text FEEDBACK", "reject {}"]
+    out("Reply with one of:")
+    for action in actions:
+        extra = "" if action.startswith("reject") else options
+        out(f"  redraft {action.format(run_id)} --wait-id {waiting.wait_id}{extra}", wrap=False)

@@ -1,0 +1,110 @@
+"""`redraft run` and `redraft submit`."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from redraft.admission.parsing import parse
+from redraft.admission.resolving import resolve
+from redraft.cli import asking, options
+from redraft.cli.following import follow
+from redraft.cli.session import Session, open_session
+from redraft.cli.terminal import emit, emit_json
+from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.request import Request
+from redraft.service import runs
+
+Task = Annotated[
+    str | None, Argument(metavar="TASK", help="What to write. `-` reads it from standard input.")
+]
+Draft = Annotated[
+    str | None, Option("--draft", metavar="FILE", help="Your own text, judged as draft 1.")
+]
+MaxIterations = Annotated[
+    int | None,
+    Option("--max-iterations", metavar="N", min=1, max=MAX_ITERATIONS, help="At most N drafts."),
+]
+MaxSteps = Annotated[
+    int | None,
+    Option("--max-steps", metavar="N", min=1, max=MAX_STEPS, help="At most N calls in all."),
+]
+MaxCost = Annotated[
+    float | None, Option("--max-cost-usd", metavar="X", help="Make no call once X is spent.")
+]
+Bar = Annotated[
+    int | None,
+    Option("--bar", metavar="N", min=1, max=10, help="The score that every critic must give."),
+]
+
+
+def _command(wait: bool, help: str) -> Any:
+    """The two take the same options."""
+
+    def command(
+        task: Task = None,
+        recipe: options.RecipeOption = None,
+        inputs: options.InputOption = None,
+        draft: Draft = None,
+        check: options.CheckOption = None,
+        lines: options.LinesOption = None,
+        max_words: options.MaxWordsOption = None,
+        max_chars: options.MaxCharsOption = None,
+        max_iterations: MaxIterations = None,
+        max_steps: MaxSteps = None,
+        max_cost_usd: MaxCost = None,
+        bar: Bar = None,
+        model: options.ModelOption = None,
+        source: options.SourceOption = None,
+        as_json: options.JsonOption = False,
+    ) -> None:
+        limits = {
+            "max_iterations": max_iterations,
+            "max_steps": max_steps,
+            "max_cost_usd": max_cost_usd,
+        }
+        fields = {
+            "task": options.read_file("-").strip() if task == "-" else task,
+            "recipe": options.choose_recipe(recipe),
+            "inputs": options.parse_inputs(inputs),
+            "draft": None if draft is None else options.read_file(draft),
+            "checks": options.parse_checks(check, lines, max_words, max_chars),
+            "limits": {name: value for name, value in limits.items() if value is not None},
+            "bar": bar,
+            "model": model,
+            "on_question": "stop" if wait and not asking.has_terminal() else "wait",
+        }
+        request = parse(Request, fields)
+        with open_session(source) as session:
+            (_run if wait else _submit)(session, request, as_json)
+
+    command.__doc__ = help
+    return command
+
+
+run = _command(True, "Write, review and rewrite, showing each draft. Ctrl-C cancels the run.")
+submit = _command(False, "Queue a run for the workers, and print its id.")
+
+
+def _run(session: Session, request: Request, as_json: bool) -> None:
+    _admit(session, request)  # before a worker is started, or a model downloaded, for nothing
+    session.tell_of_other_runs()
+    session.work(request.recipe, request.model)
+    follow(session, session.client.submit_request(request), as_json=as_json)
+
+
+def _submit(session: Session, request: Request, as_json: bool) -> None:
+    created, _ = runs.submit(session.store, request, _admit(session, request))
+    if as_json:
+        emit_json(session.store.views.result_of(created))
+    else:
+        emit(created.id)
+    session.warn_of_no_worker()
+
+
+def _admit(session: Session, request: Request) -> Catalog:
+    catalog = session.catalog(request.model)
+    if isinstance(request.recipe, str):
+        options.named_recipe(request.recipe, catalog.recipes)
+    resolve(request, catalog).check_inputs(request.task, request.inputs)
+    return catalog

@@ -1,0 +1,172 @@
+"""A command's connection: to REDRAFT_REDIS_URL, or to the embedded stack."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from redraft.admission import permitted
+from redraft.admission.catalog import catalog_of
+from redraft.cli.options import named_recipe
+from redraft.cli.terminal import activity, count, say
+from redraft.client import Client
+from redraft.embedded import Stack
+from redraft.embedded.choice import falls_back, target_of
+from redraft.embedded.stack import Owner
+from redraft.errors import InvalidRequest, SettingsError
+from redraft.models.names import key_variable, missing_credentials
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.recipe import Recipe
+from redraft.settings import Settings, load_settings
+from redraft.store import Store
+
+
+def settings_with(source: Path | None) -> Settings:
+    settings = load_settings()
+    if source is None:
+        return settings
+    if not source.expanduser().is_dir():
+        raise InvalidRequest(f"--source {source}: there is no such folder.")
+    return settings.model_copy(update={"source_dir": source.expanduser().resolve()})
+
+
+@contextmanager
+def open_session(source: Path | None = None) -> Iterator["Session"]:
+    """It starts no worker, and so spends nothing, until `work` is called."""
+    settings = settings_with(source)
+    with ExitStack() as opened:
+        if settings.redis_url is None:
+            stack = opened.enter_context(closing(Stack(settings, notice)))
+            url = stack.url
+        else:
+            stack, url = None, settings.redis_url.get_secret_value()
+        client = opened.enter_context(Client(url, settings=settings))
+        store = opened.enter_context(closing(Store(url, connections=2)))
+        opened.callback(activity, None)
+        yield Session(settings, client, store, stack, source is not None)
+
+
+def notice(text: str) -> None:
+    say(text, "warn")
+
+
+class Session:
+    def __init__(
+        self, settings: Settings, client: Client, store: Store, stack: Stack | None, source: bool
+    ) -> None:
+        self.settings, self.client, self.store = settings, client, store
+        self.embedded = stack is not None
+        self._stack, self._source_given = stack, source
+
+    @property
+    def source_option(self) -> str:
+        """What a later command needs, to give this one's runs the same folder."""
+        given = self.embedded and self._source_given
+        return f" --source {shlex.quote(str(self.settings.source_dir))}" if given else ""
+
+    def has_worker(self) -> bool:
+        return bool(self._stack and self._stack.owner()) or bool(self.client.workers())
+
+    def catalog(self, model: str | None = None) -> Catalog:
+        """What a request is held to. With no embedded worker, the stored one is out of date."""
+        if self.embedded and not self.has_worker():
+            return catalog_of(self._worker_settings([model]))
+        catalog = self.client.catalog()
+        self._need_source(catalog)
+        return catalog
+
+    def recipe(self, choice: str | Recipe) -> Recipe:
+        return (
+            choice if isinstance(choice, Recipe) else named_recipe(choice, self.catalog().recipes)
+        )
+
+    def work(self, recipe: str | Recipe | None = None, model: str | None = None) -> None:
+        """Make sure of a worker for runs of this recipe, with this model in every role."""
+        if self._stack is None:
+            self.warn_of_no_worker()
+            return
+        models = permitted.models_of(self.recipe(recipe)) if recipe and not model else [model]
+        settings = self._worker_settings(models)
+        if self._stack.owner() is None:
+            for name in filter(None, models):
+                if problem := missing_credentials(settings, target_of(settings, name)):
+                    raise SettingsError(problem)
+        activity("Starting a worker")
+        owner = self._stack.work(settings)
+        activity(None)
+        if owner:
+            self._fit_to_join(owner, models)
+
+    def check(self) -> None:
+        """Raise if the embedded stack went down and cannot be brought back."""
+        if self._stack and self._stack.failure:
+            raise SettingsError(
+                "Stopped waiting. The runs are kept, and go on with the next worker."
+            )
+
+    def warn_of_no_worker(self) -> None:
+        if not self.has_worker():
+            notice(
+                "No worker is running, so nothing happens until one is. Start one with: "
+                f"redraft worker{self.source_option}"
+            )
+
+    def tell_of_other_runs(self, own: int = 0) -> None:
+        """An embedded worker takes every open run, and the user pays for those too."""
+        if self.embedded and not self.has_worker():
+            runs = self.client.status().runs
+            if (others := runs["queued"] + runs["running"] - own) > 0:
+                notice(f"The worker also takes up {count(others, 'unfinished run')} from before.")
+
+    def _worker_settings(self, models: list[str | None]) -> Settings:
+        """A default model that no role uses is neither demanded nor downloaded."""
+        settings = self.settings
+        if None in models or not set(models) <= set(settings.allowed_models or models):
+            return settings
+        on_this_machine = [name for name in models if target_of(settings, name).provider == "local"]
+        default = target_of(settings)
+        if on_this_machine or default.provider == "local" or missing_credentials(settings, default):
+            return settings.model_copy(update={"model": (on_this_machine or models)[0]})
+        return settings
+
+    def _fit_to_join(self, owner: Owner, models: list[str | None]) -> None:
+        settings, catalog = self.settings, self.client.catalog()
+        self._need_source(catalog)
+        whose = f"The embedded worker belongs to another command (process {owner.pid})"
+        theirs = catalog.default_model
+        if None in models and theirs != ("local" if falls_back(settings) else settings.model):
+            if "model" in settings.model_fields_set:
+                raise SettingsError(
+                    f"{whose} and uses the model {theirs}, but yours is {settings.model}. Wait "
+                    "until that command ends, or name a model with --model."
+                )
+            notice(f"{whose}, so this uses its model, {theirs}.")
+        for name in filter(None, models):
+            if name in catalog.models and name not in settings.models:
+                continue
+            target = target_of(settings, name)
+            with_their_keys = settings.model_copy(
+                update={"env": dict.fromkeys(owner.variables, "1")}
+            )
+            if missing_credentials(with_their_keys, target):
+                raise SettingsError(
+                    f"{whose}, which has no {key_variable(settings, target)} for the model {name}. "
+                    "Wait until that command ends, or restart it with the key set."
+                )
+
+    def _need_source(self, catalog: Catalog) -> None:
+        wanted, theirs = self.settings.source_dir, catalog.sources.get("search")
+        if not self._source_given or (theirs and Path(theirs).resolve() == wanted):
+            return
+        has = f"searches {theirs}" if theirs else "has no folder to search"
+        owner = self._stack and self._stack.owner()
+        if owner:
+            raise SettingsError(
+                f"--source {wanted}: the embedded worker belongs to another command (process "
+                f"{owner.pid}), and {has}. Wait until that command ends, or restart it with this "
+                "--source."
+            )
+        raise SettingsError(
+            f"--source {wanted}: the workers read the folder, and the last one that started {has}. "
+            f"Start them with: redraft worker --source {shlex.quote(str(wanted))}"
+        )

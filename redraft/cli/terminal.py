@@ -1,0 +1,146 @@
+"""Writing to the terminal. Whatever a model or a user wrote stays text."""
+
+import json
+import os
+import re
+import sys
+import textwrap
+import threading
+import time
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Literal, TextIO
+
+from pydantic_core import to_jsonable_python
+
+Style = Literal["", "dim", "bold", "good", "bad", "warn"]
+
+_CODES = {"dim": "2", "bold": "1", "good": "32", "bad": "31", "warn": "33"}
+# Control characters, and the two that reverse the text after them.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]")
+_NOT_ESCAPED_BY_JSON = re.compile("[\x7f-\x9f\u202d\u202e]")
+_WIDEST = 110
+
+_writing = threading.RLock()
+_activity: tuple[str, float] | None = None
+
+
+def plain(text: str) -> str:
+    """With each character that a terminal would obey spelt out instead."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def emit(text: str = "", style: Style = "", *, indent: str = "", wrap: bool = False) -> None:
+    """To stdout."""
+    _write(sys.stdout, text, style, indent, wrap)
+
+
+def say(text: str = "", style: Style = "", *, indent: str = "", wrap: bool = True) -> None:
+    """To stderr. `indent` starts every line; lines are wrapped only on a terminal."""
+    _write(sys.stderr, text, style, indent, wrap)
+
+
+def emit_json(value: object) -> None:
+    unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+    text = json.dumps(to_jsonable_python(value), indent=2, ensure_ascii=not unicode)
+    emit(_NOT_ESCAPED_BY_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+
+def activity(label: str | None) -> None:
+    """Show what is under way, and for how long, on a line that the next output replaces."""
+    global _activity
+    if not _is_terminal(sys.stderr):
+        return
+    with _writing:
+        since = _activity[1] if _activity and _activity[0] == label else time.monotonic()
+        _clear_activity()
+        _activity = (label, since) if label else None
+        if label:
+            seconds = int(time.monotonic() - since)
+            line = shorten(f"{label}...{f' {seconds} s' if seconds else ''}", width() - 1)
+            print(_styled(sys.stderr, line, "dim"), end="", file=sys.stderr, flush=True)
+
+
+def width(stream: TextIO | None = None) -> int:
+    try:
+        columns = os.get_terminal_size((stream or sys.stderr).fileno()).columns
+    except (OSError, ValueError):
+        columns = 0
+    return max(20, columns or _WIDEST)
+
+
+def shorten(text: str, columns: int) -> str:
+    """One line that takes no more than that many columns."""
+    text = " ".join(plain(text.strip()[: 4 * columns + 200]).split())
+    if _columns(text) <= columns:
+        return text
+    text = text[:columns]
+    while text and _columns(text) > columns - 3:
+        text = text[:-1]
+    return text.rstrip() + "..."
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    cells = [[" ".join(plain(str(cell)).split()) for cell in row] for row in rows]
+    widths = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(
+            cell + " " * (room - _columns(cell)) for cell, room in zip(row, widths, strict=True)
+        )
+        for row in cells
+    )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def money(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    if 0 < usd < 0.0001:
+        return "<$0.0001"
+    return f"${usd:,.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _write(stream: TextIO, text: str, style: Style, indent: str, wrap: bool) -> None:
+    lines = plain(text).split("\n")
+    if wrap and _is_terminal(stream):
+        room = max(10, min(width(stream), _WIDEST) - len(indent) - 1)
+        lines = [part for line in lines for part in _wrapped(line, room)]
+    margin = _styled(stream, indent, "dim") if indent.strip() else indent
+    with _writing:
+        _clear_activity()
+        stream.write("".join(f"{margin}{_styled(stream, line, style)}\n" for line in lines))
+        stream.flush()
+
+
+def _wrapped(line: str, room: int) -> list[str]:
+    marker = re.match(r" *([-+*✓✗] )?", line)
+    hanging = " " * min(marker.end() if marker else 0, room // 2)
+    parts = textwrap.wrap(
+        line, room, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )
+    return parts or [""]
+
+
+def _clear_activity() -> None:
+    if _activity:
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def _styled(stream: TextIO, text: str, style: Style) -> str:
+    coloured = style and text and _is_terminal(stream) and not os.environ.get("NO_COLOR")
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if coloured else text
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _columns(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )

@@ -1,0 +1,28 @@
+"""A Valkey server and a worker that start by themselves when there is no REDRAFT_REDIS_URL.
+
+Every command that uses one data directory shares one server, which stops after the last of them.
+One command at a time owns the worker. Both are held by file locks, which the kernel releases
+however a command ends.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from redraft.embedded.stack import Stack
+from redraft.settings import Settings
+
+__all__ = ["Stack", "embedded_stack"]
+
+
+@contextmanager
+def embedded_stack(settings: Settings, worker: bool = True) -> Iterator[str]:
+    """Start or join the stack, and yield its Redis URL. Notices go to stderr."""
+    with closing(Stack(settings, _to_stderr)) as stack:
+        if worker:
+            stack.work(settings)
+        yield stack.url
+
+
+def _to_stderr(notice: str) -> None:
+    print(f"redraft: {notice}", file=sys.stderr, flush=True)

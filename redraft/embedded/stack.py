@@ -1,0 +1,179 @@
+"""One command's share in the embedded stack: joining it, owning its worker, taking over."""
+
+import json
+import os
+import threading
+import time
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from pydantic import SecretStr
+
+from redraft.embedded import choice
+from redraft.embedded.choice import Say
+from redraft.embedded.locks import Lock
+from redraft.embedded.server import Server
+from redraft.embedded.worker import Worker
+from redraft.errors import RedraftError, SettingsError, Unavailable
+from redraft.settings import Settings
+from redraft.store import Store
+
+WATCH_SECONDS = 0.2
+RETRY_SECONDS = 10.0
+
+
+class Owner(NamedTuple):
+    """The command whose worker is running."""
+
+    pid: int
+    variables: list[str]
+    """The names that are set in its environment, so that others can tell which keys it has."""
+
+
+class Stack:
+    """Making one starts or joins the server. Only `work` or `own` brings a worker."""
+
+    def __init__(self, settings: Settings, say: Say) -> None:
+        self.failure: RedraftError | None = None
+        """Why the server or the worker could not be brought back, until they are."""
+        self._say, self._pid = say, os.getpid()
+        self._wanted: Settings | None = None
+        self._worker: Worker | None = None
+        self._closed, self._changing = threading.Event(), threading.Lock()
+        with ExitStack() as undo:
+            try:
+                self._server = Server(settings.data_dir)
+                undo.callback(self._server.leave)
+                self._server.join()
+            except OSError as error:
+                raise SettingsError(
+                    f"Cannot keep runs in {settings.data_dir}: {error.strerror}. Set "
+                    "REDRAFT_DATA_DIR to a folder that you can write to."
+                ) from None
+            self.url = self._server.url
+            self._store = Store(self.url, connections=2)
+            undo.callback(self._store.close)
+            # The first is held for as long as a worker's process lives; the second while that
+            # worker takes steps, and it holds the Owner.
+            self._owning = Lock(self._server.folder / "worker.lock")
+            self._ready = Lock(self._server.folder / "owner.json")
+            if self._owning.is_free():
+                self._forget_workers()
+            self._joined = undo.pop_all()
+        threading.Thread(target=self._watch, name="redraft-stack", daemon=True).start()
+
+    def owner(self) -> Owner | None:
+        if self._ready.is_free(shared=True):
+            return None
+        try:
+            return Owner(*json.loads(self._ready.path.read_bytes()))
+        except ValueError:  # being written
+            return None
+
+    def work(self, settings: Settings) -> Owner | None:
+        """Return once a worker takes steps: with its owner if that is another command.
+
+        From then on, this command starts one with these settings whenever there is none.
+        """
+        began, told = time.monotonic(), False
+        while (owner := self.owner()) is None and not self._start_worker(settings):
+            if not told and time.monotonic() - began > 3:
+                self._say("Waiting for another command's worker to start or stop.")
+                told = True
+            time.sleep(WATCH_SECONDS / 4)
+        self._wanted = settings
+        return None if self._worker else owner
+
+    def own(self, settings: Settings) -> Settings:
+        """For a process that is itself a worker: wait to be the owner; return its settings."""
+        told = False
+        while not self._owning.take():
+            if not told and (owner := self.owner()):
+                self._say(f"Process {owner.pid} runs the embedded worker. Waiting to take over.")
+                told = True
+            time.sleep(WATCH_SECONDS)
+        return self._prepared(settings)
+
+    def announce(self, settings: Settings) -> None:
+        """Tell the other commands that this one's worker takes steps."""
+        self._ready.take(wait=True)
+        self._ready.path.write_text(json.dumps(Owner(self._pid, sorted(settings.env))))
+
+    def close(self) -> None:
+        if self._closed.is_set() or os.getpid() != self._pid:  # a fork leaves it to its parent
+            return
+        with self._joined:
+            with self._changing:
+                self._closed.set()
+            try:
+                serving = self._ready.fd is not None
+                self._resign()
+                if self._worker and serving:
+                    self._worker.finish(self._store, self._say)
+            finally:
+                self._drop_worker()
+
+    def _prepared(self, settings: Settings) -> Settings:
+        settings = choice.prepare(settings, self._say)
+        return settings.model_copy(update={"redis_url": SecretStr(self.url)})
+
+    def _start_worker(self, settings: Settings) -> bool:
+        if not self._owning.take():
+            return False
+        try:
+            settings = self._prepared(settings)
+            self._forget_workers()
+            with self._changing:
+                if self._closed.is_set():
+                    return False
+                worker = self._worker = Worker(settings, self._server.folder, self._owning)
+            worker.wait_until_ready()
+            with self._changing:
+                if not self._closed.is_set():
+                    self.announce(settings)
+        except BaseException:
+            self._drop_worker()
+            raise
+        return True
+
+    def _resign(self) -> None:
+        if self._ready.fd is not None:
+            os.ftruncate(self._ready.fd, 0)
+        self._ready.release()
+
+    def _drop_worker(self) -> None:
+        worker, self._worker = self._worker, None
+        self._resign()
+        self._owning.release()
+        if worker:
+            worker.process.kill()
+            self._forget_workers()
+
+    def _forget_workers(self) -> None:
+        """A killed worker would be listed for ten seconds more. A living one lists itself again."""
+        with suppress(Unavailable):
+            for worker in self._store.fleet.workers():
+                if worker.name.startswith("redraft-"):
+                    self._store.fleet.leave(worker.name)
+
+    def _watch(self) -> None:
+        while not self._closed.wait(RETRY_SECONDS if self.failure else WATCH_SECONDS):
+            try:
+                self._mend()
+                self.failure = None
+            except (RedraftError, OSError) as error:
+                if not self.failure and not self._closed.is_set():
+                    self._say(f"The embedded stack is down, and runs are waiting. {error}")
+                self.failure = SettingsError(str(error))
+
+    def _mend(self) -> None:
+        with self._changing:
+            if not self._closed.is_set() and self._server.has_died():
+                self._server.ensure()
+        if self._wanted is None or self._closed.is_set():
+            return
+        if (worker := self._worker) and worker.process.gone() and not self._closed.is_set():
+            self._say(f"The embedded worker died; starting another. Its log is {worker.log}.")
+            self._drop_worker()
+        if self._worker is None and self._start_worker(self._wanted):
+            self._say("This command now runs the embedded worker.")

@@ -1,0 +1,61 @@
+"""The owner's worker: a real Celery worker in a process of its own."""
+
+import sys
+import time
+from pathlib import Path
+
+from redraft.embedded.choice import Say
+from redraft.embedded.environment import environment_for
+from redraft.embedded.kept import Kept
+from redraft.embedded.locks import Lock
+from redraft.errors import SettingsError, Unavailable
+from redraft.settings import Settings
+from redraft.store import Store
+
+START_SECONDS = 600
+SETTLE_SECONDS = 2.0
+"""A worker that was told to stop may still claim the step that it had just received."""
+
+
+class Worker:
+    def __init__(self, settings: Settings, folder: Path, hold: Lock) -> None:
+        self.log = folder / "worker.log"
+        self._longest_step = 2 * settings.call_timeout_seconds + settings.lease_seconds
+        self.process = Kept(
+            # -P: a celery.py or redis.py in the user's folder must not shadow the libraries.
+            [sys.executable, "-P", "-m", "redraft.workers"],
+            env=environment_for(settings, folder / "worker.toml"),
+            log=self.log,
+            ready='"action": "ready"',
+            hold=hold,
+        )
+
+    def wait_until_ready(self) -> None:
+        if self.process.started(START_SECONDS):
+            return
+        said = "\n".join(line for line in self.process.said if not line.startswith("{"))
+        if refusal := f"\n{said}".partition("\nredraft: ")[2]:
+            raise SettingsError(refusal)
+        cause = said.rpartition("\n")[2][:300].rstrip(".") or "it gave no reason"
+        raise SettingsError(f"The embedded worker did not start: {cause}. Its log is {self.log}.")
+
+    def finish(self, store: Store, say: Say) -> None:
+        """Let calls in flight commit, unless their runs have ended. The caller then kills it."""
+        self.process.ask_to_stop()
+        began = last_busy = time.monotonic()
+        told = False
+        try:
+            open_runs = store.fleet.status().runs
+            if not (open_runs["queued"] or open_runs["running"] or store.due.in_flight()):
+                return
+            while not self.process.gone(0.05):
+                now = time.monotonic()
+                if store.due.in_flight():
+                    last_busy = now
+                    if not told and now - began > 1:
+                        say("Waiting for the calls in flight to be saved. Ctrl-C abandons them.")
+                        told = True
+                if now - last_busy > SETTLE_SECONDS or now - began > self._longest_step:
+                    return
+        except Unavailable:
+            return
