@@ -81,6 +81,7 @@ class Caller(Made):
     chord: dict[str, Any] | None = None
     chain: list[dict[str, Any]] | None = None
     callbacks: list[dict[str, Any]] | None = None
+    errbacks: list[dict[str, Any]] | None = None
 
 
 BRIEF = Record("brief", Brief)

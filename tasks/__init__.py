@@ -11,5 +11,12 @@ def register(app: Any, request_class: type) -> None:
     bodies = {"submit": entry.submit, "reply": entry.reply, "cancel": entry.cancel}
     for name, body in {**bodies, **dict.fromkeys(get_args(StepKind), step.run_step)}.items():
         app.task(
-            body, name=f"redraft.{name}", bind=True, shared=False, lazy=False, Request=request_class
+            body,
+            name=f"redraft.{name}",
+            bind=True,
+            shared=False,
+            lazy=False,
+            Request=request_class,
+            # So that a caller whose message expired in the queue is told.
+            store_errors_even_if_ignored=name in bodies,
         )

@@ -4,45 +4,59 @@ That lets `redraft.submit` answer long after it has freed its slot (`redraft.res
 the Result, which holds the user's text, out of the task's events.
 """
 
+import json
 from typing import Any
 
 from celery import signature
 from celery.app.task import Context
+from kombu.exceptions import OperationalError
+from kombu.utils import json as kombu_json
+from redis import RedisError
 
 from redraft.dispatcher.signals import Failed, Notified, Outcome
+from redraft.errors import RedraftError
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure
 from redraft.schemas.result import Result
 from redraft.tasks.job import Job, Work
-from redraft.tasks.runtime import persist
+from redraft.tasks.runtime import log, persist
+
+OUTAGES = (RedisError, OperationalError)
 
 
 def caller_of(request: Any) -> r.Caller:
     """From a task's request, or the headers and options of its message."""
     fields = {name: request.get(name) for name in r.Caller.model_fields}
-    return r.Caller.model_validate({**fields, "task_id": request.get("id")})
+    # Stored in kombu's JSON, so that a date or UUID among a later link's arguments stays one.
+    plain = json.loads(kombu_json.dumps({**fields, "task_id": request.get("id")}))
+    return r.Caller.model_validate(plain)
 
 
 def answer(app: Any, caller: r.Caller, result: Result, seconds: float = 0) -> None:
-    value = result.model_dump(mode="json")
-    request = Context(caller.model_dump(), id=caller.task_id)
+    value, request = result.model_dump(mode="json"), _request_of(caller)
     app.backend.mark_as_done(caller.task_id, value, request=request)
-    lineage = {"parent_id": caller.task_id, "root_id": caller.root_id or caller.task_id}
-    for callback in caller.callbacks or ():
-        signature(callback, app=app).apply_async((value,), **lineage)
-    if caller.chain:
-        *later, following = caller.chain
-        signature(following, app=app).apply_async((value,), chain=later, **lineage)
     outcome = f"{result.status}: {result.reason}" if result.reason else result.status
     app.send_event("task-succeeded", uuid=caller.task_id, result=repr(outcome), runtime=seconds)
+    lineage = {"parent_id": caller.task_id, "root_id": caller.root_id or caller.task_id}
+    for callback in request.callbacks or ():
+        signature(callback, app=app).apply_async((value,), **lineage)
+    if request.chain:
+        *later, following = request.chain
+        signature(following, app=app).apply_async((value,), chain=later, **lineage)
 
 
 def refuse(app: Any, caller: r.Caller, error: Exception) -> None:
     """With a built-in exception, which a caller that does not import Redraft can raise."""
-    kind = LookupError if isinstance(error, LookupError) else ValueError
-    request = Context(caller.model_dump(), id=caller.task_id)
-    app.backend.mark_as_failure(caller.task_id, kind(str(error)), request=request)
+    plain = error
+    if isinstance(error, RedraftError):
+        plain = (LookupError if isinstance(error, LookupError) else ValueError)(str(error))
+    app.backend.mark_as_failure(caller.task_id, plain, request=_request_of(caller))
     app.send_event("task-failed", uuid=caller.task_id, exception=type(error).__name__, traceback="")
+
+
+def _request_of(caller: r.Caller) -> Any:
+    fields = kombu_json.loads(json.dumps(caller.model_dump()))
+    return Context(fields, id=caller.task_id, delivery_info={})
 
 
 def _respond(job: Job) -> Outcome:
@@ -51,8 +65,11 @@ def _respond(job: Job) -> Outcome:
     seconds = (run.ended_at or 0) - run.created_at
     try:
         answer(job.app, job.records.get(r.CALLER, job.step.index), result, seconds)
-    except Exception as error:  # Celery and Redis raise many kinds; each is worth another try
+    except OUTAGES as error:
         return Failed(Failure(kind="transient", cause=type(error).__name__))
+    except Exception as error:  # a link that cannot be sent; another try would repeat the others
+        log.exception("caller_error", extra={"run_id": run.id})
+        return Failed(Failure(kind="fatal", cause=type(error).__name__))
     return Notified()
 
 

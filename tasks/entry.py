@@ -1,22 +1,34 @@
 """The tasks that other services send: `redraft.submit`, `.reply` and `.cancel`."""
 
 import inspect
+import time
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from celery.exceptions import Ignore
-from kombu.exceptions import OperationalError
-from redis import RedisError
 
 from redraft.admission.parsing import parse
+from redraft.dispatcher.notices import is_subscribed
 from redraft.dispatcher.signals import Subscribe
-from redraft.errors import Conflict, InvalidRequest, NotFound, Unavailable, UnknownFormat
+from redraft.errors import Conflict, InvalidRequest, RedraftError, Unavailable
 from redraft.schemas.records import Caller
 from redraft.schemas.request import Request
 from redraft.schemas.result import Result
 from redraft.service import runs
 from redraft.tasks import callers
 from redraft.tasks.runtime import Runtime, log, persist
+
+OVERTAKING_SECONDS = 2
+
+
+class _Known(NamedTuple):
+    """For a copy of a message that the ending answers. The Result is stored again, in case the
+    caller has dropped it, but what follows in its chain is not sent twice."""
+
+    result: Result
+
+
+_Body = Callable[..., Result | _Known | None]
 
 
 def submit(task: Any, /, *args: object, **kwargs: object) -> NoReturn:
@@ -31,7 +43,7 @@ def cancel(task: Any, /, *args: object, **kwargs: object) -> NoReturn:
     _serve(task, _cancel, args, kwargs)
 
 
-def _submit(runtime: Runtime, caller: Caller, /, request: object) -> Result | None:
+def _submit(runtime: Runtime, caller: Caller, /, request: object) -> Result | _Known | None:
     """None if the run goes on: its ending will answer the caller."""
     store = runtime.store
     if isinstance(request, dict) and request.get("run_id") is None:
@@ -42,8 +54,10 @@ def _submit(runtime: Runtime, caller: Caller, /, request: object) -> Result | No
         return _invalid(request, caller, error)
     run = store.runs.apply(store.runs.load(run.id), Subscribe(caller)).run
     log.info("submitted", extra={"run_id": run.id})
-    # A redelivered message whose caller is subscribed is answered once, by the ending.
-    return store.views.result_of(run) if run.ended and caller.task_id not in run.callers else None
+    if not run.ended:
+        return None
+    result = store.views.result_of(run)
+    return _Known(result) if is_subscribed(run, caller) else result
 
 
 def _reply(runtime: Runtime, caller: Caller, /, run_id: object, reply: object) -> Result:
@@ -51,37 +65,55 @@ def _reply(runtime: Runtime, caller: Caller, /, run_id: object, reply: object) -
 
 
 def _cancel(runtime: Runtime, caller: Caller, /, run_id: object) -> Result:
-    return runtime.store.views.result_of(runs.cancel(runtime.store, _id(run_id)))
+    store, wanted = runtime.store, _id(run_id)
+    # Sent right after its submit, a cancel can overtake it on another thread or worker.
+    deadline = time.monotonic() + OVERTAKING_SECONDS
+    while store.runs.find(wanted) is None and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return store.views.result_of(runs.cancel(store, wanted))
 
 
-def _serve(
-    task: Any, body: Callable[..., Result | None], args: tuple[object, ...], kwargs: dict[str, Any]
-) -> NoReturn:
-    app = task.app
-    runtime: Runtime = app.runtime
-    caller = callers.caller_of(task.request)
+def _serve(task: Any, body: _Body, args: tuple[object, ...], kwargs: dict[str, Any]) -> NoReturn:
+    app, caller, started = task.app, callers.caller_of(task.request), time.monotonic()
+    try:
+        match _outcome(task, body, caller, args, kwargs):
+            case Result() as result:
+                seconds = time.monotonic() - started
+                _insist(lambda: callers.answer(app, caller, result, seconds))
+            case _Known(known):
+                _insist(lambda: callers.answer(app, Caller(task_id=caller.task_id), known))
+            case Exception() as refusal:
+                _insist(lambda: callers.refuse(app, caller, refusal))
+    except Exception as error:
+        # Caught here because Celery would log and announce its message, which may quote the user.
+        log.exception("task_error", extra={"task": task.name})
+        fault = RuntimeError(f"An error in the worker ({type(error).__name__}); see its log.")
+        _insist(lambda: callers.refuse(app, Caller(task_id=caller.task_id), fault))
+    raise Ignore  # the caller's task is finished by hand, now or at the ending
+
+
+def _outcome(
+    task: Any, body: _Body, caller: Caller, args: tuple[object, ...], kwargs: dict[str, Any]
+) -> Result | _Known | Exception | None:
+    runtime: Runtime = task.app.runtime
     try:
         try:
             inspect.signature(body).bind(runtime, caller, *args, **kwargs)
         except TypeError as error:
-            raise InvalidRequest(f"The arguments do not fit {task.name}: {error}.") from None
-        result = persist(lambda: body(runtime, caller, *args, **kwargs))
-    except (InvalidRequest, Conflict, NotFound, UnknownFormat) as error:
-        refusal = error
-        if body is not _submit:
-            _insist(lambda: callers.refuse(app, caller, refusal))
-            raise Ignore from None
-        result = _invalid(None, caller, error)
-    if (answer := result) is not None:
-        _insist(lambda: callers.answer(app, caller, answer))
-    raise Ignore  # the caller's task is finished by hand, now or at the ending
+            wanted = ", ".join(list(inspect.signature(body).parameters)[2:])
+            raise InvalidRequest(
+                f"The arguments do not fit {task.name}({wanted}): {error}."
+            ) from None
+        return persist(lambda: body(runtime, caller, *args, **kwargs))
+    except RedraftError as error:
+        return _invalid(None, caller, error) if body is _submit else error
 
 
 def _insist(send: Callable[[], None]) -> None:
     def attempt() -> None:
         try:
             send()
-        except (RedisError, OperationalError) as error:
+        except callers.OUTAGES as error:
             raise Unavailable(type(error).__name__) from None
 
     persist(attempt)

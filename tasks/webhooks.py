@@ -3,6 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 from functools import cache
+from http import HTTPStatus
 from ssl import SSLContext
 
 import httpx2
@@ -44,13 +45,14 @@ def _deliver(job: Job) -> Outcome:
     signer = Webhook(settings.webhook_secret.get_secret_value())
     headers = {
         "content-type": "application/json",
+        "user-agent": "redraft",
         "webhook-id": message_id,
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": signer.sign(message_id, now, body.decode()),
     }
     seconds = min(LONGEST_ATTEMPT_SECONDS, settings.call_timeout_seconds)
-    cause = asyncio.run(_post(url, body, headers, seconds))
-    return Failed(Failure(kind="transient", cause=cause)) if cause else Notified()
+    failure = asyncio.run(_post(url, body, headers, seconds))
+    return Failed(failure) if failure else Notified()
 
 
 def _when(snapshot: Run) -> datetime:
@@ -59,7 +61,7 @@ def _when(snapshot: Run) -> datetime:
     )
 
 
-async def _post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> str | None:
+async def _post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> Failure | None:
     """What went wrong, if anything. Async for its deadline, which a dripped reply cannot dodge."""
     try:
         async with (
@@ -69,12 +71,18 @@ async def _post(url: str, body: bytes, headers: dict[str, str], seconds: float) 
         ):
             if response.is_success:
                 return None
-            unfollowed = ", and redirects are not followed" if response.is_redirect else ""
-            return f"the receiver answered {response.status_code}{unfollowed}"
+            cause = f"the receiver answered {response.status_code}"
+            if response.status_code == HTTPStatus.GONE:  # in Standard Webhooks, "send no more"
+                return Failure(kind="fatal", cause=cause)
+            if response.is_redirect:
+                cause += ", and redirects are not followed"
     except TimeoutError:
-        return f"the receiver did not answer within {seconds:g} seconds"
+        cause = f"the receiver did not answer within {seconds:g} seconds"
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        return f"the receiver could not be reached ({type(error).__name__})"
+        cause = f"the receiver could not be reached ({type(error).__name__})"
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            cause = "the receiver's TLS certificate is not trusted"
+    return Failure(kind="transient", cause=cause)
 
 
 @cache

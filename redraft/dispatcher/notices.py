@@ -2,33 +2,44 @@
 
 from typing import Literal
 
+from redraft.dispatcher import repeats
 from redraft.dispatcher.signals import Failed, Outcome
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.records import CALLER, DELIVERY, SNAPSHOT, Caller
 from redraft.schemas.result import Delivery
-from redraft.schemas.state import Step
+from redraft.schemas.state import UNDER_WAY, Run, Step
 
 RETRY_SECONDS = (5, 30, 120, 600, 1_800, 3_600, 10_800, 25_200, 43_200)
 """Between attempts; they add up to about a day."""
+CRASHES_RETRIED_AT_ONCE = 3
 
 
 def announce(move: Transition, kind: Literal["run.ended", "run.waiting"]) -> None:
     run = move.run
+    if kind == "run.ended":  # first, so that on one slot no caller waits for a slow receiver
+        for number in range(1, len(run.callers) + 1):
+            move.enqueue("respond", number)
     if run.rules.webhook:
         run.deliveries += 1
         move.write(SNAPSHOT, run.deliveries, run)
         move.write(DELIVERY, run.deliveries, Delivery(type=kind, status="pending"))
         move.enqueue("deliver", run.deliveries)
-    if kind == "run.ended":
-        for number in range(1, len(run.callers) + 1):
-            move.enqueue("respond", number)
 
 
 def subscribe(move: Transition, caller: Caller) -> None:
     run = move.run
-    if not run.ended and caller.task_id not in run.callers:
-        run.callers.append(caller.task_id)
+    if not run.ended and not is_subscribed(run, caller):
+        run.callers.append(_fingerprint(caller))
         move.write(CALLER, len(run.callers), caller)
+
+
+def is_subscribed(run: Run, caller: Caller) -> bool:
+    return _fingerprint(caller) in run.callers
+
+
+def _fingerprint(caller: Caller) -> str:
+    """Not the task id alone: one that is sent again may lead a new chain."""
+    return repeats.digest(caller.model_dump_json())
 
 
 def take_outcome(move: Transition, step: Step, outcome: Outcome) -> None:
@@ -37,7 +48,10 @@ def take_outcome(move: Transition, step: Step, outcome: Outcome) -> None:
     status: Literal["pending", "delivered", "failed"] = "failed" if failure else "delivered"
     if failure and failure.kind != "fatal" and step.attempts <= len(RETRY_SECONDS):
         status = "pending"
-        move.retry(step, 0 if failure.kind == "crashed" else RETRY_SECONDS[step.attempts - 1])
+        at_once = failure.kind == "crashed" and step.attempts <= CRASHES_RETRIED_AT_ONCE
+        move.retry(step, 0 if at_once else RETRY_SECONDS[step.attempts - 1])
+        if step.kind == "deliver":  # a receiver that hangs must not crowd out interactive runs
+            step.lane = UNDER_WAY
     if step.kind == "deliver":
         delivery = Delivery(
             type="run.ended" if run.ended and step.index == run.deliveries else "run.waiting",
