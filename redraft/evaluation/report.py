@@ -1,0 +1,147 @@
+"""What an evaluation found, with how sure it is."""
+
+from collections.abc import Iterable, Sequence
+from math import sqrt
+
+from redraft.evaluation.study import Study
+from redraft.schemas.base import Made
+from redraft.schemas.result import Usage
+
+_Z = 1.96  # every interval is a 95% one
+
+
+class Outcome(Made):
+    """One task, done one way."""
+
+    passed: bool
+    iterations: int
+    """The writer's replies, one that was cut off or empty included."""
+    usage: Usage
+    output: str | None
+    run_ids: list[str]
+
+
+class TaskReport(Made):
+    place: str
+    task: str | None
+    single: Outcome
+    best_of_n: Outcome
+    loop: Outcome
+
+
+class Arm(Made):
+    """Every task, done one way."""
+
+    passed: int
+    total: int
+    pass_rate: float
+    interval: tuple[float, float]
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    calls_per_pass: float | None
+    tokens_per_pass: float | None
+    cost_per_pass_usd: float | None
+    by_iteration: list[float]
+    """The share of tasks that had passed after one reply, after two, and so on."""
+
+
+class Difference(Made):
+    """The loop's pass rate less best-of-N's."""
+
+    value: float
+    interval: tuple[float, float]
+    only_loop: int
+    only_best_of_n: int
+
+
+class Report(Made):
+    recipe: str
+    model: str
+    calls_per_task: int
+    drafts_per_task: int
+    """The N of best-of-N, when every draft reaches the critics."""
+    single: Arm
+    best_of_n: Arm
+    loop: Arm
+    difference: Difference
+    unusable_first_replies: int
+    tasks: list[TaskReport]
+
+
+def summarise(tasks: list[TaskReport], study: Study, model: str) -> Report:
+    most = max(max(task.loop.iterations, task.best_of_n.iterations) for task in tasks)
+    return Report(
+        recipe=study.recipe.name,
+        model=model,
+        calls_per_task=study.calls,
+        drafts_per_task=study.calls // (1 + len(study.recipe.critics)),
+        single=_arm([task.single for task in tasks], 1),
+        best_of_n=_arm([task.best_of_n for task in tasks], most),
+        loop=_arm([task.loop for task in tasks], most),
+        difference=difference(
+            only_loop=sum(task.loop.passed > task.best_of_n.passed for task in tasks),
+            only_best_of_n=sum(task.loop.passed < task.best_of_n.passed for task in tasks),
+            total=len(tasks),
+        ),
+        unusable_first_replies=sum(task.single.output is None for task in tasks),
+        tasks=tasks,
+    )
+
+
+def added(usages: Iterable[Usage]) -> Usage:
+    parts = list(usages)
+    costs = [part.cost_usd for part in parts if part.cost_usd is not None]
+    return Usage(
+        model_calls=sum(part.model_calls for part in parts),
+        input_tokens=sum(part.input_tokens for part in parts),
+        output_tokens=sum(part.output_tokens for part in parts),
+        cost_usd=round(sum(costs), 10) if len(costs) == len(parts) else None,
+    )
+
+
+def wilson(passed: int, total: int) -> tuple[float, float]:
+    """Wilson's interval, which holds up for few tasks and for rates near 0 or 1."""
+    centre = passed + _Z**2 / 2
+    spread = _Z * sqrt(passed * (total - passed) / total + _Z**2 / 4)
+    return _around(centre / (total + _Z**2), spread / (total + _Z**2), lowest=0)
+
+
+def difference(only_loop: int, only_best_of_n: int, total: int) -> Difference:
+    """Both ways did the same tasks, so the interval is a paired one: Agresti and Min's."""
+    won, lost, count = only_loop + 0.5, only_best_of_n + 0.5, total + 2
+    spread = _Z * sqrt(won + lost - (won - lost) ** 2 / count) / count
+    return Difference(
+        value=(only_loop - only_best_of_n) / total,
+        interval=_around((won - lost) / count, spread, lowest=-1),
+        only_loop=only_loop,
+        only_best_of_n=only_best_of_n,
+    )
+
+
+def _around(centre: float, spread: float, lowest: float) -> tuple[float, float]:
+    return round(max(lowest, centre - spread), 4), round(min(1, centre + spread), 4)
+
+
+def _arm(outcomes: Sequence[Outcome], iterations: int) -> Arm:
+    used, total = added(outcome.usage for outcome in outcomes), len(outcomes)
+    passes = [outcome.iterations for outcome in outcomes if outcome.passed]
+
+    def per_pass(amount: float | None) -> float | None:
+        return amount / len(passes) if passes and amount is not None else None
+
+    return Arm(
+        passed=len(passes),
+        total=total,
+        pass_rate=len(passes) / total,
+        interval=wilson(len(passes), total),
+        calls=used.model_calls,
+        input_tokens=used.input_tokens,
+        output_tokens=used.output_tokens,
+        cost_usd=used.cost_usd,
+        calls_per_pass=per_pass(used.model_calls),
+        tokens_per_pass=per_pass(used.input_tokens + used.output_tokens),
+        cost_per_pass_usd=per_pass(used.cost_usd),
+        by_iteration=[sum(at <= n for at in passes) / total for n in range(1, iterations + 1)],
+    )
