@@ -1,15 +1,15 @@
 """The asyncio client: the blocking one's methods, awaited. A waiting coroutine holds no thread."""
 
-from asyncio import to_thread
+from asyncio import sleep, to_thread
 from collections.abc import AsyncGenerator, Iterable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, Self, Unpack
 
 from redraft.client.core import LONGEST_PAGE, Core, batch_request
+from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
 from redraft.client.options import BatchOptions, RunOptions
-from redraft.client.sync import has_ended, is_at_rest
-from redraft.client.waiting import Wanted, async_changes, countdown, through_outage
-from redraft.errors import WaitTimeout
+from redraft.client.waiting import OUTAGE_RECHECK_SECONDS, Wanted, countdown
+from redraft.errors import NotFound, Unavailable, WaitTimeout
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
@@ -18,16 +18,8 @@ from redraft.schemas.result import FullRun, Result, RunPage, Status
 from redraft.settings import Settings
 
 
-class AsyncRunHandle:
+class AsyncRunHandle(BaseRunHandle):
     """See RunHandle."""
-
-    def __init__(self, core: Core, run_id: str, created: bool = False) -> None:
-        self._core = core
-        self.id = run_id
-        self.created = created
-
-    def __repr__(self) -> str:
-        return f"AsyncRunHandle({self.id!r})"
 
     async def result(self, timeout: float | None = None) -> Result:
         return await self._until(has_ended, timeout)
@@ -41,17 +33,12 @@ class AsyncRunHandle:
     async def events(
         self, after: int = 0, timeout: float | None = None
     ) -> AsyncGenerator[Event, None]:
-        async with aclosing(async_changes(self._core.store, self.id, timeout, bool)) as wakings:
-            async for _ in wakings:
-                events: list[Event] = []
-                ended = False
-                with through_outage:
-                    events, ended = await to_thread(self._core.store.views.events, self.id, after)
+        async with aclosing(self._events_wait(after, timeout).async_readings()) as readings:
+            async for events, ended in readings:
                 for event in events:
                     yield event
                 if ended:
                     return
-                after += len(events)
 
     async def get(self) -> FullRun:
         return await to_thread(self._core.store.views.full, self.id)
@@ -83,24 +70,14 @@ class AsyncRunHandle:
         return await to_thread(self._core.act, self.id, "answer", text, wait_id, by)
 
     async def _until(self, wanted: Wanted, timeout: float | None) -> Result:
-        async with aclosing(async_changes(self._core.store, self.id, timeout, wanted)) as wakings:
+        async with aclosing(self._result_wait(wanted, timeout).async_readings()) as readings:
             while True:
-                await anext(wakings)
-                with through_outage:
-                    if result := await to_thread(self._core.store.views.result_if, self.id, wanted):
-                        return result
+                if result := await anext(readings):
+                    return result
 
 
-class AsyncBatchHandle:
+class AsyncBatchHandle(Handle):
     """See BatchHandle."""
-
-    def __init__(self, core: Core, batch_id: str, created: bool = False) -> None:
-        self._core = core
-        self.id = batch_id
-        self.created = created
-
-    def __repr__(self) -> str:
-        return f"AsyncBatchHandle({self.id!r})"
 
     async def status(self) -> Batch:
         return await to_thread(self._core.store.batches.get, self.id)
@@ -118,14 +95,22 @@ class AsyncBatchHandle:
                 return
 
     async def wait(self, timeout: float | None = None) -> Batch:
-        left = countdown(timeout)
-        async with aclosing(self.results()) as results:
-            async for result in results:
-                if not is_at_rest(result.status):
-                    await AsyncRunHandle(self._core, result.run_id).wait(left())
-                if left() == 0:
-                    break
-        return await self.status()
+        left, cursor, known = countdown(timeout), None, self._known
+        while True:
+            try:
+                page = await self.page(cursor, LONGEST_PAGE)
+                known = True
+                for row in page.results:
+                    if not is_at_rest(row.status) and left() != 0:
+                        with suppress(NotFound):
+                            await AsyncRunHandle(self._core, row.run_id, known=True).wait(left())
+                if page.cursor is None or left() == 0:
+                    return await self.status()
+                cursor = page.cursor
+            except Unavailable:
+                if not known or left() == 0 or self._core.store.watcher.closed:
+                    raise
+                await sleep(OUTAGE_RECHECK_SECONDS)
 
     async def pause(self) -> Batch:
         return await to_thread(self._core.pause_batch, self.id)
@@ -155,7 +140,7 @@ class AsyncClient:
         return await self.submit_request({"task": task, **options})
 
     async def submit_request(self, request: Request | Mapping[str, Any]) -> AsyncRunHandle:
-        return AsyncRunHandle(self._core, *await to_thread(self._core.submit, request))
+        return AsyncRunHandle(self._core, *await to_thread(self._core.submit, request), known=True)
 
     def run(self, run_id: str) -> AsyncRunHandle:
         return AsyncRunHandle(self._core, run_id)
@@ -176,7 +161,8 @@ class AsyncClient:
     async def submit_batch_request(
         self, request: BatchRequest | Mapping[str, Any]
     ) -> AsyncBatchHandle:
-        return AsyncBatchHandle(self._core, *await to_thread(self._core.submit_batch, request))
+        batch_id, created = await to_thread(self._core.submit_batch, request)
+        return AsyncBatchHandle(self._core, batch_id, created, known=True)
 
     def batch(self, batch_id: str) -> AsyncBatchHandle:
         return AsyncBatchHandle(self._core, batch_id)

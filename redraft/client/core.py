@@ -18,13 +18,15 @@ from redraft.store import Store
 from redraft.store.batches import CHUNK
 
 LONGEST_PAGE = CHUNK
+CONNECTIONS = 8
+"""At most, however many threads share the client. All who wait share one of them."""
 
 
 class Core:
     def __init__(self, redis_url: str | None, settings: Settings | None) -> None:
         self._settings = settings
         self._owned = ExitStack()
-        self.store = Store(redis_url or self._own_url())
+        self.store = Store(redis_url or self._own_url(), CONNECTIONS)
         self._owned.callback(self.store.close)
 
     def close(self) -> None:
@@ -36,14 +38,14 @@ class Core:
         return self.store.fleet.catalog() or self._own_catalog
 
     def submit(self, request: object) -> tuple[str, bool]:
-        run, created = runs.submit(self.store, parse(Request, request), self.catalog())
+        run, created = runs.submit(self.store, parse(Request, _dicts(request)), self.catalog())
         return run.id, created
 
     def cancel(self, run_id: str) -> Result:
         return self.store.views.result_of(runs.cancel(self.store, run_id))
 
     def reply(self, run_id: str, reply: object) -> Result:
-        return self.store.views.result_of(runs.reply(self.store, run_id, reply))
+        return self.store.views.result_of(runs.reply(self.store, run_id, _dicts(reply)))
 
     def act(
         self, run_id: str, action: Action, text: str | None, wait_id: str | None, by: str | None
@@ -61,7 +63,8 @@ class Core:
         return self.store.views.page(status, cursor, _page_size(limit))
 
     def submit_batch(self, request: object) -> tuple[str, bool]:
-        return batches.submit_batch(self.store, batches.parse_batch(request), self.catalog())
+        parsed = batches.parse_batch(_dicts(request))
+        return batches.submit_batch(self.store, parsed, self.catalog())
 
     def batches(self, cursor: str | None, limit: int) -> BatchPage:
         return self.store.batches.page(cursor, _page_size(limit))
@@ -110,7 +113,14 @@ class Core:
 
 
 def batch_request(rows: Iterable[Mapping[str, Any]], options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**options, "rows": list(rows)}
+    return {**options, "rows": [_dicts(row) for row in rows]}
+
+
+def _dicts(given: object) -> object:
+    """The signatures take any Mapping, and any Mapping as a field's value; JSON takes dicts."""
+    if not isinstance(given, Mapping):
+        return given
+    return {key: dict(each) if isinstance(each, Mapping) else each for key, each in given.items()}
 
 
 def _page_size(limit: int) -> int:

@@ -1,39 +1,25 @@
 """The blocking client."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+import time
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from typing import Any, Self, Unpack
 
 from redraft.client.core import LONGEST_PAGE, Core, batch_request
+from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
 from redraft.client.options import BatchOptions, RunOptions
-from redraft.client.waiting import Wanted, changes, countdown, through_outage
-from redraft.errors import WaitTimeout
+from redraft.client.waiting import OUTAGE_RECHECK_SECONDS, Wanted, countdown
+from redraft.errors import NotFound, Unavailable, WaitTimeout
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import BatchRequest, Reply, Request
-from redraft.schemas.result import OPEN_STATUSES, FullRun, Result, RunPage, Status
+from redraft.schemas.result import FullRun, Result, RunPage, Status
 from redraft.settings import Settings
 
 
-def has_ended(status: str) -> bool:
-    return status not in OPEN_STATUSES
-
-
-def is_at_rest(status: str) -> bool:
-    return status not in ("queued", "running")
-
-
-class RunHandle:
+class RunHandle(BaseRunHandle):
     """One run. `created` is true if the call that returned this handle started it."""
-
-    def __init__(self, core: Core, run_id: str, created: bool = False) -> None:
-        self._core = core
-        self.id = run_id
-        self.created = created
-
-    def __repr__(self) -> str:
-        return f"RunHandle({self.id!r})"
 
     def result(self, timeout: float | None = None) -> Result:
         """The Result once the run has ended, whatever its status. Raises WaitTimeout."""
@@ -46,18 +32,13 @@ class RunHandle:
         except WaitTimeout:
             return self._core.store.views.result(self.id)
 
-    def events(self, after: int = 0, timeout: float | None = None) -> Iterator[Event]:
+    def events(self, after: int = 0, timeout: float | None = None) -> Generator[Event, None, None]:
         """Each event after the id `after`, as it happens. The last is `run.ended`."""
-        with closing(changes(self._core.store, self.id, timeout, bool)) as wakings:
-            for _ in wakings:
-                events: list[Event] = []
-                ended = False
-                with through_outage:
-                    events, ended = self._core.store.views.events(self.id, after)
+        with closing(self._events_wait(after, timeout).readings()) as readings:
+            for events, ended in readings:
                 yield from events
                 if ended:
                     return
-                after += len(events)
 
     def get(self) -> FullRun:
         return self._core.store.views.full(self.id)
@@ -88,23 +69,11 @@ class RunHandle:
         return self._core.act(self.id, "answer", text, wait_id, by)
 
     def _until(self, wanted: Wanted, timeout: float | None) -> Result:
-        with closing(changes(self._core.store, self.id, timeout, wanted)) as wakings:
-            while True:
-                next(wakings)
-                with through_outage:
-                    if result := self._core.store.views.result_if(self.id, wanted):
-                        return result
+        with closing(self._result_wait(wanted, timeout).readings()) as readings:
+            return next(result for result in readings if result)
 
 
-class BatchHandle:
-    def __init__(self, core: Core, batch_id: str, created: bool = False) -> None:
-        self._core = core
-        self.id = batch_id
-        self.created = created
-
-    def __repr__(self) -> str:
-        return f"BatchHandle({self.id!r})"
-
+class BatchHandle(Handle):
     def status(self) -> Batch:
         return self._core.store.batches.get(self.id)
 
@@ -121,13 +90,22 @@ class BatchHandle:
 
     def wait(self, timeout: float | None = None) -> Batch:
         """The batch once each row has ended or waits for a person, or as it is at the timeout."""
-        left = countdown(timeout)
-        for result in self.results():
-            if not is_at_rest(result.status):
-                RunHandle(self._core, result.run_id).wait(left())
-            if left() == 0:
-                break
-        return self.status()
+        left, cursor, known = countdown(timeout), None, self._known
+        while True:
+            try:
+                page = self.page(cursor, LONGEST_PAGE)
+                known = True
+                for row in page.results:
+                    if not is_at_rest(row.status) and left() != 0:
+                        with suppress(NotFound):  # its submitter stopped before sending it
+                            RunHandle(self._core, row.run_id, known=True).wait(left())
+                if page.cursor is None or left() == 0:
+                    return self.status()
+                cursor = page.cursor
+            except Unavailable:
+                if not known or left() == 0 or self._core.store.watcher.closed:
+                    raise
+                time.sleep(OUTAGE_RECHECK_SECONDS)
 
     def pause(self) -> Batch:
         """Start no more rows until the batch is submitted again. Rows under way finish."""
@@ -160,7 +138,7 @@ class Client:
         return self.submit_request({"task": task, **options})
 
     def submit_request(self, request: Request | Mapping[str, Any]) -> RunHandle:
-        return RunHandle(self._core, *self._core.submit(request))
+        return RunHandle(self._core, *self._core.submit(request), known=True)
 
     def run(self, run_id: str) -> RunHandle:
         """A handle on a run that was submitted elsewhere."""
@@ -182,7 +160,7 @@ class Client:
         return self.submit_batch_request(batch_request(rows, options))
 
     def submit_batch_request(self, request: BatchRequest | Mapping[str, Any]) -> BatchHandle:
-        return BatchHandle(self._core, *self._core.submit_batch(request))
+        return BatchHandle(self._core, *self._core.submit_batch(request), known=True)
 
     def batch(self, batch_id: str) -> BatchHandle:
         return BatchHandle(self._core, batch_id)

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,25 +17,34 @@ Listener = Callable[[str | None], None]
 """Called with the run's status after each commit, or None when commits may have been missed."""
 
 QUIET_SECONDS = 1.0
+"""The thread ends after this long with no listener, so a client never closed leaves none behind."""
+PING_SECONDS = 10.0
+"""A connection can die without a word. One silent for this long is pinged, then replaced."""
 
 
 class Watcher:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
         self._own_channel = keys.watcher(secrets.token_hex(8))
-        self._lock = threading.Lock()
+        # Re-entrant: the garbage collector may close an abandoned events() while this is held.
+        self._lock = threading.RLock()
         self._listeners: dict[str, set[Listener]] = {}
         self._changed: set[str] = set()
         self._thread: threading.Thread | None = None
         self._closed = threading.Event()
+
+    @property
+    def closed(self) -> bool:
+        return self._closed.is_set()
 
     @contextmanager
     def watching(self, run_id: str, listener: Listener) -> Iterator[None]:
         """Read the run after entering, and again on each call. Follow the first read by nudge()."""
         channel = keys.run(run_id)
         with self._lock:
+            if channel not in self._listeners:
+                self._changed.add(channel)
             self._listeners.setdefault(channel, set()).add(listener)
-            self._changed.add(channel)
             if self._thread is None or not self._thread.is_alive():  # also after a fork
                 self._thread = threading.Thread(target=self._run, name="redraft-watch", daemon=True)
                 self._thread.start()
@@ -47,21 +57,27 @@ class Watcher:
                     del self._listeners[channel]
                     self._changed.add(channel)
 
+    @property
+    def needs_nudge(self) -> bool:
+        return bool(self._changed)
+
     def nudge(self) -> None:
         """Have the thread subscribe now, not after its next quiet second."""
-        if self._changed:
-            with suppress(Unavailable):
-                self._redis.call("PUBLISH", self._own_channel, "")
+        with suppress(Unavailable):
+            self._redis.call("PUBLISH", self._own_channel, "")
 
     def close(self) -> None:
         self._closed.set()
-        if self._thread is not None:
-            with suppress(Unavailable):
-                self._redis.call("PUBLISH", self._own_channel, "")
-            self._thread.join(2 * QUIET_SECONDS)
+        with self._lock:
+            thread, channels = self._thread, list(self._listeners)
+        for channel in channels:
+            self._tell(channel, None)
+        if thread is not None and thread.is_alive():
+            self.nudge()
+            thread.join(2 * QUIET_SECONDS)
 
     def _run(self) -> None:
-        while not self._closed.is_set():
+        while self._needed():
             pubsub = self._redis.client.pubsub()
             try:
                 self._listen(pubsub)
@@ -70,24 +86,44 @@ class Watcher:
             finally:
                 pubsub.close()
 
+    def _needed(self) -> bool:
+        with self._lock:
+            if self._listeners and not self.closed:
+                return True
+            self._thread = None  # under the lock, so that the next listener starts another
+            self._changed.clear()
+            return False
+
     def _listen(self, pubsub: Any) -> None:
         pubsub.subscribe(self._own_channel)
         with self._lock:
             self._changed = set(self._listeners)
-        while not self._closed.is_set():
+        heard_at, pinged = time.monotonic(), False
+        while not self.closed:
             with self._lock:
                 changed, self._changed = self._changed, set()
-                wanted = changed & self._listeners.keys()
+                wanted = {channel for channel in changed if channel in self._listeners}
             if wanted:
                 pubsub.subscribe(*wanted)
             if changed - wanted:
                 pubsub.unsubscribe(*changed - wanted)
-            message = pubsub.get_message(timeout=QUIET_SECONDS)
-            # A confirmed subscription wakes its listeners too: that closes the gap between
-            # their first read and now, and the gap of a reconnection.
-            if message and message["type"] in ("message", "subscribe"):
-                status = message["data"].decode() if message["type"] == "message" else None
-                with self._lock:
-                    listeners = list(self._listeners.get(message["channel"].decode(), ()))
-                for listener in listeners:
-                    listener(status)
+            if message := pubsub.get_message(timeout=QUIET_SECONDS):
+                heard_at, pinged = time.monotonic(), False
+                if message["type"] == "message":
+                    self._tell(message["channel"].decode(), message["data"].decode())
+                elif message["type"] == "subscribe":
+                    # Closes the gap since its listeners' first read, and that of a reconnection.
+                    self._tell(message["channel"].decode(), None)
+            elif not self._listeners:
+                return
+            elif time.monotonic() - heard_at > PING_SECONDS:
+                if pinged:
+                    return
+                pubsub.ping()
+                heard_at, pinged = time.monotonic(), True
+
+    def _tell(self, channel: str, status: str | None) -> None:
+        with self._lock:
+            listeners = list(self._listeners.get(channel, ()))
+        for listener in listeners:
+            listener(status)
