@@ -64,7 +64,9 @@ class Batches:
                 "resume it, or use another batch_id."
             )
         limit: Command = ("HSET", key, "max_cost_usd", max_cost_usd or "")
-        self._redis.script("atomic", [limit, ("HDEL", key, "stopped")])
+        self._redis.script(
+            "atomic", [limit, ("HDEL", key, "stopped"), ("HINCRBY", key, "opened", 1)]
+        )
         self._release(batch_id)
         return bool(created)
 

@@ -112,6 +112,8 @@ class Runs:
     ) -> Claimed | str:
         """Take a step and read the records that it needs, or say in a word or two why not."""
         also: list[Command] = []
+        guard: dict[str, Any] = {}
+        asked = claim
         while True:
             run = stored.run
             mine = run.step(claim.step, claim.ticket)
@@ -127,7 +129,7 @@ class Runs:
                 request["reads"] = reads
                 if step.kind not in NOTICES:
                     request["claim"] = _admission(run, step, gate, released)
-            outcome, *reply = self._redis.script("commit", request)
+            outcome, *reply = self._redis.script("commit", request | guard)
             if outcome == b"parked":
                 return "waiting its turn"
             if outcome == b"conflict":
@@ -137,6 +139,10 @@ class Runs:
                 why = reply[0].decode()
                 claim = replace(claim, refusal=_BATCH_STOPS[why])
                 also = changes.stop_batch(run, run.row.batch_id, why)
+                opened = reply[1].decode() if reply[1] else False
+                guard = {"refusal": {"batch": keys.batch(run.row.batch_id), "opened": opened}}
+            elif outcome == b"resumed":
+                claim, also, guard = asked, [], {}
             elif step is None:
                 return f"{move.run.status}: {move.run.reason}"
             else:

@@ -5,8 +5,10 @@ import uuid
 
 import pytest
 
+from redraft.dispatcher.signals import Claim
 from redraft.errors import Conflict, InvalidRow, NotFound
 from redraft.store import batches as stored
+from redraft.store.changes import stop_batch
 from tests.support import provider as says
 from tests.support.stack import until
 
@@ -165,3 +167,22 @@ def test_a_half_expired_batch_starts_afresh(fleet, monkeypatch):
     fleet.client._core.store.batches.expire("old")
     again = fleet.client.submit_batch(rows(5), recipe=RECIPE, batch_id="old")
     assert (again.created, again.status().counts) == (True, {"queued": 5})
+
+
+def test_a_row_being_refused_as_its_batch_is_resumed_runs_after_all(fleet, monkeypatch):
+    def submit():
+        return fleet.client.submit_batch(rows(1), recipe=RECIPE, batch_id="raced")
+
+    def resumed_meanwhile(*arguments):
+        submit()
+        return stop_batch(*arguments)
+
+    batch = submit()
+    batch.cancel()
+    monkeypatch.setattr("redraft.store.changes.stop_batch", resumed_meanwhile)
+    runs = fleet.client._core.store.runs
+    row = runs.load("raced:1")
+    [step] = row.run.steps
+    claim = Claim(step.id, step.ticket, 1, "a worker")
+    runs.claim(row, claim, lease_seconds=15, reads=[], gate=None, released=False)
+    assert (batch.status().counts, batch.status().stopped) == ({"running": 1}, None)

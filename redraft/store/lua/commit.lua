@@ -27,15 +27,22 @@ local function park(set, order)
   return {'parked'}
 end
 
+-- A row told that its batch had stopped must not end, and stop it again, once it is resumed.
+local refusal = request.refusal
+if refusal and call('HGET', refusal.batch, 'opened') ~= refusal.opened then
+  return {'resumed'}
+end
+
 if claim and claim.batch then
-  local batch = call('HMGET', claim.batch, 'cost', 'max_cost_usd', 'stopped', 'running', 'rested')
+  local batch = call('HMGET', claim.batch,
+    'cost', 'max_cost_usd', 'stopped', 'running', 'rested', 'opened')
   local cost, limit, stopped = tonumber(batch[1]) or 0, tonumber(batch[2]), batch[3]
   if limit and cost >= limit then
-    return {'stopped', 'cost'}
+    return {'stopped', 'cost', batch[6]}
   end
   if claim.starts_row then
     if stopped and stopped ~= 'paused' then
-      return {'stopped', stopped}
+      return {'stopped', stopped, batch[6]}
     end
     -- Start only as many rows at once as the money left is likely to see through.
     local running, rested = tonumber(batch[4]) or 0, tonumber(batch[5]) or 0
