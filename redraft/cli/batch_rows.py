@@ -1,0 +1,67 @@
+"""A batch's rows: from the file to validated inputs, and back with their results."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from redraft.admission.resolving import inputs_of
+from redraft.cli.terminal import count, say
+from redraft.errors import InvalidRequest
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.result import Result
+from redraft.tables import Table, read_table, write_table
+
+ADDED = ("output", "status", "reason", "score", "iterations", "cost_usd", "run_id")
+_PROBLEMS_SHOWN = 20
+
+
+def read_rows(
+    file: Path, encoding: str | None, recipe: Recipe
+) -> tuple[Table, list[dict[str, Any]]]:
+    """The table, and each row's inputs. Every empty cell that is needed is reported at once."""
+    wanted = inputs_of(recipe)
+    table = read_table(file, encoding, wanted)
+    for notice in table.notices:
+        say(notice, "warn")
+    columns = {name: column for column, name in reversed(table.names.items())}
+    required = [name for name, needed in wanted.items() if needed]
+    if recipe.writer.prompt is None and "task" not in wanted:
+        if "task" in columns:
+            required.append("task")
+        elif not wanted:
+            say(f"{file} has no column 'task', so the writer is given only the cells.", "warn")
+    rows = list(table.inputs())
+    problems = []
+    for index, row in enumerate(rows):
+        if empty := [repr(columns[name]) for name in required if name not in row]:
+            problems.append((index, f"column {' and '.join(empty)} is empty; fill it in."))
+    if problems:
+        raise refusal(table, problems[:_PROBLEMS_SHOWN], len(problems))
+    return table, rows
+
+
+def refusal(table: Table, problems: list[tuple[int, str]], total: int) -> InvalidRequest:
+    lines = [f"{count(total, 'row')} cannot be run, so none was started and nothing was spent."]
+    lines += [f"{table.place(index)}: {problem}" for index, problem in problems]
+    if total > len(problems):
+        lines.append(f"And {total - len(problems):,} more.")
+    return InvalidRequest("\n".join(lines))
+
+
+def write_results(out: Path, table: Table, results: Iterable[Result]) -> None:
+    taken = {column.casefold() for column in table.columns}
+    added = list(ADDED)
+    while taken.intersection(added):
+        added = [f"redraft_{name}" for name in added]
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for row, r in zip(table.rows, results, strict=True):
+            values = (r.output, r.status, r.reason, r.score, r.iterations, r.usage.cost_usd)
+            yield {**row, **dict(zip(added, (*values, r.run_id), strict=True))}
+
+    try:
+        write_table(out, [*table.columns, *added], rows())
+    except InvalidRequest as error:
+        raise InvalidRequest(
+            f"{error} The results are kept: the same command with another --out writes them free."
+        ) from None

@@ -1,0 +1,102 @@
+"""What a batch came to, and what to do about the rows that did not succeed."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from redraft.cli.batch_progress import by_status
+from redraft.cli.terminal import count, money, say
+from redraft.schemas.batch import Batch
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.result import Result, Status
+
+_COMMONEST = 5
+_STOPS = {
+    "cost": "The batch reached its cost limit. Raise --max-cost-usd and run it again to resume.",
+    "quota": "The quota ran out. When it is back, run the same command to resume.",
+    "credentials": "The key is missing or was refused. Mend it and run the same command to resume.",
+    "cancelled": "The batch was cancelled elsewhere. Run the same command to resume.",
+    "paused": "The batch was paused elsewhere. Run the same command to resume.",
+}
+
+
+class Summary:
+    """Added up as the results stream past, so that none is kept."""
+
+    def __init__(self, batch: Batch, recipe: Recipe) -> None:
+        self.batch = batch
+        self.counts: Counter[Status] = Counter()
+        self._criteria = {f"{c.name}: {each}" for c in recipe.critics for each in c.criteria}
+        self._unmet: Counter[str] = Counter()
+        self._tried = self._passed = self._passed_first = self._retriable = 0
+        self._cause: str | None = None
+
+    def add(self, result: Result) -> Result:
+        self.counts[result.status] += 1
+        to_sign = result.waiting and result.waiting.kind == "approval" and not result.unmet
+        passed = result.status == "success" or bool(result.status == "waiting" and to_sign)
+        stopped = result.reason is not None and result.reason == self.batch.stopped
+        self._tried += not stopped and result.status not in ("queued", "running")
+        self._passed += passed
+        self._passed_first += passed and result.iterations == 1 and not result.unmet
+        # A check's words differ from row to row ("312 characters"), so it counts by its type.
+        kinds = (u if u in self._criteria else u.partition(": ")[0] for u in result.unmet)
+        self._unmet.update(dict.fromkeys(kinds, 1))
+        if result.ended and not (passed or stopped or result.reason == "rejected"):
+            self._retriable += 1
+        if result.error and (stopped or result.status == "failed") and result.usage.model_calls:
+            self._cause = self._cause or f"{result.run_id}: {result.error}"
+        return result
+
+    def figures(self) -> dict[str, Any]:
+        cost, approved = self.batch.cost_usd, self.counts["success"]
+        return {
+            "batch_id": self.batch.batch_id,
+            "total": self.batch.total,
+            "counts": dict(self.counts),
+            "stopped": self.batch.stopped,
+            "tried": self._tried,
+            "passed_first_draft": self._passed_first,
+            "passed": self._passed,
+            "unmet": dict(self._unmet.most_common(_COMMONEST)),
+            "cost_usd": cost,
+            "cost_per_approved_usd": cost / approved if cost is not None and approved else None,
+        }
+
+    def show(self, out: Path) -> None:
+        figures, total = self.figures(), self.batch.total
+        style = "good" if self.counts["success"] == total else "warn"
+        say(f"Wrote {count(total, 'row')} to {out}: {by_status(self.counts)}.", style)
+        lines = {}
+        if self._tried:
+            lines["First-draft pass rate"] = self._rate(self._passed_first)
+            lines["Final pass rate"] = self._rate(self._passed)
+        if unmet := figures["unmet"]:
+            lines["Commonest unmet"] = "; ".join(f"{name} ({n:,})" for name, n in unmet.items())
+        lines["Cost"] = money(self.batch.cost_usd)
+        if (each := figures["cost_per_approved_usd"]) is not None:
+            lines["Cost per approved row"] = money(each)
+        if self._cause:
+            lines["First error"] = self._cause
+        for label, value in lines.items():
+            say(f"  {label:<23}{value}")
+        self._advise()
+
+    def _rate(self, passed: int) -> str:
+        # Rounded down, so that 100% means every row.
+        return f"{100 * passed // self._tried}% ({passed:,} of {self._tried:,})"
+
+    def _advise(self) -> None:
+        if self.batch.stopped and self.counts["success"] < self.batch.total:
+            say(_STOPS[self.batch.stopped], "warn")
+        if waiting := self.counts["waiting"]:
+            say(
+                f"Waiting for a person: {count(waiting, 'row')}. Review them on the page of "
+                "`redraft serve` (or see `redraft list --status waiting`), then run the same "
+                "command to collect the results."
+            )
+        if self._retriable:
+            say(
+                f"--retry-failed runs again the {count(self._retriable, 'row')} that did not "
+                "succeed; `redraft show RUN_ID` says why one did not."
+            )
