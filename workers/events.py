@@ -12,6 +12,8 @@ from celery.app import events
 from celery.events import dispatcher
 from celery.events.event import Event
 from celery.utils.time import utcoffset
+from kombu.exceptions import OperationalError
+from redis import RedisError
 
 FLUSH_SECONDS = 0.2
 KEPT_WHILE_REDIS_IS_AWAY = 10_000
@@ -41,6 +43,22 @@ class Dispatcher(dispatcher.EventDispatcher):  # type: ignore[misc]
                 return
             batch = [_waiting.popleft() for _ in range(len(_waiting))]
             self._publish(batch, self.producer, "task.multi")
+
+    def close(self) -> None:
+        super().close()
+        if self._batching and _waiting:
+            self._flush_last()
+
+    def _flush_last(self) -> None:
+        """Else a stopping worker's last tasks would stay "started". Our connection is closed."""
+        batch = [_waiting.popleft() for _ in range(len(_waiting))]
+        self.buffer_while_offline = False
+        try:
+            with self.app.connection_for_write() as connection:
+                connection.ensure_connection(max_retries=0)
+                self._publish(batch, connection.Producer(), "task.multi")
+        except (OperationalError, RedisError, OSError):
+            _waiting.extendleft(reversed(batch))  # for the dispatcher after a reconnection
 
     def _run(self) -> None:
         while not self._closed:

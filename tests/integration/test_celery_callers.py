@@ -166,7 +166,7 @@ def test_one_task_id_sent_again_is_answered_again_but_its_link_runs_once(app, on
         ([{"task": "x", "checks": [{"type": "regex", "pattern": "("}]}], "checks[0]"),
         ([{"task": "x", "run_id": "a b"}], "run_id"),
         ([{"task": "x", "run_id": ["a"]}], "run_id"),
-        ([{"task": "x", "webhook_url": "http://127.0.0.1/"}], "webhook_url"),
+        ([{"task": "x", "webhook_url": "not a URL"}], "webhook_url"),
         ([{"task": "x" * 1_000_001}], "1 MB"),
         ([{"task": "half a pair: \ud83d"}], "U+D83D"),
         ([{"task": "x", "metadata": {"id": uuid.UUID(int=1)}}], "UUID"),

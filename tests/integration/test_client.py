@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -18,7 +19,7 @@ from redraft.client.core import CONNECTIONS
 from redraft.store import watch
 from tests.conftest import ROOT
 from tests.support.provider import Gate, text, verdict
-from tests.support.stack import free_port, until
+from tests.support.stack import until
 
 PLAIN = {"name": "plain", "writer": {"instructions": "Write."}}
 APPROVED = {**PLAIN, "approval": {}}
@@ -161,13 +162,15 @@ def test_an_unknown_id_is_not_found_by_every_method(client, run_id):
 
 
 def test_a_redis_that_never_answered_is_unavailable_and_its_password_is_not_shown():
-    with Client(f"redis://:hunter2@127.0.0.1:{free_port()}") as client:
+    deaf = socket.socket()  # ours, and not listening
+    deaf.bind(("127.0.0.1", 0))
+    with deaf, Client(f"redis://:hunter2@127.0.0.1:{deaf.getsockname()[1]}") as client:
         for use in (lambda: client.submit("One"), client.run("a").result, client.batch("a").wait):
-            with pytest.raises(redraft.Unavailable, match="127.0.0.1") as raised:
+            with pytest.raises(redraft.Unavailable, match="cannot be reached") as raised:
                 use()
             assert "hunter2" not in str(raised.value)
     with pytest.raises(redraft.SettingsError):
-        Client("localhost:6379")
+        Client("not a URL")
 
 
 def test_a_thousand_coroutines_wait_on_a_few_connections_without_polling(fleet):

@@ -1,5 +1,7 @@
 """Webhooks from real workers to receivers on loopback."""
 
+import socket
+
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
@@ -8,7 +10,7 @@ from redraft.dispatcher.notices import RETRY_SECONDS
 from redraft.store import keys
 from tests.conftest import Fleet
 from tests.support.receiver import SECRET, Receiver
-from tests.support.stack import free_port, until
+from tests.support.stack import until
 
 PLAIN = {"name": "plain", "writer": {"instructions": "Write."}}
 APPROVED = {**PLAIN, "approval": {}}
@@ -17,12 +19,22 @@ TEXT = 'Grüße, "quoted" \u2028 🫖 {braces}'
 
 @pytest.fixture(scope="module")
 def receiver():
-    made = Receiver()
-    made.closed_host = f"127.0.0.1:{free_port()}"
+    made, deaf = Receiver(), socket.socket()
+    deaf.bind(("127.0.0.1", 0))  # ours, and not listening
+    made.closed_host = f"127.0.0.1:{deaf.getsockname()[1]}"
     made.env = {
         "REDRAFT_WEBHOOK_SECRET": SECRET,
         "REDRAFT_WEBHOOK_HOSTS": f"{made.host},{made.closed_host}",
     }
+    yield made
+    made.close()
+    deaf.close()
+
+
+@pytest.fixture(scope="module")
+def other():
+    """A receiver that is not on the list."""
+    made = Receiver()
     yield made
     made.close()
 
@@ -142,28 +154,26 @@ def test_a_cancelled_run_sends_its_ending(hooked, receiver):
 @pytest.mark.parametrize(
     "url",
     [
-        "http://127.0.0.1/",
+        "http://{other}/",
         "http://localhost:{port}/",
-        "http://{host}@example.invalid/",
-        "http://example.invalid\\@{host}/",
-        "http://example.invalid/{host}",
-        "http://{host}.example.invalid/",
+        "http://{host}@{other}/",
+        "http://{other}\\@{host}/",
+        "http://{other}/{host}",
         "http://{host}/\r\nx: y",
         "ftp://{host}/",
         "{host}",
         "",
     ],
 )
-def test_any_other_url_is_refused_at_submit(hooked, receiver, url):
-    url = url.format(host=receiver.host, port=receiver.host.split(":")[1])
+def test_any_other_url_is_refused_at_submit(hooked, receiver, other, url):
+    url = url.format(host=receiver.host, other=other.host, port=receiver.host.split(":")[1])
     with pytest.raises(InvalidRequest, match="webhook_url"):
         hooked.client.submit("One", webhook_url=url)
     with pytest.raises(InvalidRequest, match="webhook_url"):
         hooked.client.submit_batch([{"task": "One"}], webhook_url=url)
 
 
-def test_retries_outlast_restarts_and_a_worker_checks_the_host_again(fleet, receiver):
-    other = Receiver()
+def test_retries_outlast_restarts_and_a_worker_checks_the_host_again(fleet, receiver, other):
     hosts = {"REDRAFT_WEBHOOK_HOSTS": f"{receiver.host},{other.host}", "REDRAFT_LEASE_SECONDS": 1}
     fleet.provider.script(writer=[TEXT])
     first = fleet.worker(**{**receiver.env, **hosts})
@@ -186,4 +196,3 @@ def test_retries_outlast_restarts_and_a_worker_checks_the_host_again(fleet, rece
     until(lambda: delivery(no_longer_allowed).status == "failed")
     assert "is not allowed" in delivery(no_longer_allowed).error
     assert len(other.posts) == sent_to_other
-    other.close()

@@ -1,0 +1,134 @@
+"""Flower, set up for Redraft: by `redraft flower`, and by `celery -A redraft.workers flower`."""
+
+import ipaddress
+import logging
+import os
+import signal
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Any
+
+from redraft.errors import SettingsError, missing_extra
+from redraft.schemas.message import QUEUE
+from redraft.settings import Settings
+
+USER = "redraft"
+"""The name that goes with REDRAFT_API_TOKEN as a password."""
+COLUMNS = "name,kwargs,state,result,received,runtime,uuid"
+
+
+def run_flower(settings: Settings, host: str = "127.0.0.1", port: int = 5555) -> int:
+    """Serve until told to stop. Returns the exit code."""
+    if find_spec("flower") is None:
+        raise missing_extra("server", "Flower")
+    from flower import command, urls
+    from flower.app import Flower
+    from flower.options import options
+
+    from redraft.workers.application import create_app
+
+    logging.basicConfig(level=logging.WARNING)
+    _read_variables(settings)
+    options.address, options.port = host, port
+    _secure(settings, options)  # before the embedded Redis is started for nothing
+    command.extract_settings()
+    command.setup_logging()
+    app = create_app(settings)
+    _adapt(app, options)
+    server = Flower(capp=app, options=options, **urls.settings)
+    try:
+        port = server.start_http_server()
+    except (OSError, OverflowError) as error:
+        raise SettingsError(
+            f"Flower cannot listen on {host} port {port}: {error}. Choose another --host or --port."
+        ) from None
+    scheme = "https" if options.certfile else "http"
+    place = f"[{host}]" if ":" in host else host
+    print(f"Flower is at {scheme}://{place}:{port}/tasks", file=sys.stderr, flush=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        server.start()
+    server.stop()
+    return 0
+
+
+def adapt_celery_command(sender: Any, **_: object) -> None:
+    """For `import_modules`, the one signal between Flower reading its options and listening."""
+    command = sys.modules.get("flower.command")
+    context = command and command.click.get_current_context(silent=True)
+    if not context or context.info_name != "flower":
+        return
+    from flower.options import options
+
+    try:
+        # Flower has read the environment and its arguments, but not `.env`.
+        if not options.basic_auth and (given := sender.settings.env.get("FLOWER_BASIC_AUTH")):
+            options.basic_auth = given.split(",")
+        _secure(sender.settings, options)
+    except SettingsError as error:
+        print(f"redraft: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+    _adapt(sender, options)
+
+
+def _read_variables(settings: Settings) -> None:
+    from flower import command
+
+    for name in [name for name in os.environ if name.startswith("FLOWER_")]:
+        del os.environ[name]  # as in the settings, an empty one counts as unset
+    os.environ.update({n: value for n, value in settings.env.items() if n.startswith("FLOWER_")})
+    try:
+        command.apply_env_options()
+    except (ValueError, TypeError) as error:
+        raise SettingsError(f"A FLOWER_ variable has a value that is not valid: {error}.") from None
+
+
+def _secure(settings: Settings, options: Any) -> None:
+    from flower.api import BaseApiHandler
+    from flower.views import BaseHandler
+
+    options.address = options.address or "127.0.0.1"
+    if not all(pair.partition(":")[2] for pair in options.basic_auth or ()):
+        raise SettingsError("FLOWER_BASIC_AUTH has no password; write it as user:password.")
+    if options.basic_auth or options.auth:
+        return
+    if settings.api_token:
+        options.basic_auth = [f"{USER}:{settings.api_token.get_secret_value()}"]
+    elif not _is_loopback(options.address):
+        raise SettingsError(
+            f"Flower would listen on {options.address} with no credentials. Set FLOWER_BASIC_AUTH "
+            "to user:password, or REDRAFT_API_TOKEN, or listen on 127.0.0.1."
+        )
+    elif not options.unix_socket:
+        # Flower's own switch for an API with no password also lets every web page read it.
+        BaseHandler.prepare = BaseApiHandler.prepare = _refuse_foreign_host
+
+
+def _refuse_foreign_host(handler: Any) -> None:
+    if not _is_loopback(handler.request.host_name):
+        handler.set_status(403)
+        handler.finish("With no credentials set, Flower answers only to localhost.")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _adapt(app: Any, options: Any) -> None:
+    # A revoked step would be sent again for ever; `redraft cancel` is how to stop a run.
+    options.read_only = True
+    # Workers send events anyway. Asking would also turn on those of a caller's own workers.
+    options.enable_events = False
+    if "FLOWER_TASKS_COLUMNS" not in os.environ and not any(
+        argument.replace("-", "_").startswith("__tasks_columns") for argument in sys.argv
+    ):
+        options.tasks_columns = COLUMNS
+    app.conf.update(
+        result_backend="disabled",  # or its API would serve the Result of any submit
+        broker_transport=None,  # it finds the queues by the transport's name
+        task_default_queue=QUEUE,
+    )
