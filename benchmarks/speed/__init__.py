@@ -1,0 +1,1 @@
+"""What the engine adds to each model call, beside its peers. See docs/performance.md."""

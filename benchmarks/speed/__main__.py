@@ -1,0 +1,182 @@
+"""`python -m benchmarks.speed [PART ...]`: every figure on the performance page. Linux only."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from itertools import pairwise
+
+import psutil
+
+from benchmarks.speed.rig import Model, Rig, peer_env, rig
+from benchmarks.speed.workload import CALLS_PER_RUN, RECIPE, TASK
+from redraft.store import keys
+
+RUNS, AT_ONCE, DELAY = 300, 100, 0.2
+PEERS = ("sdk", "adapter", "langgraph", "dbos", "adk")
+
+
+def cpu(model: Model, options: argparse.Namespace) -> None:
+    """CPU ms per model call. Engines take turns, so that a noisy minute touches them all."""
+    model.set(DELAY)
+    rounds: dict[str, list[dict[str, float]]] = {name: [] for name in ("redraft", *options.peers)}
+    for _ in range(options.rounds):
+        rounds["redraft"].append(_redraft(model))
+        for name in options.peers:
+            rounds[name].append(_peer(model, name))
+    for name, figures in rounds.items():
+        per_call = sorted(1000 * each["cpu"] / (RUNS * CALLS_PER_RUN) for each in figures)
+        rest = {key: statistics.median(each[key] for each in figures) for key in figures[0]}
+        print(
+            f"{name:10} {statistics.median(per_call):5.2f} ms a call "
+            f"({per_call[0]:.2f} to {per_call[-1]:.2f}); "
+            + ", ".join(f"{key} {value:.2f}" for key, value in rest.items() if key != "cpu")
+        )
+
+
+def _redraft(model: Model) -> dict[str, float]:
+    with rig(model) as stack:
+        stack.run(AT_ONCE, AT_ONCE)
+        before, started = stack.cpu(), time.monotonic()
+        stack.run(RUNS, AT_ONCE)
+        used = stack.cpu_since(before)
+        return {
+            "cpu": used["worker"] + used["redis"],
+            "seconds": time.monotonic() - started,
+            **{f"{name} ms": 1000 * value / (RUNS * CALLS_PER_RUN) for name, value in used.items()},
+        }
+
+
+def _peer(model: Model, name: str) -> dict[str, float]:
+    command = [sys.executable, "-m", "benchmarks.speed.peers", name, str(RUNS), str(AT_ONCE)]
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run(command, cwd=folder, env=peer_env(model), capture_output=True)
+    if done.returncode:
+        sys.exit(f"{name} failed. Is the `peers` group installed?\n{done.stderr.decode()[-2000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def hop(model: Model, options: argparse.Namespace) -> None:
+    """From one step's reply to the next step's request, one run at a time."""
+    gaps = []
+    with rig(model) as stack:
+        stack.run(5, 5)
+        for _ in range(100):
+            model.set(0.02)
+            stack.run(1, 1)
+            gaps += [1000 * (b[0] - a[1]) for a, b in pairwise(model.set(0.02))]
+    cuts = statistics.quantiles(gaps, n=100)
+    print(f"hop: p50 {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms ({len(gaps)} hops)")
+
+
+def scale(model: Model, options: argparse.Namespace) -> None:
+    """Two-second calls on workers of 25 slots, from the first submit to the last Result."""
+    for workers in (1, 2, 4):
+        with rig(model, workers, slots=25) as stack:
+            model.set(0.05)
+            stack.run(25 * workers, 25 * workers)
+            model.set(2)
+            runs, started = 50 * workers, time.monotonic()
+            stack.run(runs, runs)
+            rate = runs * CALLS_PER_RUN / (time.monotonic() - started)
+        print(f"{workers} workers: {rate:.1f} calls/s, {rate / (12.5 * workers):.1%} of ideal")
+
+
+def memory(model: Model, options: argparse.Namespace) -> None:
+    with rig(model) as stack:
+        model.set(DELAY)
+        stack.run(AT_ONCE, AT_ONCE)
+        before = _dataset_bytes(stack)
+        results = stack.run(RUNS, AT_ONCE)
+        growth = (_dataset_bytes(stack) - before) / RUNS
+        own = stack.redis.client.memory_usage(keys.run(results[0].run_id), samples=0)
+        print(f"one ended run: {growth / 1000:.1f} KB in all, {own / 1000:.1f} KB in its own key")
+        model.set(5)
+        for _ in range(AT_ONCE):
+            stack.client.submit(TASK, recipe=RECIPE)
+        time.sleep(3)
+        busy = stack.client.workers()[0].busy
+        resident = psutil.Process(stack.workers[0].pid).memory_info().rss
+        print(f"worker with {busy} calls in flight: {resident / 1e6:.0f} MB resident")
+
+
+def _dataset_bytes(stack: Rig) -> int:
+    time.sleep(4)  # idle clients give their buffers back
+    return stack.redis.client.info("memory")["used_memory_dataset"]
+
+
+def growth(model: Model, options: argparse.Namespace) -> None:
+    """CPU ms per step, worker and Redis together, as Redis fills and as a run grows long."""
+    for state in ("stored", "queued"):
+        for count in (5_000, 50_000):
+            figure = _with_others(model, count, ended=state == "stored")
+            print(f"{count:,} {state} runs: {figure:.2f} ms a step")
+    with rig(model) as stack:
+        model.set(DELAY)
+        stack.run(AT_ONCE, AT_ONCE)
+        model.set(DELAY, drafts=53)
+        limits = {"max_iterations": 53, "patience": 53}
+        for _ in range(AT_ONCE):
+            stack.client.submit(TASK, recipe=RECIPE, limits=limits)
+        done = AT_ONCE * CALLS_PER_RUN
+        for first in (2, 48):
+            figure = _over_steps(stack, done + 2 * AT_ONCE * (first - 1), 10 * AT_ONCE)
+            print(f"iterations {first} to {first + 4}: {figure:.2f} ms a step")
+
+
+def _with_others(model: Model, count: int, ended: bool) -> float:
+    model.set(DELAY)
+    with rig(model) as stack:
+        stack.run(AT_ONCE, AT_ONCE)
+        worker = psutil.Process(stack.workers[0].pid)
+        worker.suspend()
+        batch = stack.client.submit_batch([{"task": TASK}] * count, recipe=RECIPE)
+        if ended:
+            for result in batch.results():
+                stack.client.run(result.run_id).cancel()
+            stack.redis.client.delete(keys.lane(6))
+        while stack.redis.client.info("persistence")["aof_rewrite_in_progress"]:
+            time.sleep(0.1)
+        worker.resume()
+        if not ended:  # the backlog is the load
+            return _over_steps(stack, 2 * AT_ONCE * CALLS_PER_RUN, RUNS * CALLS_PER_RUN)
+        before = stack.cpu()
+        stack.run(RUNS, AT_ONCE)
+        used = stack.cpu_since(before)
+        return 1000 * (used["worker"] + used["redis"]) / (RUNS * CALLS_PER_RUN)
+
+
+def _over_steps(stack: Rig, start: int, steps: int) -> float:
+    def reach(count: int) -> int:
+        while True:
+            histograms = stack.client.totals().step_seconds.values()
+            if (done := sum(histogram.buckets[-1][1] for histogram in histograms)) >= count:
+                return done
+            time.sleep(0.1)
+
+    first = reach(start)
+    before = stack.cpu()
+    last = reach(first + steps)
+    used = stack.cpu_since(before)
+    return 1000 * (used["worker"] + used["redis"]) / (last - first)
+
+
+PARTS = {part.__name__: part for part in (cpu, hop, scale, memory, growth)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    with closing(Model()) as model:
+        for name in options.parts or PARTS:
+            PARTS[name](model, options)
+
+
+main()
