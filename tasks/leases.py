@@ -20,6 +20,9 @@ class Leases:
         self._longest = 2 * settings.call_timeout_seconds + settings.lease_seconds
         self._held: dict[StepMessage, float] = {}
         self._stopped = threading.Event()
+        self._isolation = threading.Lock()
+        self._isolated: str | None = None
+        self._isolated_until = 0.0
 
     def __len__(self) -> int:
         return len(self._held)
@@ -42,13 +45,26 @@ class Leases:
         """The call is over and paid for: keep the step however long Redis stays away."""
         self._held[message] = float("inf")
 
+    def isolate(self, owner: str) -> bool:
+        """Take this worker's one place for a step that may kill it. False if another has it."""
+        with self._isolation:
+            now = time.monotonic()
+            if self._isolated not in (None, owner) and now < self._isolated_until:
+                return False
+            self._isolated, self._isolated_until = owner, now + self._longest
+            return True
+
+    def end_isolation(self, owner: str) -> None:
+        if self._isolated == owner:
+            self._isolated = None
+
     def _renew(self) -> None:
-        pause = self._seconds / 3
+        pause = usual = min(self._seconds / 3, 1)
         while not self._stopped.wait(pause):
             now = time.monotonic()
             alive = [message for message, until in self._held.copy().items() if until > now]
             try:
                 self._store.due.renew(alive, self._seconds)
-                pause = min(self._seconds / 3, 1)
+                pause = usual
             except Unavailable:
                 pause = 0.25

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -38,6 +39,7 @@ class Runtime:
         self.tools = Toolbox(settings)
         self.leases = Leases(self.store, settings)
         self.wake_sweeper: Callable[[], None] = lambda: None
+        self.redis_is_away = False
         self.recipe = lru_cache(256)(self._recipe)
         self.target = lru_cache(256)(self._target)
 
@@ -47,8 +49,26 @@ class Runtime:
         self.models.close()
         self.store.close()
 
+    def note_outage(self, error: Unavailable | None) -> None:
+        """Log when an outage begins and, given None, when it ends."""
+        was_away, self.redis_is_away = self.redis_is_away, error is not None
+        if error is not None and not was_away:
+            log.warning("redis_away", extra={"cause": str(error)})
+        elif error is None and was_away:
+            log.info("redis_back")
+
     def _target(self, name: str | None) -> Target:
-        return resolve(self.settings, name)
+        """With the tightest limits that any alias gives its model, so that no name dodges them."""
+        target = resolve(self.settings, name)
+        aliases = (resolve(self.settings, alias) for alias in self.settings.models)
+        same = [alias.config for alias in aliases if alias.key == target.key]
+        requests = [each.requests_per_minute for each in same if each.requests_per_minute]
+        tokens = [each.tokens_per_minute for each in same if each.tokens_per_minute]
+        return replace(
+            target,
+            requests_per_minute=min(requests, default=target.requests_per_minute),
+            tokens_per_minute=min(tokens, default=target.tokens_per_minute),
+        )
 
     def _recipe(self, recipe_hash: str) -> KnownRecipe:
         recipe = self.store.runs.recipe(recipe_hash)

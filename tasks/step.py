@@ -86,6 +86,13 @@ def _run(app: Any, runtime: Runtime, given: _Arguments) -> str:
         None,
         runtime.catalog.ceilings,
     )
+    try:
+        return _attempt(app, runtime, given, claim)
+    finally:
+        runtime.leases.end_isolation(claim.owner)
+
+
+def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim) -> str:
     claimed, target = persist(lambda: _claim(runtime, given, claim))
     if isinstance(claimed, str):
         return claimed
@@ -94,7 +101,7 @@ def _run(app: Any, runtime: Runtime, given: _Arguments) -> str:
     with runtime.leases.holding(message):
         started = time.monotonic()
         outcome = _perform(Job(runtime, app, run, step, claimed.records, target))
-        outcome = replace(outcome, step=step.id, ticket=step.ticket)
+        outcome = replace(outcome, step=step.id, ticket=step.ticket, owner=step.owner)
         seconds = time.monotonic() - started
         runtime.leases.until_committed(message)
         after = persist(lambda: runtime.store.runs.finish(taken, outcome, _gate(target), seconds))
@@ -108,6 +115,9 @@ def _claim(
     run, step = stored.run, stored.run.step(given.step, given.ticket)
     if step is None:
         return "dropped: stale", None
+    if _is_suspect(step) and not runtime.leases.isolate(claim.owner):
+        runtime.store.due.postpone(StepMessage.of(run, step), 1)
+        return "waiting its turn", None
     work, target = WORK[step.kind], None
     if work.role is not None:
         recipe, refusal = runtime.recipe(run.recipe_hash)
@@ -128,6 +138,15 @@ def _claim(
     return claimed, target
 
 
+def _is_suspect(step: Step) -> bool:
+    """A step that kills its process takes its neighbours with it, and they are retried together.
+
+    So after two crashes a worker runs such steps one at a time, and only the culprit fails.
+    """
+    crashed = step.problem is not None and step.problem.kind == "crashed"
+    return crashed and step.attempts >= 2 and step.owner is None
+
+
 def _gate(target: Target | None) -> Gate | None:
     if target is None:
         return None
@@ -141,7 +160,7 @@ def _perform(job: Job) -> signals.Outcome:
         failure = error.failure
     except InvalidRequest as error:
         failure = Failure(kind="fatal", cause=str(error))
-    except Exception as error:
+    except BaseException as error:  # a plugin's sys.exit() too
         where = {"run_id": job.run.id, "step": job.step.kind, "iteration": job.step.iteration}
         log.exception("step_error", extra=where)
         cause = f"an error in the worker ({type(error).__name__}); see its log"

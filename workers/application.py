@@ -18,6 +18,7 @@ from redraft.store import keys
 from redraft.store.address import parse_address
 from redraft.tasks.runtime import Runtime
 from redraft.workers.consumer import Request
+from redraft.workers.flower import adapt_celery_command
 from redraft.workers.lifecycle import Lifecycle
 from redraft.workers.logs import configure_logging
 
@@ -47,6 +48,7 @@ def create_app(settings: Settings) -> App:
     app.conf.update(_configuration(settings, parse_address(app.redis_url).celery))
     app.steps["worker"].add(Lifecycle)
     signals.setup_logging.connect(configure_logging)
+    signals.import_modules.connect(adapt_celery_command)
     tasks.register(app, Request)
     return app
 
@@ -113,6 +115,10 @@ def _configuration(settings: Settings, url: str) -> dict[str, object]:
         "worker_pool": "threads",  # calls wait on the network; 100 processes would take 5 GB
         "worker_concurrency": _concurrency(settings),
         "worker_prefetch_multiplier": 1,  # priorities and finding lost messages depend on it
+        # Count slots by running tasks. Celery's count by connection is lost when Redis restarts,
+        # and its remedy leaves most slots idle until as many new tasks have finished.
+        "worker_disable_prefetch": True,
+        "worker_enable_prefetch_count_reduction": False,
         "worker_consumer": "redraft.workers.consumer:Consumer",
         "worker_send_task_events": True,
         "worker_disable_rate_limits": True,

@@ -1,11 +1,13 @@
 """Celery's consumer, with a dead-letter list and with users' text kept out of events and logs."""
 
+import json
 import re
+import time
 from contextlib import suppress
 from typing import Any
 
 from celery.exceptions import InvalidTaskError, NotRegistered
-from celery.worker import consumer, request
+from celery.worker import consumer, request, state
 
 from redraft.errors import Unavailable
 from redraft.schemas.request import ID_PATTERN
@@ -13,12 +15,13 @@ from redraft.store.envelope import STEP_TAG_PREFIX
 from redraft.tasks.callers import caller_of
 from redraft.tasks.runtime import log
 
+RECONNECT_SECONDS = 0.25
+
 
 class Request(request.Request):  # type: ignore[misc]
     def __init__(self, message: Any, *args: object, **kwargs: object) -> None:
         super().__init__(message, *args, **kwargs)
         embedded = (self._body if self._decoded else message.payload)[2]
-        # Past this point a wrong shape would raise in a pool thread, and leak its slot.
         shapes = ((self.id, str), (self._args, list | tuple), (self._kwargs, dict))
         if not all(isinstance(*shape) for shape in shapes) or not isinstance(embedded or {}, dict):
             raise InvalidTaskError("its id, arguments or options have the wrong type")
@@ -41,9 +44,36 @@ class Request(request.Request):  # type: ignore[misc]
 
 
 class Consumer(consumer.Consumer):  # type: ignore[misc]
-    def __init__(self, *args: object, **options: object) -> None:
-        super().__init__(*args, **{**options, "without_mingle": True, "without_gossip": True})
+    def __init__(self, on_task_request: Any, **options: object) -> None:
+        def start(task: Any) -> None:
+            try:
+                on_task_request(task)
+            except Exception:  # on a bad header, after its slot was reserved
+                state.task_ready(task)
+                raise
+
+        super().__init__(start, **{**options, "without_mingle": True, "without_gossip": True})
         self.app.consumer = self
+
+    def connect(self) -> Any:
+        """Wait until Redis takes writes.
+
+        Celery would spin while Redis is full or read-only, and back off for up to 30 s while it is
+        down.
+        """
+        runtime = self.app.runtime
+        while True:
+            state.maybe_shutdown()
+            try:
+                runtime.store.fleet.publish(runtime.catalog, replace=False)
+                return super().connect()
+            except Unavailable as error:
+                runtime.note_outage(error)
+                time.sleep(RECONNECT_SECONDS)
+
+    def stop(self) -> None:
+        log.info("stopping")
+        super().stop()
 
     def create_task_handler(self, *args: object) -> Any:
         self.task_consumer.channel.on_malformed = self._bury
@@ -67,8 +97,11 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
             self.app.backend.mark_as_failure(message.headers["id"], NotRegistered(name))
 
     def _discard(self, message: Any, cause: str, task: str | None = None) -> None:
-        self._bury(cause, repr(message._raw).encode(), task)
+        self.bury(cause, message, task)
         message.ack()
+
+    def bury(self, cause: str, message: Any, task: str | None = None) -> None:
+        self._bury(cause, json.dumps(message._raw, default=repr).encode(), task)
 
     def _bury(self, cause: str, body: bytes, task: str | None = None) -> None:
         log.warning("dead_letter", extra={"cause": cause})

@@ -6,11 +6,13 @@ from typing import Any
 
 from celery import bootsteps, signals
 from celery.concurrency.thread import TaskPool
+from redis import AuthenticationError
 
-from redraft.errors import SettingsError
+from redraft.errors import SettingsError, Unavailable
 from redraft.models.names import missing_credentials
 from redraft.schemas.message import QUEUE
 from redraft.tasks.runtime import Runtime, log
+from redraft.workers.pool import Pool
 from redraft.workers.sweeper import Sweeper
 
 
@@ -24,6 +26,7 @@ class Lifecycle(bootsteps.Step):  # type: ignore[misc]
         except SettingsError as error:
             print(f"redraft: {error}", file=sys.stderr)
             raise SystemExit(2) from None
+        worker.pool_cls = Pool
         app.amqp.queues.select([QUEUE])
         # Named by process too: Celery's default name is the same for two workers on one host.
         name = (
@@ -59,5 +62,11 @@ def _prepared(worker: Any) -> Runtime:
     target = runtime.target(None)
     if problem := missing_credentials(settings, target):
         raise SettingsError(f"{problem} Or set REDRAFT_MODEL=local to use a model on this machine.")
+    try:
+        runtime.store.fleet.ping()
+    except Unavailable as error:
+        # A Redis that is away may come back, but a wrong password stays wrong.
+        if isinstance(error.__context__, AuthenticationError):
+            raise SettingsError(str(error)) from None
     runtime.models.prepare(target)
     return runtime

@@ -3,7 +3,11 @@
 import json
 import logging
 import traceback
+import warnings
+from collections.abc import Mapping
 from datetime import UTC, datetime
+
+from celery.exceptions import CPendingDeprecationWarning
 
 _FIELDS = ("run_id", "step", "iteration", "outcome", "cause", "task", "redis", "model", "slots")
 
@@ -15,7 +19,7 @@ class JsonFormatter(logging.Formatter):
         if record.name == "redraft":
             line["action"] = record.msg
         else:
-            line |= {"action": "library", "logger": record.name, "message": record.getMessage()}
+            line |= {"action": "library", "logger": record.name, "message": _redacted(record)}
         line |= {name: value for name in _FIELDS if (value := vars(record).get(name)) is not None}
         if record.exc_info and record.exc_info[0]:
             # Where it happened and its type, but not its message, which may quote a user.
@@ -25,9 +29,29 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def configure_logging(**_: object) -> None:
-    handler = logging.StreamHandler()
+def _redacted(record: logging.LogRecord) -> str:
+    """A library's own words, less the values it puts into them: bodies, URLs, errors' messages."""
+    if record.name == "py.warnings":
+        return record.getMessage().partition("\n")[0]
+    if not isinstance(record.msg, str):
+        return str(_placeholder(record.msg))
+    try:
+        if isinstance(record.args, Mapping):
+            return record.msg % {name: _placeholder(each) for name, each in record.args.items()}
+        return record.msg % tuple(map(_placeholder, record.args or ()))
+    except (TypeError, ValueError, KeyError):
+        return record.msg
+
+
+def _placeholder(value: object) -> object:
+    return value if isinstance(value, int | float) else f"<{type(value).__name__}>"
+
+
+def configure_logging(logfile: str | None = None, **_: object) -> None:
+    handler = logging.FileHandler(logfile) if logfile else logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     # Libraries stay at WARNING whatever --loglevel says: below that they print URLs and bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("redraft").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    warnings.simplefilter("ignore", CPendingDeprecationWarning)  # about a setting that we do set

@@ -16,8 +16,6 @@ LONGEST_SLEEP = 0.25
 SHORTEST_SLEEP = 0.005
 ROUND_SECONDS = 1.0
 """Between heartbeats, and between searches for lost messages."""
-GRACE_SECONDS = 3.0
-"""After Redis was away every lease looks expired, so their holders get this long to renew."""
 
 _CRASHED = Failure(kind="crashed", cause="its worker died or stopped answering")
 
@@ -29,7 +27,7 @@ class Sweeper:
         self._stopped, self._woken = threading.Event(), threading.Event()
         self._suspects: set[Unclaimed] = set()
         self._rounds = 0
-        self._last_round = self._grace_until = -float("inf")
+        self._last_round = -float("inf")
         runtime.wake_sweeper = self._woken.set
 
     def start(self) -> None:
@@ -51,13 +49,11 @@ class Sweeper:
                 if away or time.monotonic() - self._last_round >= ROUND_SECONDS:
                     self._round(away)
                 pause = self._sweep()
-                if away:
-                    log.info("redis_back")
+                self._runtime.note_outage(None)
                 away = False
             except Unavailable as error:
-                if not away:
-                    log.warning("redis_away", extra={"cause": str(error)})
-                away = True
+                self._runtime.note_outage(error)
+                away, self._suspects = True, set()
             except Exception:
                 log.exception("sweep_error")
             time.sleep(SHORTEST_SLEEP)
@@ -76,11 +72,7 @@ class Sweeper:
             log.info("ready", extra={"redis": self._store.connection.address.shown, **about})
             for warning in fleet.warnings():
                 log.warning("redis_unsafe", extra={"cause": warning})
-        now = time.monotonic()
-        # A long gap means that Redis, or this process, was frozen.
-        if away or now - self._last_round > 2.5 * ROUND_SECONDS:
-            self._grace_until = now + GRACE_SECONDS
-        self._rounds, self._last_round = self._rounds + 1, now
+        self._rounds, self._last_round = self._rounds + 1, time.monotonic()
         suspects = self._store.due.unclaimed()
         for lost in suspects & self._suspects:
             with _skipping_unreadable():
@@ -88,9 +80,8 @@ class Sweeper:
         self._suspects = suspects
 
     def _sweep(self) -> float:
-        store, now = self._store, time.monotonic()
-        steady = self._grace_until <= now <= self._last_round + 2 * ROUND_SECONDS
-        swept = store.due.sweep(LONGEST_SLEEP, take_leases=steady)
+        store = self._store
+        swept = store.due.sweep(LONGEST_SLEEP, self._runtime.settings.lease_seconds)
         for message in swept.expired_leases:
             with _skipping_unreadable():
                 self._take_over(message)

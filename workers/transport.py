@@ -4,7 +4,6 @@ pyproject.toml bounds kombu's version, and tests/integration has a test that fai
 guard.
 """
 
-import itertools
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty
@@ -18,7 +17,7 @@ from redraft.schemas.state import INTERACTIVE, NEW_BATCH, UNDER_WAY
 from redraft.store.envelope import STEP_TAG_PREFIX
 
 BATCH_TURN = 10
-"""Every tenth message is taken from batch work if there is any, so that it never starves."""
+"""Of this many messages in a row, one is batch work if there is any, so that it never starves."""
 
 _USUAL_ORDER = [INTERACTIVE, UNDER_WAY, NEW_BATCH, 9]
 _BATCH_ORDER = [UNDER_WAY, NEW_BATCH, INTERACTIVE, 9]
@@ -32,6 +31,8 @@ class QoS(redis.QoS):  # type: ignore[misc]
 
     def append(self, message: Any, delivery_tag: str) -> None:
         if not delivery_tag.startswith(STEP_TAG_PREFIX):
+            # Kept, because a closed channel cannot make one, and the task may outlive its channel.
+            self._client = self.channel._create_client()
             with suppress(RedisError):
                 return super().append(message, delivery_tag)  # type: ignore[no-any-return]
         return virtual.QoS.append(self, message, delivery_tag)  # type: ignore[no-any-return]
@@ -39,7 +40,7 @@ class QoS(redis.QoS):  # type: ignore[misc]
     def ack(self, delivery_tag: str) -> None:
         if not delivery_tag.startswith(STEP_TAG_PREFIX):
             with suppress(RedisError):
-                self._remove_from_indices(delivery_tag).execute()
+                self._remove_from_indices(delivery_tag, self._client.pipeline()).execute()
         virtual.QoS.ack(self, delivery_tag)
 
 
@@ -47,61 +48,67 @@ class Channel(redis.Channel):  # type: ignore[misc]
     QoS = QoS
     on_malformed: Callable[[str, bytes], None] | None = None
     """Set by the worker's consumer. Given the cause and the message."""
+    _streak = 0
+    """Interactive messages since batch work last had its turn."""
 
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        self._taken = 0
-        self._serial = itertools.count()
-        super().__init__(*args, **kwargs)
+    def basic_cancel(self, consumer_tag: str) -> Any:
+        self._end_poll()
+        return super().basic_cancel(consumer_tag)
+
+    def _end_poll(self) -> None:
+        """Put back what the pending BRPOP takes.
+
+        Else it would sit in the socket for as long as a stopping worker finishes its calls.
+        """
+        if self._in_poll:
+            with suppress(Empty, RedisError, *self.connection_errors):
+                self.client.rpush(*self._pop())
 
     def close(self) -> None:
-        # Closing reads the pending BRPOP. If Redis has gone that raises, and kills the worker.
-        if self._in_poll:
-            self._closing = True
-            with suppress(Empty, RedisError, *self.connection_errors):
-                self._brpop_read()
+        # kombu's own reading of the pending BRPOP raises if Redis has gone, and kills the worker.
+        self._end_poll()
         super().close()
 
     def _brpop_start(self, timeout: float | None = None) -> None:
         queues = self._queue_cycle.consume(len(self.active_queues))
         if not queues:
             return
-        order = _BATCH_ORDER if self._taken % BATCH_TURN == BATCH_TURN - 1 else _USUAL_ORDER
+        order = _BATCH_ORDER if self._streak == BATCH_TURN - 1 else _USUAL_ORDER
         lanes = [self._q_for_pri(queue, priority) for priority in order for queue in queues]
         self._in_poll = self.client.connection
         self._brpop_sent_at = redis.monotonic()
         self.client.connection.send_command("BRPOP", *lanes, timeout or self.brpop_timeout or 0)
 
     def _brpop_read(self, **options: object) -> bool:
+        lane, body = self._pop()
+        queue, _, priority = lane.decode().partition(self.sep)
+        self._streak = 0 if priority else (self._streak + 1) % BATCH_TURN
+        self._deliver_guarded(body, queue)
+        return True
+
+    def _pop(self) -> tuple[bytes, bytes]:
         try:
-            try:
-                popped = self.client.connection.read_response()
-            except self.connection_errors:
-                self.client.connection.disconnect()
-                raise
+            popped: tuple[bytes, bytes] | None = self.client.connection.read_response()
+        except self.connection_errors:
+            self.client.connection.disconnect()
+            raise
         finally:
             self._in_poll = None
         if not popped:
             raise Empty
-        self._taken += 1
-        lane, body = popped
-        self._deliver_guarded(body, lane.decode().rsplit(self.sep, 1)[0])
-        return True
+        return popped
 
     def _deliver_guarded(self, body: bytes, queue: str) -> None:
         """Unguarded, one malformed message takes down each worker that it is restored to."""
         tag = None
         try:
             message = loads(body)
-            properties = message["properties"]
-            if properties["delivery_tag"].startswith(STEP_TAG_PREFIX):
-                # Slots are counted by tag, and a step's message may come twice.
-                properties["delivery_tag"] += f"#{next(self._serial)}"
-            tag = properties["delivery_tag"]
+            tag = message["properties"]["delivery_tag"]
             self.connection._deliver(message, queue)
         except Exception as error:
-            if self.on_malformed is None or isinstance(error, RedisError):
+            if self.on_malformed is None:
                 raise
-            if tag in self.qos._delivered:
+            if isinstance(tag, str) and tag in self.qos._delivered:
                 self.qos.ack(tag)
             self.on_malformed(f"malformed message ({type(error).__name__})", body)
 

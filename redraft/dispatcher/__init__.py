@@ -36,7 +36,7 @@ def advance(run: Run, signal: s.Signal, now: float) -> Transition | None:
 
 def _take_outcome(move: Transition, outcome: s.Outcome) -> None:
     step = move.run.step(outcome.step, outcome.ticket)
-    if step is None or step.owner is None:
+    if step is None or step.owner is None or outcome.owner not in (None, step.owner):
         attempts.count_late(move, outcome)
         return
     move.finish(step)

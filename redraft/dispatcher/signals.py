@@ -32,6 +32,8 @@ class Outcome:
 
     step: int = 0
     ticket: int = 0
+    owner: str | None = None
+    """The claim that it answers. The sweeper, which speaks for any claim, gives none."""
     spend: Spend | None = None
 
 

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 from redraft.dispatcher import Transition
 from redraft.schemas.message import StepMessage
 from redraft.schemas.result import Usage
-from redraft.schemas.state import Run, Step
+from redraft.schemas.state import UNDER_WAY, Run, Step
 from redraft.store import envelope, keys, totals
 from redraft.store.connection import Command
 
@@ -19,7 +19,8 @@ def commands_for(
     before: Run | None, move: Transition, version: int, lease_seconds: float = 0
 ) -> list[Command]:
     run, key = move.run, keys.run(move.run.id)
-    head = ["HSET", key, "version", version, "status", run.status, "state", run.model_dump_json()]
+    state = run.model_dump_json()
+    head = ["HSET", key, "version", str(version), "status", run.status, "state", state]
     commands: list[Command] = [head]
     for field, value in move.records.items():
         commands.append(("HSET", key, field, value))
@@ -39,7 +40,8 @@ def commands_for(
 def place_of(run: Run, step: Step) -> list[bytes | str]:
     """An unclaimed step's member, and everywhere that it might be waiting."""
     member = envelope.member_of(StepMessage.of(run, step))
-    return [member, keys.PARKED, keys.DUE, *{keys.sent(0), keys.sent(step.lane)}]
+    lanes = {step.lane, min(step.lane, UNDER_WAY)}  # the second, if a gate has released it
+    return [member, keys.PARKED, keys.DUE, *map(keys.sent, lanes)]
 
 
 def _steps(before: Run | None, move: Transition, lease_seconds: float) -> Iterator[Command]:

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from redraft.schemas.message import StepMessage
-from redraft.schemas.state import INTERACTIVE, LANES
+from redraft.schemas.state import LANES, UNDER_WAY
 from redraft.store import envelope, keys
 from redraft.store.connection import Command, Connection
 
 _SWEEP = {
     "due": keys.DUE,
     "sent": {str(lane): keys.sent(lane) for lane in LANES},
-    "first_lane": keys.lane(INTERACTIVE),
+    "lists": {str(lane): keys.lane(lane) for lane in LANES},
+    "own": keys.SWEEP,
     "gates": keys.GATES,
     "parked": keys.PARKED,
     "leases": keys.LEASES,
@@ -41,14 +42,15 @@ class Due:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
 
-    def sweep(self, longest_sleep: float, take_leases: bool) -> Swept:
+    def sweep(self, longest_sleep: float, lease_seconds: float) -> Swept:
         """Publish the steps whose time has come, and hand over what needs the dispatcher."""
-        request = {**_SWEEP, "longest_sleep": longest_sleep, "take_leases": take_leases}
+        request = {**_SWEEP, "longest_sleep": longest_sleep, "lease": lease_seconds}
         steps, released, leases, timers, batches, wait = self._redis.script("sweep", request)
         now = self._redis.now()
         pushes = [envelope.push(m, m.lane, now) for m in map(envelope.message_of, steps)]
         pushes += [
-            envelope.push(m, INTERACTIVE, now, True) for m in map(envelope.message_of, released)
+            envelope.push(m, min(m.lane, UNDER_WAY), now, released=True)
+            for m in map(envelope.message_of, released)
         ]
         self._redis.call_all(pushes)
         return Swept(
@@ -74,6 +76,13 @@ class Due:
             "push": envelope.push(lost.message, lost.lane, now),
         }
         return bool(self._redis.script("republish", request))
+
+    def postpone(self, message: StepMessage, seconds: float) -> None:
+        """Have a step that was received, but not claimed, sent again later."""
+        member = envelope.member_of(message)
+        commands: list[Command] = [("ZADD", keys.DUE, self._redis.now() + seconds, member)]
+        commands += [("ZREM", keys.sent(lane), member) for lane in LANES]
+        self._redis.script("atomic", commands)
 
     def renew(self, messages: Iterable[StepMessage], seconds: float) -> None:
         until = self._redis.now() + seconds

@@ -1,5 +1,6 @@
 """Creating runs and changing them, each change one compare-and-set around the dispatcher."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ _BATCH_STOPS: dict[str, tuple[Reason, str]] = {
     "credentials": ("credentials", "not started: another row of the batch had its key refused"),
     "cancelled": ("cancelled", "not started: the batch was cancelled"),
 }
+
+_jumps = random.Random()
 
 
 class Stored(NamedTuple):
@@ -94,9 +97,10 @@ class Runs:
     def apply(self, stored: Stored, signal: signals.Signal, also: Sequence[Command] = ()) -> Stored:
         """Advance the run. If another commit got in first, advance that version instead."""
         while move := advance(stored.run, signal, self._redis.now()):
-            reply = self._redis.script("commit", _request(stored, move, also))
+            request = _request(stored, move, also)
+            reply = self._redis.script("commit", request)
             if reply[0] == b"done":
-                return Stored(move.run, stored.version + 1)
+                return Stored(move.run, request["next"])
             stored = _stored(*reply[1:]) or no_such_run(stored.run.id)
         return stored
 
@@ -146,7 +150,7 @@ class Runs:
             elif step is None:
                 return f"{move.run.status}: {move.run.reason}"
             else:
-                now_stored = Stored(move.run, stored.version + 1)
+                now_stored = Stored(move.run, request["next"])
                 return Claimed(now_stored, step, records_of(reads, reply[1]), reply[0])
 
     def finish(
@@ -181,10 +185,14 @@ def _request(
     before: Stored | None, move: Transition, also: Sequence[Command], lease_seconds: float = 0
 ) -> dict[str, Any]:
     run, version = before or (None, 0)
+    # Not one more: if Redis loses its last writes, the same number must not come round again
+    # for another state while a worker still holds the first.
+    following = version + 1 + _jumps.getrandbits(24)
     return {
         "key": keys.run(move.run.id),
         "version": version,
-        "commands": [*changes.commands_for(run, move, version + 1, lease_seconds), *also],
+        "next": following,
+        "commands": [*changes.commands_for(run, move, following, lease_seconds), *also],
         "reads": (),
     }
 

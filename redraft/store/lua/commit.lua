@@ -20,7 +20,7 @@ end
 
 local function park(set, order)
   -- First a write that a full Redis refuses, so that the script fails whole or not at all.
-  call('HSET', request.key, 'version', request.version)
+  call('HSET', request.key, 'version', stored[1])
   forget(unpack(claim.place))
   call('ZADD', set, order, claim.place[1])
   call('HSET', claim.place[2], claim.place[1], set)
@@ -59,8 +59,10 @@ if claim and claim.gate then
   local gate, now = claim.gate, clock()
   local opens_at, requests_at, tokens_at = gate_opens_at(gate)
   local paced = claim.per_request > 0 or claim.per_token > 0
+  -- A newcomer waits behind the steps of its own priority or a higher one, and passes the rest.
+  local ahead = {gate .. ':0', gate .. ':3', gate .. ':6'}
   local queue = paced and not claim.released
-    and call('EXISTS', gate .. ':0', gate .. ':3', gate .. ':6') > 0
+    and call('EXISTS', unpack(ahead, 1, claim.lane / 3 + 1)) > 0
   if paced then
     tokens = tonumber(call('HGET', gate, 'mean_tokens')) or 1000
     call('HSET', gate, 'interval', math.max(claim.per_request, claim.per_token * tokens))
@@ -68,6 +70,9 @@ if claim and claim.gate then
   end
   if now < opens_at or queue then
     call('SADD', claim.gates, gate)
+    if not paced then
+      call('HDEL', gate, 'interval')
+    end
     local lane = gate .. ':' .. claim.lane
     -- A step that was let through too early goes back to the front.
     local front = claim.released and tonumber(call('ZRANGE', lane, 0, 0, 'WITHSCORES')[2])

@@ -4,6 +4,17 @@ local now = clock()
 local LIMIT = 200
 local wake = now + request.longest_sleep
 
+-- A gap in the whole fleet's sweeping means that Redis was down, frozen or refusing writes. No
+-- lease could be renewed meanwhile, so their holders get time to do that before any is taken.
+local own = call('HMGET', request.own, 'swept_at', 'spared_until')
+local gap, spared_until = now - (tonumber(own[1]) or now), tonumber(own[2]) or 0
+if gap > request.lease / 2 then
+  spared_until = now + math.min(math.max(request.lease / 2, 2), 6)
+end
+if gap > 0.1 or gap <= 0 then
+  call('HSET', request.own, 'swept_at', now, 'spared_until', spared_until)
+end
+
 local function first_score(set)
   return tonumber(call('ZRANGE', set, 0, 0, 'WITHSCORES')[2]) or math.huge
 end
@@ -30,34 +41,46 @@ for _, member in ipairs(steps) do
 end
 wake = math.min(wake, first_score(request.due))
 
-local released = {}
+-- A released step takes lane 0 if it is interactive, else lane 3, ahead of new batch work. Few are
+-- let into each at a time: those that waited there for a slot would all reach the gate at once.
+local released, room = {}, {}
+local function has_room(list)
+  room[list] = room[list] or 10 - call('LLEN', request.lists[list])
+  return room[list] > 0
+end
+
 local function release_one(gate)
-  -- Every tenth turn goes to batch work, so that it is never starved for good.
-  local lanes = call('HINCRBY', gate, 'turn', 1) % 10 == 0 and {3, 6, 0} or {0, 3, 6}
-  for _, lane in ipairs(lanes) do
-    local member = call('ZRANGE', gate .. ':' .. lane, 0, 0)[1]
-    if member then
-      call('ZADD', request.sent['0'], now, member)
+  -- After nine interactive turns in a row batch work gets one, so that it never starves.
+  local streak = tonumber(call('HGET', gate, 'streak')) or 0
+  for _, lane in ipairs(streak >= 9 and {3, 6, 0} or {0, 3, 6}) do
+    local member, list = call('ZRANGE', gate .. ':' .. lane, 0, 0)[1], lane == 0 and '0' or '3'
+    if member and has_room(list) then
+      call('ZADD', request.sent[list], now, member)
       call('ZREM', gate .. ':' .. lane, member)
       call('HDEL', request.parked, member)
-      released[#released + 1] = member
+      call('HSET', gate, 'streak', lane == 0 and streak + 1 or 0)
+      released[#released + 1], room[list] = member, room[list] - 1
       return true
     end
   end
-  call('SREM', request.gates, gate)
 end
 
 for _, gate in ipairs(call('SMEMBERS', request.gates)) do
   local state = call('HMGET', gate, 'interval', 'released_until')
   local turn_at = math.max(gate_opens_at(gate), tonumber(state[2]) or 0, now - GATE_SLACK)
-  -- Released steps take the first lane. Keep it short, or they would bury interactive work.
-  local room = 10 - call('LLEN', request.first_lane)
-  while turn_at <= now and room > 0 and release_one(gate) do
-    turn_at, room = turn_at + (tonumber(state[1]) or 0), room - 1
+  -- The claim is what paces. This only keeps the next step back until the last has had time to
+  -- claim, and is capped because an interval reckoned from tokens can be far too long.
+  local interval = math.min(tonumber(state[1]) or 0, 0.25)
+  while turn_at <= now and release_one(gate) do
+    turn_at = turn_at + interval
     call('HSET', gate, 'released_until', turn_at)
   end
+  if call('EXISTS', gate .. ':0', gate .. ':3', gate .. ':6') == 0 then
+    call('SREM', request.gates, gate)
+  else
+    wake = math.min(wake, turn_at > now and turn_at or now + 0.02)
+  end
   keep_gate(gate)
-  wake = math.min(wake, room > 0 and turn_at or now + 0.02)
 end
 
 for _, entry in ipairs(overdue(request.expiry)) do
@@ -74,6 +97,6 @@ for _, entry in ipairs(overdue(request.expiry)) do
 end
 wake = math.min(wake, first_score(request.expiry))
 
-local leases = request.take_leases and borrow(request.leases) or {}
+local leases = now >= spared_until and borrow(request.leases) or {}
 local timers, batches = borrow(request.timers), borrow(request.batch_expiry)
 return {steps, released, leases, timers, batches, tostring(wake - now)}

@@ -1,0 +1,132 @@
+"""What the tests and benchmarks of a fleet share: bad messages, and checks on what is left."""
+
+import base64
+import json
+import signal
+import uuid
+from contextlib import contextmanager
+
+from redraft.schemas.state import LANES
+from redraft.store import keys
+from tests.support.provider import Gate, text
+from tests.support.stack import until
+
+ONE_CALL = {"name": "plain", "writer": {"instructions": "Write."}}
+"""A recipe whose run is one step."""
+
+LASTING = {keys.CATALOG, keys.WORKERS, keys.TOTALS, keys.SWEEP, keys.DEAD_LETTERS}
+"""The keys that belong to no run, and are bounded."""
+
+
+def message(task="redraft.submit", args=(), kwargs=None, *, body=None, **headers):
+    """A Celery message as a producer in any language would put it on Redis."""
+    if not isinstance(body, bytes):
+        body = json.dumps([args, kwargs or {}, {}] if body is None else body).encode()
+    return {
+        "body": base64.b64encode(body).decode(),
+        "content-encoding": "utf-8",
+        "content-type": "application/json",
+        "headers": {"task": task, "id": uuid.uuid4().hex, **headers},
+        "properties": {
+            "body_encoding": "base64",
+            "delivery_tag": uuid.uuid4().hex,
+            "delivery_info": {"exchange": "", "routing_key": "redraft"},
+        },
+    }
+
+
+def changed(original, path, *value):
+    """A copy with the field at a dotted path set to the value, or without it."""
+    copy = holder = json.loads(json.dumps(original))
+    *parents, name = path.split(".")
+    for parent in parents:
+        holder = holder[parent]
+    if value:
+        holder[name] = value[0]
+    else:
+        del holder[name]
+    return copy
+
+
+def junk(secret="junk"):
+    """By name, messages that each belong in the dead-letter list."""
+
+    def submit(**options):
+        return message(args=[{"task": secret}], **options)
+
+    step = {"run_id": "nobody", "iteration": 1, "step": 1, "ticket": 0, "format": 1}
+    return {
+        "not JSON": secret.encode(),
+        "not UTF-8": b"\xff\xfe" + secret.encode(),
+        "empty": b"",
+        "nested too deep": b"[" * 5_000,
+        "an array": [secret],
+        "null": None,
+        "a bare request": {"task": secret},
+        "no headers": changed(submit(), "headers"),
+        "no id": changed(submit(), "headers.id"),
+        "an id that is a list": submit(id=[secret]),
+        "a task that is a list": message([secret]),
+        "no body": changed(submit(), "body"),
+        "no properties": changed(submit(), "properties"),
+        "no delivery tag": changed(submit(), "properties.delivery_tag"),
+        "a numeric delivery tag": changed(submit(), "properties.delivery_tag", 7),
+        "no delivery info": changed(submit(), "properties.delivery_info"),
+        "bad base64": changed(submit(), "body", "a"),
+        "pickle": changed(submit(), "content-type", "application/x-python-serialize"),
+        "a body that is not JSON": message(body=secret.encode()),
+        "a body that is an object": message(body={"task": secret}),
+        "a body of two parts": message(body=[[secret], {}]),
+        "arguments that are text": message(body=[secret, {}, {}]),
+        "options that are text": message(body=[[], {}, secret]),
+        "a bad ETA": submit(eta=secret),
+        "a bad time limit": submit(timelimit=secret),
+        "an unknown task": message("redraft.sbumit", [{"task": secret}]),
+        "a step with no arguments": message("redraft.draft"),
+        "a step with wrong types": message("redraft.draft", kwargs={**step, "step": secret}),
+        "an unknown format": message("redraft.draft", kwargs={**step, "format": 99}),
+    }
+
+
+def push(client, *messages):
+    bodies = [each if isinstance(each, bytes) else json.dumps(each) for each in messages]
+    client.lpush(keys.lane(0), *bodies)
+
+
+def queued(client):
+    return sum(client.llen(keys.lane(lane)) for lane in LANES)
+
+
+def leftovers(client):
+    """Keys that nothing will ever remove."""
+    names = {name.decode() for name in client.keys()} - LASTING
+    return sorted(n for n in names if not n.startswith("_kombu.") and client.ttl(n) == -1)
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def hold_calls(fleet, count, **options):
+    """Start runs of one step, and return them with the gate at which their calls are held."""
+    gate = Gate()
+    fleet.provider.script(writer=[text("held").held(gate)])
+    runs = [fleet.client.submit("Wait", recipe=ONE_CALL, **options) for _ in range(count)]
+    gate.wait(count)
+    fleet.provider.script(writer=["prompt"])
+    return runs, gate
+
+
+def assert_slots(fleet, count):
+    """The fleet makes this many calls at once, and takes no more work than that."""
+    runs, gate = hold_calls(fleet, count)
+    runs.append(fleet.client.submit("One too many", recipe=ONE_CALL))
+    assert runs[-1].wait(0.2).status == "queued" and queued(fleet.redis.client) == 1
+    gate.release()
+    assert {run.result(60).status for run in runs} == {"success"}
+    until(lambda: not queued(fleet.redis.client))
