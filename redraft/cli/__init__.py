@@ -4,6 +4,7 @@ It exits with 0 for success, 1 for any other ending or a failed check, and 2 for
 settings.
 """
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -34,10 +35,13 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.disable()  # imports make no garbage, yet collecting it is a good part of a short command
     try:
         _dispatch(sys.argv[1:] or ["--help"])
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()
 
 
 def _dispatch(arguments: list[str]) -> None:
@@ -61,6 +65,8 @@ def _dispatch(arguments: list[str]) -> None:
     for name in [arguments[0]] if arguments[0] in COMMANDS else COMMANDS:
         module, function = COMMANDS[name].split(":")
         app.command(name)(getattr(import_module(f"redraft.cli.{module}"), function))
+    gc.freeze()
+    gc.enable()
     try:
         app(arguments, prog_name="redraft")
     except RedraftError as error:

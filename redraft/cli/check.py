@@ -44,8 +44,9 @@ def check(
     if as_json:
         emit_json(reviews)
     else:
-        for review in reviews:
-            render.review(emit, review, indent="")
+        for each, review in zip(checks, reviews, strict=True):
+            worded = review.model_copy(update={"feedback": review.feedback or render.rule(each)})
+            render.review(emit, worded, indent="")
     raise typer.Exit(0 if all(review.passed for review in reviews) else 1)
 
 

@@ -1,17 +1,15 @@
 """Following one run in the foreground: its progress, its waits, Ctrl-C, and its result."""
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import NoReturn
-
-import typer
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from redraft.cli import asking, render
 from redraft.cli.session import Session
 from redraft.cli.terminal import activity, emit, emit_json, say
 from redraft.client import RunHandle
-from redraft.errors import Unavailable, WaitTimeout
+from redraft.errors import NotFound, Unavailable, WaitTimeout
 from redraft.schemas.events import Event
 from redraft.schemas.result import Result, Review
 
@@ -25,23 +23,39 @@ _DOING = {
 }
 
 
-def follow(session: Session, run: RunHandle, *, as_json: bool, after: int = 0) -> NoReturn:
-    """Until it ends, or waits for a person who is not at the terminal. Then exit."""
+def follow(
+    session: Session,
+    run: RunHandle,
+    *,
+    as_json: bool,
+    after: int = 0,
+    start: Callable[[], None] = lambda: None,
+) -> Result:
+    """Until it ends, or waits for a person who is not at the terminal.
+
+    `start` submits it, so that there is no moment at which Ctrl-C would leave it running.
+    """
+    follower = _Follower(session, run, as_json, after)
     try:
         with _hang_up_interrupts():
-            result = _Follower(session, run, as_json, after).to_rest()
-    except KeyboardInterrupt:
-        result = run.cancel()
+            start()
+            result = follower.to_rest()
+    except KeyboardInterrupt as interrupt:
+        try:
+            result = run.cancel()
+        except NotFound:
+            raise interrupt from None
     activity(None)
-    report(session, result, as_json=as_json)
-    raise typer.Exit(0 if result.status == "success" else 1)
+    report(session, result, as_json=as_json, asked=follower.asked)
+    return result
 
 
-def report(session: Session, result: Result, *, as_json: bool) -> None:
+def report(session: Session, result: Result, *, as_json: bool, asked: str | None = None) -> None:
+    """`asked` is the id of a wait that is on the screen already."""
     if as_json:
         emit_json(result)
         return
-    if result.waiting:
+    if result.waiting and result.waiting.wait_id != asked:
         render.wait(say, result.waiting)
     elif result.output is not None and result.ended:
         say()
@@ -74,27 +88,35 @@ class _Follower:
     def __init__(self, session: Session, run: RunHandle, quiet: bool, after: int) -> None:
         self._session, self._run, self._quiet, self._after = session, run, quiet, after
         self._doing = "Waiting for a worker"
+        self.asked: str | None = None
 
     def to_rest(self) -> Result:
         while True:
             event = self._next_rest()
-            result = self._run.result(None) if event.type == "run.ended" else self._run.get()
-            if result.ended:
+            if event.type == "run.ended":
                 return self._run.result()
+            result = self._run.wait(0)
             # Someone else may have replied already.
             if result.waiting and result.waiting.wait_id == event.data["wait_id"]:
                 activity(None)
-                if not (asking.has_terminal() and asking.ask(self._run, result.waiting)):
+                if not asking.has_terminal():
+                    return result
+                self.asked = result.waiting.wait_id
+                if not asking.ask(self._run, result.waiting):
                     return self._run.wait(0)
 
     def _next_rest(self) -> Event:
         while True:
-            with suppress(WaitTimeout):
+            try:
                 for event in self._run.events(self._after, timeout=1):
                     self._after = event.id
                     self._show(event)
                     if event.type in ("run.ended", "run.waiting"):
                         return event
+            except WaitTimeout:
+                pass
+            except Unavailable:
+                time.sleep(1)
             self._session.check()
             self._show_activity()
 

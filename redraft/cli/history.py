@@ -16,7 +16,7 @@ from redraft.template import as_text
 
 
 def show(run_id: RunId, as_json: JsonOption = False) -> None:
-    """Show a run: every draft, what changed, its reviews, and how it ended."""
+    """Show a run's drafts, changes, reviews and ending."""
     with open_session() as session:
         run = session.client.get(run_id)
         if as_json:
@@ -30,7 +30,7 @@ def show(run_id: RunId, as_json: JsonOption = False) -> None:
 def _show(run: FullRun) -> None:
     emit(f"Run {run.run_id}", "bold")
     emit(f"Recipe {run.recipe}, created {_when(run.created_at)}", "dim")
-    for name, value in {**({"task": run.task} if run.task else {}), **run.inputs}.items():
+    for name, value in {**({"Task": run.task} if run.task else {}), **run.inputs}.items():
         emit(f"{name}: {as_text(value)}", wrap=True)
     if run.plan:
         steps = "\n".join(f"- {query}" for query in run.plan.subqueries)

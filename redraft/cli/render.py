@@ -5,7 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
-from redraft.cli.terminal import Style, count, money
+from redraft.checks import describe
+from redraft.cli.terminal import Style, count, money, shorten
+from redraft.schemas.checks import Check
 from redraft.schemas.result import ENDINGS, Result, Review, Usage, Waiting
 
 QUOTED = "  │ "
@@ -31,8 +33,8 @@ def review(out: Out, given: Review, indent: str = "  ") -> None:
     if given.kind == "note":
         out(f"- {given.feedback}", "dim", indent=indent, wrap=True)
         return
-    mark, style = ("✓", "good") if given.passed else ("✗", "bad")
-    assert style in ("good", "bad")
+    mark = "✓" if given.passed else "✗"
+    style: Style = "good" if given.passed else "bad"
     if given.kind != "critic":
         said = f": {given.feedback}" if given.feedback else ""
         out(f"{mark} {given.source}{said}", style, indent=indent, wrap=True)
@@ -42,6 +44,11 @@ def review(out: Out, given: Review, indent: str = "  ") -> None:
         out(given.feedback.strip(), indent=indent + "  ", wrap=True)
     for criterion in given.unmet:
         out(f"- unmet: {criterion}", indent=indent + "  ", wrap=True)
+
+
+def rule(check: Check) -> str:
+    """What the writer is told, less its being addressed to the writer."""
+    return shorten(describe(check).removeprefix("Your response ").removesuffix("."), 200)
 
 
 def changes(out: Out, before: str, after: str) -> None:

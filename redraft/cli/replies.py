@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from redraft.admission import permitted
 from redraft.cli import options
@@ -107,7 +107,8 @@ def _reply(
                 say("The reply is recorded. No worker is running, so this command carries on.")
             session.tell_of_other_runs(own=1)
             session.work(recipe)
-            follow(session, handle, as_json=as_json, after=run.events)
+            result = follow(session, handle, as_json=as_json, after=run.events)
+            raise Exit(0 if result.status in ("success", "waiting") else 1)
         if result.ended or result.waiting:
             report(session, result, as_json=as_json)
             return

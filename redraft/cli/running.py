@@ -2,18 +2,21 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from redraft.admission.parsing import parse
+from redraft.admission.permitted import models_of, tools_of
 from redraft.admission.resolving import resolve
-from redraft.cli import asking, options
+from redraft.checks import fill_checks
+from redraft.cli import asking, options, render
 from redraft.cli.following import follow
-from redraft.cli.session import Session, open_session
-from redraft.cli.terminal import emit, emit_json
+from redraft.cli.session import Session, notice, open_session
+from redraft.cli.terminal import count, emit, emit_json, say
 from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Request
 from redraft.service import runs
+from redraft.template import values_of
 
 Task = Annotated[
     str | None, Argument(metavar="TASK", help="What to write. `-` reads it from standard input.")
@@ -90,7 +93,26 @@ def _run(session: Session, request: Request, as_json: bool) -> None:
     _admit(session, request)  # before a worker is started, or a model downloaded, for nothing
     session.tell_of_other_runs()
     session.work(request.recipe, request.model)
-    follow(session, session.client.submit_request(request), as_json=as_json)
+    handle = session.client.run(runs.new_id())
+
+    def start() -> None:
+        session.client.submit_request(request.model_copy(update={"run_id": handle.id}))
+        if not as_json:
+            _introduce(handle.id, request, session.client.catalog())
+
+    result = follow(session, handle, as_json=as_json, start=start)
+    raise Exit(0 if result.status == "success" else 1)
+
+
+def _introduce(run_id: str, request: Request, catalog: Catalog) -> None:
+    resolved = resolve(request, catalog)
+    recipe = resolved.recipe
+    models = dict.fromkeys(name or catalog.default_model for name in models_of(recipe))
+    drafts = count(resolved.rules.max_iterations, "draft")
+    say(f"Run {run_id}: recipe {recipe.name}, on {' and '.join(models)}, at most {drafts}", "dim")
+    checks = recipe.checks + (recipe.compose.checks if recipe.compose else [])
+    for check in fill_checks(checks, values_of(request.task, request.inputs)):
+        say(f"- {check.type}: {render.rule(check)}", "dim", indent="  ")
 
 
 def _submit(session: Session, request: Request, as_json: bool) -> None:
@@ -106,5 +128,11 @@ def _admit(session: Session, request: Request) -> Catalog:
     catalog = session.catalog(request.model)
     if isinstance(request.recipe, str):
         options.named_recipe(request.recipe, catalog.recipes)
-    resolve(request, catalog).check_inputs(request.task, request.inputs)
+    resolved = resolve(request, catalog)
+    resolved.check_inputs(request.task, request.inputs)
+    if session.source_given and "search" not in tools_of(resolved.recipe):
+        notice(
+            f"--source has no effect: the recipe {resolved.recipe.name} does not search. The "
+            "recipes research and agent do."
+        )
     return catalog

@@ -11,7 +11,7 @@ from redraft.cli.options import named_recipe
 from redraft.cli.terminal import activity, count, say
 from redraft.client import Client
 from redraft.embedded import Stack
-from redraft.embedded.choice import falls_back, target_of
+from redraft.embedded.choice import default_model, fit_for, target_of
 from redraft.embedded.stack import Owner
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.models.names import key_variable, missing_credentials
@@ -56,12 +56,12 @@ class Session:
     ) -> None:
         self.settings, self.client, self.store = settings, client, store
         self.embedded = stack is not None
-        self._stack, self._source_given = stack, source
+        self._stack, self.source_given = stack, source
 
     @property
     def source_option(self) -> str:
         """What a later command needs, to give this one's runs the same folder."""
-        given = self.embedded and self._source_given
+        given = self.embedded and self.source_given
         return f" --source {shlex.quote(str(self.settings.source_dir))}" if given else ""
 
     def has_worker(self) -> bool:
@@ -91,8 +91,10 @@ class Session:
             for name in filter(None, models):
                 if problem := missing_credentials(settings, target_of(settings, name)):
                     raise SettingsError(problem)
-        activity("Starting a worker")
-        owner = self._stack.work(settings)
+        for name in filter(None, models):
+            if name != default_model(settings):
+                settings = fit_for(settings, name, notice)
+        owner = self._stack.work(settings, starting=lambda: activity("Starting a worker"))
         activity(None)
         if owner:
             self._fit_to_join(owner, models)
@@ -132,15 +134,14 @@ class Session:
     def _fit_to_join(self, owner: Owner, models: list[str | None]) -> None:
         settings, catalog = self.settings, self.client.catalog()
         self._need_source(catalog)
-        whose = f"The embedded worker belongs to another command (process {owner.pid})"
         theirs = catalog.default_model
-        if None in models and theirs != ("local" if falls_back(settings) else settings.model):
+        if None in models and theirs != default_model(settings):
             if "model" in settings.model_fields_set:
                 raise SettingsError(
-                    f"{whose} and uses the model {theirs}, but yours is {settings.model}. Wait "
+                    f"{owner} and uses the model {theirs}, but yours is {settings.model}. Wait "
                     "until that command ends, or name a model with --model."
                 )
-            notice(f"{whose}, so this uses its model, {theirs}.")
+            notice(f"{owner}, so this uses its model, {theirs}.")
         for name in filter(None, models):
             if name in catalog.models and name not in settings.models:
                 continue
@@ -150,21 +151,20 @@ class Session:
             )
             if missing_credentials(with_their_keys, target):
                 raise SettingsError(
-                    f"{whose}, which has no {key_variable(settings, target)} for the model {name}. "
+                    f"{owner}, which has no {key_variable(settings, target)} for the model {name}. "
                     "Wait until that command ends, or restart it with the key set."
                 )
 
     def _need_source(self, catalog: Catalog) -> None:
         wanted, theirs = self.settings.source_dir, catalog.sources.get("search")
-        if not self._source_given or (theirs and Path(theirs).resolve() == wanted):
+        if not self.source_given or (theirs and Path(theirs).resolve() == wanted):
             return
         has = f"searches {theirs}" if theirs else "has no folder to search"
         owner = self._stack and self._stack.owner()
         if owner:
             raise SettingsError(
-                f"--source {wanted}: the embedded worker belongs to another command (process "
-                f"{owner.pid}), and {has}. Wait until that command ends, or restart it with this "
-                "--source."
+                f"{owner} and {has}, so it cannot search {wanted}. Wait until that command ends, "
+                "or restart it with this --source."
             )
         raise SettingsError(
             f"--source {wanted}: the workers read the folder, and the last one that started {has}. "

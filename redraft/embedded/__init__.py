@@ -19,8 +19,8 @@ __all__ = ["Stack", "embedded_stack"]
 def embedded_stack(settings: Settings, worker: bool = True) -> Iterator[str]:
     """Start or join the stack, and yield its Redis URL. Notices go to stderr."""
     with closing(Stack(settings, _to_stderr)) as stack:
-        if worker:
-            stack.work(settings)
+        if worker and (owner := stack.work(settings)):
+            stack.tell_what_is_lacking(owner, settings)
         yield stack.url
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.models import local
 from redraft.models.names import Target, api_key, missing_credentials, resolve
+from redraft.schemas.fleet import Catalog
 from redraft.settings import Settings
 
 Say = Callable[[str], None]
@@ -31,26 +32,47 @@ def falls_back(settings: Settings) -> bool:
     )
 
 
+def default_model(settings: Settings) -> str:
+    return "local" if falls_back(settings) else settings.model
+
+
+def lacking(settings: Settings, catalog: Catalog) -> list[str]:
+    """What these settings would give a worker, and the one that published `catalog` has not."""
+    found = []
+    if (model := default_model(settings)) != catalog.default_model:
+        found.append(f"it uses the model {catalog.default_model}, not {model}")
+    for name, tool in settings.all_tools.items():
+        if tool.folder and catalog.sources.get(name) != str(tool.folder):
+            found.append(f"it does not search {tool.folder}")
+        elif name not in catalog.tools:
+            found.append(f"it has no tool {name}")
+    return found
+
+
 def prepare(settings: Settings, say: Say) -> Settings:
     """The settings for the worker. A local model's weights are fetched first."""
-    fell_back = falls_back(settings)
-    if fell_back:
-        settings = settings.model_copy(update={"model": "local"})
-    target = target_of(settings)
-    if problem := missing_credentials(settings, target):
-        raise SettingsError(f"{problem} Or choose the model `local`, which needs none.")
+    if not falls_back(settings):
+        if problem := missing_credentials(settings, target_of(settings)):
+            raise SettingsError(f"{problem} Or choose the model `local`, which needs none.")
+        return fit_for(settings, settings.model, say)
+    settings = settings.model_copy(update={"model": "local"})
+    try:
+        return fit_for(settings, "local", say, "GEMINI_API_KEY is not set, so this uses")
+    except SettingsError as error:
+        raise SettingsError(f"{error} Or set GEMINI_API_KEY.") from None
+
+
+def fit_for(settings: Settings, model: str, say: Say, lead: str = "Using") -> Settings:
+    """If that model runs on this machine, fetch it and allow it the time that it needs."""
+    target = target_of(settings, model)
     if target.provider != "local":
         return settings
     weights = target.model or local.DEFAULT_WEIGHTS
-    lead = "GEMINI_API_KEY is not set, so this uses" if fell_back else "Using"
     say(
         f"{lead} the local model ({weights}). A small model is a lenient critic: rely on the "
         "checks, not its scores."
     )
-    try:
-        local.fetch_weights(weights, settings.cache_dir, say)
-    except SettingsError as error:
-        raise SettingsError(f"{error}{' Or set GEMINI_API_KEY.' if fell_back else ''}") from None
+    local.fetch_weights(weights, settings.cache_dir, say)
     if "call_timeout_seconds" in settings.model_fields_set:
         return settings
     return settings.model_copy(update={"call_timeout_seconds": LOCAL_CALL_TIMEOUT_SECONDS})

@@ -39,11 +39,12 @@ class Server:
 
     def ensure(self) -> None:
         """Return once it answers, starting it unless another command has."""
-        deadline = time.monotonic() + START_SECONDS
-        while not self._answers():
+        began = time.monotonic()
+        while not (reply := self._ping()).startswith(b"+PONG"):
+            patience = START_SECONDS if reply.startswith(b"-LOADING") else STOP_SECONDS
             if self._running.take():
                 self._start()
-            elif time.monotonic() > deadline:
+            elif time.monotonic() - began > patience:
                 raise SettingsError(
                     f"The embedded Valkey of {self.folder} runs, but does not answer at "
                     f"{self._socket}. End the other redraft commands, then try again."
@@ -96,15 +97,15 @@ class Server:
                 "REDRAFT_DATA_DIR to another folder, or REDRAFT_REDIS_URL to a Redis of your own."
             )
 
-    def _answers(self) -> bool:
+    def _ping(self) -> bytes:
         with socket.socket(socket.AF_UNIX) as link:
             link.settimeout(5)
             try:
                 link.connect(str(self._socket))
                 link.sendall(b"PING\r\n")
-                return link.recv(64).startswith(b"+PONG")
+                return link.recv(256)
             except OSError:
-                return False
+                return b""
 
 
 def _binary() -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
@@ -28,6 +29,9 @@ class Owner(NamedTuple):
     pid: int
     variables: list[str]
     """The names that are set in its environment, so that others can tell which keys it has."""
+
+    def __str__(self) -> str:
+        return f"The embedded worker belongs to another command (process {self.pid})"
 
 
 class Stack:
@@ -70,13 +74,13 @@ class Stack:
         except ValueError:  # being written
             return None
 
-    def work(self, settings: Settings) -> Owner | None:
+    def work(self, settings: Settings, starting: Callable[[], None] = lambda: None) -> Owner | None:
         """Return once a worker takes steps: with its owner if that is another command.
 
         From then on, this command starts one with these settings whenever there is none.
         """
         began, told = time.monotonic(), False
-        while (owner := self.owner()) is None and not self._start_worker(settings):
+        while (owner := self.owner()) is None and not self._start_worker(settings, starting):
             if not told and time.monotonic() - began > 3:
                 self._say("Waiting for another command's worker to start or stop.")
                 told = True
@@ -84,12 +88,17 @@ class Stack:
         self._wanted = settings
         return None if self._worker else owner
 
+    def tell_what_is_lacking(self, owner: Owner, settings: Settings) -> None:
+        catalog = self._store.fleet.catalog()
+        if catalog and (lacks := choice.lacking(settings, catalog)):
+            self._say(f"{owner}, and {'; '.join(lacks)}. That holds until that command ends.")
+
     def own(self, settings: Settings) -> Settings:
         """For a process that is itself a worker: wait to be the owner; return its settings."""
         told = False
         while not self._owning.take():
             if not told and (owner := self.owner()):
-                self._say(f"Process {owner.pid} runs the embedded worker. Waiting to take over.")
+                self._say(f"{owner}. Waiting to take over.")
                 told = True
             time.sleep(WATCH_SECONDS)
         return self._prepared(settings)
@@ -117,11 +126,14 @@ class Stack:
         settings = choice.prepare(settings, self._say)
         return settings.model_copy(update={"redis_url": SecretStr(self.url)})
 
-    def _start_worker(self, settings: Settings) -> bool:
+    def _start_worker(
+        self, settings: Settings, starting: Callable[[], None] = lambda: None
+    ) -> bool:
         if not self._owning.take():
             return False
         try:
             settings = self._prepared(settings)
+            starting()
             self._forget_workers()
             with self._changing:
                 if self._closed.is_set():
@@ -175,5 +187,5 @@ class Stack:
         if (worker := self._worker) and worker.process.gone() and not self._closed.is_set():
             self._say(f"The embedded worker died; starting another. Its log is {worker.log}.")
             self._drop_worker()
-        if self._worker is None and self._start_worker(self._wanted):
+        if self._worker is None and self._start_worker(self._wanted, lambda: None):
             self._say("This command now runs the embedded worker.")

@@ -1,0 +1,51 @@
+"""The embedded stack's choice of model, and its bounded log."""
+
+import os
+import sys
+
+import pytest
+
+from redraft.embedded import choice, keeper
+from redraft.embedded.kept import Kept
+from redraft.embedded.locks import Lock
+from redraft.settings import load_settings
+
+
+@pytest.mark.parametrize(
+    ("env", "model"),
+    [
+        ({}, "local"),
+        ({"GEMINI_API_KEY": "a-key"}, "gemini-4-hydrogen"),
+        ({"GEMINI_API_KEY": "a badly pasted kéy"}, "gemini-4-hydrogen"),
+        ({"GOOGLE_GENAI_USE_VERTEXAI": "true"}, "gemini-4-hydrogen"),
+        ({"REDRAFT_MODEL": "gemini-4-hydrogen"}, "gemini-4-hydrogen"),
+        ({"REDRAFT_ALLOWED_MODELS": "gemini-4-hydrogen"}, "gemini-4-hydrogen"),
+    ],
+)
+def test_only_a_model_that_nobody_chose_falls_back_and_only_with_no_key(env, model):
+    assert choice.default_model(load_settings(env)) == model
+
+
+@pytest.mark.parametrize(
+    ("env", "seconds"),
+    [
+        ({"REDRAFT_MODEL": "local:w.gguf"}, 900),
+        ({"REDRAFT_MODEL": "local:w.gguf", "REDRAFT_CALL_TIMEOUT_SECONDS": "120"}, 120),
+        ({"GEMINI_API_KEY": "a-key"}, 120),
+    ],
+)
+def test_the_local_model_gets_longer_for_a_call_unless_the_user_chose(tmp_path, env, seconds):
+    (tmp_path / "w.gguf").touch()
+    assert choice.prepare(load_settings(env), print).call_timeout_seconds == seconds
+
+
+def test_a_log_keeps_its_newest_lines_within_a_bound(tmp_path):
+    lock = Lock(tmp_path / "lock")
+    lock.take()
+    chatter = "print('ready')\nfor n in range(700): print(n, 'x' * 10_000)"
+    command = [sys.executable, "-c", chatter]
+    kept = Kept(command, env=os.environ, log=tmp_path / "log", ready="ready", hold=lock)
+    assert kept.started(60) and kept.gone(60)
+    assert sum(log.stat().st_size for log in tmp_path.glob("log*")) < 2.1 * keeper.LOG_BYTES
+    assert (tmp_path / "log").read_text().splitlines()[-1].startswith("699 ")
+    assert lock.is_free()
