@@ -111,7 +111,7 @@ def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim
 def _claim(
     runtime: Runtime, given: _Arguments, claim: signals.Claim
 ) -> tuple[Claimed | str, Target | None]:
-    stored = runtime.store.runs.load(given.run_id)
+    stored = runtime.store.runs.load_for(given.run_id, given.step, given.ticket)
     run, step = stored.run, stored.run.step(given.step, given.ticket)
     if step is None:
         return "dropped: stale", None
@@ -160,7 +160,7 @@ def _perform(job: Job) -> signals.Outcome:
         failure = error.failure
     except InvalidRequest as error:
         failure = Failure(kind="fatal", cause=str(error))
-    except BaseException as error:  # a plugin's sys.exit() too
+    except Exception as error:
         where = {"run_id": job.run.id, "step": job.step.kind, "iteration": job.step.iteration}
         log.exception("step_error", extra=where)
         cause = f"an error in the worker ({type(error).__name__}); see its log"
