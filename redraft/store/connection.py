@@ -15,6 +15,7 @@ from redis.retry import Retry
 
 from redraft.errors import SettingsError, Unavailable
 from redraft.store.address import parse_address
+from redraft.store.links import Links
 
 Command = Sequence[Any]
 
@@ -28,10 +29,8 @@ class Connection:
         self.address = parse_address(url)
         tcp = not self.address.redis_py.startswith("unix:")
         try:
-            self._pool: Any = redis.BlockingConnectionPool.from_url(
+            self._pool = redis.ConnectionPool.from_url(
                 self.address.redis_py,
-                max_connections=connections,
-                timeout=2 * REPLY_SECONDS,
                 socket_connect_timeout=CONNECT_SECONDS,
                 socket_timeout=REPLY_SECONDS,
                 # Callers decide what is safe to repeat.
@@ -39,7 +38,9 @@ class Connection:
                 protocol=2,
                 **({"socket_keepalive": True} if tcp else {}),
             )
-        except ValueError as error:
+            self._links = Links(self._pool, connections, patience=2 * REPLY_SECONDS)
+            self._links.give_back(self._links.take())  # tries the options; connects nowhere yet
+        except (ValueError, TypeError, redis.RedisError) as error:
             raise SettingsError(f"The Redis URL has an option that is not valid: {error}") from None
         self.client = redis.Redis(connection_pool=self._pool)
         self._clock_offset = 0.0
@@ -80,20 +81,21 @@ class Connection:
         return round(time.monotonic() + self._clock_offset, 6)
 
     def close(self) -> None:
+        self._links.close()
         self._pool.disconnect()
 
     def _exchange(self, commands: Sequence[Command]) -> list[Any]:
         if not commands:
             return []
-        link: Any = self._pool.get_connection()
+        link = self._links.take()
         try:
-            link.send_packed_command(link.pack_commands(commands))
+            link.send_packed_command([b"".join(link.pack_commands(commands))])
             replies = [_read(link) for _ in commands]
         except BaseException:
             link.disconnect()  # replies may be left unread
             raise
         finally:
-            self._pool.release(link)
+            self._links.give_back(link)
         return replies
 
 

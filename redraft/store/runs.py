@@ -25,6 +25,8 @@ _BATCH_STOPS: dict[str, tuple[Reason, str]] = {
     "cancelled": ("cancelled", "not started: the batch was cancelled"),
 }
 
+RECENT_RUNS = 500
+
 _jumps = random.Random()
 
 
@@ -64,12 +66,20 @@ class Claimed(NamedTuple):
 class Runs:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
+        self._recent: dict[str, Stored] = {}
 
     def find(self, run_id: str) -> Stored | None:
         return _stored(*self._redis.call("HMGET", keys.run(run_id), "version", "state"))
 
     def load(self, run_id: str) -> Stored:
         return self.find(run_id) or no_such_run(run_id)
+
+    def load_for(self, run_id: str, step: int, ticket: int) -> Stored:
+        """The run, to claim that step. If this process enqueued the step it need not read it back:
+        should the run have changed since, the claim's compare-and-set finds out."""
+        recent = self._recent.pop(run_id, None)
+        found = recent and recent.run.step(step, ticket)
+        return recent if recent and found and found.owner is None else self.load(run_id)
 
     def records(self, run_id: str, names: Sequence[str]) -> Records:
         values = self._redis.call("HMGET", keys.run(run_id), *names) if names else []
@@ -165,7 +175,12 @@ class Runs:
             )
         if gate and isinstance(outcome, signals.Failed) and (pause := _pause(outcome)):
             also.append(("PAUSE", keys.gate(gate.model), self._redis.now() + pause))
-        return self.apply(claimed.stored, outcome, also).run
+        stored = self.apply(claimed.stored, outcome, also)
+        if len(self._recent) >= RECENT_RUNS:  # other workers took their next steps
+            self._recent.clear()
+        if stored.run.steps:
+            self._recent[stored.run.id] = stored
+        return stored.run
 
     def _start(self, new: NewRun) -> Transition:
         move = advance(new.run, signals.Start(new.draft), self._redis.now())
