@@ -1,0 +1,59 @@
+// Shows the view that the address names. A view lives until its signal is aborted.
+
+import { el } from "./lib/dom.js";
+import { empty } from "./parts/bits.js";
+import { watchFleet } from "./parts/fleet.js";
+import { batchView } from "./views/batch.js";
+import { batchesView } from "./views/batches.js";
+import { inboxView } from "./views/inbox.js";
+import { newRunView } from "./views/new-run.js";
+import { runView } from "./views/run.js";
+import { runsView } from "./views/runs.js";
+
+const VIEWS = new Map([
+  ["runs", runsView],
+  ["runs/id", runView],
+  ["new", newRunView],
+  ["review", inboxView],
+  ["batches", batchesView],
+  ["batches/id", batchView],
+]);
+
+const main = document.getElementById("view");
+let leaving = new AbortController();
+
+async function show() {
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
+  const [section, id] = (path || "runs").split("/");
+  for (const link of document.querySelectorAll("nav [data-section]")) {
+    link.ariaCurrent = link.dataset.section === section ? "page" : null;
+  }
+  const root = el("div");
+  main.replaceChildren(root);
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  try {
+    const view = VIEWS.get(id ? `${section}/id` : section);
+    if (!view) throw new Error("There is no such page.");
+    await view({
+      root,
+      id: id && decodeURIComponent(id),
+      query: new URLSearchParams(search),
+      signal,
+    });
+  } catch (error) {
+    if (signal.aborted) return;
+    leaving.abort();
+    const again = el("button.button", { onclick: show }, "Try again");
+    root.replaceChildren(
+      el("h1.unseen", "Error"),
+      empty("This cannot be shown", error.message, again),
+    );
+  }
+}
+
+addEventListener("hashchange", show);
+show();
+watchFleet();

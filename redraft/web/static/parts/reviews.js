@@ -1,0 +1,55 @@
+// What the checks, the critics and people said of one text.
+
+import { el } from "../lib/dom.js";
+import { capital, words } from "../lib/format.js";
+import { mark } from "./bits.js";
+
+const verdict = (review) =>
+  mark(review.passed ? "pass" : "fail", review.passed ? "Passed" : "Not passed");
+
+export function reviewList(reviews) {
+  const quiet = reviews.filter((review) => review.kind === "check" && review.passed);
+  const rest = reviews.filter((review) => !quiet.includes(review));
+  if (!reviews.length) return null;
+  return el(
+    "ul.reviews",
+    quiet.length > 0 &&
+      passedChecks(
+        quiet,
+        rest.some((review) => review.kind === "check"),
+      ),
+    rest.map(reviewItem),
+  );
+}
+
+function passedChecks(checks, othersFailed) {
+  const names = checks.map((check) =>
+    el("span", { title: check.feedback }, check.source.replaceAll("_", " ")),
+  );
+  return el(
+    "li",
+    verdict(checks[0]),
+    el("div", el("b", othersFailed ? "Passed" : "Checks passed"), el("span.names", names)),
+  );
+}
+
+function reviewItem(review) {
+  const name = review.kind === "check" ? `${words(review.source)} check` : capital(review.source);
+  return el(
+    "li",
+    review.kind === "note" ? mark("idle") : verdict(review),
+    el(
+      "div",
+      el("b", name),
+      review.score !== null &&
+        el("span.score", el("strong", review.score), `/10 · bar ${review.bar}`),
+      el("span.feedback", { dir: "auto" }, review.feedback),
+      review.kind === "critic" &&
+        review.unmet.length > 0 &&
+        el(
+          "ul.unmet",
+          review.unmet.map((criterion) => el("li", `Unmet: ${criterion}`)),
+        ),
+    ),
+  );
+}

@@ -1,0 +1,44 @@
+// A list of runs, one link a row.
+
+import { runPath } from "../lib/api.js";
+import { el, sync } from "../lib/dom.js";
+import { clip, money } from "../lib/format.js";
+import { statusPill } from "./bits.js";
+
+/** `show` takes rows of { run, title, under, last }; `names` head the first and last columns. */
+export function runRows([first, last]) {
+  const list = el("ul");
+  const heads = [first, "Status", "Score", "Drafts", "Cost", last].map((name) => el("span", name));
+  const node = el("div.card.rows", el("div.heads", { "aria-hidden": "true" }, heads), list);
+  const entry = ({ run, title, under, last }) => {
+    const { run_id, status, score, iterations, usage } = run;
+    return [
+      run_id,
+      [run_id, clip(title, 300), clip(under, 300), status, score, iterations, usage.cost_usd, last],
+      draw,
+    ];
+  };
+  return { node, show: (rows) => sync(list, rows.map(entry)) };
+}
+
+const figure = (name, value) =>
+  el(
+    value === null ? "span.figure.blank" : "span.figure",
+    el("span.name", `${name} `),
+    value ?? "–",
+  );
+
+const draw = ([id, title, under, status, score, drafts, cost, last]) =>
+  el(
+    "li",
+    el(
+      "a",
+      { href: `#/${runPath(id)}` },
+      el("span.what", el("b", { dir: "auto" }, title), el("span.hint", { dir: "auto" }, under)),
+      el("span", statusPill(status)),
+      figure("Score", score),
+      figure("Drafts", drafts),
+      figure("Cost", money(cost)),
+      el("span.last", last),
+    ),
+  );
