@@ -34,7 +34,7 @@ run: $(VENV)/.base
 	@$(BIN)/redraft run $(CHECKS) $(ARGS) -- "$$TASK"
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,6 +1,5 @@
 """With no REDRAFT_REDIS_URL: the stack that commands start, share, hand over and leave."""
 
-import json
 import signal
 from contextlib import closing
 
@@ -61,8 +60,8 @@ def test_a_run_starts_its_own_stack_and_leaves_history_but_no_process(redraft, p
     assert redraft.processes() == []
 
     assert [run["output"] for run in redraft("list", "--json").json] == ["Tea."]
-    logged = [json.loads(line) for line in (data / "worker.log").read_text().splitlines()]
-    assert "draft" in [line["step"] for line in logged if line["action"] == "step"]
+    log = (data / "worker.log").read_text()
+    assert '"step": "draft"' in log and "Describe tea" not in log
     assert [path for path in data.rglob("*") if path.stat().st_mode & 0o077] == []
 
 
@@ -228,6 +227,7 @@ def test_the_loop_runs_on_a_real_model(tmp_path):
         done = redraft.start("run", task, "--model", f"local:{SMALL}", *arguments).finish(800)
         assert redraft.processes() == []
     # The model may get it wrong, but the ending must be true to what it wrote.
+    assert done.code in (0, 1), done.err
     result = done.json
     assert (result["status"] == "success") == ("paris" in result["output"].lower())
     assert done.code == (result["status"] != "success")
