@@ -8,6 +8,7 @@ from typing import Any
 
 from celery import Celery, signals
 from kombu import Exchange, Queue
+from kombu.transport import TRANSPORT_ALIASES
 
 from redraft import tasks
 from redraft.models import local
@@ -23,6 +24,8 @@ from redraft.workers.lifecycle import Lifecycle
 from redraft.workers.logs import configure_logging
 
 DEFAULT_CONCURRENCY = 100
+TRANSPORT = "redraft"
+TRANSPORT_ALIASES[TRANSPORT] = "redraft.workers.transport:Transport"
 
 
 class App(Celery):  # type: ignore[misc]
@@ -47,6 +50,7 @@ def create_app(settings: Settings) -> App:
         os.environ.pop(f"CELERY_{name}", None)
     app.conf.update(_configuration(settings, parse_address(app.redis_url).celery))
     app.steps["worker"].add(Lifecycle)
+    signals.celeryd_init.connect(configure_logging)  # in time for its first warnings
     signals.setup_logging.connect(configure_logging)
     signals.import_modules.connect(adapt_celery_command)
     tasks.register(app, Request)
@@ -81,8 +85,9 @@ def _concurrency(settings: Settings) -> int:
 def _configuration(settings: Settings, url: str) -> dict[str, object]:
     tcp = not url.startswith("redis+socket:")
     return {
-        "broker_url": url,
-        "broker_transport": "redraft.workers.transport:Transport",
+        # In a socket URL the scheme names the transport, and kombu ignores the setting.
+        "broker_url": url if tcp else TRANSPORT + url.removeprefix("redis"),
+        "broker_transport": TRANSPORT,
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
         "broker_channel_error_retry": True,  # else a full or read-only Redis kills the worker

@@ -1,4 +1,4 @@
-"""Task events for Flower, sent several at a time.
+"""What a worker tells Flower. Task events are sent several at a time.
 
 Celery publishes them almost one by one, from the thread that also receives every message.
 """
@@ -12,7 +12,9 @@ from celery.app import events
 from celery.events import dispatcher
 from celery.events.event import Event
 from celery.utils.time import utcoffset
+from celery.worker.control import inspect_command
 from kombu.exceptions import OperationalError
+from kombu.utils.url import maybe_sanitize_url
 from redis import RedisError
 
 FLUSH_SECONDS = 0.2
@@ -69,3 +71,12 @@ class Dispatcher(dispatcher.EventDispatcher):  # type: ignore[misc]
 
 class Events(events.Events):  # type: ignore[misc]
     dispatcher_cls = "redraft.workers.events:Dispatcher"
+
+
+@inspect_command()  # type: ignore[untyped-decorator]
+def stats(state: Any, **_: object) -> Any:
+    """Celery's own gives a socket's whole URL as the host name, password included."""
+    found = state.consumer.controller.stats()
+    if isinstance(broker := found.get("broker"), dict):
+        broker["hostname"] = maybe_sanitize_url(broker["hostname"])
+    return found

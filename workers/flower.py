@@ -1,5 +1,6 @@
 """Flower, set up for Redraft: by `redraft flower`, and by `celery -A redraft.workers flower`."""
 
+import asyncio
 import ipaddress
 import logging
 import os
@@ -11,7 +12,10 @@ from typing import Any
 
 from redraft.errors import SettingsError, missing_extra
 from redraft.schemas.message import QUEUE
+from redraft.schemas.state import LANES
 from redraft.settings import Settings
+from redraft.store import Store
+from redraft.store.address import parse_address
 
 USER = "redraft"
 """The name that goes with REDRAFT_API_TOKEN as a password."""
@@ -118,7 +122,22 @@ def _is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+class _Lanes:
+    """In place of Flower's own reader of queues, which drops a Redis URL's options."""
+
+    def __init__(self, url: str) -> None:
+        self._store = Store(url, connections=2)
+
+    async def queues(self, names: object) -> list[dict[str, object]]:
+        depths = (await asyncio.to_thread(self._store.fleet.status)).queues
+        return [{"name": QUEUE, "messages": sum(depths[lane] for lane in LANES.values())}]
+
+
 def _adapt(app: Any, options: Any) -> None:
+    from flower.views import BaseHandler
+
+    lanes = _Lanes(app.redis_url)
+    BaseHandler.get_broker = lambda handler: lanes
     # A revoked step would be sent again for ever; `redraft cancel` is how to stop a run.
     options.read_only = True
     # Workers send events anyway. Asking would also turn on those of a caller's own workers.
@@ -129,6 +148,6 @@ def _adapt(app: Any, options: Any) -> None:
         options.tasks_columns = COLUMNS
     app.conf.update(
         result_backend="disabled",  # or its API would serve the Result of any submit
-        broker_transport=None,  # it finds the queues by the transport's name
-        task_default_queue=QUEUE,
+        broker_url=parse_address(app.redis_url).celery,  # shown on its pages, less the password
+        broker_transport=None,
     )

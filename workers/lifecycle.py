@@ -34,7 +34,7 @@ class Lifecycle(bootsteps.Step):  # type: ignore[misc]
             if str(os.getpid()) in worker.hostname
             else f"{worker.hostname}:{os.getpid()}"
         )
-        self._sweeper = Sweeper(self._runtime, name)
+        self._sweeper = Sweeper(self._runtime, name, app.send_event)
         signals.worker_ready.connect(self._when_consuming)
         # Not in a bootstep's stop(): calls are still in flight then, and need their leases.
         signals.worker_shutdown.connect(self._after_last_task)

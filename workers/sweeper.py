@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from redraft.dispatcher import signals
 from redraft.errors import NotFound, Unavailable, UnknownFormat
 from redraft.schemas.calls import Failure
-from redraft.schemas.message import StepMessage
+from redraft.schemas.message import StepMessage, task_id
 from redraft.store.due import Unclaimed
 from redraft.tasks.runtime import Runtime, log
 
@@ -21,7 +21,8 @@ _CRASHED = Failure(kind="crashed", cause="its worker died or stopped answering")
 
 
 class Sweeper:
-    def __init__(self, runtime: Runtime, name: str) -> None:
+    def __init__(self, runtime: Runtime, name: str, send_event: Callable[..., None]) -> None:
+        self._send_event = send_event
         self._runtime, self._store, self._name = runtime, runtime.store, name
         self._thread = threading.Thread(target=self._run, name="redraft-sweeper", daemon=True)
         self._stopped, self._woken = threading.Event(), threading.Event()
@@ -103,6 +104,9 @@ class Sweeper:
         failed = signals.Failed(_CRASHED, step=message.step, ticket=message.ticket)
         self._store.runs.apply(stored, failed)
         log.warning("lease_expired", extra=_where(message))
+        # Or Flower would show it as started for ever.
+        uuid = task_id(message.run_id, message.step, message.ticket)
+        self._send_event("task-failed", uuid=uuid, exception=_CRASHED.cause, traceback="")
 
     def _republish(self, lost: Unclaimed) -> None:
         message = lost.message

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from urllib.parse import quote
 
@@ -16,6 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 from redraft import Client, SettingsError
 from redraft.settings import load_settings
 from redraft.workers import flower as flower_module
+from redraft.workers.application import TRANSPORT
 from tests.conftest import Fleet
 from tests.support.caller import make_app
 from tests.support.provider import KEY, Gate, http_error, text, verdict
@@ -23,6 +25,7 @@ from tests.support.stack import clean_env, free_port, until
 
 PRIVATE = "Zanzibar"
 PASSWORD = "redis-p4ssw0rd"
+TOKEN = "t0ken-for-the-tests"
 RECIPE = {
     "name": "private",
     "writer": {"instructions": f"Write of {PRIVATE}."},
@@ -181,7 +184,7 @@ def test_without_credentials_it_is_read_only_and_closed_to_other_sites(watched):
 def test_a_browser_shows_the_steps_and_follows_one_to_its_parent(watched, looped):
     """REDRAFT_TEST_SCREENSHOTS names a folder for the picture in the docs."""
     if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
         page = browser.new_page(viewport={"width": 1400, "height": 700})
@@ -199,22 +202,61 @@ def test_a_browser_shows_the_steps_and_follows_one_to_its_parent(watched, looped
         browser.close()
 
 
-def test_celerys_command_has_the_same_defaults_and_sees_a_stopping_workers_last_step(fleet):
-    worker, gate = fleet.worker(wait=False), Gate()
-    fleet.provider.script(writer=[text("Last.").held(gate)])
-    with flower(CELERY, fleet.folder, fleet.url, REDRAFT_API_TOKEN="t0ken-for-the-tests") as http:
-        assert [http.get(path).status_code for path in ("/tasks", "/api/tasks")] == [401, 401]
-        http.auth = ("redraft", "t0ken-for-the-tests")
-        assert 'data-column="result"' in http.get("/tasks").text
-        assert http.get("/api/task/result/any").status_code == 503
-        until(lambda: http.get("/workers?json=1").json()["data"])
+@pytest.fixture(scope="module")
+def on_socket(tmp_path_factory):
+    """Celery's own command with a token, on a Unix socket with a password and database 2."""
+    with tempfile.TemporaryDirectory() as short:
+        options = "--requirepass", PASSWORD, "--unixsocket", f"{short}/redis"
+        fleet = Fleet(tmp_path_factory.mktemp("socket"), *options)
+        fleet.url = f"unix://{short}/redis?db=2&password={PASSWORD}"
+        fleet.client = Client(fleet.url)
+        try:
+            fleet.worker(wait=False, REDRAFT_LEASE_SECONDS=3)
+            fleet.worker(wait=False, REDRAFT_LEASE_SECONDS=3)
+            with flower(CELERY, fleet.folder, fleet.url, REDRAFT_API_TOKEN=TOKEN) as fleet.http:
+                fleet.http.auth = ("redraft", TOKEN)
+                until(lambda: len(fleet.http.get("/workers?json=1").json()["data"]) == 2)
+                yield fleet
+        finally:
+            fleet.close()
 
-        run = fleet.client.submit("One", recipe={"name": "plain", "writer": {"instructions": "W"}})
-        gate.wait()
-        worker.process.terminate()
-        gate.release()
-        assert worker.process.wait(60) == 0
-        assert tasks_of(http, run.id, 1)[0]["result"] == "'written; success: answered'"
+
+def test_celerys_command_has_the_same_defaults_and_asks_for_the_token(on_socket):
+    http = on_socket.http
+    for path in ("/tasks", "/api/tasks"):
+        assert http.get(path, auth=("redraft", "wrong")).status_code == 401
+    assert 'data-column="result"' in http.get("/tasks").text
+    assert http.get("/api/task/result/any").status_code == 503
+
+
+def test_on_a_socket_workers_keep_their_guards_and_their_password(on_socket):
+    def inspected():
+        workers = on_socket.http.get("/api/workers?refresh=1").json().values()
+        return [worker for worker in workers if "stats" in worker and "conf" in worker]
+
+    worker = until(inspected)[0]
+    assert worker["stats"]["broker"]["transport"] == TRANSPORT
+    assert PASSWORD not in repr(worker) + on_socket.http.get("/broker").text
+
+
+def test_no_step_stays_started_after_its_worker_is_killed_or_stopped(on_socket):
+    http, gate = on_socket.http, Gate()
+    on_socket.provider.script(writer=[text("Last.").held(gate)])
+    run = on_socket.client.submit("One", recipe={"name": "plain", "writer": {"instructions": "W"}})
+    started = until(lambda: http.get("/api/tasks?state=STARTED").json())[f"{run.id}.1.0"]
+    gate.wait()
+    survivor, killed = sorted(on_socket.workers, key=lambda w: f"-{w.pid}@" in started["worker"])
+    killed.kill()
+    gate.wait(2)
+    survivor.process.terminate()
+    gate.release()
+    assert survivor.process.wait(60) == 0
+    assert [(t["state"], t["result"] or t["exception"]) for t in tasks_of(http, run.id, 2)] == [
+        ("FAILURE", "its worker died or stopped answering"),
+        ("SUCCESS", "'written; success: answered'"),
+    ]
+    on_socket.client.submit("Two", priority="batch")
+    assert http.get("/api/queues/length").json()["active_queues"][0]["messages"] == 1
 
 
 @pytest.mark.parametrize("command", [[*REDRAFT, "--host=0.0.0.0"], [*CELERY, "--address=0.0.0.0"]])
