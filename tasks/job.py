@@ -38,6 +38,11 @@ class Job:
             guidance=[self.records.get(r.REPLY, number) for number in self.run.guidance],
         )
 
+    @property
+    def small_model(self) -> bool:
+        """The local one: its replies are short, and its server enforces any schema."""
+        return self.target is not None and self.target.provider == "local"
+
     def read(self, names: Sequence[str]) -> r.Records:
         """Records beyond those that came with the claim."""
         return persist(lambda: self.runtime.store.runs.records(self.run.id, names))

@@ -5,6 +5,7 @@ from redraft.checks import run_checks
 from redraft.dispatcher import closing
 from redraft.dispatcher.signals import Acted, Composed, Judged, Outcome, Planned
 from redraft.prompts import replies, roles
+from redraft.prompts import research as research_prompts
 from redraft.schemas import records as r
 from redraft.schemas.findings import Findings
 from redraft.schemas.result import ENDINGS, Review
@@ -15,8 +16,12 @@ from redraft.tasks.job import Job, Work, context_records, text_of, understood
 def _plan(job: Job) -> Outcome:
     recipe = job.context.recipe
     assert recipe.plan is not None
-    reply = job.ask(roles.plan_call(job.context, recipe.plan, job.step.problem))
-    researching = recipe.writer.output == "findings"
+    researching, problem = recipe.writer.output == "findings", job.step.problem
+    if researching:
+        call = research_prompts.plan_call(job.context, recipe.plan, problem, job.small_model)
+    else:
+        call = roles.plan_call(job.context, recipe.plan, problem)
+    reply = job.ask(call)
     plan = understood(reply, lambda text: replies.read_plan(text, researching))
     return Planned(plan, spend=reply.spend)
 

@@ -1,6 +1,7 @@
 """The writer's step: `redraft.draft` and `redraft.refine`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from redraft import research
 from redraft.checks import run_checks, schema_errors, tidy
@@ -25,8 +26,6 @@ from redraft.tasks.job import Job, Work, context_records, text_of, understood
 
 RECALLED_CALLS = 8
 DROPPED_SHOWN = 10
-LOCAL_FINDINGS = 5
-"""As many as fit in one reply of the local model; more would be cut off, and all be lost."""
 
 
 def _writer(recipe: Recipe, run: Run) -> Writer:
@@ -86,20 +85,27 @@ def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec])
     if researching and searched and step.problem and step.problem.kind == "unusable":
         offered = []  # only without tools does every provider enforce the schema
     if researching:
-        turns = research_prompts.opening(context, role, _earlier(job), _findings(job), "")
+        turns = research_prompts.opening(context, role, _earlier(job), _findings(job))
     else:
         turns = writer.opening(context, role, _earlier(job), _recall(job))
     notes = [writer.retry_note(step.problem)]
     if tools:
         notes.append(exchange.steps_note(step.left, any(tool in tools for tool in offered)))
-    most = LOCAL_FINDINGS if job.target and job.target.provider == "local" else None
+    turns += _exchange(job)
     return ModelCall(
         system=context.fill(role.instructions),
-        turns=exchange.with_note(turns + _exchange(job), " ".join(filter(None, notes))),
+        turns=exchange.with_note(turns, " ".join(filter(None, notes))),
         tools=offered,
         needs_tool=researching and not searched,
-        response_schema=research.findings_schema(context.subqueries, most) if researching else None,
+        response_schema=_findings_schema(job, turns) if researching else None,
     )
+
+
+def _findings_schema(job: Job, turns: list[Turn]) -> dict[str, Any]:
+    if not job.small_model:
+        return research.findings_schema(job.context.subqueries)
+    results = [result for t in turns if isinstance(t, ToolTurn) for _, result in t.answers]
+    return research.guided_schema(_findings(job), results)
 
 
 def _earlier(job: Job) -> writer.Earlier | None:

@@ -74,7 +74,9 @@ def _applies(call: ModelCall) -> bool:
 
 
 def _manual(call: ModelCall) -> str:
-    answer = _sketch(call.response_schema) if call.response_schema else '"<a sentence or more>"'
+    # An answer's choices may change with each result, and a changed prompt is read again in full.
+    schema = call.response_schema
+    answer = _sketch(schema, choices=False) if schema else '"<a sentence or more>"'
     return "\n\n".join(
         [
             "Reply with one JSON object, in one of these forms.",
@@ -86,20 +88,29 @@ def _manual(call: ModelCall) -> str:
 
 def _entry(tool: ToolSpec) -> str:
     form = f'{{"tool": "{tool.name}", "arguments": {_sketch(tool.parameters)}}}'
-    return f"The tool {tool.name}: {tool.description}\n{form}"
+    required = tool.parameters.get("required", ())
+    optional = [name for name in tool.parameters.get("properties", ()) if name not in required]
+    note = f"\nYou may leave out: {', '.join(optional)}." if optional else ""
+    return f"The tool {tool.name}: {tool.description}\n{form}{note}"
 
 
-def _sketch(schema: Any) -> str:
+def _sketch(schema: Any, choices: bool = True) -> str:
     """A value's form. A small model follows that better than it follows a JSON Schema."""
     if not isinstance(schema, dict) or schema.keys() & {"$defs", "definitions"}:
         return f"<JSON that fits {_dumps(schema)}>"
-    if isinstance(schema.get("enum"), list):
+    if isinstance(schema.get("anyOf"), list):
+        return " or ".join(dict.fromkeys(_sketch(each, choices) for each in schema["anyOf"]))
+    if isinstance(schema.get("enum"), list) and choices:
         return " or ".join(map(_dumps, schema["enum"]))
     if schema.get("type") == "object":
         fields = schema.get("properties", {}).items()
-        return "{" + ", ".join(f"{_dumps(name)}: {_sketch(value)}" for name, value in fields) + "}"
+        return (
+            "{"
+            + ", ".join(f"{_dumps(name)}: {_sketch(value, choices)}" for name, value in fields)
+            + "}"
+        )
     if schema.get("type") == "array":
-        return f"[{_sketch(schema.get('items', {}))}, ...]"
+        return f"[{_sketch(schema.get('items', {}), choices)}, ...]"
     if schema.get("type") == "string":
         return _dumps(f"<{schema.get('description') or 'text'}>")
     return f"<JSON that fits {_dumps(schema)}>"

@@ -1,10 +1,14 @@
-"""The words given to a writer whose output is findings."""
+"""The words given to a writer whose output is findings, and to its planner."""
+
+from typing import Any
 
 from redraft.prompts import writer
 from redraft.prompts.context import Context, bullets, paragraphs
-from redraft.schemas.calls import Turn, UserTurn
+from redraft.prompts.roles import MAX_SUBQUERIES
+from redraft.schemas.calls import ModelCall, Turn, UserTurn
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Role
+from redraft.schemas.state import Problem
 
 _FORMAT = """\
 When you have searched enough, reply with a JSON object {"findings": [...]}. Each finding has:
@@ -15,8 +19,37 @@ When you have searched enough, reply with a JSON object {"findings": [...]}. Eac
 A finding whose quotation is not in its source is thrown away."""
 
 
+_PLAN = """\
+Do not answer the question. Reply with a JSON object whose "subqueries" are the separate, short \
+questions to look up, as few as will do. For "Is tea better for you than coffee?" they could be \
+["What are the health effects of tea?", "What are the health effects of coffee?"]."""
+_PASSES = '"max_iterations" is how many passes an easy question needs; otherwise null.'
+
+
+def plan_call(context: Context, role: Role, problem: Problem | None, small: bool) -> ModelCall:
+    """A `small` model fills whatever room it is given, and cannot tell what is easy."""
+    subquery = {"type": "string", **({"maxLength": 120} if small else {})}
+    most = 3 if small else MAX_SUBQUERIES
+    fields: dict[str, Any] = {
+        "subqueries": {"type": "array", "items": subquery, "minItems": 1, "maxItems": most},
+        **({} if small else {"max_iterations": {"type": ["integer", "null"]}}),
+    }
+    # The checks are left out: told to bring facts and sources, a planner invents them.
+    text = paragraphs(context.request(role.prompt), writer.retry_note(problem))
+    return ModelCall(
+        system=paragraphs(context.fill(role.instructions), _PLAN, "" if small else _PASSES),
+        turns=[UserTurn(text=text)],
+        response_schema={
+            "type": "object",
+            "properties": fields,
+            "required": list(fields),
+            "additionalProperties": False,
+        },
+    )
+
+
 def opening(
-    context: Context, role: Role, earlier: writer.Earlier | None, so_far: Findings, notes: str
+    context: Context, role: Role, earlier: writer.Earlier | None, so_far: Findings
 ) -> list[Turn]:
     """Merged findings stay even on a fresh start, so only new ones are asked for."""
     known = bullets([f"{finding.claim} ({finding.source})" for finding in so_far.findings])
@@ -25,7 +58,6 @@ def opening(
     text = paragraphs(
         writer.brief(context, role, {"draft": known, "feedback": gaps}),
         "" if planned else f"Subqueries:\n{bullets(context.subqueries)}",
-        notes,
         known and f"Already found, and kept; do not repeat these:\n{known}",
         gaps and f"Search for what is still missing:\n{gaps}",
         _FORMAT,

@@ -45,17 +45,8 @@ def critic_call(context: Context, critic: Critic, draft: str, problem: Problem |
 
 
 def plan_call(context: Context, role: Role, problem: Problem | None) -> ModelCall:
-    researching = context.recipe.writer.output == "findings"
     fields: dict[str, Any] = {"plan": {"type": "string"}}
     told = ['"plan": how to go about it, briefly.']
-    if researching:
-        fields["subqueries"] = {
-            "type": "array",
-            "items": {"type": "string"},
-            "minItems": 1,
-            "maxItems": MAX_SUBQUERIES,
-        }
-        told.append('"subqueries": the separate questions to research, as few as will do.')
     fields["max_iterations"] = {"type": ["integer", "null"]}
     told.append('"max_iterations": how many passes an easy task needs; otherwise null.')
     system = paragraphs(

@@ -1,26 +1,12 @@
 """Merging a researcher's findings with the earlier ones, keeping only those it can prove."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from redraft.research import quotations
 from redraft.schemas.calls import ToolResult
 from redraft.schemas.findings import Finding, Findings
 
 _FIELDS = ("subquery", "claim", "source", "quotation")
-
-
-def findings_schema(subqueries: Sequence[str], most: int | None = None) -> dict[str, Any]:
-    subquery = {"type": "string", **({"enum": list(subqueries)} if subqueries else {})}
-    # In the order of writing: a claim made after its quotation tends to follow from it.
-    properties = {
-        "subquery": subquery,
-        "source": {"type": "string", "description": "The URL or file, as the result names it."},
-        "quotation": {"type": "string", "description": "One sentence of it, word for word."},
-        "claim": {"type": "string", "description": "The fact that the quotation shows."},
-    }
-    bound = {"maxItems": most} if most else {}
-    return _object({"findings": {"type": "array", "items": _object(properties), **bound}})
 
 
 def merge(
@@ -113,12 +99,3 @@ def _address(source: str) -> str:
 
 def _short(text: str) -> str:
     return text if len(text) <= 80 else text[:79] + "…"
-
-
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }

@@ -3,7 +3,15 @@
 import jsonschema
 import pytest
 
-from redraft.research import findings_schema, material, merge, render, with_gaps, with_sources
+from redraft.research import (
+    findings_schema,
+    guided_schema,
+    material,
+    merge,
+    render,
+    with_gaps,
+    with_sources,
+)
 from redraft.schemas.calls import ToolResult
 from redraft.schemas.findings import Findings
 from redraft.tools.results import Part, assemble
@@ -97,6 +105,18 @@ def test_the_schema_holds_a_finding_to_the_subqueries():
     fits = jsonschema.Draft202012Validator(findings_schema(START.subqueries)).is_valid
     assert fits({"findings": [finding()]})
     assert not fits({"findings": [finding(subquery="Other")]})
+
+
+def test_a_small_model_can_only_quote_a_new_sentence_of_the_source_it_names():
+    def fits(earlier, *items):
+        schema = guided_schema(earlier, RESULTS)
+        return jsonschema.Draft202012Validator(schema).is_valid({"findings": list(items)})
+
+    assert fits(START, finding())
+    assert not fits(START, finding(source=B))
+    assert not fits(START, finding(quotation="It holds up to 2.5 GB of WAL."))
+    assert not fits(START, *[finding()] * 6)
+    assert not fits(BOTH, finding())
 
 
 def test_the_composer_sees_numbered_sources_and_what_was_not_found():

@@ -1,0 +1,69 @@
+"""The response schemas for a researcher's findings."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from redraft.research import quotations
+from redraft.schemas.calls import ToolResult
+from redraft.schemas.findings import Findings
+
+GUIDED_FINDINGS = 5
+"""As many as fit in one reply of the local model. A longer reply is cut off, and all are lost."""
+
+_SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。！？])|\n")
+_SENTENCES_PER_SOURCE = 20
+_LONGEST_SENTENCE = 300
+
+
+def findings_schema(subqueries: Sequence[str]) -> dict[str, Any]:
+    return _object(findings={"type": "array", "items": _finding(subqueries)})
+
+
+def guided_schema(earlier: Findings, results: Sequence[ToolResult]) -> dict[str, Any]:
+    """For a model that cannot copy reliably: it chooses among its sources' unquoted sentences."""
+    quoted = {(finding.source, finding.quotation) for finding in earlier.findings}
+    sentences: dict[str, dict[str, None]] = {}
+    for result in results:
+        for passage in result.passages:
+            for piece in _SENTENCE_END.split(result.text[passage.start : passage.end]):
+                sentence = " ".join(piece.split())
+                if _is_sentence(sentence) and (passage.source, sentence) not in quoted:
+                    sentences.setdefault(passage.source, {})[sentence] = None
+    choices = [
+        _finding(earlier.subqueries, [source], list(found)[:_SENTENCES_PER_SOURCE])
+        for source, found in sentences.items()
+    ]
+    items = {"anyOf": choices or [_finding(earlier.subqueries)]}
+    return _object(findings={"type": "array", "items": items, "maxItems": GUIDED_FINDINGS})
+
+
+def _is_sentence(text: str) -> bool:
+    ends = text.endswith(tuple(".!。！"))  # Headings do not.
+    return ends and len(text) <= _LONGEST_SENTENCE and not quotations.is_trivial(text)
+
+
+def _finding(
+    subqueries: Sequence[str], sources: Sequence[str] = (), sentences: Sequence[str] = ()
+) -> dict[str, Any]:
+    # In the order of writing: a claim made after its quotation tends to follow from it.
+    return _object(
+        subquery=_text("The subquery that it answers.", subqueries),
+        source=_text("The URL or file, as the result names it.", sources),
+        quotation=_text("One sentence of it, word for word.", sentences),
+        claim=_text("The fact that the quotation shows."),
+    )
+
+
+def _text(description: str, choices: Sequence[str] = ()) -> dict[str, Any]:
+    limited = {"enum": list(choices)} if choices else {}
+    return {"type": "string", "description": description, **limited}
+
+
+def _object(**properties: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
