@@ -7,6 +7,9 @@ RUN python -m venv /opt/redraft \
     && /opt/redraft/bin/pip install --no-cache-dir -c constraints.txt ".[${EXTRAS}]"
 
 FROM python:3.11-slim
+# The local model needs libgomp.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
 # The cache folder is made here so that a volume mounted on it belongs to this user.
 RUN useradd --create-home --uid 10001 redraft \
     && install --directory --owner redraft /home/redraft/.cache
