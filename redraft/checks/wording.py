@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import assert_never
 
 from redraft.checks.plugins import load_plugin
+from redraft.checks.shapes import Shape, shape_of
 from redraft.schemas.checks import (
     CaseCheck,
     Check,
@@ -33,8 +34,29 @@ _NOUNS: dict[Unit, str] = {
 }
 _HOW_COUNTED: dict[Unit, str] = {
     "tweet": " (an emoji counts as 2, a link as 23)",
+    "lines": ", separated by newlines, like a list or a poem",
     "paragraphs": ", with a blank line between paragraphs",
     "bullets": ', each on its own line starting with "* "',
+}
+
+# A small model takes a quoted mark for punctuation, and overlooks it.
+_MARKS = {
+    ",": "comma",
+    ";": "semicolon",
+    ":": "colon",
+    "!": "exclamation mark",
+    "?": "question mark",
+    "—": "em dash",
+}
+_PAIRS = {
+    '""': "double quotation marks",
+    "()": "parentheses",
+    "[]": "square brackets",
+    "{}": "curly brackets",
+    "<>": "angle brackets",
+    "<<>>": "double angle brackets",
+    "**": "asterisks",
+    "****": "double asterisks",
 }
 
 # The rules
@@ -45,23 +67,28 @@ def describe(check: Check) -> str:
     match check:
         case LengthCheck():
             amount = _range(check.min, check.max, _NOUNS[check.unit])
-            return f"Write {amount}{_HOW_COUNTED.get(check.unit, '')}."
+            return f"Your response must have {amount}{_HOW_COUNTED.get(check.unit, '')}."
         case ContainsCheck():
-            terms = _quoted(check.terms, "and") + _exact_case(check.case_sensitive)
+            terms = _named(check.terms, "and") + _exact_case(check.case_sensitive)
             if (check.min, check.max) == (1, None):
-                return f"Include {terms}."
+                return f"Include {terms} in your response."
             each = " each" if len(check.terms) > 1 else ""
             return f"Use {terms} {_range(check.min, check.max, 'time')}{each}."
         case ExcludesCheck():
-            return f"Do not use {_quoted(check.terms, 'or')}."
+            marks = [_plural(_MARKS[term]) for term in check.terms if term in _MARKS]
+            terms = _named([term for term in check.terms if term not in _MARKS], "or")
+            banned = filter(None, [marks and f"any {_listed(marks, 'or')}", terms])
+            return f"Do not use {', or '.join(map(str, banned))} in your response."
         case EdgeCheck():
-            verb = "Start" if check.type == "starts_with" else "End"
-            return f'{verb} with exactly "{check.text.strip()}"'
+            verb = "Start" if check.type == "starts_with" else "Finish"
+            return f"{verb} your response with this exact phrase: {check.text.strip()}"
         case CaseCheck():
             if check.value == "lower":
-                return "Use only lowercase letters, with no capitals at all."
-            return "Use only CAPITAL letters, with no lowercase at all."
+                return "write your entire response in lowercase letters, with no capitals at all."
+            return "WRITE YOUR ENTIRE RESPONSE IN CAPITAL LETTERS, WITH NO LOWERCASE AT ALL."
         case RegexCheck():
+            if in_words := _shape_rule(check):
+                return in_words
             if (check.min, check.max) == (1, None):
                 return f"Match the regular expression `{check.pattern}`."
             if check.max == 0:
@@ -98,6 +125,20 @@ def describe(check: Check) -> str:
     assert_never(check)
 
 
+def _shape_rule(check: RegexCheck) -> str | None:
+    shape = shape_of(check.pattern)
+    if shape is None or check.max is not None or not check.min:
+        return None
+    if shape.whole:
+        return f"Wrap your entire response in {_between(shape)}"
+    return f"Put at least {_count(check.min, 'phrase')} in {_between(shape)}"
+
+
+def _between(shape: Shape) -> str:
+    name = _PAIRS.get(shape.opening + shape.closing, "marks")
+    return f"{name}, like {shape.opening}this{shape.closing}"
+
+
 # The failures
 
 NOT_FINDINGS = "the text is not findings; coverage needs a writer with `output: findings`"
@@ -113,6 +154,8 @@ def wrong_length(check: LengthCheck, count: int) -> str:
 
 
 def wrong_count(term: str, count: int, low: int, high: int | None) -> str:
+    if high == 0 and term in _MARKS:
+        return f"{_count(count, _MARKS[term])}; there must be none"
     if high == 0:
         return f"{_quote(term)} appears {_count(count, 'time')}; it must not appear"
     if count == 0 and low == 1:
@@ -138,6 +181,11 @@ def wrong_case(check: CaseCheck, words: Sequence[str]) -> str:
 
 
 def wrong_matches(check: RegexCheck, count: int, last: str, or_more: bool) -> str:
+    shape = shape_of(check.pattern)
+    if shape and count < check.min:
+        if shape.whole:
+            return f"the entire text must be wrapped in {_between(shape)}"
+        return f"{_count(count, 'phrase')} in {_between(shape)}; the minimum is {check.min}"
     found = f"the regular expression `{check.pattern}` matches "
     found += ("at least " if or_more else "") + _count(count, "time")
     if count > check.min:
@@ -209,7 +257,11 @@ def several(faults: Sequence[str], shown: int = 10) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number} {noun if number == 1 else _plural(noun)}"
+
+
+def _plural(noun: str) -> str:
+    return noun + ("es" if noun.endswith("sh") else "s")
 
 
 def _range(low: int | None, high: int | None, noun: str) -> str:
@@ -229,7 +281,18 @@ def _quote(text: str) -> str:
 
 
 def _quoted(terms: Sequence[str], conjunction: str) -> str:
-    *rest, last = map(_quote, terms)
+    return _listed([_quote(term) for term in terms], conjunction)
+
+
+def _named(terms: Sequence[str], conjunction: str) -> str:
+    if not terms:
+        return ""
+    noun = "the word " if len(terms) == 1 else "the words "
+    return (noun if all(map(str.isalpha, terms)) else "") + _quoted(terms, conjunction)
+
+
+def _listed(items: Sequence[str], conjunction: str) -> str:
+    *rest, last = items
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
 
 

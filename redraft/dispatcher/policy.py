@@ -15,19 +15,25 @@ class Rewrite(NamedTuple):
 
 
 def next_rewrite(run: Run, earlier: Sequence[Review]) -> Rewrite:
-    """`run.reviews` are the latest draft's, and `earlier` those of the draft before it."""
-    revised = run.iteration > 1 and not run.fresh
-    return Rewrite(run.iteration, fresh=revised and _fixed_nothing(earlier, run.reviews))
+    """`run.reviews` are the latest draft's, and `earlier` those of the draft before it.
+
+    A writer revises for as long as that makes headway. One that mostly copies the draft it is shown
+    does far better without it, so it then starts afresh until the checks pass.
+    """
+    failing = any(review.kind == "check" and not review.passed for review in run.reviews)
+    stuck = run.fresh or _no_headway(earlier, run.reviews)
+    return Rewrite(run.iteration, fresh=failing and stuck)
 
 
-def _fixed_nothing(before: Sequence[Review], after: Sequence[Review]) -> bool:
+def _no_headway(before: Sequence[Review], after: Sequence[Review]) -> bool:
     failed = [
         (old, new)
         for old, new in zip(before, after, strict=False)
         if old.kind == "check" and not old.passed
     ]
-    return bool(failed) and not any(_closer(old, new) for old, new in failed)
+    return bool(failed) and not any(_much_closer(old, new) for old, new in failed)
 
 
-def _closer(old: Review, new: Review) -> bool:
-    return new.passed or (old.gap is not None and new.gap is not None and new.gap < old.gap)
+def _much_closer(old: Review, new: Review) -> bool:
+    """Less than half as far: a near copy often comes a little closer by chance."""
+    return new.passed or (old.gap is not None and new.gap is not None and new.gap < old.gap / 2)

@@ -32,6 +32,8 @@ def _configured(params: Any, settings: dict[str, Any]) -> Any:
     params.ui = params.endpoint_slots = params.warmup = False
     params.verbosity = 1  # errors only
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
+    # Warm enough that a second try differs from the first.
+    params.sampling.temp, params.sampling.min_p = 0.8, 0.05
     params.n_parallel = settings["slots"]
     params.n_ctx = settings["context"]
     params.kv_unified = True  # one pool, so that any one call may use all of the context

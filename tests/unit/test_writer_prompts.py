@@ -1,0 +1,98 @@
+"""What the writer is told, and when it is no longer shown its draft."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from redraft.checks import describe, run_checks
+from redraft.dispatcher.policy import next_rewrite
+from redraft.prompts.context import Context
+from redraft.prompts.writer import Earlier, opening
+from redraft.schemas.calls import ModelTurn
+from redraft.schemas.checks import ExcludesCheck, LengthCheck, RegexCheck
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.records import Brief
+from redraft.schemas.result import Review
+
+NO_COMMAS = ExcludesCheck(terms=[","])
+BRIEF_ENOUGH = LengthCheck(unit="words", max=5)
+FLAT = Review(source="editor", kind="critic", passed=False, score=4, feedback="Flat.")
+
+
+def turns(checks, draft, shown, critics=(), **writer):
+    recipe = Recipe(checks=checks, writer=writer)
+    earlier = Earlier([*run_checks(checks, draft), *critics], draft if shown else None, not shown)
+    return opening(Context(recipe, Brief(task="Sell tea")), recipe.writer, earlier)
+
+
+def test_a_rewrite_has_the_brief_then_the_bare_draft_then_its_faults():
+    first, draft, ask = turns([NO_COMMAS, BRIEF_ENOUGH], "Hot, sweet", shown=True)
+    assert first.text.startswith("Sell tea")
+    assert draft == ModelTurn(text="Hot, sweet")
+    assert "1 comma; there must be none" in ask.text
+    assert ask.text.endswith(describe(NO_COMMAS))
+
+
+def test_a_prompt_that_places_the_draft_and_feedback_gets_each_once():
+    prompt = "{{ task }} / {{ draft }} / {{ feedback }}"
+    (only,) = turns([NO_COMMAS], "Hot, sweet", shown=True, prompt=prompt)
+    assert only.text.count("Hot, sweet") == only.text.count("1 comma") == 1
+
+
+def test_a_fresh_start_has_every_rule_with_the_broken_one_last_and_no_draft():
+    (only,) = turns([NO_COMMAS, BRIEF_ENOUGH], "Hot, sweet", shown=False)
+    assert "Hot" not in only.text
+    assert "1 comma" in only.text
+    assert only.text.endswith(f"{describe(BRIEF_ENOUGH)}\n{describe(NO_COMMAS)}")
+
+
+@pytest.mark.parametrize(
+    ("checks", "draft", "short"),
+    [
+        ([NO_COMMAS], "Hot, sweet", True),
+        ([NO_COMMAS, LengthCheck(unit="words", min=300)], "Hot, sweet", False),
+        ([NO_COMMAS], "Only the critic objects", False),
+    ],
+)
+def test_a_fresh_start_asks_for_brevity_only_where_that_helps_a_check(checks, draft, short):
+    (only,) = turns(checks, draft, shown=False, critics=[FLAT])
+    assert ("as short as" in only.text) is short
+
+
+@pytest.mark.parametrize(
+    ("before", "latest", "was_fresh", "fresh"),
+    [
+        (None, "a, b", False, False),  # the first failure always goes back with its draft
+        ("a, b, c", "a, b, d", False, True),
+        ("a, b, c, d", "a, b, c", False, True),
+        ("a, b, c, d", "a, b", False, False),
+        ("a, b", "a b c d e f", False, False),  # fixed one check, though it broke another
+        ("a, b, c, d", "a, b", True, True),
+        ("a, b", "a b", True, False),  # the checks pass, so the critic's advice is applied to it
+    ],
+)
+def test_the_writer_revises_while_that_makes_headway(before, latest, was_fresh, fresh):
+    checks = [NO_COMMAS, BRIEF_ENOUGH]
+    run = SimpleNamespace(iteration=2, fresh=was_fresh, reviews=run_checks(checks, latest))
+    assert next_rewrite(run, run_checks(checks, before) if before else []) == (2, fresh)
+
+
+@pytest.mark.parametrize(
+    ("check", "said"),
+    [
+        (RegexCheck(pattern=r"\[.*?\]", min=3), "at least 3 phrases in square brackets"),
+        (RegexCheck(pattern=r"<<[^\n]+>>"), "like <<this>>"),
+        (RegexCheck(pattern=r'(?s)^".*"$'), "entire response in double quotation marks"),
+        (RegexCheck(pattern=r"%.+%"), "like %this%"),
+        (ExcludesCheck(terms=["—", "!", "delve"]), 'em dashes or exclamation marks, or the word "'),
+    ],
+)
+def test_marks_and_simple_patterns_are_put_in_words(check, said):
+    assert said in describe(check)
+
+
+@pytest.mark.parametrize("pattern", [r"\[\d+\]", r'^".*"$', r"^<.*>", r"\[.*\]|x", r"(?i)<.+>"])
+def test_a_pattern_that_words_would_misstate_is_given_as_it_is(pattern):
+    check = RegexCheck(pattern=pattern)
+    assert pattern in describe(check)
+    assert pattern in run_checks([check], "none")[0].feedback
