@@ -89,9 +89,6 @@ class Channel(redis.Channel):  # type: ignore[misc]
     def _pop(self) -> tuple[bytes, bytes]:
         try:
             popped: tuple[bytes, bytes] | None = self.client.connection.read_response()
-        except self.connection_errors:
-            self.client.connection.disconnect()
-            raise
         finally:
             self._in_poll = None
         if not popped:

@@ -1,11 +1,18 @@
 """One Redis URL, in the spellings that redis-py and Celery each need, and one safe to print."""
 
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from redraft.errors import SettingsError
 
 _SOCKET_SCHEMES = ("unix", "socket", "redis+socket")
+_TLS_OPTIONS = (
+    "ssl_ca_certs",
+    "ssl_certfile",
+    "ssl_keyfile",
+    "ssl_cert_reqs",
+    "ssl_check_hostname",
+)
 
 
 class Address(NamedTuple):
@@ -18,32 +25,53 @@ class Address(NamedTuple):
 
 
 def parse_address(url: str) -> Address:
+    """Rebuilt from its parts, because the two libraries read the same options differently."""
     try:
         parts = urlsplit(url.strip())
-        port = parts.port
+        port = parts.port or 6379
     except ValueError:
         raise _refusal("its host or port cannot be read") from None
-    query = dict(parse_qsl(parts.query))
-    if parts.fragment or "@" in parts.query or (parts.hostname and "@" in parts.path):
+    options = dict(parse_qsl(parts.query, keep_blank_values=True))
+    stray = "@" in parts.query and not options.keys() & {"password", "username", *_TLS_OPTIONS}
+    if parts.fragment or stray or (parts.hostname and "@" in parts.path):
         raise _refusal("its password has a character that must be escaped")
-    if parts.scheme in _SOCKET_SCHEMES:
-        db = query.pop("virtual_host", None) or query.pop("db", "0")
-        place = f"{parts.netloc}{parts.path}"
+    user = quote(options.pop("username", unquote(parts.username or "")), safe="")
+    password = quote(options.pop("password", unquote(parts.password or "")), safe="")
+    login = f"{user}:{password}@" if user or password else ""
+    db = options.pop("db", None) or options.pop("virtual_host", None)
+    is_socket = parts.scheme in _SOCKET_SCHEMES
+    if is_socket and (parts.hostname or not parts.path.startswith("/")):
+        raise _refusal("a socket's path must be absolute")
+    if not is_socket and (parts.scheme not in ("redis", "rediss") or not parts.hostname):
+        raise _refusal("it has another scheme or no host")
+    db = db or ("" if is_socket else parts.path.strip("/")) or "0"
+    if not (db.isascii() and db.isdecimal()):
+        raise _refusal("its database is not a number")
+    if options.keys() - set(_TLS_OPTIONS if parts.scheme == "rediss" else ()):
+        known = ", ".join(_TLS_OPTIONS)
+        raise _refusal(f"it has an option other than db and, for rediss://, {known}")
+    if is_socket:
+        place = f"{login}{parts.path}"
         return Address(
-            f"unix://{place}?{urlencode({**query, 'db': db})}",
-            f"redis+socket://{place}?{urlencode({**query, 'virtual_host': db})}",
+            f"unix://{place}?db={db}",
+            f"redis+socket://{place}?virtual_host={db}",
             f"unix://{parts.path}",
         )
-    if parts.scheme not in ("redis", "rediss") or not parts.hostname:
-        raise _refusal("it has another scheme or no host")
-    if not (parts.path.strip("/") or "0").isdecimal():
-        raise _refusal("its database is not a number")
-    if parts.scheme == "rediss":
-        # Left to itself, Celery's broker would not check the server's certificate.
-        needed = query.get("ssl_cert_reqs", "required")
-        query["ssl_cert_reqs"] = needed.lower().removeprefix("cert_")
-    full = parts._replace(query=urlencode(query)).geturl()
-    return Address(full, full, f"{parts.scheme}://{parts.hostname}:{port or 6379}{parts.path}")
+    host = parts.hostname or ""
+    place = f"[{host}]:{port}/{db}" if ":" in host else f"{host}:{port}/{db}"
+    query = f"?{urlencode(_verifying(options))}" if parts.scheme == "rediss" else ""
+    full = f"{parts.scheme}://{login}{place}{query}"
+    return Address(full, full, f"{parts.scheme}://{place}")
+
+
+def _verifying(options: dict[str, str]) -> dict[str, str]:
+    """Left to itself, Celery's broker would not check the server's certificate."""
+    needed = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if needed not in ("required", "optional", "none"):
+        raise _refusal("its ssl_cert_reqs is not required, optional or none")
+    if options.get("ssl_check_hostname", "true").lower() not in ("true", "false"):
+        raise _refusal("its ssl_check_hostname is not true or false")
+    return {**options, "ssl_cert_reqs": needed}
 
 
 def _refusal(why: str) -> SettingsError:

@@ -118,6 +118,11 @@ class Fleet:
                 "Redis keeps no append-only file on disk, so a restart loses every run since its "
                 "last snapshot, if it takes any. Set appendonly yes."
             )
+        if 0 < int(info.get("maxmemory", 0)) * 0.9 <= int(info.get("used_memory", 0)):
+            found.append(
+                f"Redis is full or nearly so: it uses {info.get('used_memory_human')} of "
+                f"{info.get('maxmemory_human')}. Raise maxmemory, or lower REDRAFT_RETENTION_DAYS."
+            )
         if info.get("role") == "slave":
             found.append("Redis is a read-only replica. Point REDRAFT_REDIS_URL at the primary.")
         return found

@@ -61,6 +61,7 @@ def full(redis):
 def test_a_partly_busy_worker_survives_restarts_with_every_slot(busy):
     for _ in range(3):
         runs, gate = hold_calls(busy, 2)
+        assert not busy.redis.client.hlen(keys.UNACKED)  # a step has its lease instead
         busy.redis.restart()
         assert_slots(busy, 2)
         gate.release()
@@ -116,6 +117,19 @@ def test_a_submit_message_taken_while_redis_is_full_is_answered_later(busy):
     time.sleep(0.5)
     redis.config_set("maxmemory", 0)
     assert json.loads(until(lambda: redis.get("celery-task-meta-late")))["status"] == "SUCCESS"
+
+
+def test_a_submit_message_that_cannot_be_acknowledged_costs_no_slot(busy):
+    redis = busy.redis.client
+    busy.provider.script(writer=["prompt"])
+    redis.execute_command("ACL", "SETUSER", "default", "-multi")
+    push(redis, message(args=[{"task": "Write", "recipe": ONE_CALL}], id="unacknowledged"))
+    busy.provider.wait_for(1)
+    try:
+        assert_slots(busy, 4)
+    finally:
+        redis.execute_command("ACL", "SETUSER", "default", "+@all")
+    until(lambda: redis.get("celery-task-meta-unacknowledged"))
 
 
 def test_a_submit_message_in_hand_at_a_restart_is_answered(busy):

@@ -99,7 +99,7 @@ def queued(client):
 
 def leftovers(client):
     """Keys that nothing will ever remove."""
-    names = {name.decode() for name in client.keys()} - LASTING
+    names = {name.decode() for name in client.scan_iter()} - LASTING
     return sorted(n for n in names if not n.startswith("_kombu.") and client.ttl(n) == -1)
 
 

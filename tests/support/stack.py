@@ -56,7 +56,8 @@ def server_binary():
 
 
 class RedisServer:
-    def __init__(self, folder, *options):
+    def __init__(self, folder, *options, binary=None):
+        self.binary = binary or server_binary()
         self.folder, self.options, self.port = Path(folder), options, free_port()
         self.folder.mkdir(parents=True, exist_ok=True)
         self.url = f"redis://127.0.0.1:{self.port}/0"
@@ -66,7 +67,7 @@ class RedisServer:
     def start(self):
         place = ["--port", str(self.port), "--bind", "127.0.0.1", "--dir", str(self.folder)]
         self.process = subprocess.Popen(
-            [server_binary(), *place, "--appendonly", "yes", "--save", "", *self.options],
+            [self.binary, *place, "--appendonly", "yes", "--save", "", *self.options],
             stdout=subprocess.DEVNULL,
         )
         until(self._answers, message="Redis did not start")

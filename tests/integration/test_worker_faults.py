@@ -1,0 +1,171 @@
+"""Workers that die, freeze or are told to stop, and messages that are lost or doubled."""
+
+import json
+import signal
+import time
+
+from redraft.store import keys
+from tests.support.faults import (
+    ONE_CALL,
+    assert_slots,
+    frozen,
+    hold_calls,
+    leftovers,
+    message,
+    push,
+    queued,
+)
+from tests.support.provider import Gate, text, verdict
+from tests.support.stack import until
+
+SHORT_LEASE = {"REDRAFT_LEASE_SECONDS": 2}
+
+PLUGIN = """
+import os, signal
+from redraft.checks import CheckType
+
+class Kills(CheckType):
+    def describe(self):
+        return "Anything."
+    def run(self, text):
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def with_plugin(folder):
+    info = folder / "site" / "fatal-1.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: fatal\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[redraft.checks]\nkills=fatal:Kills")
+    (info.parent / "fatal.py").write_text(PLUGIN)
+    return {"PYTHONPATH": info.parent}
+
+
+def test_a_frozen_workers_step_moves_on_and_a_killed_ones_too(fleet):
+    first, second = fleet.worker(wait=False, **SHORT_LEASE), fleet.worker(**SHORT_LEASE)
+    first.wait_until_ready()
+    late, killed = Gate(), Gate()
+    fleet.provider.script(
+        writer=[text("late").held(late), "taken over"], critic=[verdict(3).held(killed), verdict(9)]
+    )
+    run = fleet.client.submit("Write")
+    late.wait()
+    [busy] = until(lambda: [worker for worker in fleet.client.workers() if worker.busy])
+    holder, other = (first, second) if f"-{first.pid}@" in busy.name else (second, first)
+    with frozen(holder.process):
+        late.release()
+        killed.wait()
+    until(lambda: holder.logs("step"))  # it has tried to commit
+    other.kill()
+
+    result = run.result(60)
+    assert (result.status, result.output, result.score) == ("success", "taken over", 9)
+    assert [draft.text for draft in run.get().drafts] == ["taken over"]
+    assert len(fleet.provider.requests) == result.usage.model_calls == 4
+    assert result.usage.output_tokens == 3 * 5  # the refused answer was billed, so it is counted
+    failures = [event.data for event in run.events() if event.type == "step.failed"]
+    assert [(each["step"], each["kind"]) for each in failures] == [
+        ("draft", "crashed"),
+        ("critique", "crashed"),
+    ]
+    assert holder.logs("lease_expired")[-1]["run_id"] == run.id
+
+
+def test_a_step_that_kills_its_process_fails_its_own_run_and_no_other(fleet, tmp_path):
+    env = {"REDRAFT_LEASE_SECONDS": 1, **with_plugin(tmp_path)}
+    worker = fleet.worker(**env)
+    # The neighbour's call is the longer one, so it is in flight at every crash that it can be.
+    fleet.provider.script(lambda call: text("Done").after(1 if "Neighbour" in call.text else 0.3))
+    limits = {"max_attempts": 3}
+    neighbour = fleet.client.submit("Neighbour", recipe=ONE_CALL, limits=limits)
+    poison = fleet.client.submit("Bad", recipe=ONE_CALL, limits=limits, checks=[{"type": "kills"}])
+
+    def supervise():
+        nonlocal worker
+        if worker.process.poll() is not None:
+            worker = fleet.worker(wait=False, **env)
+        return poison.wait(0.1).ended and neighbour.wait(0).ended
+
+    until(supervise, 110)
+    result = poison.result()
+    assert (result.status, result.reason) == ("failed", "retries_exhausted")
+    assert "its worker died" in result.error
+    assert len(fleet.workers) == 1 + 3
+    assert neighbour.result().status == "success"
+
+
+def test_sigterm_finishes_calls_longer_than_the_lease_and_takes_no_new_work(fleet):
+    leaving = fleet.worker(concurrency=4, **SHORT_LEASE)
+    runs, gate = hold_calls(fleet, 2)
+    [quick], finish = hold_calls(fleet, 1)
+    leaving.process.send_signal(signal.SIGTERM)
+    finish.release()  # which wakes the worker while its last read from the queue is still open
+    until(lambda: leaving.logs("stopping"))
+    # What that read takes must go straight back.
+    push(fleet.redis.client, message(args=[{"task": "Next", "recipe": ONE_CALL}], id="next"))
+    until(lambda: queued(fleet.redis.client) == 1, 20)
+    fleet.worker(**SHORT_LEASE)
+    until(lambda: fleet.redis.client.exists(keys.run("next")))
+    assert fleet.client.run("next").result(60).output == "prompt"
+    time.sleep(3)
+    assert leaving.process.poll() is None
+
+    gate.release()
+    assert leaving.process.wait(60) == 0
+    assert [run.result(60).output for run in (*runs, quick)] == ["held"] * 3
+    assert len(fleet.provider.requests) == 4
+    assert len(fleet.client.workers()) == 1
+
+
+def test_only_lost_messages_are_sent_again_behind_a_long_backlog(fleet):
+    worker, redis = fleet.worker(concurrency=1, **SHORT_LEASE), fleet.redis.client
+    _, gate = hold_calls(fleet, 1)
+    lost = [fleet.client.submit("Lost", recipe=ONE_CALL, priority="batch")]
+    time.sleep(0.6)
+    batch = fleet.client.submit_batch([{"task": f"Row {n}"} for n in range(500)], recipe=ONE_CALL)
+    lost.append(fleet.client.submit("Lost too", recipe=ONE_CALL))
+    assert redis.rpop(keys.lane(6)) and redis.rpop(keys.lane(0))
+
+    until(lambda: len(worker.logs("republished")) >= 2)
+    time.sleep(3)  # longer than the lease, and than two more searches
+    assert sorted(line["run_id"] for line in worker.logs("republished")) == sorted(
+        run.id for run in lost
+    )
+    assert queued(redis) == 502
+    batch.cancel()
+    gate.release()
+    assert [run.result(90).status for run in lost] == ["success", "success"]
+    assert set(leftovers(redis)).isdisjoint(keys.sent(lane) for lane in (0, 3))
+
+
+def test_a_message_delivered_twice_makes_one_call_and_leaks_no_slot(fleet):
+    redis = fleet.redis.client
+    fleet.provider.script(writer=[text("Once").after(0.3)], critic=[verdict(9)])
+    run = fleet.client.submit("Write")
+    step = redis.lindex(keys.lane(0), 0)
+    submit = message(args=[{"task": "Write"}], id="twice")
+    push(redis, step, step, submit, submit)
+    worker = fleet.worker(concurrency=3)
+    assert run.result(60).status == "success"
+    push(redis, step)  # and once more, long after its time
+
+    until(lambda: [line["outcome"] for line in worker.logs("step")].count("dropped: stale") == 3)
+    answer = json.loads(until(lambda: redis.get("celery-task-meta-twice")))
+    assert answer["result"]["status"] == "success"
+    assert len(fleet.provider.requests) == 2 * 2
+    assert_slots(fleet, 3)
+
+
+def test_a_submit_message_that_a_dead_worker_held_comes_back(fleet):
+    redis = fleet.redis.client
+    doomed = fleet.worker(**SHORT_LEASE)
+    fleet.provider.script(writer=["Done"])
+    # With its scripts refused, the worker takes the message but cannot create the run.
+    redis.execute_command("ACL", "SETUSER", "default", "-evalsha", "-eval")
+    push(redis, message(args=[{"task": "Write", "recipe": ONE_CALL}], id="held"))
+    until(lambda: redis.hlen(keys.UNACKED))
+    doomed.kill()
+    redis.execute_command("ACL", "SETUSER", "default", "+@all")
+    fleet.worker(**SHORT_LEASE)
+    answer = json.loads(until(lambda: redis.get("celery-task-meta-held")))
+    assert answer["result"]["output"] == "Done"
