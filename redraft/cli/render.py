@@ -67,7 +67,8 @@ def _sentences(text: str) -> list[str]:
 
 
 def state(result: Result) -> str:
-    return f"{result.status} / {result.reason}" if result.reason else result.status
+    bare = result.reason in (None, result.status)
+    return result.status if bare else f"{result.status} / {result.reason}"
 
 
 def ending(out: Out, result: Result) -> None:

@@ -1,5 +1,6 @@
 """Finding, downloading and converting the local model's weights."""
 
+import gc
 import os
 import re
 from collections.abc import Callable
@@ -115,7 +116,9 @@ def _download(repo: str, patterns: list[str], say: Say | None = None) -> Path:
         if say and (size := _still_to_fetch(repo, patterns)):
             amount = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
             say(f"Downloading {repo} from Hugging Face ({amount}). This is done once.")
-            return Path(snapshot_download(repo, allow_patterns=patterns))
+            folder = Path(snapshot_download(repo, allow_patterns=patterns))
+            gc.collect()  # the hub never closes its bars, which would redraw over later output
+            return folder
         with disable_progress_bars():
             return Path(snapshot_download(repo, allow_patterns=patterns))
     except Exception as error:  # the hub's errors and its HTTP library's share no base
