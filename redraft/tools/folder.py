@@ -9,6 +9,7 @@ import stat
 import time
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ CREATE VIRTUAL TABLE IF NOT EXISTS passages
 """
 _SEARCH = """
 SELECT path, heading, text FROM passages WHERE passages MATCH ?
-ORDER BY bm25(passages, 1.5, 1.0), path, rowid LIMIT 100
+ORDER BY bm25(passages), path, rowid LIMIT 100
 """
 _STOP_WORDS = re.compile(
     "a|about|an|and|are|as|at|be|between|by|can|do|does|for|from|how|i|in|is|it|its|of|on|or|"
@@ -174,5 +175,9 @@ def _expression(query: str) -> str:
             words += [" ".join(run[at : at + 2]) for at in range(max(len(run) - 1, 1))]
         elif pieces := re.findall(r"[^\W_]+", word.lower()):
             words += [word.lower(), *pieces] if len(pieces) > 1 else pieces
-    words = [word for word in words if not _STOP_WORDS.fullmatch(word)] or words
-    return " OR ".join(f'"{word}"' for word in list(dict.fromkeys(words))[:50])
+    kept = [word for word in words if not _STOP_WORDS.fullmatch(word)] or words
+    # Neighbours count again as a phrase, so "hot standby" ranks above "hot" and "standby" apart.
+    words = kept + [f"{a} {b}" for a, b in pairwise(words) if a in kept and b in kept]
+    terms = [f'"{word}"' for word in list(dict.fromkeys(words))[:50]]
+    # Apart, or a word in the heading would add next to nothing once the text has it a few times.
+    return " OR ".join(f"{column}: {term}" for term in terms for column in ("heading", "text"))

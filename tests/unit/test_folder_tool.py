@@ -57,6 +57,13 @@ def test_a_search_returns_the_passage_and_its_file(folder, query, source, text):
     assert marked(searcher(folder)(query)) == [(source, text)]
 
 
+def test_a_phrase_and_a_heading_rank_above_scattered_words(folder):
+    (folder / "a.md").write_text("A hot day, on standby.")
+    (folder / "b.md").write_text("Queries may be run on a hot standby.")
+    (folder / "c.md").write_text("# Hot standby\n\nQueries may be run on a hot standby.")
+    assert [p.source for p in searcher(folder)("hot standby").passages] == ["c.md", "b.md", "a.md"]
+
+
 def test_menus_and_scripts_are_not_indexed(folder):
     result = searcher(folder)("menuword linkword scriptword teal")
     assert (result.passages, result.is_error) == ([], False)
