@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from redraft.checks import validate_checks
+from redraft.checks import unfence, validate_checks
 from redraft.errors import InvalidRequest, SettingsError, explain
 from redraft.recipes.document import parse_document
 from redraft.schemas.base import MAX_REQUEST_BYTES
@@ -21,6 +21,8 @@ _EXAMPLE = "{type: length, unit: words, max: 60}"
 def load_recipe(path: Path) -> Recipe:
     """Read YAML or JSON. Errors name the file and the field; `name` defaults to the file's stem."""
     text = decode(read_bytes(path, MAX_REQUEST_BYTES), str(path))
+    if text.lstrip().startswith("```"):  # copied from a chat; the blank line keeps line numbers
+        text = "\n" + unfence(text)
     try:
         fields = parse_document(text, is_json=path.suffix.lower() == ".json")
         if not isinstance(fields, dict):

@@ -25,9 +25,7 @@ class Bare(str):
 
 def parse_yaml(text: str) -> Any:
     """Dicts, lists, strings and `Bare`s. An alias is its anchor's own object, not a copy."""
-    if odd := re.search(r"^ *\u00a0", text, re.MULTILINE):
-        line = text.count("\n", 0, odd.start()) + 1
-        raise InvalidRequest(f"line {line} is indented with no-break spaces; use plain spaces")
+    _refuse_fixed_space(text, r"^ *\u00a0")
     try:
         builder = _Builder(text)
         documents = [
@@ -36,6 +34,7 @@ def parse_yaml(text: str) -> Any:
             if isinstance(event, yaml.DocumentStartEvent)
         ]
     except yaml.MarkedYAMLError as error:
+        _refuse_fixed_space(text, r"^ *+(?:-|(?:- )?\w++:)\u00a0")
         mark = error.problem_mark
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         raise InvalidRequest(f"not valid YAML{where}: {error.problem}{_hint(error)}") from None
@@ -47,6 +46,13 @@ def parse_yaml(text: str) -> Any:
     if len(documents) > 1:
         raise InvalidRequest("it holds several documents, separated by ---; keep one to a file")
     return documents[0] if documents else None
+
+
+def _refuse_fixed_space(text: str, pattern: str) -> None:
+    """Text copied from a web page has them, and they look like spaces."""
+    if odd := re.search(pattern, text, re.MULTILINE):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise InvalidRequest(f"line {line} has no-break spaces where YAML needs plain ones")
 
 
 def _hint(error: yaml.MarkedYAMLError) -> str:

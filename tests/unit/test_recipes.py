@@ -105,6 +105,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ('{"keep": "best", "keep": "latest"}', "'keep' is given twice"),
         ("writer:\n\tprompt: x", "line 2, column 1"),
         ("writer:\n\u00a0\u00a0prompt: x", "no-break spaces"),
+        ("name:\u00a0a\nkeep: best", "line 1 has no-break spaces"),
+        ("```yaml\nkeep: best\nkeep: best\n```\n", "line 3: 'keep' is given twice"),
         ("writer:\n  prompt: {{ name }}", "line 2: text that starts with {{ needs quotes"),
         ("writer:\n  prompt: End with #launch", "writer.prompt: YAML reads #launch as a comment"),
         ("checks: [{type: contains, terms: [1,000]}]", "YAML splits 1,000"),
