@@ -11,6 +11,7 @@ from redraft.admission.parsing import short_hash
 from redraft.checks import check_placeholders, fill_checks, validate_checks
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
+from redraft.schemas.checks import CustomCheck, RegexCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Limits, Recipe
 from redraft.schemas.records import Brief
@@ -90,7 +91,12 @@ def resolve(options: Options, catalog: Catalog) -> Resolved:
         recipe_hash=short_hash(body),
         rules=_rules(recipe, options, catalog),
         required=[name for name, required in inputs_of(recipe).items() if required],
-        checks_vary=bool(check_placeholders(recipe.checks)),
+        # A value can spoil only a pattern (too large) or a plugin's options.
+        checks_vary=bool(
+            check_placeholders(
+                [c for c in recipe.checks if isinstance(c, RegexCheck | CustomCheck)]
+            )
+        ),
         retention_seconds=catalog.retention_seconds,
     )
 
