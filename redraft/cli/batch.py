@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from redraft.admission.parsing import parse
+from redraft.admission.parsing import identity, parse
 from redraft.admission.resolving import resolve
 from redraft.cli.batch_progress import follow, unfinished
 from redraft.cli.batch_rows import read_rows, refusal, write_results
@@ -30,7 +30,7 @@ from redraft.client.sync import BatchHandle, Client
 from redraft.errors import InvalidRequest, InvalidRow, NotFound, Unavailable
 from redraft.schemas.batch import Batch
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.request import BatchRequest
+from redraft.schemas.request import BatchRequest, Options
 from redraft.schemas.result import ENDINGS, Result
 from redraft.tables import check_destination
 
@@ -68,12 +68,8 @@ def batch(
         chosen = session.recipe(choice)
         chosen = chosen.model_copy(update={"checks": [*chosen.checks, *checks]})
         table, rows = read_rows(file, encoding, chosen)
-        handle = session.client.batch(batch_id or _identify(rows, chosen, model, source))
-        earlier = _earlier(handle)
-        if retry_failed and earlier is None and out.exists():
-            raise _nothing_to_retry(out)
         options = BatchOptions(
-            batch_id=handle.id,
+            batch_id=batch_id,
             recipe=choice,
             checks=checks,
             model=model,
@@ -81,7 +77,13 @@ def batch(
             retry_failed=retry_failed,
         )
         # Before a worker starts, which may mean downloading a model.
-        resolve(parse(BatchRequest, {**options, "rows": [{}]}), session.catalog(model))
+        request = parse(BatchRequest, {**options, "rows": [{}]})
+        resolve(request, session.catalog(model))
+        handle = session.client.batch(batch_id or _identify(rows, chosen, request, source))
+        options["batch_id"] = handle.id
+        earlier = _earlier(handle)
+        if retry_failed and earlier is None and out.exists():
+            raise _nothing_to_retry(out)
         session.tell_of_other_runs(own=unfinished(earlier) if earlier else 0)
         session.work(recipe=choice, model=model)
         try:
@@ -105,12 +107,15 @@ def batch(
 
 
 def _identify(
-    rows: list[dict[str, Any]], recipe: Recipe, model: str | None, source: Path | None
+    rows: list[dict[str, Any]], recipe: Recipe, request: BatchRequest, source: Path | None
 ) -> str:
     """From the work itself, not its files: saving them again or moving them costs nothing."""
-    work = [recipe.model_dump(mode="json", exclude_defaults=True), model]
-    work += [[check.type for check in recipe.checks], source and str(source.resolve())]
-    digest = hashlib.blake2b(json.dumps(work, sort_keys=True).encode(), digest_size=8)
+    work = [
+        identity(request, {"batch_id", "max_cost_usd", "retry_failed"}),
+        identity(Options(recipe=recipe), set()),  # a named recipe may have been edited
+        str(source.resolve()) if source else None,
+    ]
+    digest = hashlib.blake2b(json.dumps(work).encode(), digest_size=8)
     for row in rows:
         digest.update(json.dumps(row, sort_keys=True).encode())
     return f"batch-{digest.hexdigest()}"
