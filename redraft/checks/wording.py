@@ -34,7 +34,6 @@ _NOUNS: dict[Unit, str] = {
 }
 _HOW_COUNTED: dict[Unit, str] = {
     "tweet": " (an emoji counts as 2, a link as 23)",
-    "lines": ", separated by newlines, like a list or a poem",
     "paragraphs": ", with a blank line between paragraphs",
     "bullets": ', each on its own line starting with "* "',
 }
@@ -67,6 +66,10 @@ def describe(check: Check) -> str:
     match check:
         case LengthCheck():
             amount = _range(check.min, check.max, _NOUNS[check.unit])
+            if check.unit == "lines" and (check.min or 0) > 1:
+                # Asked only for lines, a small model writes sentences and never breaks the line.
+                layout = f"Lay your response out like a poem of {amount}."
+                return f"{layout} It need not rhyme or be poetic."
             return f"Your response must have {amount}{_HOW_COUNTED.get(check.unit, '')}."
         case ContainsCheck():
             terms = _named(check.terms, "and") + _exact_case(check.case_sensitive)
