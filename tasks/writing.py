@@ -85,7 +85,9 @@ def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec])
     if researching and searched and step.problem and step.problem.kind == "unusable":
         offered = []  # only without tools does every provider enforce the schema
     if researching:
-        turns = research_prompts.opening(context, role, _earlier(job), _findings(job))
+        turns = research_prompts.opening(
+            context, role, _earlier(job), _findings(job), job.small_model
+        )
     else:
         turns = writer.opening(context, role, _earlier(job), _recall(job))
     notes = [writer.retry_note(step.problem)]
@@ -166,7 +168,8 @@ def _merged(job: Job, reply: ModelReply) -> Drafted:
     results = [outcome.result for outcome in outcomes if outcome.status == "done"]
     earlier = _findings(job)
     findings, dropped = understood(
-        reply, lambda text: research.merge(earlier, replies.read_object(text), results)
+        reply,
+        lambda text: research.merge(earlier, replies.read_object(text), results, job.small_model),
     )
     text = research.render(findings)
     reviews = run_checks(job.context.checks, text, findings)

@@ -49,7 +49,7 @@ def plan_call(context: Context, role: Role, problem: Problem | None, small: bool
 
 
 def opening(
-    context: Context, role: Role, earlier: writer.Earlier | None, so_far: Findings
+    context: Context, role: Role, earlier: writer.Earlier | None, so_far: Findings, small: bool
 ) -> list[Turn]:
     """Merged findings stay even on a fresh start, so only new ones are asked for."""
     known = bullets([f"{finding.claim} ({finding.source})" for finding in so_far.findings])
@@ -60,6 +60,6 @@ def opening(
         "" if planned else f"Subqueries:\n{bullets(context.subqueries)}",
         known and f"Already found, and kept; do not repeat these:\n{known}",
         gaps and f"Search for what is still missing:\n{gaps}",
-        _FORMAT,
+        "" if small else _FORMAT,  # A small model has a simpler form, which its schema gives.
     )
     return [UserTurn(text=text)]

@@ -17,11 +17,16 @@ _LONGEST_SENTENCE = 300
 
 
 def findings_schema(subqueries: Sequence[str]) -> dict[str, Any]:
-    return _object(findings={"type": "array", "items": _finding(subqueries)})
+    # In the order of writing: a claim made after its quotation tends to follow from it.
+    finding = _object(**_quoting(subqueries), claim=_text("The fact that the quotation shows."))
+    return _object(findings={"type": "array", "items": finding})
 
 
 def guided_schema(earlier: Findings, results: Sequence[ToolResult]) -> dict[str, Any]:
-    """For a model that cannot copy reliably: it chooses among its sources' unquoted sentences."""
+    """For a small model, which chooses among its sources' unquoted sentences and makes no claim.
+
+    Its own claims did not follow from its quotations; `merge(guided=True)` takes these as claims.
+    """
     quoted = {(finding.source, finding.quotation) for finding in earlier.findings}
     sentences: dict[str, dict[str, None]] = {}
     for result in results:
@@ -31,10 +36,10 @@ def guided_schema(earlier: Findings, results: Sequence[ToolResult]) -> dict[str,
                 if _is_sentence(sentence) and (passage.source, sentence) not in quoted:
                     sentences.setdefault(passage.source, {})[sentence] = None
     choices = [
-        _finding(earlier.subqueries, [source], list(found)[:_SENTENCES_PER_SOURCE])
+        _object(**_quoting(earlier.subqueries, [source], list(found)[:_SENTENCES_PER_SOURCE]))
         for source, found in sentences.items()
     ]
-    items = {"anyOf": choices or [_finding(earlier.subqueries)]}
+    items = {"anyOf": choices or [_object(**_quoting(earlier.subqueries))]}
     return _object(findings={"type": "array", "items": items, "maxItems": GUIDED_FINDINGS})
 
 
@@ -43,16 +48,14 @@ def _is_sentence(text: str) -> bool:
     return ends and len(text) <= _LONGEST_SENTENCE and not quotations.is_trivial(text)
 
 
-def _finding(
+def _quoting(
     subqueries: Sequence[str], sources: Sequence[str] = (), sentences: Sequence[str] = ()
 ) -> dict[str, Any]:
-    # In the order of writing: a claim made after its quotation tends to follow from it.
-    return _object(
-        subquery=_text("The subquery that it answers.", subqueries),
-        source=_text("The URL or file, as the result names it.", sources),
-        quotation=_text("One sentence of it, word for word.", sentences),
-        claim=_text("The fact that the quotation shows."),
-    )
+    return {
+        "subquery": _text("The subquery that it answers.", subqueries),
+        "source": _text("The URL or file, as the result names it.", sources),
+        "quotation": _text("One sentence of it, word for word.", sentences),
+    }
 
 
 def _text(description: str, choices: Sequence[str] = ()) -> dict[str, Any]:

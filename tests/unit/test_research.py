@@ -110,13 +110,19 @@ def test_the_schema_holds_a_finding_to_the_subqueries():
 def test_a_small_model_can_only_quote_a_new_sentence_of_the_source_it_names():
     def fits(earlier, *items):
         schema = guided_schema(earlier, RESULTS)
-        return jsonschema.Draft202012Validator(schema).is_valid({"findings": list(items)})
+        items = [{key: value for key, value in item.items() if key != "claim"} for item in items]
+        return jsonschema.Draft202012Validator(schema).is_valid({"findings": items})
 
     assert fits(START, finding())
     assert not fits(START, finding(source=B))
     assert not fits(START, finding(quotation="It holds up to 2.5 GB of WAL."))
     assert not fits(START, *[finding()] * 6)
     assert not fits(BOTH, finding())
+
+
+def test_a_small_models_quotation_is_its_claim():
+    (kept,) = merge(START, {"findings": [finding(claim=None)]}, RESULTS, guided=True)[0].findings
+    assert kept.claim == finding()["quotation"]
 
 
 def test_the_composer_sees_numbered_sources_and_what_was_not_found():
