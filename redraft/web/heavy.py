@@ -10,12 +10,13 @@ import pickle
 import sys
 import traceback
 from collections.abc import AsyncIterator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from redraft import errors
 from redraft.client.core import Core
+from redraft.embedded import embedded_stack
 from redraft.settings import Settings
 from redraft.web.bodies import decode
 
@@ -58,7 +59,9 @@ async def _in_child(start: bytes, rest: AsyncIterator[bytes] | None = None) -> A
 def _work() -> Any:
     settings, destination = pickle.load(sys.stdin.buffer)
     request = None if destination else decode(sys.stdin.buffer.read())
-    with closing(Core(None, settings)) as core:
+    url = settings.redis_url
+    stack = nullcontext(url.get_secret_value()) if url else embedded_stack(settings, worker=False)
+    with stack as redis_url, closing(Core(redis_url, settings)) as core:
         if destination is None:
             return core.submit_batch(request)
         from redraft.web.table import write_results

@@ -1,10 +1,12 @@
 """The server with no token, its start and stop, and Redis going away."""
 
 import asyncio
+import contextlib
 import json
 import socket
 
 import httpx2
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +15,8 @@ import redraft.web
 from redraft.errors import SettingsError
 from redraft.settings import load_settings
 from redraft.web.bodies import Nesting
+from tests.support.provider import Provider
+from tests.support.stack import until
 from tests.support.web import Server, begin
 
 
@@ -119,6 +123,27 @@ def test_waits_outlast_a_redis_restart_and_sigterm_ends_them_cleanly(fleet):
         # Had the grace period run out, both would have been cut off instead.
         assert json.load(poll.getresponse())["status"] == "queued"
         assert b"run.created" in stream.read()
+
+
+def test_with_no_redis_url_the_server_brings_the_embedded_stack_and_takes_it_away(tmp_path):
+    rows = [{"task": letter * 40_000} for letter in "ab"]  # enough for a process of its own
+    with (
+        Provider() as provider,
+        Server(None, tmp_path, REDRAFT_DATA_DIR=tmp_path, **provider.env) as server,
+    ):
+        provider.script(writer=["one"])
+        server.http.post("/v1/batches", json={"batch_id": "b", "recipe": {}, "rows": rows})
+        assert server.http.get("/v1/runs/b:2?wait=60").json()["output"] == "one"
+        started = psutil.Process(server.process.pid).children(recursive=True)
+        assert server.stop() == 0
+    assert started
+    until(lambda: not any(map(is_alive, started)))
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def depth_of(value):

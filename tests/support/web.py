@@ -44,7 +44,7 @@ class Server:
             self.process.kill()
             raise
         self.port = int(self.url.rpartition(":")[2])
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        headers = {"Authorization": f"Bearer {self.token}".encode()} if self.token else {}
         self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=90, trust_env=False)
 
     def __enter__(self):
