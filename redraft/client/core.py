@@ -26,7 +26,7 @@ class Core:
     def __init__(self, redis_url: str | None, settings: Settings | None) -> None:
         self._settings = settings
         self._owned = ExitStack()
-        self.store = Store(redis_url or self._own_url(), CONNECTIONS)
+        self.store = Store(redis_url or self._own_url(), CONNECTIONS - 1)  # its watcher has its own
         self._owned.callback(self.store.close)
 
     def close(self) -> None:
