@@ -1,0 +1,71 @@
+"""What `redraft batch` itself costs as its table grows: python -m benchmarks.batch_files
+
+Each size and format is measured in a new process, against a real Valkey with no worker, so no
+model is called. A 400-character text stands in for each row's output when it is written.
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from redraft import Client
+from redraft.cli.batch_rows import read_rows, write_results
+from redraft.recipes import load_recipe
+from redraft.tables import write_table
+from tests.support.stack import RedisServer, clean_env
+
+RECIPE = Path(__file__).parent.parent / "examples" / "product-copy.yaml"
+
+
+def products(count):
+    for n in range(count):
+        notes = f"Holds {n % 17} litres, brushed steel, switches itself off, model {n * 7919}"
+        yield {"sku": f"{n:06}", "name": f"Kettle {n}", "price": f"{n % 90} EUR", "notes": notes}
+
+
+def measure(file, url):
+    recipe, marks = load_recipe(RECIPE), [time.process_time()]
+    table, rows = read_rows(file, None, recipe)
+    marks.append(time.process_time())
+    with Client(url) as client:
+        for _ in ("submit", "resume"):
+            batch = client.submit_batch(rows, recipe=recipe, batch_id="measured")
+            marks.append(time.process_time())
+        results = (r.model_copy(update={"output": f"{r.run_id:.<400}"}) for r in batch.results())
+        write_results(file.with_stem("out"), table, results)
+    marks.append(time.process_time())
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    seconds = " | ".join(f"{marks[n + 1] - marks[n]:.2f}" for n in range(4))
+    print(f"{seconds} | {peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[5_000, 50_000])
+    parser.add_argument("--formats", nargs="+", default=["csv", "jsonl", "xlsx"])
+    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.measure:
+        return measure(Path(given.measure[0]), given.measure[1])
+    print("| Format | Rows | Read | Submit | Resume | Write | Peak MB | Redis MB |")
+    for suffix in given.formats:
+        for count in given.rows:
+            with tempfile.TemporaryDirectory() as folder:
+                file, redis = Path(folder, f"in.{suffix}"), RedisServer(Path(folder, "redis"))
+                try:
+                    write_table(file, ["sku", "name", "price", "notes"], products(count))
+                    command = [sys.executable, "-m", __spec__.name, "--measure", file, redis.url]
+                    figures = subprocess.check_output(command, text=True, env=clean_env()).strip()
+                    stored = redis.client.info("memory")["used_memory"] / 1e6
+                finally:
+                    redis.close()
+            print(f"| {suffix} | {count:,} | {figures} | {stored:.0f} |", flush=True)
+    return None
+
+
+if __name__ == "__main__":
+    main()
