@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from redraft import Client
+from redraft.settings import load_settings
 from redraft.store import keys
 from tests.support import faults
 from tests.support.provider import Provider, text, verdict
@@ -53,7 +54,7 @@ class Chaos:
         self.random = random.Random(options.seed)
         self.copies, self.names = itertools.count(), itertools.count()
         self.redis = RedisServer(folder / "redis", "--appendfsync", options.fsync)
-        self.client = Client(self.redis.url)
+        self.client = Client(self.redis.url, settings=load_settings({}))
         self.provider = Provider()
         self.provider.script(self.reply)
         self.workers, self.started, self.losses = {}, [], []
@@ -74,12 +75,11 @@ class Chaos:
         # No two answers are equal, so a call that builds on an uncommitted one shows.
         return text(f"Draft {number + 1} of {run}, copy {next(self.copies)}.").after(seconds)
 
-    def add_worker(self):
+    def add_worker(self, wait=True):
         name = f"key-of-worker-{next(self.names)}"  # the provider tells workers apart by it
         env = {"GEMINI_API_KEY": name, "REDRAFT_LEASE_SECONDS": self.options.lease}
-        worker = Worker(
-            self.redis.url, self.folder, self.provider.env | env, concurrency=self.options.slots
-        )
+        options = {"concurrency": self.options.slots, "wait": wait}
+        worker = Worker(self.redis.url, self.folder, self.provider.env | env, **options)
         self.workers[name] = worker
         self.started.append(worker)
 
@@ -105,12 +105,15 @@ class Chaos:
             self.junk += len(shapes)
 
     def run(self):
-        for _ in range(self.options.workers):
-            self.add_worker()
-        began, total = time.monotonic(), self.options.runs
+        total = self.options.runs
         runs = [
             self.client.submit(f"Item {n}.", run_id=str(n), priority="batch") for n in range(total)
         ]
+        for _ in range(self.options.workers):
+            self.add_worker(wait=False)
+        for worker in self.started:
+            worker.wait_until_ready()
+        began = time.monotonic()
         plan = self.random.sample(FAULTS * self.options.rounds, len(FAULTS) * self.options.rounds)
         struck = []
         for number, kind in enumerate(plan, 1):
@@ -129,8 +132,9 @@ class Chaos:
         )
 
     def audit(self, runs, results):
-        committed = {run.id: [draft.text for draft in run.get().drafts] for run in runs}
-        forked = {run.id for run in runs if run.get().ended and not has_one_history(run)}
+        stored = {run.id: run.get() for run in runs}
+        committed = {name: [draft.text for draft in run.drafts] for name, run in stored.items()}
+        forked = {run.id for run in runs if stored[run.id].ended and not has_one_history(run)}
         calls = defaultdict(list)
         for request in self.provider.requests:
             run, role, number, shown = call_of(request)
@@ -185,7 +189,7 @@ def main():
     parser.add_argument("--workers", type=int, default=3)
     parser.add_argument("--slots", type=int, default=10, help="for each worker")
     parser.add_argument("--rounds", type=int, default=2, help="times that each fault strikes")
-    parser.add_argument("--lease", type=float, default=5)
+    parser.add_argument("--lease", type=float, default=15)
     parser.add_argument("--fsync", choices=("always", "everysec"), default="always")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

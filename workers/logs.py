@@ -3,11 +3,10 @@
 import json
 import logging
 import traceback
-import warnings
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from celery.exceptions import CPendingDeprecationWarning
+from celery.worker.consumer.consumer import CONNECTION_RETRY
 
 _FIELDS = ("run_id", "step", "iteration", "outcome", "cause", "task", "redis", "model", "slots")
 
@@ -44,14 +43,20 @@ def _redacted(record: logging.LogRecord) -> str:
 
 
 def _placeholder(value: object) -> object:
-    return value if isinstance(value, int | float) else f"<{type(value).__name__}>"
+    harmless = isinstance(value, int | float) or value is CONNECTION_RETRY
+    return value if harmless else f"<{type(value).__name__}>"
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """At each reconnection Celery asks for a setting that we do set."""
+    return record.name != "py.warnings" or "CPendingDeprecationWarning" not in record.getMessage()
 
 
 def configure_logging(logfile: str | None = None, **_: object) -> None:
     handler = logging.FileHandler(logfile) if logfile else logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
+    handler.addFilter(_is_news)
     # Libraries stay at WARNING whatever --loglevel says: below that they print URLs and bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("redraft").setLevel(logging.INFO)
     logging.captureWarnings(True)
-    warnings.simplefilter("ignore", CPendingDeprecationWarning)  # about a setting that we do set

@@ -31,8 +31,6 @@ class QoS(redis.QoS):  # type: ignore[misc]
 
     def append(self, message: Any, delivery_tag: str) -> None:
         if not delivery_tag.startswith(STEP_TAG_PREFIX):
-            # Kept, because a closed channel cannot make one, and the task may outlive its channel.
-            self._client = self.channel._create_client()
             with suppress(RedisError):
                 return super().append(message, delivery_tag)  # type: ignore[no-any-return]
         return virtual.QoS.append(self, message, delivery_tag)  # type: ignore[no-any-return]
@@ -40,7 +38,7 @@ class QoS(redis.QoS):  # type: ignore[misc]
     def ack(self, delivery_tag: str) -> None:
         if not delivery_tag.startswith(STEP_TAG_PREFIX):
             with suppress(RedisError):
-                self._remove_from_indices(delivery_tag, self._client.pipeline()).execute()
+                self._remove_from_indices(delivery_tag).execute()
         virtual.QoS.ack(self, delivery_tag)
 
 
