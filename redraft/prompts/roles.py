@@ -5,7 +5,7 @@ from typing import Any
 
 from redraft.prompts import writer
 from redraft.prompts.context import Context, bullets, paragraphs, quoted
-from redraft.schemas.calls import ModelCall, UserTurn
+from redraft.schemas.calls import ModelCall, ModelTurn, Turn, UserTurn
 from redraft.schemas.recipe import Critic, Role
 from redraft.schemas.result import Draft, Review
 from redraft.schemas.state import Problem
@@ -81,8 +81,9 @@ def compose_call(
         parts.append(f"Work from this material alone:\n{quoted('material', material or '(none)')}")
     if missing and not context.places(role.prompt, "feedback"):
         parts.append(f"The material has these gaps. Do not invent what is missing:\n{missing}")
-    if failed is not None:
-        parts.append(f"Your first version:\n{quoted('draft', failed.text)}")
-        parts.append(f"Rewrite it to fix these faults:\n{writer.faults(failed.reviews)}")
-    text = paragraphs(*parts, writer.retry_note(problem))
-    return ModelCall(system=context.fill(role.instructions), turns=[UserTurn(text=text)])
+    turns: list[Turn] = []
+    if failed is not None:  # As a turn of its own: quoted in tags, a small model copies the tags.
+        turns = [UserTurn(text=paragraphs(*parts)), ModelTurn(text=failed.text)]
+        parts = [f"Rewrite it to fix these faults:\n{writer.faults(failed.reviews)}"]
+    turns.append(UserTurn(text=paragraphs(*parts, writer.retry_note(problem))))
+    return ModelCall(system=context.fill(role.instructions), turns=turns)
