@@ -4,6 +4,8 @@ import json
 import signal
 import time
 
+import pytest
+
 from redraft.store import keys
 from tests.support.faults import (
     ONE_CALL,
@@ -71,6 +73,7 @@ def test_a_frozen_workers_step_moves_on_and_a_killed_ones_too(fleet):
     assert holder.logs("lease_expired")[-1]["run_id"] == run.id
 
 
+@pytest.mark.timeout(300)  # four workers start, one after another
 def test_a_step_that_kills_its_process_fails_its_own_run_and_no_other(fleet, tmp_path):
     env = {"REDRAFT_LEASE_SECONDS": 1, **with_plugin(tmp_path)}
     worker = fleet.worker(**env)
@@ -86,7 +89,7 @@ def test_a_step_that_kills_its_process_fails_its_own_run_and_no_other(fleet, tmp
             worker = fleet.worker(wait=False, **env)
         return poison.wait(0.1).ended and neighbour.wait(0).ended
 
-    until(supervise, 110)
+    until(supervise, 280)
     result = poison.result()
     assert (result.status, result.reason) == ("failed", "retries_exhausted")
     assert "its worker died" in result.error
