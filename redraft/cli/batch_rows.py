@@ -1,6 +1,6 @@
 """A batch's rows: from the file to validated inputs, and back with their results."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,8 @@ from redraft.cli.terminal import count, say
 from redraft.errors import InvalidRequest
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Result
-from redraft.tables import Table, read_table, write_table
+from redraft.tables import Table, read_table, result_cells, result_columns, write_table
 
-ADDED = ("output", "status", "reason", "score", "iterations", "cost_usd", "run_id")
 _PROBLEMS_SHOWN = 20
 
 
@@ -49,18 +48,11 @@ def refusal(table: Table, problems: list[tuple[int, str]], total: int) -> Invali
 
 
 def write_results(out: Path, table: Table, results: Iterable[Result]) -> None:
-    taken = {column.casefold() for column in table.columns}
-    added = list(ADDED)
-    while taken.intersection(added):
-        added = [f"redraft_{name}" for name in added]
-
-    def rows() -> Iterator[dict[str, Any]]:
-        for row, r in zip(table.rows, results, strict=True):
-            values = (r.output, r.status, r.reason, r.score, r.iterations, r.usage.cost_usd)
-            yield {**row, **dict(zip(added, (*values, r.run_id), strict=True))}
-
+    added = result_columns(table.columns)
+    pairs = zip(table.rows, results, strict=True)
+    rows = ({**row, **result_cells(added, result)} for row, result in pairs)
     try:
-        write_table(out, [*table.columns, *added], rows())
+        write_table(out, [*table.columns, *added], rows)
     except InvalidRequest as error:
         raise InvalidRequest(
             f"{error} The results are kept: the same command with another --out writes them free."

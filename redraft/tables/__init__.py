@@ -1,7 +1,15 @@
 """Tables in and out: delimited text, JSON Lines and xlsx, as people save them."""
 
 from redraft.tables.reading import read_table
+from redraft.tables.results import result_cells, result_columns
 from redraft.tables.table import Table
 from redraft.tables.writing import check_destination, write_table
 
-__all__ = ["Table", "check_destination", "read_table", "write_table"]
+__all__ = [
+    "Table",
+    "check_destination",
+    "read_table",
+    "result_cells",
+    "result_columns",
+    "write_table",
+]
