@@ -138,8 +138,10 @@ def _shape_rule(check: RegexCheck) -> str | None:
 
 
 def _between(shape: Shape) -> str:
-    name = _PAIRS.get(shape.opening + shape.closing, "marks")
-    return f"{name}, like {shape.opening}this{shape.closing}"
+    name = _PAIRS.get(shape.opening + shape.closing)
+    if name and shape.whole:
+        return name  # an example would itself pass the check, and a small model replies with it
+    return f"{name or 'marks'}, like {shape.opening}this{shape.closing}"
 
 
 # The failures

@@ -96,3 +96,7 @@ def test_a_pattern_that_words_would_misstate_is_given_as_it_is(pattern):
     check = RegexCheck(pattern=pattern)
     assert pattern in describe(check)
     assert pattern in run_checks([check], "none")[0].feedback
+
+
+def test_the_rule_to_wrap_a_text_holds_no_example_that_would_pass_as_the_reply():
+    assert '"' not in describe(RegexCheck(pattern=r'(?s)^".*"$'))
