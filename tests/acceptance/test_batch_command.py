@@ -205,10 +205,11 @@ def test_it_resumes_on_the_embedded_stack_too(tmp_path, stop):
             process.send_signal(stop)
             if stop == signal.SIGINT:
                 next(line for line in process.stderr if "Paused" in line)
-            gate.release()
+                gate.release()  # not after kill -9: the worker could start a row in its last moment
             process.communicate(timeout=60)
         finally:
             process.kill()
+        provider.script(describe)
         assert batch().returncode == 0
         assert [row["output"] for row in output()] == [f"About {name}" for name in names]
         # Only a call that was in flight when its worker was killed may be made again.

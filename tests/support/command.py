@@ -103,7 +103,6 @@ class Commands:
             "REDRAFT_CACHE_DIR": self.folder / "cache",
             "HF_HUB_CACHE": self.folder / "hub",
             "HF_HUB_OFFLINE": "1",
-            "PYTHONDONTWRITEBYTECODE": "",  # or each of many commands compiles the package again
             **env,
         }
         self._started = []
