@@ -10,6 +10,16 @@ ASK_TOOL = "ask_person"
 """The tool through which a writer that `can_ask` puts its `question`."""
 
 
+def object_of(**properties: Any) -> dict[str, Any]:
+    """The JSON Schema of an object with exactly these fields, the form that strict modes demand."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
 class ToolSpec(Made):
     """One function that a model may be offered."""
 

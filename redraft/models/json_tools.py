@@ -8,7 +8,16 @@ import json
 from typing import Any
 
 from redraft.models.replies import loads
-from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, ToolSpec, ToolTurn, Turn, UserTurn
+from redraft.schemas.calls import (
+    ModelCall,
+    ModelTurn,
+    ToolCall,
+    ToolSpec,
+    ToolTurn,
+    Turn,
+    UserTurn,
+    object_of,
+)
 
 _BEFORE = "You have used no tool yet. If one can find out or do what is asked, use it now."
 _AFTER = "If that is enough, give your answer now. Use a tool only for something new."
@@ -27,7 +36,7 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
 
     definitions: dict[str, Any] = {}
     choices = [
-        _object(
+        object_of(
             tool={"type": "string", "enum": [tool.name]},
             arguments=_nested(tool.parameters, tool.name, definitions),
         )
@@ -35,7 +44,7 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
     ]
     if not (tools and call.needs_tool):
         answer = call.response_schema or {"type": "string"}
-        choices.append(_object(answer=_nested(answer, "answer", definitions)))
+        choices.append(object_of(answer=_nested(answer, "answer", definitions)))
     schema = {"anyOf": choices, **({"$defs": definitions} if definitions else {})}
 
     *turns, last = (_plain_turn(turn, share) for turn in call.turns)
@@ -128,15 +137,6 @@ def _plain_turn(turn: Turn, share: float) -> Turn:
         ]
         return UserTurn(text="\n\n".join([*results, turn.note]).rstrip())
     return turn
-
-
-def _object(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
 
 
 def _nested(schema: dict[str, Any], owner: str, definitions: dict[str, Any]) -> Any:

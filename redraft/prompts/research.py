@@ -5,7 +5,7 @@ from typing import Any
 from redraft.prompts import writer
 from redraft.prompts.context import Context, bullets, paragraphs
 from redraft.prompts.roles import MAX_SUBQUERIES
-from redraft.schemas.calls import ModelCall, Turn, UserTurn
+from redraft.schemas.calls import ModelCall, Turn, UserTurn, object_of
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Role
 from redraft.schemas.state import Problem
@@ -39,12 +39,7 @@ def plan_call(context: Context, role: Role, problem: Problem | None, small: bool
     return ModelCall(
         system=paragraphs(context.fill(role.instructions), _PLAN, "" if small else _PASSES),
         turns=[UserTurn(text=text)],
-        response_schema={
-            "type": "object",
-            "properties": fields,
-            "required": list(fields),
-            "additionalProperties": False,
-        },
+        response_schema=object_of(**fields),
     )
 
 

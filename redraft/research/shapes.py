@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from redraft.research import quotations
-from redraft.schemas.calls import ToolResult
+from redraft.schemas.calls import ToolResult, object_of
 from redraft.schemas.findings import Findings
 
 GUIDED_FINDINGS = 5
@@ -18,8 +18,8 @@ _LONGEST_SENTENCE = 300
 
 def findings_schema(subqueries: Sequence[str]) -> dict[str, Any]:
     # In the order of writing: a claim made after its quotation tends to follow from it.
-    finding = _object(**_quoting(subqueries), claim=_text("The fact that the quotation shows."))
-    return _object(findings={"type": "array", "items": finding})
+    finding = object_of(**_quoting(subqueries), claim=_text("The fact that the quotation shows."))
+    return object_of(findings={"type": "array", "items": finding})
 
 
 def guided_schema(earlier: Findings, results: Sequence[ToolResult]) -> dict[str, Any]:
@@ -36,11 +36,11 @@ def guided_schema(earlier: Findings, results: Sequence[ToolResult]) -> dict[str,
                 if _is_sentence(sentence) and (passage.source, sentence) not in quoted:
                     sentences.setdefault(passage.source, {})[sentence] = None
     choices = [
-        _object(**_quoting(earlier.subqueries, [source], list(found)[:_SENTENCES_PER_SOURCE]))
+        object_of(**_quoting(earlier.subqueries, [source], list(found)[:_SENTENCES_PER_SOURCE]))
         for source, found in sentences.items()
     ]
-    items = {"anyOf": choices or [_object(**_quoting(earlier.subqueries))]}
-    return _object(findings={"type": "array", "items": items, "maxItems": GUIDED_FINDINGS})
+    items = {"anyOf": choices or [object_of(**_quoting(earlier.subqueries))]}
+    return object_of(findings={"type": "array", "items": items, "maxItems": GUIDED_FINDINGS})
 
 
 def _is_sentence(text: str) -> bool:
@@ -61,12 +61,3 @@ def _quoting(
 def _text(description: str, choices: Sequence[str] = ()) -> dict[str, Any]:
     limited = {"enum": list(choices)} if choices else {}
     return {"type": "string", "description": description, **limited}
-
-
-def _object(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
