@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from redraft.cli.batch_progress import by_status
-from redraft.cli.terminal import count, money, say
+from redraft.cli.terminal import Style, count, money, say
 from redraft.schemas.batch import Batch
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Result, Status
@@ -65,7 +65,7 @@ class Summary:
 
     def show(self, out: Path) -> None:
         figures, total = self.figures(), self.batch.total
-        style = "good" if self.counts["success"] == total else "warn"
+        style: Style = "good" if self.counts["success"] == total else "warn"
         say(f"Wrote {count(total, 'row')} to {out}: {by_status(self.counts)}.", style)
         lines = {}
         if self._tried:
