@@ -5,7 +5,7 @@ from typing import Any
 
 from redraft import research
 from redraft.checks import run_checks, schema_errors, tidy
-from redraft.dispatcher import budget
+from redraft.dispatcher import budget, policy
 from redraft.dispatcher.signals import Drafted, Outcome, Proposed, Vetted
 from redraft.prompts import exchange, replies, writer
 from redraft.prompts import research as research_prompts
@@ -114,6 +114,8 @@ def _earlier(job: Job) -> writer.Earlier | None:
     run, shown = job.run, _shown(job.run)
     if run.base is None:
         return None
+    if job.small_model and not policy.worth_showing_a_small_model(run):
+        return writer.Earlier(job.records.get(r.REVIEWS, run.base), None, fresh=True)
     text = job.records.get(r.DRAFT, shown) if shown else None
     return writer.Earlier(job.records.get(r.REVIEWS, run.base), text, run.fresh)
 

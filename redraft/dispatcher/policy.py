@@ -25,6 +25,16 @@ def next_rewrite(run: Run, earlier: Sequence[Review]) -> Rewrite:
     return Rewrite(run.iteration, fresh=failing and stuck)
 
 
+def worth_showing_a_small_model(run: Run) -> bool:
+    """Whether the draft to be rewritten is worth the risk that it is merely copied.
+
+    Shown a draft that broke a check, the local model almost never mended it. So it is shown one only
+    when there is something to keep: the caller's own text, or what critics or a person have read.
+    """
+    worked_on = run.rules.given_draft or run.guidance or any(draft.judged for draft in run.drafts)
+    return bool(worked_on)
+
+
 def _no_headway(before: Sequence[Review], after: Sequence[Review]) -> bool:
     failed = [
         (old, new)

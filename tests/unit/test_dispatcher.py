@@ -5,6 +5,7 @@ import pytest
 from redraft import Conflict, InvalidRequest
 from redraft.dispatcher import signals
 from redraft.dispatcher.budget import default_max_steps
+from redraft.dispatcher.policy import worth_showing_a_small_model
 from redraft.schemas.calls import Verdict
 from redraft.schemas.fleet import Ceilings
 from redraft.schemas.recipe import Recipe
@@ -266,3 +267,16 @@ def test_a_reply_after_the_wait_ran_out_is_stale_even_before_the_sweeper_comes()
         sim.reply("approve")
     sim.send(signals.Tick())
     assert sim.ending == ("blocked", "wait_expired")
+
+
+def test_a_small_model_is_shown_a_failed_draft_only_if_there_is_something_to_keep():
+    sim = Simulation()
+    sim.write("a", failed=1)
+    assert not worth_showing_a_small_model(sim.run)
+    sim.write("b", 5)
+    sim.write("c", failed=1)
+    assert worth_showing_a_small_model(sim.run)
+
+    sim = Simulation(draft="mine")
+    sim.write("mine", failed=1)
+    assert worth_showing_a_small_model(sim.run)
