@@ -3,7 +3,7 @@
 The commit enqueues what follows, each message carrying its iteration.
 """
 
-import os
+import random
 import time
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -30,6 +30,8 @@ WORK: dict[StepKind, Work] = {
     "deliver": webhooks.DELIVER,
     "respond": callers.RESPOND,
 }
+
+_owners = random.Random()  # its own, which a plugin's random.seed() cannot make repeat
 
 
 class _Arguments(NamedTuple):
@@ -82,7 +84,7 @@ def _run(app: Any, runtime: Runtime, given: _Arguments) -> str:
         given.step,
         given.ticket,
         given.iteration,
-        os.urandom(6).hex(),
+        f"{_owners.getrandbits(48):x}",
         None,
         runtime.catalog.ceilings,
     )

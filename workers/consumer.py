@@ -25,7 +25,10 @@ class Request(request.Request):  # type: ignore[misc]
         shapes = ((self.id, str), (self._args, list | tuple), (self._kwargs, dict))
         if not all(isinstance(*shape) for shape in shapes) or not isinstance(embedded or {}, dict):
             raise InvalidTaskError("its id, arguments or options have the wrong type")
-        if not message.delivery_tag.startswith(STEP_TAG_PREFIX):
+        if message.delivery_tag.startswith(STEP_TAG_PREFIX):
+            # Decoded already, so its thread need not do it again.
+            self._body, self._content_type = (self._args, self._kwargs, embedded), None
+        else:
             caller_of({**self._request_dict, **(embedded or {})})
             self._argsrepr, self._kwargsrepr = "(<redacted>)", repr(self._named_run())
 

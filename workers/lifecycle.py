@@ -1,5 +1,6 @@
 """What a worker starts beside Celery's own parts, and when it stops them."""
 
+import gc
 import os
 import sys
 from typing import Any
@@ -69,4 +70,8 @@ def _prepared(worker: Any) -> Runtime:
         if isinstance(error.__context__, AuthenticationError):
             raise SettingsError(str(error)) from None
     runtime.models.prepare(target)
+    gc.freeze()  # what has been imported is never garbage, so collections need not walk it
+    # Threads give way at each read and write anyway. At Python's 5 ms, a hundred that wait for the
+    # interpreter keep waking to ask for it.
+    sys.setswitchinterval(0.02)
     return runtime

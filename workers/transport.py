@@ -6,21 +6,32 @@ guard.
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from queue import Empty
 from typing import Any
 
+import hiredis
 from kombu.transport import redis, virtual
 from kombu.utils.json import loads
+from pydantic_core import from_json
 from redis import RedisError
 
 from redraft.schemas.state import INTERACTIVE, NEW_BATCH, UNDER_WAY
-from redraft.store.envelope import STEP_TAG_PREFIX
+from redraft.store.envelope import STEP_START, STEP_TAG_PREFIX
 
 BATCH_TURN = 10
 """Of this many messages in a row, one is batch work if there is any, so that it never starves."""
 
-_USUAL_ORDER = [INTERACTIVE, UNDER_WAY, NEW_BATCH, 9]
-_BATCH_ORDER = [UNDER_WAY, NEW_BATCH, INTERACTIVE, 9]
+_USUAL_ORDER = (INTERACTIVE, UNDER_WAY, NEW_BATCH, 9)
+_BATCH_ORDER = (UNDER_WAY, NEW_BATCH, INTERACTIVE, 9)
+
+
+@lru_cache
+def _brpop(
+    queues: tuple[str, ...], order: tuple[int, ...], separator: str, timeout: float
+) -> bytes:
+    lanes = [f"{queue}{separator}{lane}" if lane else queue for lane in order for queue in queues]
+    return bytes(hiredis.pack_command(("BRPOP", *lanes, timeout)))
 
 
 class QoS(redis.QoS):  # type: ignore[misc]
@@ -42,8 +53,16 @@ class QoS(redis.QoS):  # type: ignore[misc]
         virtual.QoS.ack(self, delivery_tag)
 
 
+class Message(virtual.Message):  # type: ignore[misc]
+    def _decode(self) -> Any:
+        if self.delivery_tag.startswith(STEP_TAG_PREFIX):
+            return from_json(self.body)
+        return super()._decode()
+
+
 class Channel(redis.Channel):  # type: ignore[misc]
     QoS = QoS
+    Message = Message
     on_malformed: Callable[[str, bytes], None] | None = None
     """Set by the worker's consumer. Given the cause and the message."""
     _streak = 0
@@ -72,10 +91,10 @@ class Channel(redis.Channel):  # type: ignore[misc]
         if not queues:
             return
         order = _BATCH_ORDER if self._streak == BATCH_TURN - 1 else _USUAL_ORDER
-        lanes = [self._q_for_pri(queue, priority) for priority in order for queue in queues]
+        command = _brpop(tuple(queues), order, self.sep, timeout or self.brpop_timeout or 0)
         self._in_poll = self.client.connection
         self._brpop_sent_at = redis.monotonic()
-        self.client.connection.send_command("BRPOP", *lanes, timeout or self.brpop_timeout or 0)
+        self.client.connection.send_packed_command([command])
 
     def _brpop_read(self, **options: object) -> bool:
         lane, body = self._pop()
@@ -97,7 +116,8 @@ class Channel(redis.Channel):  # type: ignore[misc]
         """Unguarded, one malformed message takes down each worker that it is restored to."""
         tag = None
         try:
-            message = loads(body)
+            # kombu's reader builds a decoder for each message; a step has none of its special types.
+            message = from_json(body) if body.startswith(STEP_START) else loads(body)
             tag = message["properties"]["delivery_tag"]
             self.connection._deliver(message, queue)
         except Exception as error:

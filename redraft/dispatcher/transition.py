@@ -17,6 +17,8 @@ from redraft.schemas.state import (
 
 T = TypeVar("T")
 
+_LISTS = [name for name, field in Run.model_fields.items() if field.default_factory is list]
+
 
 class NewEvent(NamedTuple):
     id: int
@@ -29,7 +31,7 @@ class Transition:
     """The run as it will be, with the steps to enqueue and the events and records to write."""
 
     def __init__(self, run: Run, now: float) -> None:
-        lists = {name: list(value) for name, value in vars(run).items() if isinstance(value, list)}
+        lists = {name: getattr(run, name).copy() for name in _LISTS}
         lists["steps"] = [step.model_copy() for step in run.steps]
         self.run = run.model_copy(update=lists)
         self.now = now

@@ -53,10 +53,14 @@ class _Client(httpx2.Client):
 
 class _Quick:
     """The SDK asks `name in model` about a hundred times a call, which for a pydantic model walks
-    every field to answer no. Answering at once halves the call's CPU, and changes nothing else."""
+    every field to answer no, and it probes each turn of a list for dozens of fields that it lacks.
+    Answering at once halves the call's CPU, and changes nothing else."""
 
     def __contains__(self, name: object) -> bool:
         return False
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
 
 
 class _Config(_Quick, types.GenerateContentConfig): ...

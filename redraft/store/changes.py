@@ -11,6 +11,8 @@ from redraft.schemas.state import UNDER_WAY, Run, Step
 from redraft.store import envelope, keys, totals
 from redraft.store.connection import Command
 
+_ARGUMENTS = 1_000  # Lua cannot pass one command many more
+
 ROWS_RELEASED_PER_ENDING = 8
 """More than one, so that a batch under a cost limit widens as its cost per row becomes known."""
 
@@ -20,13 +22,14 @@ def commands_for(
 ) -> list[Command]:
     run, key = move.run, keys.run(move.run.id)
     state = run.model_dump_json()
-    head = ["HSET", key, "version", str(version), "status", run.status, "state", state]
-    commands: list[Command] = [head]
-    for field, value in move.records.items():
-        commands.append(("HSET", key, field, value))
+    fields: list[object] = ["version", version, "status", run.status, "state", to_json(run)]
+    for record in move.records.items():
+        fields += record
     for event in move.events:
-        stored = to_json([event.type, move.now, event.iteration, event.data])
-        commands.append(("HSET", key, f"event:{event.id}", stored))
+        fields += f"event:{event.id}", to_json([event.type, move.now, event.iteration, event.data])
+    commands: list[Command] = [
+        ("HSET", key, *fields[at : at + _ARGUMENTS]) for at in range(0, len(fields), _ARGUMENTS)
+    ]
     commands += _steps(before, move, lease_seconds)
     commands += _indexes(before, run, move.now)
     commands += totals.of_transition(before, run)

@@ -7,6 +7,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import hiredis
 import redis
 from pydantic_core import to_json
 from redis.backoff import NoBackoff
@@ -89,7 +90,7 @@ class Connection:
             return []
         link = self._links.take()
         try:
-            link.send_packed_command([b"".join(link.pack_commands(commands))])
+            link.send_packed_command([b"".join(map(hiredis.pack_command, map(tuple, commands)))])
             replies = [_read(link) for _ in commands]
         except BaseException:
             link.disconnect()  # replies may be left unread
