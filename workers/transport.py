@@ -116,7 +116,7 @@ class Channel(redis.Channel):  # type: ignore[misc]
         """Unguarded, one malformed message takes down each worker that it is restored to."""
         tag = None
         try:
-            # kombu's reader builds a decoder for each message; a step has none of its special types.
+            # A step has none of the special types that make kombu's reader slow.
             message = from_json(body) if body.startswith(STEP_START) else loads(body)
             tag = message["properties"]["delivery_tag"]
             self.connection._deliver(message, queue)

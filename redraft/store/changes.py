@@ -22,7 +22,7 @@ def commands_for(
 ) -> list[Command]:
     run, key = move.run, keys.run(move.run.id)
     state = run.model_dump_json()
-    fields: list[object] = ["version", version, "status", run.status, "state", to_json(run)]
+    fields: list[object] = ["version", str(version), "status", run.status, "state", state]
     for record in move.records.items():
         fields += record
     for event in move.events:
