@@ -12,6 +12,7 @@ from itertools import pairwise
 
 import psutil
 
+from benchmarks.speed.growth import growth
 from benchmarks.speed.rig import Model, Rig, peer_env, rig
 from benchmarks.speed.workload import CALLS_PER_RUN, RECIPE, TASK
 from redraft.store import keys
@@ -107,62 +108,6 @@ def memory(model: Model, options: argparse.Namespace) -> None:
 def _dataset_bytes(stack: Rig) -> int:
     time.sleep(4)  # idle clients give their buffers back
     return stack.redis.client.info("memory")["used_memory_dataset"]
-
-
-def growth(model: Model, options: argparse.Namespace) -> None:
-    """CPU ms per step, worker and Redis together, as Redis fills and as a run grows long."""
-    for state in ("stored", "queued"):
-        for count in (5_000, 50_000):
-            figure = _with_others(model, count, ended=state == "stored")
-            print(f"{count:,} {state} runs: {figure:.2f} ms a step")
-    with rig(model) as stack:
-        model.set(DELAY)
-        stack.run(AT_ONCE, AT_ONCE)
-        model.set(DELAY, drafts=53)
-        limits = {"max_iterations": 53, "patience": 53}
-        for _ in range(AT_ONCE):
-            stack.client.submit(TASK, recipe=RECIPE, limits=limits)
-        done = AT_ONCE * CALLS_PER_RUN
-        for first in (2, 48):
-            figure = _over_steps(stack, done + 2 * AT_ONCE * (first - 1), 10 * AT_ONCE)
-            print(f"iterations {first} to {first + 4}: {figure:.2f} ms a step")
-
-
-def _with_others(model: Model, count: int, ended: bool) -> float:
-    model.set(DELAY)
-    with rig(model) as stack:
-        stack.run(AT_ONCE, AT_ONCE)
-        worker = psutil.Process(stack.workers[0].pid)
-        worker.suspend()
-        batch = stack.client.submit_batch([{"task": TASK}] * count, recipe=RECIPE)
-        if ended:
-            for result in batch.results():
-                stack.client.run(result.run_id).cancel()
-            stack.redis.client.delete(keys.lane(6))
-        while stack.redis.client.info("persistence")["aof_rewrite_in_progress"]:
-            time.sleep(0.1)
-        worker.resume()
-        if not ended:  # the backlog is the load
-            return _over_steps(stack, 2 * AT_ONCE * CALLS_PER_RUN, RUNS * CALLS_PER_RUN)
-        before = stack.cpu()
-        stack.run(RUNS, AT_ONCE)
-        used = stack.cpu_since(before)
-        return 1000 * (used["worker"] + used["redis"]) / (RUNS * CALLS_PER_RUN)
-
-
-def _over_steps(stack: Rig, start: int, steps: int) -> float:
-    def reach(count: int) -> int:
-        while True:
-            histograms = stack.client.totals().step_seconds.values()
-            if (done := sum(histogram.buckets[-1][1] for histogram in histograms)) >= count:
-                return done
-            time.sleep(0.1)
-
-    first = reach(start)
-    before = stack.cpu()
-    last = reach(first + steps)
-    used = stack.cpu_since(before)
-    return 1000 * (used["worker"] + used["redis"]) / (last - first)
 
 
 PARTS = {part.__name__: part for part in (cpu, hop, scale, memory, growth)}
