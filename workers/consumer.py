@@ -19,6 +19,8 @@ RECONNECT_SECONDS = 0.25
 
 
 class Request(request.Request):  # type: ignore[misc]
+    _body: Any
+
     def __init__(self, message: Any, *args: object, **kwargs: object) -> None:
         super().__init__(message, *args, **kwargs)
         embedded = (self._body if self._decoded else message.payload)[2]

@@ -31,7 +31,8 @@ def _brpop(
     queues: tuple[str, ...], order: tuple[int, ...], separator: str, timeout: float
 ) -> bytes:
     lanes = [f"{queue}{separator}{lane}" if lane else queue for lane in order for queue in queues]
-    return bytes(hiredis.pack_command(("BRPOP", *lanes, timeout)))
+    command: Any = ("BRPOP", *lanes, timeout)
+    return hiredis.pack_command(command)
 
 
 class QoS(redis.QoS):  # type: ignore[misc]

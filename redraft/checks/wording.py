@@ -61,12 +61,12 @@ _PAIRS = {
 # The rules
 
 
-def describe(check: Check) -> str:
-    """The rule, as one instruction for the writer's brief."""
+def describe(check: Check, *, plain: bool = False) -> str:
+    """The rule, as one instruction for the writer's brief. `plain` is for people to read."""
     match check:
         case LengthCheck():
             amount = _range(check.min, check.max, _NOUNS[check.unit])
-            if check.unit == "lines" and (check.min or 0) > 1:
+            if check.unit == "lines" and (check.min or 0) > 1 and not plain:
                 # Asked only for lines, a small model writes sentences and never breaks the line.
                 layout = f"Lay your response out like a poem of {amount}."
                 return f"{layout} It need not rhyme or be poetic."

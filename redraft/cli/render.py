@@ -48,7 +48,8 @@ def review(out: Out, given: Review, indent: str = "  ") -> None:
 
 def rule(check: Check) -> str:
     """What the writer is told, less its being addressed to the writer."""
-    return shorten(describe(check).removeprefix("Your response ").removesuffix("."), 200)
+    said = describe(check, plain=True)
+    return shorten(said.removeprefix("Your response ").removesuffix("."), 200)
 
 
 def changes(out: Out, before: str, after: str) -> None:
