@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import psutil
 
-from benchmarks.speed.growth import growth
+from benchmarks.speed.growth import growth, length
 from benchmarks.speed.rig import Model, Rig, peer_env, rig
 from benchmarks.speed.workload import CALLS_PER_RUN, RECIPE, TASK
 from redraft.store import keys
@@ -110,7 +110,7 @@ def _dataset_bytes(stack: Rig) -> int:
     return stack.redis.client.info("memory")["used_memory_dataset"]
 
 
-PARTS = {part.__name__: part for part in (cpu, hop, scale, memory, growth)}
+PARTS = {part.__name__: part for part in (cpu, hop, scale, memory, growth, length)}
 
 
 def main() -> None:

@@ -33,6 +33,8 @@ def growth(model: Model, options: argparse.Namespace) -> None:
             _submit(stack, 8 * SLOTS)
         _compare("5,000 and 50,000 ended runs", small, large, STEPS)
 
+
+def length(model: Model, options: argparse.Namespace) -> None:
     model.set(0.01, drafts=100)
     with rig(model, slots=SLOTS) as early, rig(model, slots=SLOTS) as late:
         limits = {"max_iterations": 100, "patience": 100}
@@ -41,7 +43,7 @@ def growth(model: Model, options: argparse.Namespace) -> None:
             _submit(stack, SLOTS, limits=limits)
         _reach(late, 2 * SLOTS * 48)
         _worker(late).suspend()
-        model.set(DELAY)
+        model.set(DELAY, drafts=100)
         _compare("iterations 3 to 12 and 51 to 60", early, late, 2 * SLOTS * 10)
 
 
