@@ -28,8 +28,8 @@ def next_rewrite(run: Run, earlier: Sequence[Review]) -> Rewrite:
 def worth_showing_a_small_model(run: Run) -> bool:
     """Whether the draft to be rewritten is worth the risk that it is merely copied.
 
-    Shown a draft that broke a check, the local model almost never mended it. So it is shown one only
-    when there is something to keep: the caller's own text, or what critics or a person have read.
+    Shown a draft that broke a check, the local model almost never mended it. So it is shown one
+    only when there is something to keep: the caller's text, or what critics or a person have read.
     """
     worked_on = run.rules.given_draft or run.guidance or any(draft.judged for draft in run.drafts)
     return bool(worked_on)
