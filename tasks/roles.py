@@ -6,6 +6,7 @@ from redraft.dispatcher import closing
 from redraft.dispatcher.signals import Acted, Composed, Judged, Outcome, Planned
 from redraft.prompts import replies, roles
 from redraft.prompts import research as research_prompts
+from redraft.research import guided
 from redraft.schemas import records as r
 from redraft.schemas.findings import Findings
 from redraft.schemas.result import ENDINGS, Review
@@ -51,11 +52,19 @@ def _compose(job: Job) -> Outcome:
         material = research.material(findings)
     failed = records.find(r.COMPOSED, job.step.index)
     role, checks = context.recipe.compose, context.compose_checks
-    reply = job.ask(roles.compose_call(context, role, material, reviews, failed, job.step.problem))
-    text = text_of(reply, checks)
+    problem = job.step.problem
+    call = roles.compose_call(context, role, material, reviews, failed, problem)
     if findings is None or any(check.type == "json" for check in checks):
+        reply = job.ask(call)
+        text = text_of(reply, checks)
         return Composed(text, run_checks(checks, text, findings), spend=reply.spend)
-    text = research.with_sources(text, findings)
+    if job.small_model:
+        call = research_prompts.guided_compose_call(context, role, findings, failed, problem)
+    reply = job.ask(call)
+    text = text_of(reply, checks)
+    text = research.with_sources(
+        guided.report(text, findings) if job.small_model else text, findings
+    )
     verdicts = run_checks(checks, text, findings)
     if run.closing not in closing.PASSED and all(verdict.passed for verdict in verdicts):
         # Added by code, so that a report written at a limit cannot leave its gaps out.
@@ -65,7 +74,10 @@ def _compose(job: Job) -> Outcome:
 
 def _gaps(run: Run, reviews: list[Review]) -> list[str]:
     assert run.closing is not None
-    return [fault for review in reviews for fault in review.faults] or [ENDINGS[run.closing][1]]
+    faults = [
+        fault.removeprefix(f"{review.source}: ") for review in reviews for fault in review.faults
+    ]
+    return faults or [ENDINGS[run.closing][1]]
 
 
 def _act(job: Job) -> Outcome:

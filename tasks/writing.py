@@ -1,7 +1,6 @@
 """The writer's step: `redraft.draft` and `redraft.refine`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from redraft import research
 from redraft.checks import run_checks, schema_errors, tidy
@@ -9,6 +8,7 @@ from redraft.dispatcher import budget, policy
 from redraft.dispatcher.signals import Drafted, Outcome, Proposed, Vetted
 from redraft.prompts import exchange, replies, writer
 from redraft.prompts import research as research_prompts
+from redraft.research import guided
 from redraft.schemas import records as r
 from redraft.schemas.calls import (
     ModelCall,
@@ -84,10 +84,17 @@ def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec])
     searched = job.run.calls >= job.run.first_call
     if researching and searched and step.problem and step.problem.kind == "unusable":
         offered = []  # only without tools does every provider enforce the schema
-    if researching:
-        turns = research_prompts.opening(
-            context, role, _earlier(job), _findings(job), job.small_model
-        )
+    schema = None
+    if researching and job.small_model:
+        subquery, choices = _guidance(job)
+        turns = research_prompts.guided_opening(context, role, subquery)
+        schema = guided.schema(choices)
+        offered = (
+            [] if choices else offered
+        )  # left to choose, it searches until its context is full
+    elif researching:
+        turns = research_prompts.opening(context, role, _earlier(job), _findings(job))
+        schema = research.findings_schema(context.subqueries)
     else:
         turns = writer.opening(context, role, _earlier(job), _recall(job))
     notes = [writer.retry_note(step.problem)]
@@ -99,15 +106,15 @@ def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec])
         turns=exchange.with_note(turns, " ".join(filter(None, notes))),
         tools=offered,
         needs_tool=researching and not searched,
-        response_schema=_findings_schema(job, turns) if researching else None,
+        response_schema=schema,
     )
 
 
-def _findings_schema(job: Job, turns: list[Turn]) -> dict[str, Any]:
-    if not job.small_model:
-        return research.findings_schema(job.context.subqueries)
+def _guidance(job: Job) -> tuple[str, dict[str, str]]:
+    """This pass's subquery for a small model, and the sentences that it may choose from."""
+    turns, earlier = _exchange(job), _findings(job)
     results = [result for t in turns if isinstance(t, ToolTurn) for _, result in t.answers]
-    return research.guided_schema(_findings(job), results)
+    return guided.subquery_for(job.run.iteration, earlier), guided.sentences(earlier, results)
 
 
 def _earlier(job: Job) -> writer.Earlier | None:
@@ -168,11 +175,10 @@ def _merged(job: Job, reply: ModelReply) -> Drafted:
     records = job.read([r.RESULT(number) for number in numbers])
     outcomes = filter(None, (records.find(r.RESULT, number) for number in numbers))
     results = [outcome.result for outcome in outcomes if outcome.status == "done"]
-    earlier = _findings(job)
-    findings, dropped = understood(
-        reply,
-        lambda text: research.merge(earlier, replies.read_object(text), results, job.small_model),
-    )
+    given = understood(reply, replies.read_object)
+    if job.small_model:
+        given = guided.as_findings(given, *_guidance(job))
+    findings, dropped = understood(reply, lambda _: research.merge(_findings(job), given, results))
     text = research.render(findings)
     reviews = run_checks(job.context.checks, text, findings)
     return Drafted(text, reviews, dropped[:DROPPED_SHOWN], spend=reply.spend)

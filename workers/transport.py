@@ -32,7 +32,7 @@ def _brpop(
 ) -> bytes:
     lanes = [f"{queue}{separator}{lane}" if lane else queue for lane in order for queue in queues]
     command: Any = ("BRPOP", *lanes, timeout)
-    return hiredis.pack_command(command)
+    return bytes(hiredis.pack_command(command))
 
 
 class QoS(redis.QoS):  # type: ignore[misc]

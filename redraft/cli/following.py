@@ -88,6 +88,7 @@ class _Follower:
     def __init__(self, session: Session, run: RunHandle, quiet: bool, after: int) -> None:
         self._session, self._run, self._quiet, self._after = session, run, quiet, after
         self._doing = "Waiting for a worker"
+        self._draft = ""
         self.asked: str | None = None
 
     def to_rest(self) -> Result:
@@ -142,13 +143,12 @@ class _Follower:
                 say(f"! {what}: {data['cause'].rstrip('.')}.{again}", "warn", indent="  ")
             case "plan.made" if data["subqueries"]:
                 render.text_block(say, "Plan", "\n".join(f"- {q}" for q in data["subqueries"]))
-            case "draft.made" | "text.composed":
-                composed = event.type == "text.composed"
-                heading = (
-                    f"Composed text {data['number']}" if composed else f"Draft {event.iteration}"
-                )
-                reviews = [Review.model_validate(review) for review in data["reviews"]]
-                render.text_block(say, heading, data["text"], reviews)
+            case "draft.made":
+                render.draft(say, event.iteration, data["text"], _reviews(event), self._draft)
+                self._draft = data["text"]
+            case "text.composed":
+                heading = f"Composed text {data['number']}"
+                render.text_block(say, heading, data["text"], _reviews(event))
             case "draft.reviewed":
                 render.review(say, Review.model_validate(data["review"]))
             case "tool.called":
@@ -156,3 +156,7 @@ class _Follower:
             case "run.replied":
                 self._doing = "Waiting for a worker"
         activity(self._doing)
+
+
+def _reviews(event: Event) -> list[Review]:
+    return [Review.model_validate(review) for review in event.data["reviews"]]

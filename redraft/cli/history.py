@@ -39,10 +39,11 @@ def _show(run: FullRun) -> None:
         _calls_and_answers(run, number)
         if number <= len(run.drafts):
             draft = run.drafts[number - 1]
-            render.text_block(emit, f"Draft {number}", draft.text, draft.reviews)
-            if number > 1 and draft.text != run.drafts[number - 2].text:
+            before = run.drafts[number - 2].text if number > 1 else ""
+            render.draft(emit, number, draft.text, draft.reviews, before)
+            if before and draft.text != before and not render.is_findings(draft.text):
                 emit(f"  Changes from draft {number - 1}:", "dim")
-                render.changes(emit, run.drafts[number - 2].text, draft.text)
+                render.changes(emit, before, draft.text)
     for number, composed in enumerate(run.composed, 1):
         render.text_block(emit, f"Composed text {number}", composed.text, composed.reviews)
     if run.waiting:

@@ -1,5 +1,6 @@
 """The words given to a writer whose output is findings, and to its planner."""
 
+from dataclasses import replace
 from typing import Any
 
 from redraft.prompts import writer
@@ -8,6 +9,7 @@ from redraft.prompts.roles import MAX_SUBQUERIES
 from redraft.schemas.calls import ModelCall, Turn, UserTurn, object_of
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Role
+from redraft.schemas.result import Draft, Plan
 from redraft.schemas.state import Problem
 
 _FORMAT = """\
@@ -44,7 +46,7 @@ def plan_call(context: Context, role: Role, problem: Problem | None, small: bool
 
 
 def opening(
-    context: Context, role: Role, earlier: writer.Earlier | None, so_far: Findings, small: bool
+    context: Context, role: Role, earlier: writer.Earlier | None, so_far: Findings
 ) -> list[Turn]:
     """Merged findings stay even on a fresh start, so only new ones are asked for."""
     known = bullets([f"{finding.claim} ({finding.source})" for finding in so_far.findings])
@@ -55,6 +57,31 @@ def opening(
         "" if planned else f"Subqueries:\n{bullets(context.subqueries)}",
         known and f"Already found, and kept; do not repeat these:\n{known}",
         gaps and f"Search for what is still missing:\n{gaps}",
-        "" if small else _FORMAT,  # A small model has a simpler form, which its schema gives.
+        _FORMAT,
     )
     return [UserTurn(text=text)]
+
+
+def guided_opening(context: Context, role: Role, subquery: str) -> list[Turn]:
+    """For a small model, which is shown only this pass's part of the plan."""
+    request = replace(context, plan=Plan(subqueries=[subquery])).request(
+        role.prompt, {"draft": "", "feedback": ""}
+    )
+    ask = "For now, search for this question alone, then give the sentences that answer it:"
+    return [UserTurn(text=paragraphs(request, f"{ask}\n{subquery}"))]
+
+
+def guided_compose_call(
+    context: Context, role: Role, findings: Findings, failed: Draft | None, problem: Problem | None
+) -> ModelCall:
+    """A small model writes the report's opening alone. Shown the sources, it invents addresses."""
+    facts = bullets([finding.claim for finding in findings.findings])
+    text = paragraphs(
+        f"Facts:\n{facts or '- Nothing was found.'}",
+        context.request(role.prompt, {"draft": facts, "feedback": ""}),
+        "Answer in one short paragraph, from these facts alone.",
+        f"An earlier attempt was rejected:\n{writer.faults(failed.reviews)}" if failed else "",
+        writer.rules([check for check in context.compose_checks if check.type != "citations"]),
+        writer.retry_note(problem),
+    )
+    return ModelCall(system=context.fill(role.instructions), turns=[UserTurn(text=text)])

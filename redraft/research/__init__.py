@@ -2,11 +2,10 @@
 
 from redraft.research.findings import merge, render
 from redraft.research.report import material, with_gaps, with_sources
-from redraft.research.shapes import findings_schema, guided_schema
+from redraft.research.shapes import findings_schema
 
 __all__ = [
     "findings_schema",
-    "guided_schema",
     "material",
     "merge",
     "render",

@@ -10,16 +10,12 @@ _FIELDS = ("subquery", "claim", "source", "quotation")
 
 
 def merge(
-    earlier: Findings, reply_json: object, results: Sequence[ToolResult], guided: bool = False
+    earlier: Findings, reply_json: object, results: Sequence[ToolResult]
 ) -> tuple[Findings, list[str]]:
     """The earlier findings with the reply's sound ones added, and why each other was dropped."""
     items = reply_json.get("findings") if isinstance(reply_json, dict) else reply_json
     if not isinstance(items, list):
         raise ValueError('the reply was not a JSON object with a list of "findings"')
-    if guided:
-        items = [
-            item | {"claim": item.get("quotation")} for item in items if isinstance(item, dict)
-        ]
     if items and not any(map(_is_complete, items)):
         raise ValueError(f"each finding needs these as text: {', '.join(_FIELDS)}")
     evidence = _Evidence(results)

@@ -13,6 +13,12 @@ _CODE = re.compile(r"`[^`\n]*+`")
 
 
 def material(findings: Findings) -> str:
+    listed = [f"[{number}] {source}" for number, source in enumerate(findings.sources, 1)]
+    return "\n\n".join([*cited_findings(findings), "\n".join(["Sources:", *(listed or ["None."])])])
+
+
+def cited_findings(findings: Findings, heading: str = "") -> list[str]:
+    """A section for each subquery, which lists its findings with their sources' numbers."""
     numbers = {source: number for number, source in enumerate(findings.sources, 1)}
     sections = []
     for subquery in dict.fromkeys([*findings.subqueries, *(f.subquery for f in findings.findings)]):
@@ -22,9 +28,8 @@ def material(findings: Findings) -> str:
             for finding in findings.findings
             if finding.subquery == subquery
         ]
-        sections.append("\n".join([subquery, *(lines or ["- Nothing was found."])]))
-    listed = [f"[{number}] {source}" for source, number in numbers.items()]
-    return "\n\n".join([*sections, "\n".join(["Sources:", *(listed or ["None."])])])
+        sections.append("\n".join([heading + subquery, *(lines or ["- Nothing was found."])]))
+    return sections
 
 
 def with_sources(report: str, findings: Findings) -> str:

@@ -3,13 +3,10 @@
 import signal
 from contextlib import closing
 
-import platformdirs
 import pytest
 
 from redraft import Client
 from redraft.embedded import embedded_stack
-from redraft.errors import SettingsError
-from redraft.models.local import fetch_weights
 from redraft.settings import ModelConfig, load_settings
 from tests.support.command import Commands
 from tests.support.provider import Gate, Provider, call, text, verdict
@@ -18,7 +15,6 @@ from tests.support.stack import until
 pytestmark = pytest.mark.timeout(300)
 
 NO_GEMINI = {"GEMINI_API_KEY": ""}
-SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture
@@ -209,27 +205,3 @@ def test_a_damaged_data_file_is_reported_and_left_as_it_is(redraft):
     done = redraft("list")
     assert done.code == 2 and "valkey.log" in done.err
     assert file.read_bytes() == damaged
-
-
-@pytest.mark.timeout(900)
-def test_the_loop_runs_on_a_real_model(tmp_path):
-    cache = platformdirs.user_cache_path("redraft")
-    try:
-        fetch_weights(SMALL, cache)
-    except SettingsError as error:
-        if "Cannot download" not in str(error):
-            raise
-        pytest.skip(str(error))
-    (tmp_path / "short.yaml").write_text("checks: [{type: contains, terms: [Paris]}]")
-    arguments = ["--recipe", "short.yaml", "--max-iterations", 2, "--max-steps", 3, "--json"]
-    with closing(Commands(tmp_path, REDRAFT_CACHE_DIR=cache, REDRAFT_LOCAL_THREADS=1)) as redraft:
-        task = "What is the capital of France? Answer in one short sentence."
-        done = redraft.start("run", task, "--model", f"local:{SMALL}", *arguments).finish(800)
-        assert redraft.processes() == []
-    # The model may get it wrong, but the ending must be true to what it wrote.
-    assert done.code in (0, 1), done.err
-    result = done.json
-    assert (result["status"] == "success") == ("paris" in result["output"].lower())
-    assert done.code == (result["status"] != "success")
-    assert result["usage"]["output_tokens"] > 0 and result["usage"]["cost_usd"] == 0
-    assert "lenient" in done.err

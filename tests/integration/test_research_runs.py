@@ -1,11 +1,13 @@
 """The `research` recipe through a real worker, a real MCP server and a real folder."""
 
 import json
+from contextlib import closing
 
 import pytest
 
 from redraft.errors import InvalidRequest
 from tests.conftest import Fleet
+from tests.support.command import Commands
 from tests.support.mcp_server import KEY, SITES, Servers, fact
 from tests.support.provider import call, calls, data, verdict
 
@@ -78,6 +80,14 @@ def test_gaps_go_back_to_the_researcher_and_no_finding_is_lost(research, stack):
     assert (run.status, [facts(draft) for draft in run.drafts]) == ("success", [5, 10])
     assert len(stack.provider.of("critic")) == 1
     assert run.drafts[0].reviews[0].feedback in stack.provider.of("writer")[3].text
+
+
+def test_the_command_line_lists_only_the_new_findings_of_a_pass(research, stack, tmp_path):
+    run = research(SEARCH, found(range(5), ["slots"]), found(range(5), ["lag"]), REPORT)
+    with closing(Commands(tmp_path, REDRAFT_REDIS_URL=stack.url)) as redraft:
+        first, _, second = redraft("show", run.run_id).out.partition("Draft 2: new findings")
+    assert fact("slots", 0) in first and '"quotation"' not in first
+    assert fact("lag", 0) in second and fact("slots", 0) not in second
 
 
 def test_two_hosts_of_one_domain_are_one_source(research):

@@ -3,9 +3,10 @@
 import jsonschema
 import pytest
 
+from redraft.checks import run_checks
 from redraft.research import (
     findings_schema,
-    guided_schema,
+    guided,
     material,
     merge,
     render,
@@ -13,6 +14,7 @@ from redraft.research import (
     with_sources,
 )
 from redraft.schemas.calls import ToolResult
+from redraft.schemas.checks import CitationsCheck
 from redraft.schemas.findings import Findings
 from redraft.tools.results import Part, assemble
 
@@ -107,22 +109,38 @@ def test_the_schema_holds_a_finding_to_the_subqueries():
     assert not fits({"findings": [finding(subquery="Other")]})
 
 
-def test_a_small_model_can_only_quote_a_new_sentence_of_the_source_it_names():
-    def fits(earlier, *items):
-        schema = guided_schema(earlier, RESULTS)
-        items = [{key: value for key, value in item.items() if key != "claim"} for item in items]
-        return jsonschema.Draft202012Validator(schema).is_valid({"findings": items})
+def test_a_small_model_chooses_among_whole_new_sentences_and_code_names_their_sources():
+    slot, lag = "A slot keeps WAL until it is read.", "The lag is usually under one second."
+    noise = "Heading With Plenty Of Words In It\nThe default is false. DROP_SLOT slot_name WAIT ..."
+    results = [assemble([Part(f"{slot} {noise}", A, True), Part(lag, B, True)], 999)]
+    choices = guided.sentences(START, results)
+    assert choices == {slot: A, lag: B}
 
-    assert fits(START, finding())
-    assert not fits(START, finding(source=B))
-    assert not fits(START, finding(quotation="It holds up to 2.5 GB of WAL."))
-    assert not fits(START, *[finding()] * 6)
-    assert not fits(BOTH, finding())
+    fits = jsonschema.Draft202012Validator(guided.schema(choices)).is_valid
+    assert fits({"findings": [lag, slot]})
+    assert not fits({"findings": ["Made up."]})
+
+    reply = guided.as_findings({"findings": [lag, "Made up.", []]}, START.subqueries[0], choices)
+    found = merge(START, reply, results)[0]
+    assert [(f.claim, f.source) for f in found.findings] == [(lag, B)]
+    assert guided.sentences(found, results) == {slot: A}
 
 
-def test_a_small_models_quotation_is_its_claim():
-    (kept,) = merge(START, {"findings": [finding(claim=None)]}, RESULTS, guided=True)[0].findings
-    assert kept.claim == finding()["quotation"]
+def test_a_small_model_takes_each_subquery_in_turn_and_then_the_least_covered():
+    lag, slots = START.subqueries
+    only_lag = merged(finding())[0]
+    assert [guided.subquery_for(n, START) for n in (1, 2)] == [lag, slots]
+    assert guided.subquery_for(3, only_lag) == slots
+
+
+def test_code_cites_for_a_small_model_but_does_not_cover_its_false_citation():
+    def passes(answer):
+        report = with_sources(guided.report(answer, BOTH), BOTH)
+        return run_checks([CitationsCheck()], report, BOTH)[0].passed
+
+    assert guided.report("Yes.", BOTH).startswith("Yes.\n\n## How big is the lag?\n- WAL is")
+    assert passes("Yes.")
+    assert not passes("Yes [3].")
 
 
 def test_the_composer_sees_numbered_sources_and_what_was_not_found():

@@ -1,0 +1,63 @@
+"""Whole runs on the real 135M model. Its text varies, so only what code ensures is tested."""
+
+from contextlib import closing
+
+import platformdirs
+import pytest
+
+from redraft.errors import SettingsError
+from redraft.models.local import fetch_weights
+from redraft.schemas.findings import Findings
+from tests.support.command import Commands
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+pytestmark = pytest.mark.timeout(900)
+
+
+@pytest.fixture
+def redraft(tmp_path):
+    try:
+        weights = fetch_weights(SMALL, platformdirs.user_cache_path("redraft"))
+    except SettingsError as error:
+        if "Cannot download" not in str(error):
+            raise
+        pytest.skip(str(error))
+    settings = {"REDRAFT_MODEL": f"local:{weights}", "REDRAFT_LOCAL_THREADS": 1}
+    with closing(Commands(tmp_path, **settings)) as commands:
+        yield commands
+        assert commands.processes() == []
+
+
+def test_the_loop_ends_true_to_what_the_model_wrote(redraft):
+    (redraft.folder / "short.yaml").write_text("checks: [{type: contains, terms: [Paris]}]")
+    arguments = ["--recipe", "short.yaml", "--max-iterations", 2, "--max-steps", 3, "--json"]
+    task = "What is the capital of France? Answer in one short sentence."
+    done = redraft.start("run", task, *arguments).finish(800)
+    assert done.code in (0, 1), done.err
+    result = done.json
+    assert (result["status"] == "success") == ("paris" in (result["output"] or "").lower())
+    assert done.code == (result["status"] != "success")
+    assert result["usage"]["output_tokens"] > 0 and result["usage"]["cost_usd"] == 0
+    assert "lenient" in done.err
+
+
+def test_research_searches_first_and_finds_only_what_the_folder_says(redraft):
+    fact = "The Eiffel Tower in Paris is 330 metres tall."
+    (redraft.folder / "notes").mkdir()
+    (redraft.folder / "notes" / "tower.md").write_text(fact)
+    (redraft.folder / "look.yaml").write_text(
+        "writer: {tools: [search], output: findings}\n"
+        "compose: {checks: [{type: citations}]}\n"
+        "limits: {max_iterations: 1, max_steps: 7}\n"
+    )
+    arguments = ["--recipe", "look.yaml", "--source", "notes", "--json"]
+    done = redraft.start("run", "How tall is the Eiffel Tower?", *arguments).finish(800)
+    assert done.code in (0, 1), done.err
+    assert "error in the worker" not in (done.json["error"] or "")
+    run = redraft("show", done.json["run_id"], "--json").json
+    for draft in run["drafts"]:
+        found = Findings.read(draft["text"]).findings
+        assert run["tool_calls"]
+        assert {(each.claim, each.source) for each in found} <= {(fact, "tower.md")}
+        assert not found or not run["output"] or f"- {fact} [1]" in run["output"]
