@@ -34,6 +34,8 @@ def _configured(params: Any, settings: dict[str, Any]) -> Any:
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
     # Warm enough that a second try differs from the first.
     params.sampling.temp, params.sampling.min_p = 0.8, 0.05
+    # On a CPU the fused attention routine writes more slowly than the plain one.
+    params.flash_attn_type = type(params.flash_attn_type)(0)
     params.n_parallel = settings["slots"]
     params.n_ctx = settings["context"]
     params.kv_unified = True  # one pool, so that any one call may use all of the context
