@@ -121,14 +121,16 @@ def test_a_submit_message_taken_while_redis_is_full_is_answered_later(busy):
 
 def test_a_submit_message_that_cannot_be_acknowledged_costs_no_slot(busy):
     redis = busy.redis.client
-    busy.provider.script(writer=["prompt"])
+    gate = Gate()
+    busy.provider.script(writer=[text("held").held(gate)])
     redis.execute_command("ACL", "SETUSER", "default", "-multi")
-    push(redis, message(args=[{"task": "Write", "recipe": ONE_CALL}], id="unacknowledged"))
-    busy.provider.wait_for(1)
     try:
-        assert_slots(busy, 4)
+        push(redis, message(args=[{"task": "Write", "recipe": ONE_CALL}], id="unacknowledged"))
+        gate.wait()
+        assert_slots(busy, 3)  # its own model call has the fourth
     finally:
         redis.execute_command("ACL", "SETUSER", "default", "+@all")
+        gate.release()
     until(lambda: redis.get("celery-task-meta-unacknowledged"))
 
 

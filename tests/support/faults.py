@@ -6,7 +6,7 @@ import signal
 import uuid
 from contextlib import contextmanager
 
-from redraft.schemas.state import LANES
+from redraft.schemas.state import INTERACTIVE, LANES
 from redraft.store import keys
 from tests.support.provider import Gate, text
 from tests.support.stack import until
@@ -125,8 +125,13 @@ def hold_calls(fleet, count, **options):
 def assert_slots(fleet, count):
     """The fleet makes this many calls at once, and takes no more work than that."""
     runs, gate = hold_calls(fleet, count)
-    runs.append(fleet.client.submit("One too many", recipe=ONE_CALL))
-    assert runs[-1].wait(0.2).status == "queued" and queued(fleet.redis.client) == 1
-    gate.release()
+    try:
+        runs.append(extra := fleet.client.submit("One too many", recipe=ONE_CALL))
+        assert extra.wait(0.2).status == "queued"
+        # Not the queue's length: an earlier run's last step may be waiting there too.
+        waiting = fleet.redis.client.lrange(keys.lane(INTERACTIVE), 0, -1)
+        assert sum(extra.id.encode() in each for each in waiting) == 1
+    finally:
+        gate.release()
     assert {run.result(60).status for run in runs} == {"success"}
     until(lambda: not queued(fleet.redis.client))
