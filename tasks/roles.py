@@ -53,18 +53,18 @@ def _compose(job: Job) -> Outcome:
     failed = records.find(r.COMPOSED, job.step.index)
     role, checks = context.recipe.compose, context.compose_checks
     problem = job.step.problem
-    call = roles.compose_call(context, role, material, reviews, failed, problem)
-    if findings is None or any(check.type == "json" for check in checks):
-        reply = job.ask(call)
-        text = text_of(reply, checks)
-        return Composed(text, run_checks(checks, text, findings), spend=reply.spend)
-    if job.small_model:
+    as_json = any(check.type == "json" for check in checks)
+    if findings is not None and job.small_model and not as_json:
         call = research_prompts.guided_compose_call(context, role, findings, failed, problem)
+    else:
+        call = roles.compose_call(context, role, material, reviews, failed, problem)
     reply = job.ask(call)
     text = text_of(reply, checks)
-    text = research.with_sources(
-        guided.report(text, findings) if job.small_model else text, findings
-    )
+    if findings is None or as_json:
+        return Composed(text, run_checks(checks, text, findings), spend=reply.spend)
+    if job.small_model:
+        text = guided.report(text, findings)
+    text = research.with_sources(text, findings)
     verdicts = run_checks(checks, text, findings)
     if run.closing not in closing.PASSED and all(verdict.passed for verdict in verdicts):
         # Added by code, so that a report written at a limit cannot leave its gaps out.

@@ -89,9 +89,8 @@ def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec])
         subquery, choices = _guidance(job)
         turns = research_prompts.guided_opening(context, role, subquery)
         schema = guided.schema(choices)
-        offered = (
-            [] if choices else offered
-        )  # left to choose, it searches until its context is full
+        if choices:
+            offered = []  # left to choose, it searches until its context is full
     elif researching:
         turns = research_prompts.opening(context, role, _earlier(job), _findings(job))
         schema = research.findings_schema(context.subqueries)
@@ -175,10 +174,14 @@ def _merged(job: Job, reply: ModelReply) -> Drafted:
     records = job.read([r.RESULT(number) for number in numbers])
     outcomes = filter(None, (records.find(r.RESULT, number) for number in numbers))
     results = [outcome.result for outcome in outcomes if outcome.status == "done"]
-    given = understood(reply, replies.read_object)
-    if job.small_model:
-        given = guided.as_findings(given, *_guidance(job))
-    findings, dropped = understood(reply, lambda _: research.merge(_findings(job), given, results))
+
+    def merge(text: str) -> tuple[Findings, list[str]]:
+        given = replies.read_object(text)
+        if job.small_model:
+            given = guided.as_findings(given, *_guidance(job))
+        return research.merge(_findings(job), given, results)
+
+    findings, dropped = understood(reply, merge)
     text = research.render(findings)
     reviews = run_checks(job.context.checks, text, findings)
     return Drafted(text, reviews, dropped[:DROPPED_SHOWN], spend=reply.spend)
