@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from redraft.cli import asking, render
+from redraft.cli import asking, drafts, render
 from redraft.cli.session import Session
 from redraft.cli.terminal import activity, emit, emit_json, say
 from redraft.client import RunHandle
@@ -144,7 +144,7 @@ class _Follower:
             case "plan.made" if data["subqueries"]:
                 render.text_block(say, "Plan", "\n".join(f"- {q}" for q in data["subqueries"]))
             case "draft.made":
-                render.draft(say, event.iteration, data["text"], _reviews(event), self._draft)
+                drafts.show(say, event.iteration, data["text"], _reviews(event), self._draft)
                 self._draft = data["text"]
             case "text.composed":
                 heading = f"Composed text {data['number']}"

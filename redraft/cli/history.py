@@ -7,7 +7,7 @@ from typing import Annotated, cast
 
 from typer import Option
 
-from redraft.cli import render
+from redraft.cli import drafts, render
 from redraft.cli.options import JsonOption, RunId
 from redraft.cli.session import open_session
 from redraft.cli.terminal import emit, emit_json, money, say, shorten, table, width
@@ -40,8 +40,8 @@ def _show(run: FullRun) -> None:
         if number <= len(run.drafts):
             draft = run.drafts[number - 1]
             before = run.drafts[number - 2].text if number > 1 else ""
-            render.draft(emit, number, draft.text, draft.reviews, before)
-            if before and draft.text != before and not render.is_findings(draft.text):
+            drafts.show(emit, number, draft.text, draft.reviews, before)
+            if before and draft.text != before and not drafts.is_findings(draft.text):
                 emit(f"  Changes from draft {number - 1}:", "dim")
                 render.changes(emit, before, draft.text)
     for number, composed in enumerate(run.composed, 1):

@@ -5,11 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
-from redraft import research
 from redraft.checks import describe
 from redraft.cli.terminal import Style, count, money, shorten
 from redraft.schemas.checks import Check
-from redraft.schemas.findings import Findings
 from redraft.schemas.result import ENDINGS, Result, Review, Usage, Waiting
 
 QUOTED = "  │ "
@@ -29,24 +27,6 @@ def text_block(out: Out, heading: str, text: str, reviews: Sequence[Review] = ()
     out(text, indent=QUOTED, wrap=True)
     for each in reviews:
         review(out, each)
-
-
-def draft(out: Out, number: int, text: str, reviews: Sequence[Review], before: str) -> None:
-    """Findings are stored as JSON that holds every earlier pass too, so only the new are listed."""
-    if not is_findings(text):
-        text_block(out, f"Draft {number}", text, reviews)
-        return
-    known, lines, subquery = Findings.read(before).findings, [], None
-    for finding in Findings.read(text).findings:
-        if finding not in known:
-            lines += [] if finding.subquery == subquery else [finding.subquery]
-            lines.append(f"- {finding.claim} ({finding.source})")
-            subquery = finding.subquery
-    text_block(out, f"Draft {number}: new findings", "\n".join(lines) or "None.", reviews)
-
-
-def is_findings(text: str) -> bool:
-    return research.render(Findings.read(text)) == text
 
 
 def review(out: Out, given: Review, indent: str = "  ") -> None:

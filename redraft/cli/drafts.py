@@ -1,0 +1,26 @@
+"""A draft as it is printed. Apart from `render`, so that `redraft check` loads no research code."""
+
+from collections.abc import Sequence
+
+from redraft import research
+from redraft.cli.render import Out, text_block
+from redraft.schemas.findings import Findings
+from redraft.schemas.result import Review
+
+
+def show(out: Out, number: int, text: str, reviews: Sequence[Review], before: str) -> None:
+    """Findings are stored as JSON that holds every earlier pass too, so only the new are listed."""
+    if not is_findings(text):
+        text_block(out, f"Draft {number}", text, reviews)
+        return
+    known, lines, subquery = Findings.read(before).findings, [], None
+    for finding in Findings.read(text).findings:
+        if finding not in known:
+            lines += [] if finding.subquery == subquery else [finding.subquery]
+            lines.append(f"- {finding.claim} ({finding.source})")
+            subquery = finding.subquery
+    text_block(out, f"Draft {number}: new findings", "\n".join(lines) or "None.", reviews)
+
+
+def is_findings(text: str) -> bool:
+    return research.render(Findings.read(text)) == text
