@@ -11,20 +11,23 @@ from redraft.schemas.findings import Findings
 from tests.support.command import Commands
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = ("--model", f"local:{SMALL}")
 
 pytestmark = pytest.mark.timeout(900)
 
 
 @pytest.fixture
 def redraft(tmp_path):
+    kept, cache = platformdirs.user_cache_path("redraft"), tmp_path / "cache"
     try:
-        weights = fetch_weights(SMALL, platformdirs.user_cache_path("redraft"))
+        fetch_weights(SMALL, kept)
     except SettingsError as error:
         if "Cannot download" not in str(error):
             raise
         pytest.skip(str(error))
-    settings = {"REDRAFT_MODEL": f"local:{weights}", "REDRAFT_LOCAL_THREADS": 1}
-    with closing(Commands(tmp_path, **settings)) as commands:
+    cache.mkdir(exist_ok=True)
+    (cache / "models").symlink_to(kept / "models")  # share the weights, but not a folder's index
+    with closing(Commands(tmp_path, REDRAFT_CACHE_DIR=cache, REDRAFT_LOCAL_THREADS=1)) as commands:
         yield commands
         assert commands.processes() == []
 
@@ -33,7 +36,7 @@ def test_the_loop_ends_true_to_what_the_model_wrote(redraft):
     (redraft.folder / "short.yaml").write_text("checks: [{type: contains, terms: [Paris]}]")
     arguments = ["--recipe", "short.yaml", "--max-iterations", 2, "--max-steps", 3, "--json"]
     task = "What is the capital of France? Answer in one short sentence."
-    done = redraft.start("run", task, *arguments).finish(800)
+    done = redraft.start("run", task, *MODEL, *arguments).finish(800)
     assert done.code in (0, 1), done.err
     result = done.json
     assert (result["status"] == "success") == ("paris" in (result["output"] or "").lower())
@@ -51,7 +54,7 @@ def test_research_searches_first_and_finds_only_what_the_folder_says(redraft):
         "compose: {checks: [{type: citations}]}\n"
         "limits: {max_iterations: 1, max_steps: 7}\n"
     )
-    arguments = ["--recipe", "look.yaml", "--source", "notes", "--json"]
+    arguments = ["--recipe", "look.yaml", "--source", "notes", "--json", *MODEL]
     done = redraft.start("run", "How tall is the Eiffel Tower?", *arguments).finish(800)
     assert done.code in (0, 1), done.err
     assert "error in the worker" not in (done.json["error"] or "")

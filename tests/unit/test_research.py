@@ -119,6 +119,9 @@ def test_a_small_model_chooses_among_whole_new_sentences_and_code_names_their_so
     fits = jsonschema.Draft202012Validator(guided.schema(choices)).is_valid
     assert fits({"findings": [lag, slot]})
     assert not fits({"findings": ["Made up."]})
+    many = [f"Sentence {number}." for number in range(7)]
+    fits = jsonschema.Draft202012Validator(guided.schema(dict.fromkeys(many, A))).is_valid
+    assert fits({"findings": many[:6]}) and not fits({"findings": many})
 
     reply = guided.as_findings({"findings": [lag, "Made up.", []]}, START.subqueries[0], choices)
     found = merge(START, reply, results)[0]
