@@ -14,8 +14,8 @@ from pathlib import Path
 
 from redraft import Client
 from redraft.cli.batch_rows import read_rows, write_results
-from redraft.recipes import load_recipe
-from redraft.tables import write_table
+from redraft.files.recipes import load_recipe
+from redraft.files.tables import write_table
 from tests.support.stack import RedisServer, clean_env
 
 RECIPE = Path(__file__).parent.parent / "examples" / "product-copy.yaml"

@@ -13,9 +13,9 @@ from dotenv import dotenv_values
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 
 from redraft.errors import InvalidRequest, SettingsError, explain
+from redraft.files.text import read_text
 from redraft.schemas.base import Given
 from redraft.schemas.fleet import Ceilings
-from redraft.textfiles import read_text
 
 DEFAULT_MODEL = "gemini-4-hydrogen"
 TAVILY_URL = "https://mcp.tavily.com/mcp/"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidatorFunctionWrapHandler, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator
 
 FORMAT_VERSION = 1
 """Of stored runs and step messages. Raising it needs a migration (docs/architecture.md)."""
@@ -12,6 +12,12 @@ MAX_DEPTH = 64
 MAX_ITERATIONS = 100
 MAX_STEPS = 1_000
 MAX_BATCH_ROWS = 200_000
+
+
+def added(default: Any, **rules: Any) -> Any:
+    """A recipe field that format 1 lacks. At its default it is not written, so that a recipe
+    which does not use it stays readable by the first release."""
+    return Field(default=default, exclude_if=lambda value: value == default, **rules)
 
 
 class Given(BaseModel):

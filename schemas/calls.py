@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from redraft.schemas.base import Made
+from redraft.schemas.base import Given, Made
 
 ASK_TOOL = "ask_person"
 """The tool through which a writer that `can_ask` puts its `question`."""
@@ -79,6 +79,20 @@ class ToolTurn(Made):
 Turn = UserTurn | ModelTurn | ToolTurn
 
 
+class Params(Given):
+    """How a model samples, on a role or an alias. What is unset is not sent."""
+
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    seed: int | None = Field(default=None, ge=0, lt=2**31)
+    max_output_tokens: int | None = Field(default=None, ge=1)
+    thinking_level: str | None = Field(default=None, min_length=1, max_length=40)
+
+    def over(self, base: "Params | None") -> "Params":
+        """These, with `base`'s value wherever one is unset."""
+        return base.model_copy(update=self.model_dump(exclude_none=True)) if base else self
+
+
 class ModelCall(Made):
     system: str = ""
     turns: list[Turn]
@@ -88,6 +102,10 @@ class ModelCall(Made):
     """No answer can be right before a tool is used. Only the JSON form of tools enforces it."""
     response_schema: dict[str, Any] | None = None
     """The answer's JSON Schema. Not every provider enforces it beside tools, so validate."""
+    grammar: str | None = None
+    """GBNF that the reply must follow. Only for a model whose profile takes grammars."""
+    params: Params | None = None
+    """The role's. They win over the alias's."""
 
 
 class Spend(Made):

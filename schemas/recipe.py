@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS, Given
+from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS, Given, added
+from redraft.schemas.calls import Params
 from redraft.schemas.checks import Check
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -20,6 +21,7 @@ class Role(Given):
     prompt: str | None = None
     """A template. Left out, the role is given the task and the inputs."""
     model: Name | None = None
+    params: Params | None = added(None)
 
 
 class Writer(Role):
@@ -35,6 +37,7 @@ class Refiner(Given):
     instructions: str | None = None
     prompt: str | None = None
     model: Name | None = None
+    params: Params | None = added(None)
     tools: list[Name] | None = None
     can_ask: bool | None = None
     output: Literal["text", "findings"] | None = None
@@ -50,6 +53,7 @@ class Critic(Given):
     bar: Score = 8
     instructions: str = ""
     model: Name | None = None
+    params: Params | None = added(None)
 
 
 class Approval(Given):
@@ -80,6 +84,10 @@ class Recipe(Given):
     compose: Composer | None = None
     keep: Literal["best", "latest"] = "best"
     limits: Limits = Field(default_factory=Limits)
+    clean: bool = added(True)
+    """Fail a model's reply that is not the text asked for, if anything else judges it."""
+    infer_checks: bool = added(False)
+    """Turn a count that the task demands into a `length` check, when the run is created."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -99,4 +107,7 @@ class Recipe(Given):
         """The refiner, with the writer's value in every field that it leaves out."""
         if self.refiner is None:
             return self.writer
-        return self.writer.model_copy(update=self.refiner.model_dump(exclude_none=True))
+        given = {name: value for name, value in self.refiner if value is not None}
+        if self.refiner.params:
+            given["params"] = self.refiner.params.over(self.writer.params)
+        return self.writer.model_copy(update=given)

@@ -89,6 +89,13 @@ class Result(Made):
         return self.status not in OPEN_STATUSES
 
 
+class Span(Made):
+    """text[start:end], in code points."""
+
+    start: int
+    end: int
+
+
 class Review(Made):
     """One verdict on one text."""
 
@@ -102,6 +109,14 @@ class Review(Made):
     bar: int | None = None
     gap: float | None = None
     """How far a failed check is from passing, in its own unit; comparable only with itself."""
+    check: int | None = None
+    """Which of the run's checks made it, from 0. Null for the `clean` that a recipe implies."""
+    spans: list[Span] = Field(default_factory=list)
+    """The words of the text that it objects to."""
+    estimate: bool = False
+    """It comes from a check that can be wrong, so a person may overrule it."""
+    support: float | None = None
+    """From `grounded`, passed or not: the weakest sentence's support, from 0 to 1."""
 
     @property
     def faults(self) -> list[str]:

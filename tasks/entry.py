@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, NoReturn
 
 from celery.exceptions import Ignore
 
-from redraft.admission.parsing import parse
 from redraft.dispatcher.notices import is_subscribed
 from redraft.dispatcher.signals import Subscribe
 from redraft.errors import Conflict, InvalidRequest, RedraftError, Unavailable
@@ -15,6 +14,7 @@ from redraft.schemas.records import Caller
 from redraft.schemas.request import Request
 from redraft.schemas.result import Result
 from redraft.service import runs
+from redraft.service.admission.parsing import parse
 from redraft.tasks import callers
 from redraft.tasks.runtime import Runtime, log, persist
 

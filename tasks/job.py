@@ -9,13 +9,13 @@ from redraft.checks import tidy
 from redraft.dispatcher.signals import Outcome
 from redraft.errors import CallFailed
 from redraft.models.names import Target
-from redraft.prompts.context import Context
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure, ModelCall, ModelReply
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step
 from redraft.tasks.runtime import Runtime, persist
+from redraft.writing.prompts.context import Context
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ def context_records(run: Run) -> list[str]:
     return [r.BRIEF(), *([r.PLAN()] if run.rules.plan else []), *map(r.REPLY, run.guidance)]
 
 
-def understood(reply: ModelReply, read: Callable[[str], T]) -> T:
+def parse_reply(reply: ModelReply, read: Callable[[str], T]) -> T:
     """A reply that cannot be read is a failed attempt, never a draft or a verdict."""
     try:
         if reply.turn.calls:
@@ -84,4 +84,4 @@ def text_of(reply: ModelReply, checks: Sequence[Check]) -> str:
             raise ValueError("the reply is empty")
         return text
 
-    return understood(reply, read)
+    return parse_reply(reply, read)

@@ -1,17 +1,17 @@
 """The steps beside the writer's: `redraft.plan`, `.critique`, `.compose` and `.act`."""
 
-from redraft import research
 from redraft.checks import run_checks
 from redraft.dispatcher import closing
 from redraft.dispatcher.signals import Acted, Composed, Judged, Outcome, Planned
-from redraft.prompts import replies, roles
-from redraft.prompts import research as research_prompts
-from redraft.research import guided
 from redraft.schemas import records as r
 from redraft.schemas.findings import Findings
 from redraft.schemas.result import ENDINGS, Review
 from redraft.schemas.state import Run, Step
-from redraft.tasks.job import Job, Work, context_records, text_of, understood
+from redraft.tasks.job import Job, Work, context_records, parse_reply, text_of
+from redraft.writing import parsing, research
+from redraft.writing.prompts import research as research_prompts
+from redraft.writing.prompts import roles
+from redraft.writing.research import guided
 
 
 def _plan(job: Job) -> Outcome:
@@ -23,7 +23,7 @@ def _plan(job: Job) -> Outcome:
     else:
         call = roles.plan_call(job.context, recipe.plan, problem)
     reply = job.ask(call)
-    plan = understood(reply, lambda text: replies.read_plan(text, researching))
+    plan = parse_reply(reply, lambda text: parsing.read_plan(text, researching))
     return Planned(plan, spend=reply.spend)
 
 
@@ -31,7 +31,7 @@ def _critique(job: Job) -> Outcome:
     critic = job.context.recipe.critics[job.step.index]
     draft = job.records.get(r.DRAFT, job.step.iteration)
     reply = job.ask(roles.critic_call(job.context, critic, draft, job.step.problem))
-    return Judged(understood(reply, replies.read_verdict), spend=reply.spend)
+    return Judged(parse_reply(reply, parsing.read_verdict), spend=reply.spend)
 
 
 def _compose_reads(run: Run, step: Step) -> list[str]:

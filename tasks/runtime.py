@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from redraft.admission import permitted
-from redraft.admission.catalog import catalog_of
 from redraft.errors import InvalidRequest, NotFound, Unavailable
 from redraft.models.names import Target, missing_credentials, resolve
 from redraft.models.pool import Models
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Reason
+from redraft.service.admission import permitted
+from redraft.service.admission.catalog import catalog_of
 from redraft.settings import Settings
 from redraft.store import Store
 from redraft.tasks.leases import Leases
-from redraft.tools.box import Toolbox
+from redraft.tools.toolbox import Toolbox
 
 T = TypeVar("T")
 log = logging.getLogger("redraft")

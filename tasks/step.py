@@ -54,7 +54,7 @@ def run_step(task: Any, /, *args: object, **kwargs: Any) -> str:
         said = _run(task.app, runtime, given)
     except UnknownFormat as error:
         cause = str(error)
-        persist(lambda: runtime.store.fleet.bury(cause, repr(kwargs), task.name))
+        persist(lambda: runtime.store.fleet.dead_letter(cause, repr(kwargs), task.name))
         log.warning("dead_letter", extra={**where, "cause": cause})
         return "dead letter"
     except NotFound:

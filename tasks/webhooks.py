@@ -10,13 +10,13 @@ import httpx2
 from pydantic_core import to_json
 from standardwebhooks import Webhook
 
-from redraft.admission.parsing import short_hash
-from redraft.admission.permitted import check_webhook
 from redraft.dispatcher.signals import Failed, Notified, Outcome
 from redraft.errors import InvalidRequest
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure
 from redraft.schemas.state import Run, Step
+from redraft.service.admission.parsing import short_hash
+from redraft.service.admission.permitted import check_webhook
 from redraft.tasks.job import Job, Work
 from redraft.tasks.runtime import persist
 

@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 
-from redraft import research
 from redraft.checks import run_checks, schema_errors, tidy
 from redraft.dispatcher import budget, policy
 from redraft.dispatcher.signals import Drafted, Outcome, Proposed, Vetted
-from redraft.prompts import exchange, replies, writer
-from redraft.prompts import research as research_prompts
-from redraft.research import guided
 from redraft.schemas import records as r
 from redraft.schemas.calls import (
     ModelCall,
@@ -22,7 +18,11 @@ from redraft.schemas.calls import (
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe, Writer
 from redraft.schemas.state import Run, Step
-from redraft.tasks.job import Job, Work, context_records, text_of, understood
+from redraft.tasks.job import Job, Work, context_records, parse_reply, text_of
+from redraft.writing import parsing, research
+from redraft.writing.prompts import exchange, writer
+from redraft.writing.prompts import research as research_prompts
+from redraft.writing.research import guided
 
 RECALLED_CALLS = 8
 DROPPED_SHOWN = 10
@@ -176,12 +176,12 @@ def _merged(job: Job, reply: ModelReply) -> Drafted:
     results = [outcome.result for outcome in outcomes if outcome.status == "done"]
 
     def merge(text: str) -> tuple[Findings, list[str]]:
-        given = replies.read_object(text)
+        given = parsing.read_object(text)
         if job.small_model:
             given = guided.as_findings(given, *_guidance(job))
         return research.merge(_findings(job), given, results)
 
-    findings, dropped = understood(reply, merge)
+    findings, dropped = parse_reply(reply, merge)
     text = research.render(findings)
     reviews = run_checks(job.context.checks, text, findings)
     return Drafted(text, reviews, dropped[:DROPPED_SHOWN], spend=reply.spend)

@@ -81,7 +81,7 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         super().stop()
 
     def create_task_handler(self, *args: object) -> Any:
-        self.task_consumer.channel.on_malformed = self._bury
+        self.task_consumer.channel.on_malformed = self._dead_letter
         return super().create_task_handler(*args)
 
     # Celery's own versions of these four log the message's body.
@@ -102,13 +102,13 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
             self.app.backend.mark_as_failure(message.headers["id"], NotRegistered(name))
 
     def _discard(self, message: Any, cause: str, task: str | None = None) -> None:
-        self.bury(cause, message, task)
+        self.dead_letter(cause, message, task)
         message.ack()
 
-    def bury(self, cause: str, message: Any, task: str | None = None) -> None:
-        self._bury(cause, json.dumps(message._raw, default=repr).encode(), task)
+    def dead_letter(self, cause: str, message: Any, task: str | None = None) -> None:
+        self._dead_letter(cause, json.dumps(message._raw, default=repr).encode(), task)
 
-    def _bury(self, cause: str, body: bytes, task: str | None = None) -> None:
+    def _dead_letter(self, cause: str, body: bytes, task: str | None = None) -> None:
         log.warning("dead_letter", extra={"cause": cause})
         with suppress(Unavailable):
-            self.app.runtime.store.fleet.bury(cause, body.decode(errors="replace"), task)
+            self.app.runtime.store.fleet.dead_letter(cause, body.decode(errors="replace"), task)

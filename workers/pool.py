@@ -24,4 +24,6 @@ def _run(target: Any, args: Any, kwargs: Any, callback: Any, accept_callback: An
         request = callback.__self__
         task_ready(request)
         request.acknowledge()
-        request.app.consumer.bury(f"malformed message ({type(error).__name__})", request.message)
+        request.app.consumer.dead_letter(
+            f"malformed message ({type(error).__name__})", request.message
+        )

@@ -20,7 +20,7 @@ from google import genai
 from google.genai import types
 
 from benchmarks.speed.workload import BAR, CRITIC, DRAFTS, MODEL, TASK, WRITER
-from redraft.prompts.roles import VERDICT_SCHEMA
+from redraft.writing.prompts.roles import VERDICT_SCHEMA
 
 Engine = Callable[[range, int], list[str]]
 """Runs these run numbers, so many at once, and returns their final drafts."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from redraft.checks import wording
-from redraft.checks.effort import spend
+from redraft.checks.cpu_budget import spend
 from redraft.checks.links import trim_url
 from redraft.checks.plugins import Unmet
 

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from redraft.checks.effort import TooCostly, bounded, spend
+from redraft.checks.cpu_budget import TooCostly, bounded, spend
 from redraft.checks.patterns import BadPattern, compile_pattern, matches
 
 MAX_ERRORS = 10

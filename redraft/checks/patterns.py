@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from redraft.checks.effort import spend
+from redraft.checks.cpu_budget import spend
 
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$-]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)", re.DOTALL)

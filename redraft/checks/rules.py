@@ -7,7 +7,7 @@ from typing import NoReturn, assert_never
 from redraft.checks import wording
 from redraft.checks.citations import check_citations
 from redraft.checks.coverage import check_coverage
-from redraft.checks.effort import TooCostly, bounded, spend
+from redraft.checks.cpu_budget import TooCostly, bounded, spend
 from redraft.checks.fences import tidy
 from redraft.checks.json_schema import schema_errors
 from redraft.checks.measures import measure, normalise

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from redraft.checks.effort import spend
+from redraft.checks.cpu_budget import spend
 from redraft.checks.measures import HAN_AND_KANA, normalise
 
 _APOSTROPHE = re.compile(r"[’ʼ]")

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from pydantic import ValidationError
 
-from redraft.checks.effort import bounded
+from redraft.checks.cpu_budget import bounded
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.checks.json_schema import schema_fault
 from redraft.checks.patterns import BadPattern, compile_pattern

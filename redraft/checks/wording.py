@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import assert_never
 
+from redraft.checks.pattern_words import Shape, shape_of
 from redraft.checks.plugins import load_plugin
-from redraft.checks.shapes import Shape, shape_of
 from redraft.schemas.checks import (
     CaseCheck,
     Check,

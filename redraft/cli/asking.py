@@ -12,8 +12,8 @@ from redraft.cli import render
 from redraft.cli.terminal import say
 from redraft.client import RunHandle
 from redraft.errors import Conflict, InvalidRequest
+from redraft.files.text import read_text
 from redraft.schemas.result import Waiting
-from redraft.textfiles import read_text
 
 _CHOICES = {
     "approval": {"a": "approve", "e": "edit", "s": "send back", "r": "reject", "l": "later"},

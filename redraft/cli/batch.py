@@ -9,8 +9,6 @@ from typing import Annotated, Any
 
 import typer
 
-from redraft.admission.parsing import identity, parse
-from redraft.admission.resolving import resolve
 from redraft.cli.batch_progress import follow, unfinished
 from redraft.cli.batch_rows import read_rows, refusal, write_results
 from redraft.cli.batch_summary import Summary
@@ -28,11 +26,13 @@ from redraft.cli.terminal import count, emit_json, say
 from redraft.client.options import BatchOptions
 from redraft.client.sync import BatchHandle, Client
 from redraft.errors import InvalidRequest, InvalidRow, NotFound, Unavailable
+from redraft.files.tables import check_destination
 from redraft.schemas.batch import Batch
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import BatchRequest, Options
 from redraft.schemas.result import ENDINGS, Result
-from redraft.tables import check_destination
+from redraft.service.admission.parsing import identity, parse
+from redraft.service.admission.resolving import resolve
 
 
 def batch(

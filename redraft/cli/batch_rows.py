@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from redraft.admission.resolving import inputs_of
 from redraft.cli.terminal import count, say
 from redraft.errors import InvalidRequest
+from redraft.files.tables import Table, read_table, result_cells, result_columns, write_table
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Result
-from redraft.tables import Table, read_table, result_cells, result_columns, write_table
+from redraft.service.admission.resolving import inputs_of
 
 _PROBLEMS_SHOWN = 20
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from redraft import research
 from redraft.cli.render import Out, text_block
 from redraft.schemas.findings import Findings
 from redraft.schemas.result import Review
+from redraft.writing import research
 
 
 def show(out: Out, number: int, text: str, reviews: Sequence[Review], before: str) -> None:

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from redraft.embedded.choice import falls_back, target_of
+from redraft.embedded.worker_model import falls_back, target_of
 from redraft.errors import RedraftError
 from redraft.settings import load_settings
 

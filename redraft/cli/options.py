@@ -10,10 +10,10 @@ from typer import Argument, Option
 
 from redraft.cli.terminal import say
 from redraft.errors import InvalidRequest
-from redraft.recipes import available_recipes, load_recipe, parse_check
+from redraft.files.recipes import available_recipes, load_recipe, parse_check
+from redraft.files.text import MAX_TEXT_BYTES, decode, read_text
 from redraft.schemas.checks import Check, LengthCheck
 from redraft.schemas.recipe import Recipe
-from redraft.textfiles import MAX_TEXT_BYTES, decode, read_text
 
 RunId = Annotated[str, Argument(metavar="ID", help="The run's id.")]
 RecipeOption = Annotated[

@@ -7,7 +7,7 @@ from typer import Argument
 
 from redraft.cli import options
 from redraft.cli.terminal import emit, emit_json, table
-from redraft.recipes import available_recipes
+from redraft.files.recipes import available_recipes
 from redraft.schemas.recipe import Recipe
 from redraft.settings import load_settings
 

@@ -4,9 +4,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from redraft.admission.parsing import parse
-from redraft.admission.permitted import models_of, tools_of
-from redraft.admission.resolving import resolve
 from redraft.checks import fill_checks
 from redraft.cli import asking, options, render
 from redraft.cli.following import follow
@@ -16,6 +13,9 @@ from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Request
 from redraft.service import runs
+from redraft.service.admission.parsing import parse
+from redraft.service.admission.permitted import models_of, tools_of
+from redraft.service.admission.resolving import resolve
 from redraft.template import values_of
 
 Task = Annotated[

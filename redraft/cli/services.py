@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from redraft.admission.catalog import catalog_of
 from redraft.cli.options import ModelOption, SourceOption
 from redraft.cli.session import notice, settings_with
 from redraft.embedded import Stack
 from redraft.errors import missing_extra
+from redraft.service.admission.catalog import catalog_of
 from redraft.store import Store
 
 Host = Annotated[str, typer.Option(metavar="H", help="The address to listen on.")]

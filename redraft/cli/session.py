@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from redraft.admission import permitted
-from redraft.admission.catalog import catalog_of
 from redraft.cli.options import named_recipe
 from redraft.cli.terminal import activity, count, say
 from redraft.client import Client
 from redraft.embedded import Stack
-from redraft.embedded.choice import default_model, fit_for, target_of
 from redraft.embedded.stack import Owner
+from redraft.embedded.worker_model import default_model, fit_for, target_of
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.models.names import key_variable, missing_credentials
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
+from redraft.service.admission import permitted
+from redraft.service.admission.catalog import catalog_of
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 

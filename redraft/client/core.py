@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, get_args
 
-from redraft.admission.parsing import parse
 from redraft.errors import Conflict, InvalidRequest
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Action, Request
 from redraft.schemas.result import Result, RunPage, Status
 from redraft.service import batches, runs
+from redraft.service.admission.parsing import parse
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 from redraft.store.batches import CHUNK
@@ -97,7 +97,7 @@ class Core:
 
     @cached_property
     def _own_catalog(self) -> Catalog:
-        from redraft.admission.catalog import catalog_of
+        from redraft.service.admission.catalog import catalog_of
 
         return catalog_of(self._settings or load_settings())
 

@@ -11,8 +11,8 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from redraft.embedded.kept import Kept
 from redraft.embedded.locks import Lock
+from redraft.embedded.supervised import Supervised
 from redraft.errors import SettingsError
 
 START_SECONDS = 300
@@ -65,7 +65,7 @@ class Server:
             time.sleep(0.01)
 
     def _in_use(self) -> bool:
-        # Commands share the lock. The keeper takes it alone, to stop the server.
+        # Commands share the lock. The supervisor takes it alone, to stop the server.
         return not self._users.is_free() and self._users.is_free(shared=True)
 
     def _start(self) -> None:
@@ -80,7 +80,7 @@ class Server:
             "shutdown-on-sigterm": "force",
         }
         log = self.folder / "valkey.log"
-        server = Kept(
+        server = Supervised(
             [self._binary, *(part for name in options for part in (f"--{name}", options[name]))],
             env={**os.environ, "LC_ALL": "C"},  # it refuses a locale that is not installed
             log=log,

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from pydantic import SecretStr
 
-from redraft.embedded import choice
-from redraft.embedded.choice import Say
+from redraft.embedded import worker_model
 from redraft.embedded.locks import Lock
 from redraft.embedded.server import Server
 from redraft.embedded.worker import Worker
+from redraft.embedded.worker_model import Say
 from redraft.errors import RedraftError, SettingsError, Unavailable
 from redraft.settings import Settings
 from redraft.store import Store
@@ -90,7 +90,7 @@ class Stack:
 
     def tell_what_is_lacking(self, owner: Owner, settings: Settings) -> None:
         catalog = self._store.fleet.catalog()
-        if catalog and (lacks := choice.lacking(settings, catalog)):
+        if catalog and (lacks := worker_model.lacking(settings, catalog)):
             self._say(f"{owner}, and {'; '.join(lacks)}. That holds until that command ends.")
 
     def own(self, settings: Settings) -> Settings:
@@ -123,7 +123,7 @@ class Stack:
                 self._drop_worker()
 
     def _prepared(self, settings: Settings) -> Settings:
-        settings = choice.prepare(settings, self._say)
+        settings = worker_model.prepare(settings, self._say)
         return settings.model_copy(update={"redis_url": SecretStr(self.url)})
 
     def _start_worker(

@@ -4,10 +4,10 @@ import sys
 import time
 from pathlib import Path
 
-from redraft.embedded.choice import Say
 from redraft.embedded.environment import environment_for
-from redraft.embedded.kept import Kept
 from redraft.embedded.locks import Lock
+from redraft.embedded.supervised import Supervised
+from redraft.embedded.worker_model import Say
 from redraft.errors import SettingsError, Unavailable
 from redraft.settings import Settings
 from redraft.store import Store
@@ -21,7 +21,7 @@ class Worker:
     def __init__(self, settings: Settings, folder: Path, hold: Lock) -> None:
         self.log = folder / "worker.log"
         self._longest_step = 2 * settings.call_timeout_seconds + settings.lease_seconds
-        self.process = Kept(
+        self.process = Supervised(
             # -P: a celery.py or redis.py in the user's folder must not shadow the libraries.
             [sys.executable, "-P", "-m", "redraft.workers"],
             env=environment_for(settings, folder / "worker.toml"),

@@ -10,8 +10,6 @@ from functools import partial
 from importlib.metadata import version
 from queue import Empty, SimpleQueue
 
-from redraft.admission.parsing import identity, short_hash
-from redraft.admission.resolving import resolve
 from redraft.client import Client, RunHandle
 from redraft.errors import InvalidRequest, RedraftError, WaitTimeout
 from redraft.evaluation.arms import Ended, loop_request, three_ways
@@ -19,6 +17,8 @@ from redraft.evaluation.report import Report, TaskReport, summarise
 from redraft.evaluation.study import Study, Task
 from redraft.schemas.request import Request
 from redraft.schemas.result import Result
+from redraft.service.admission.parsing import identity, short_hash
+from redraft.service.admission.resolving import resolve
 
 _TRIES = 3
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 32, 200

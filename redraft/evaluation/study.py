@@ -4,14 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from redraft.admission.parsing import parse
-from redraft.admission.resolving import inputs_of
 from redraft.checks import check_placeholders
 from redraft.errors import InvalidRequest
-from redraft.recipes import parse_check
+from redraft.files.recipes import parse_check
+from redraft.files.tables import read_table
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Request
-from redraft.tables import read_table
+from redraft.service.admission.parsing import parse
+from redraft.service.admission.resolving import inputs_of
 from redraft.template import as_text
 
 DEFAULT_DRAFTS = 4

@@ -12,9 +12,9 @@ from google.auth import load_credentials_from_file
 from google.genai import errors, types
 
 from redraft.models import names
+from redraft.models.answers import Answer, count, failed, http_failure, read_body
 from redraft.models.names import Target
 from redraft.models.prices import Tokens
-from redraft.models.replies import Answer, count, failed, http_failure, read_body
 from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
 from redraft.settings import Settings
 

@@ -7,7 +7,7 @@ the schema leaves out whichever choice cannot be right.
 import json
 from typing import Any
 
-from redraft.models.replies import loads
+from redraft.models.answers import loads
 from redraft.schemas.calls import (
     ModelCall,
     ModelTurn,

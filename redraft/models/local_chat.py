@@ -2,10 +2,10 @@
 
 import httpx2
 
+from redraft.models.answers import Answer
 from redraft.models.local import MAX_OUTPUT_TOKENS, SLOTS, LocalModel
 from redraft.models.names import Target
 from redraft.models.openai_chat import OpenAIChat
-from redraft.models.replies import Answer
 from redraft.schemas.calls import ModelCall
 from redraft.settings import Settings
 

@@ -7,9 +7,9 @@ from typing import Any
 import httpx2
 import openai
 
+from redraft.models.answers import Answer, count, http_failure, loads, read_body
 from redraft.models.names import Target
 from redraft.models.prices import Tokens
-from redraft.models.replies import Answer, count, http_failure, loads, read_body
 from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
 
 _OPENAI_URL = "https://api.openai.com/v1"

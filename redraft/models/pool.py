@@ -9,8 +9,8 @@ import httpx2
 
 from redraft.errors import CallFailed, RedraftError, SettingsError
 from redraft.models import json_tools, names, prices
+from redraft.models.answers import Adapter, Answer, failed
 from redraft.models.names import Target
-from redraft.models.replies import Adapter, Answer, failed
 from redraft.models.transport import Transport
 from redraft.schemas.calls import Failure, ModelCall, ModelReply, Spend
 from redraft.settings import Settings

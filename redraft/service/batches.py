@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 from pydantic import JsonValue, ValidationError
 
-from redraft.admission import permitted
-from redraft.admission.parsing import as_given, check_size, identity, parse
-from redraft.admission.resolving import Resolved, resolve
 from redraft.errors import Conflict, InvalidRequest, InvalidRow, TooLarge, explain
 from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import BatchRequest
 from redraft.schemas.result import OPEN_STATUSES
 from redraft.schemas.state import Row
+from redraft.service.admission import permitted
+from redraft.service.admission.parsing import as_given, check_size, identity, parse
+from redraft.service.admission.resolving import Resolved, resolve
 from redraft.service.runs import new_id
 from redraft.store import Store
 from redraft.store.batches import RowState, chunks, row_run_id

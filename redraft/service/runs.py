@@ -2,8 +2,6 @@
 
 import secrets
 
-from redraft.admission.parsing import identity, parse
-from redraft.admission.resolving import resolve
 from redraft.checks import check_types, fill_checks, run_checks, tidy
 from redraft.dispatcher import closing, people, signals
 from redraft.errors import Conflict, InvalidRequest
@@ -12,6 +10,8 @@ from redraft.schemas.findings import Findings
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Reply, Request
 from redraft.schemas.state import Run
+from redraft.service.admission.parsing import identity, parse
+from redraft.service.admission.resolving import resolve
 from redraft.store import Store
 from redraft.template import values_of
 

@@ -51,7 +51,7 @@ class Fleet:
             if not alive:
                 self.leave(worker.name)
 
-    def bury(self, cause: str, message: str, task: str | None = None) -> None:
+    def dead_letter(self, cause: str, message: str, task: str | None = None) -> None:
         letter = DeadLetter(
             at=self._now(),
             cause=_printable(cause),

@@ -12,7 +12,7 @@ from redraft.schemas import records as r
 from redraft.schemas.events import Event
 from redraft.schemas.result import FullRun, Result, RunPage, RunSummary, Status
 from redraft.schemas.state import Run
-from redraft.store import keys, shapes
+from redraft.store import keys, results
 from redraft.store.connection import Connection
 from redraft.store.runs import no_such_run, parse_run, records_of
 
@@ -27,14 +27,14 @@ class Views:
     def result_of(self, run: Run) -> Result:
         """For a run already in hand, or a snapshot of one."""
         (records,) = self._records([run])
-        return shapes.result(run, records) if records else no_such_run(run.id)
+        return results.result(run, records) if records else no_such_run(run.id)
 
     def results(self, run_ids: Sequence[str]) -> list[Result | None]:
-        found = {run.id: shapes.result(run, records) for run, records in self._read(run_ids)}
+        found = {run.id: results.result(run, records) for run, records in self._read(run_ids)}
         return [found.get(run_id) for run_id in run_ids]
 
     def summaries(self, run_ids: Sequence[str]) -> list[RunSummary | None]:
-        found = {run.id: shapes.summary(run, records) for run, records in self._read(run_ids)}
+        found = {run.id: results.summary(run, records) for run, records in self._read(run_ids)}
         return [found.get(run_id) for run_id in run_ids]
 
     def result_if(self, run_id: str, wanted: Callable[[str], bool]) -> Result | None:
@@ -45,7 +45,7 @@ class Views:
     def full(self, run_id: str) -> FullRun:
         flat = self._redis.call("HGETALL", keys.run(run_id)) or no_such_run(run_id)
         fields = {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
-        return shapes.full_run(parse_run(fields["state"]), r.Records(fields))
+        return results.full_run(parse_run(fields["state"]), r.Records(fields))
 
     def events(self, run_id: str, after: int) -> tuple[list[Event], bool]:
         """The events after that id, and whether the run has ended and they are its last."""
@@ -71,7 +71,7 @@ class Views:
         index = keys.runs_with(status) if status else keys.RUNS
         ids, cursor = newest(self._redis, index, cursor, limit)
         runs: list[RunSummary] = [
-            shapes.summary(run, records)
+            results.summary(run, records)
             for run, records in self._read(ids)
             if status in (None, run.status)
         ]
@@ -87,7 +87,7 @@ class Views:
 
     def _records(self, runs: Sequence[Run]) -> list[r.Records | None]:
         """None for a run that has expired since its state was read."""
-        wanted = [shapes.result_records(run) for run in runs]
+        wanted = [results.result_records(run) for run in runs]
         replies = self._redis.call_all(
             [("HMGET", keys.run(run.id), *names) for run, names in zip(runs, wanted, strict=True)]
         )

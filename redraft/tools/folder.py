@@ -16,8 +16,8 @@ from typing import Any
 import filelock
 
 from redraft.errors import InvalidRequest
+from redraft.files.text import decode
 from redraft.schemas.calls import ToolResult, ToolSpec
-from redraft.textfiles import decode
 from redraft.tools import documents
 from redraft.tools.failures import failed
 from redraft.tools.results import Part, assemble

@@ -96,8 +96,8 @@ class Session:
         if command[0] == "python":
             command[0] = sys.executable
         if os.name == "posix":
-            leash = str(Path(__file__).with_name("leash.py"))
-            command = [sys.executable, "-I", "-S", leash, str(os.getpid()), *command]
+            supervisor = str(Path(__file__).with_name("stdio_supervisor.py"))
+            command = [sys.executable, "-I", "-S", supervisor, str(os.getpid()), *command]
         passed = {name: self._env[name] for name in self._config.env if name in self._env}
         read, write = os.pipe()
         errors = stack.enter_context(os.fdopen(write, "w"))

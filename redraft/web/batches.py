@@ -10,12 +10,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
-from redraft.web import heavy
+from redraft.web import subprocess_jobs
+from redraft.web.api_types import Cursor, Limit, submitted
 from redraft.web.bodies import BATCH, decode, pieces
 from redraft.web.context import Context, Shared
 from redraft.web.openapi import takes
 from redraft.web.problems import refusals
-from redraft.web.shapes import Cursor, Limit, submitted
 
 LIGHT_BYTES = 50_000
 """A body up to this size is quicker to take here than in a process of its own."""
@@ -82,8 +82,8 @@ async def download_batch(
     await context.client.batch(batch_id).status()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, f"results.{format}")
-        async with context.heavy_jobs:
-            await heavy.export(context.settings, batch_id, path)
+        async with context.subprocess_slots:
+            await subprocess_jobs.export(context.settings, batch_id, path)
         size, file = path.stat().st_size, path.open("rb")  # stays readable once it is unlinked
     name = re.sub(r"[^\w.-]", "-", batch_id, flags=re.ASCII)
     headers = {
@@ -104,8 +104,8 @@ async def _submit(context: Context, body: AsyncIterator[bytes]) -> tuple[str, bo
     async for piece in body:
         start += piece
         if len(start) > LIGHT_BYTES:
-            async with context.heavy_jobs:
-                return await heavy.submit(context.settings, start, body)
+            async with context.subprocess_slots:
+                return await subprocess_jobs.submit(context.settings, start, body)
     batch = await context.client.submit_batch_request(decode(start))
     return batch.id, batch.created
 

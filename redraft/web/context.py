@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 from redraft.client import AsyncClient
 from redraft.settings import Settings
 
-HEAVY_JOBS = 2
+SUBPROCESS_SLOTS = 2
 
 
 @dataclass
@@ -17,7 +17,9 @@ class Context:
     settings: Settings
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     """Once set, streams close and long polls answer."""
-    heavy_jobs: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(HEAVY_JOBS))
+    subprocess_slots: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(SUBPROCESS_SLOTS)
+    )
     opened: AsyncClient | None = None
 
     @property

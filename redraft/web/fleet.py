@@ -3,14 +3,14 @@
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from redraft.admission.resolving import inputs_of
 from redraft.errors import Unavailable
 from redraft.schemas.fleet import FleetStatus
 from redraft.schemas.result import ENDINGS
+from redraft.service.admission.resolving import inputs_of
+from redraft.web.api_types import Ending, Endings, Health, Recipes, RecipeView
 from redraft.web.context import Shared
 from redraft.web.metrics import exposition
 from redraft.web.problems import refusals
-from redraft.web.shapes import Ending, Endings, Health, Recipes, RecipeView
 
 router = APIRouter(tags=["service"], responses=refusals(403))
 

@@ -6,11 +6,11 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BeforeValidator, NonNegativeInt
 
 from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.web.api_types import Cursor, Limit, submitted
 from redraft.web.bodies import read_json
 from redraft.web.context import Shared
 from redraft.web.openapi import EVENT_STREAM, takes
 from redraft.web.problems import refusals
-from redraft.web.shapes import Cursor, Limit, submitted
 from redraft.web.streams import event_stream, long_poll
 
 LONGEST_WAIT_SECONDS = 3_600

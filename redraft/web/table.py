@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from redraft.files.tables import result_cells, result_columns, write_table
 from redraft.schemas.result import Result, RunSummary
 from redraft.store import Store
 from redraft.store.batches import chunks
-from redraft.tables import result_cells, result_columns, write_table
 
 
 def write_results(store: Store, batch_id: str, path: Path) -> None:

@@ -31,9 +31,9 @@ def redraft(tmp_path, provider):
 
 
 def named(redraft, part):
-    """The stack's processes with that in their command, less the keepers that quote it."""
+    """The stack's processes with that in their command, less the supervisors that quote it."""
     commands = [(each, " ".join(each.info["cmdline"] or [])) for each in redraft.processes()]
-    return [each for each, line in commands if part in line and "keeper.py" not in line]
+    return [each for each, line in commands if part in line and "supervisor.py" not in line]
 
 
 def holding(gates):

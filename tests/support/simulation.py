@@ -6,7 +6,7 @@ from redraft.schemas.records import Records
 from redraft.schemas.request import Reply
 from redraft.schemas.result import Review
 from redraft.schemas.state import Rules, Run
-from redraft.store import shapes
+from redraft.store import results
 
 DEFAULTS = {
     "max_iterations": 5,
@@ -56,7 +56,7 @@ class Simulation:
 
     @property
     def full(self):
-        return shapes.full_run(self.run, Records(self.records))
+        return results.full_run(self.run, Records(self.records))
 
     @property
     def ending(self):

@@ -8,7 +8,7 @@ import pytest
 
 from redraft.checks import check_types, describe, fill_checks, plugins, run_checks, validate_checks
 from redraft.errors import InvalidRequest
-from redraft.recipes import parse_check
+from redraft.files.recipes import parse_check
 
 DOC = Path(__file__).parents[2] / "docs" / "recipes.md"
 BROKEN = """

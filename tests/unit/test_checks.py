@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 
 from redraft.checks import (
     check_placeholders,
+    cpu_budget,
     describe,
-    effort,
     fill_checks,
     run_checks,
     schema_errors,
@@ -221,7 +221,7 @@ def test_no_pattern_in_a_schema_backtracks(schema, value):
 
 
 def test_work_that_explodes_fails_the_check_instead_of_hanging(monkeypatch):
-    monkeypatch.setattr(effort, "MAX_SECONDS", 0.1)
+    monkeypatch.setattr(cpu_budget, "MAX_SECONDS", 0.1)
     levels = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
     schema = {"$ref": "#/$defs/0", "$defs": {**levels, "40": {}}}
     assert "too long" in review("1", type="json", schema=schema).feedback

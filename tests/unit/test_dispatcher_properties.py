@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from redraft import Conflict, InvalidRequest
 from redraft.dispatcher import signals
-from redraft.prompts.exchange import ASK
 from redraft.schemas.calls import Failure, ModelTurn, ToolCall, ToolResult, ToolSpec, Verdict
 from redraft.schemas.records import Caller
 from redraft.schemas.request import Reply
 from redraft.schemas.result import ENDINGS, Plan, Reason
 from redraft.schemas.state import NOTICES
+from redraft.writing.prompts.exchange import ASK
 from tests.support.simulation import SPEND, Simulation, checks
 
 TOOLS = [

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from redraft.embedded import choice, keeper
-from redraft.embedded.kept import Kept
+from redraft.embedded import supervisor, worker_model
 from redraft.embedded.locks import Lock
+from redraft.embedded.supervised import Supervised
 from redraft.settings import load_settings
 
 
@@ -23,7 +23,7 @@ from redraft.settings import load_settings
     ],
 )
 def test_only_a_model_that_nobody_chose_falls_back_and_only_with_no_key(env, model):
-    assert choice.default_model(load_settings(env)) == model
+    assert worker_model.default_model(load_settings(env)) == model
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_only_a_model_that_nobody_chose_falls_back_and_only_with_no_key(env, mod
 )
 def test_the_local_model_gets_longer_for_a_call_unless_the_user_chose(tmp_path, env, seconds):
     (tmp_path / "w.gguf").touch()
-    assert choice.prepare(load_settings(env), print).call_timeout_seconds == seconds
+    assert worker_model.prepare(load_settings(env), print).call_timeout_seconds == seconds
 
 
 def test_a_log_keeps_its_newest_lines_within_a_bound(tmp_path):
@@ -44,8 +44,8 @@ def test_a_log_keeps_its_newest_lines_within_a_bound(tmp_path):
     lock.take()
     chatter = "print('ready')\nfor n in range(700): print(n, 'x' * 10_000)"
     command = [sys.executable, "-c", chatter]
-    kept = Kept(command, env=os.environ, log=tmp_path / "log", ready="ready", hold=lock)
+    kept = Supervised(command, env=os.environ, log=tmp_path / "log", ready="ready", hold=lock)
     assert kept.started(60) and kept.gone(60)
-    assert sum(log.stat().st_size for log in tmp_path.glob("log*")) < 2.1 * keeper.LOG_BYTES
+    assert sum(log.stat().st_size for log in tmp_path.glob("log*")) < 2.1 * supervisor.LOG_BYTES
     assert (tmp_path / "log").read_text().splitlines()[-1].startswith("699 ")
     assert lock.is_free()

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from redraft.errors import CallFailed
 from redraft.settings import Settings
-from redraft.tools.box import Toolbox
 from redraft.tools.results import Part, assemble, split
+from redraft.tools.toolbox import Toolbox
 
 PAGE = """<html><head><title>Kettles</title><style>p {color: teal}</style></head><body>
 <div class="navheader"><div>Prev</div> menuword</div><nav>menuword</nav>

@@ -16,7 +16,7 @@ import pytest
 from redraft.errors import CallFailed
 from redraft.schemas.calls import ASK_TOOL
 from redraft.settings import Settings, load_settings
-from redraft.tools.box import Toolbox, problems
+from redraft.tools.toolbox import Toolbox, problems
 from tests.support.mcp_server import KEY, SITES, Servers, page
 
 BOTH = pytest.mark.parametrize("tool", ["http", "stdio"])
@@ -193,7 +193,8 @@ def test_a_server_that_will_not_start_is_quoted_without_its_key():
 
 def test_a_busy_stdio_server_does_not_outlive_a_killed_worker(servers):
     code = (
-        "import sys; from redraft.settings import Settings; from redraft.tools.box import Toolbox\n"
+        "import sys; from redraft.settings import Settings\n"
+        "from redraft.tools.toolbox import Toolbox\n"
         "box = Toolbox(Settings(tools={'t': {'command': sys.argv[1:]}}))\n"
         "box.call('t', 'refund', {'order': 'hang'})"
     )

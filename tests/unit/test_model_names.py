@@ -117,6 +117,6 @@ def test_an_unknown_model_has_a_price_only_if_given_one():
 
 
 def test_importing_the_pool_and_the_toolbox_loads_no_sdk():
-    code = "import sys, redraft.models.pool, redraft.tools.box; print(*sys.modules)"
+    code = "import sys, redraft.models.pool, redraft.tools.toolbox; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"google.genai", "openai", "mcp", "genai_prices"} & set(loaded)

@@ -4,7 +4,11 @@ import jsonschema
 import pytest
 
 from redraft.checks import run_checks
-from redraft.research import (
+from redraft.schemas.calls import ToolResult
+from redraft.schemas.checks import CitationsCheck
+from redraft.schemas.findings import Findings
+from redraft.tools.results import Part, assemble
+from redraft.writing.research import (
     findings_schema,
     guided,
     material,
@@ -13,10 +17,6 @@ from redraft.research import (
     with_gaps,
     with_sources,
 )
-from redraft.schemas.calls import ToolResult
-from redraft.schemas.checks import CitationsCheck
-from redraft.schemas.findings import Findings
-from redraft.tools.results import Part, assemble
 
 A, B = "https://a.org/wal", "notes/b.md"
 TEXT = "The standby’s lag is “up to 100” ms —\nat the café. It holds up to 1.5 GB of WAL."

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from redraft.errors import InvalidRequest, TooLarge
+from redraft.files.tables import check_destination, read_table, write_table
+from redraft.files.tables.number_formats import show
 from redraft.schemas.base import MAX_BATCH_ROWS
-from redraft.tables import check_destination, read_table, write_table
-from redraft.tables.number_formats import show
 
 WANTED = {"product_name": True, "notes": False}
 CLEAN = 'sku,product_name,notes\n007,Crème Jug,"1 l, glass\nsays ""hi"""\n012,Towel,\n012,Towel,\n'

@@ -6,13 +6,13 @@ import pytest
 
 from redraft.checks import describe, run_checks
 from redraft.dispatcher.policy import next_rewrite
-from redraft.prompts.context import Context
-from redraft.prompts.writer import Earlier, opening
 from redraft.schemas.calls import ModelTurn
 from redraft.schemas.checks import ExcludesCheck, LengthCheck, RegexCheck
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import Brief
 from redraft.schemas.result import Review
+from redraft.writing.prompts.context import Context
+from redraft.writing.prompts.writer import Earlier, opening
 
 NO_COMMAS = ExcludesCheck(terms=[","])
 BRIEF_ENOUGH = LengthCheck(unit="words", max=5)

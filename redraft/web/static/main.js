@@ -1,7 +1,7 @@
 // Shows the view that the address names. A view lives until its signal is aborted.
 
 import { el } from "./lib/dom.js";
-import { empty } from "./parts/bits.js";
+import { empty } from "./parts/widgets.js";
 import { watchFleet } from "./parts/fleet.js";
 import { batchView } from "./views/batch.js";
 import { batchesView } from "./views/batches.js";

@@ -3,7 +3,7 @@
 import { diff } from "../lib/diff.js";
 import { el } from "../lib/dom.js";
 import { asText, clip, moment, PAST, words } from "../lib/format.js";
-import { mark, prose } from "./bits.js";
+import { mark, prose } from "./widgets.js";
 import { findingsList, readFindings } from "./findings.js";
 import { reviewList } from "./reviews.js";
 

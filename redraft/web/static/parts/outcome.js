@@ -2,7 +2,7 @@
 
 import { el } from "../lib/dom.js";
 import { capital, count, PAST, words } from "../lib/format.js";
-import { actionButton, mark, markOf, prose, toast } from "./bits.js";
+import { actionButton, mark, markOf, prose, toast } from "./widgets.js";
 
 /** An entry for `sync`. `doing` names the steps under way. */
 export function outcomeEntry(run, endings, doing) {

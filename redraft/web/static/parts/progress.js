@@ -3,7 +3,7 @@
 import { batchPath, download } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { count, money, number, words } from "../lib/format.js";
-import { actionButton, markOf } from "./bits.js";
+import { actionButton, markOf } from "./widgets.js";
 
 const OPEN = ["waiting", "running", "queued"];
 const FORMATS = { csv: "CSV", xlsx: "Excel", jsonl: "JSON Lines" };

@@ -4,7 +4,7 @@ import { get, post, runPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { capital, PAST, WAITS } from "../lib/format.js";
 import { keyHint, shortcutSwitch, submitOnCtrlEnter } from "../lib/keys.js";
-import { field, mark, prose, toast } from "./bits.js";
+import { field, mark, prose, toast } from "./widgets.js";
 import { refreshFleet } from "./fleet.js";
 import { reviewList } from "./reviews.js";
 

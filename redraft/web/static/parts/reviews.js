@@ -2,7 +2,7 @@
 
 import { el } from "../lib/dom.js";
 import { capital, words } from "../lib/format.js";
-import { mark } from "./bits.js";
+import { mark } from "./widgets.js";
 
 const verdict = (review) =>
   mark(review.passed ? "pass" : "fail", review.passed ? "Passed" : "Not passed");

@@ -3,7 +3,7 @@
 import { runPath } from "../lib/api.js";
 import { el, sync } from "../lib/dom.js";
 import { clip, money } from "../lib/format.js";
-import { statusPill } from "./bits.js";
+import { statusPill } from "./widgets.js";
 
 /** `show` takes rows of { run, title, under, last }; `names` head the first and last columns. */
 export function runRows([first, last]) {

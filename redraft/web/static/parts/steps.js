@@ -2,7 +2,7 @@
 
 import { el } from "../lib/dom.js";
 import { capital, count, duration, PAST, words } from "../lib/format.js";
-import { mark } from "./bits.js";
+import { mark } from "./widgets.js";
 
 const WRITING = ["draft", "refine"];
 

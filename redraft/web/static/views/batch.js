@@ -4,7 +4,7 @@ import { batchPath, get, getEndings, post, withQuery } from "../lib/api.js";
 import { el, setTitle, sync } from "../lib/dom.js";
 import { moment, number } from "../lib/format.js";
 import { poll } from "../lib/live.js";
-import { actionButton, pager } from "../parts/bits.js";
+import { actionButton, pager } from "../parts/widgets.js";
 import { batchPill, downloads, progress } from "../parts/progress.js";
 import { runRows } from "../parts/rows.js";
 

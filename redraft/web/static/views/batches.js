@@ -4,7 +4,7 @@ import { batchPath, get, withQuery } from "../lib/api.js";
 import { el, setTitle, sync } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
 import { poll } from "../lib/live.js";
-import { empty, pager } from "../parts/bits.js";
+import { empty, pager } from "../parts/widgets.js";
 import { batchPill, downloads, progress } from "../parts/progress.js";
 
 const PAGE = 20;

@@ -5,7 +5,7 @@ import { el, setText, setTitle, sync } from "../lib/dom.js";
 import { ago, clip, number, titleOf, WAITS } from "../lib/format.js";
 import { keyHint, listenForKeys } from "../lib/keys.js";
 import { poll } from "../lib/live.js";
-import { empty, toast, values } from "../parts/bits.js";
+import { empty, toast, values } from "../parts/widgets.js";
 import { onCounts } from "../parts/fleet.js";
 import { replyPanel } from "../parts/reply.js";
 

@@ -4,7 +4,7 @@ import { get, post, runPath } from "../lib/api.js";
 import { el, setTitle } from "../lib/dom.js";
 import { capital, words } from "../lib/format.js";
 import { keyHint, submitOnCtrlEnter } from "../lib/keys.js";
-import { field } from "../parts/bits.js";
+import { field } from "../parts/widgets.js";
 
 const DEFAULT_RECIPE = "write";
 

@@ -5,7 +5,7 @@ import { el, setText, setTitle, sync } from "../lib/dom.js";
 import { clip, duration, moment, money, number, titleOf, words } from "../lib/format.js";
 import { listenForKeys } from "../lib/keys.js";
 import { follow, poll } from "../lib/live.js";
-import { actionButton, card, facts, values } from "../parts/bits.js";
+import { actionButton, card, facts, values } from "../parts/widgets.js";
 import { chart } from "../parts/chart.js";
 import { historyEntries } from "../parts/history.js";
 import { outcomeEntry } from "../parts/outcome.js";

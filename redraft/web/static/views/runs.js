@@ -4,7 +4,7 @@ import { get, getEndings, withQuery } from "../lib/api.js";
 import { el, setTitle, sync } from "../lib/dom.js";
 import { ago, number, titleOf, WAITS, words } from "../lib/format.js";
 import { poll } from "../lib/live.js";
-import { empty, pager } from "../parts/bits.js";
+import { empty, pager } from "../parts/widgets.js";
 import { onCounts } from "../parts/fleet.js";
 import { runRows } from "../parts/rows.js";
 

@@ -1,0 +1,100 @@
+"""From a file or a command-line option to a validated recipe or checks."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from redraft.checks import unfence, validate_checks
+from redraft.errors import InvalidRequest, SettingsError, explain
+from redraft.files.recipes.document import parse_document
+from redraft.files.text import decode, read_bytes
+from redraft.schemas.base import MAX_REQUEST_BYTES
+from redraft.schemas.checks import Check
+from redraft.schemas.recipe import Recipe
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_EXAMPLE = "{type: length, unit: words, max: 60}"
+
+
+def load_recipe(path: Path) -> Recipe:
+    """Read YAML or JSON. Errors name the file and the field; `name` defaults to the file's stem."""
+    text = decode(read_bytes(path, MAX_REQUEST_BYTES), str(path))
+    if text.lstrip().startswith("```"):  # copied from a chat; the blank line keeps line numbers
+        text = "\n" + unfence(text)
+    try:
+        fields = parse_document(text, is_json=path.suffix.lower() == ".json")
+        if not isinstance(fields, dict):
+            found = "is empty" if fields is None else "holds no named fields"
+            raise InvalidRequest(f"it {found}; a recipe has fields such as writer and checks")
+        recipe = Recipe.model_validate({"name": path.stem, **fields})
+        _validate(recipe.checks, "checks")
+        if recipe.compose:
+            _validate(recipe.compose.checks, "compose.checks")
+    except ValidationError as error:
+        raise InvalidRequest(f"{path}: {explain(error)}") from None
+    except InvalidRequest as error:
+        raise type(error)(f"{path}: {error}") from None
+    return recipe
+
+
+def parse_check(text: str) -> list[Check]:
+    """One check or a list of them, in YAML or JSON. The braces around one may be left out."""
+    one_line = "\n" not in text.strip() and not text.lstrip().startswith(("{", "[", "-"))
+    try:
+        try:
+            given = parse_document(text)
+        except InvalidRequest:
+            if not one_line:
+                raise
+            given = parse_document(f"{{{text}}}")
+        if not given or not isinstance(given, dict | list):
+            raise InvalidRequest(f"it is not a check; write one like '{_EXAMPLE}'")
+        checks = TypeAdapter(list[Check]).validate_python(
+            given if isinstance(given, list) else [given]
+        )
+        _validate(checks, "")
+    except (ValidationError, InvalidRequest) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else str(error)
+        if not text.lstrip().startswith(("[", "-")):
+            cause = cause.removeprefix("[0].").removeprefix("[0]: ").replace("; [0].", "; ")
+        shown = text if len(text) <= 80 else text[:77] + "..."
+        raise InvalidRequest(f"--check {shown!r}: {cause}") from None
+    return checks
+
+
+def available_recipes(recipes_dir: Path | None) -> dict[str, Recipe]:
+    """By name: the built-in ones, then the operator's, which replace those of the same name."""
+    return {**_built_in(), **(_load_folder(recipes_dir) if recipes_dir else {})}
+
+
+@cache
+def _built_in() -> dict[str, Recipe]:
+    return _load_folder(Path(__file__).with_name("builtin"))
+
+
+def _load_folder(folder: Path) -> dict[str, Recipe]:
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise SettingsError(
+            f"REDRAFT_RECIPES_DIR is {folder}, which cannot be read: {error.strerror}."
+        ) from None
+    recipes: dict[str, Recipe] = {}
+    origins: dict[str, Path] = {}
+    for path in paths:
+        if path.suffix.lower() not in _SUFFIXES or path.name.startswith((".", "~")):
+            continue
+        recipe = load_recipe(path)
+        if recipe.name in recipes:
+            raise InvalidRequest(
+                f"{origins[recipe.name]} and {path} are both named {recipe.name!r}; rename one"
+            )
+        recipes[recipe.name], origins[recipe.name] = recipe, path
+    return recipes
+
+
+def _validate(checks: Sequence[Check], field: str) -> None:
+    # Only the workers know which plugins they have, so a type is judged when a run is submitted.
+    validate_checks(checks, known_types={check.type for check in checks}, field=field)

@@ -1,0 +1,106 @@
+"""CSV and its relatives: whichever separator the file really has."""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from redraft.errors import InvalidRequest
+from redraft.files.tables.grid import Record, build_table, filled, find_header, sample_of
+from redraft.files.tables.table import MAX_CELLS, MAX_TABLE_BYTES, Table, Wanted, too_many_cells
+
+_SEPARATORS = (",", ";", "\t", "|")
+_NONE = "\0"  # decoded text has no NUL, so this splits nothing
+_SEP_LINE = re.compile(r'"?sep=([^\n"\w])"?[,;\t ]*\n', re.IGNORECASE)
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_SAMPLE_CHARACTERS = 2_000_000
+
+
+def read_delimited(path: Path, text: str, wanted: Wanted) -> Table:
+    csv.field_size_limit(MAX_TABLE_BYTES)  # its default of 128 KB is below a request's limit
+    if declared := _SEP_LINE.match(text):
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = _find_separator(path, text[:_SAMPLE_CHARACTERS], wanted)
+    if text.count(separator) + text.count("\n") > 2 * MAX_CELLS:
+        raise too_many_cells(path)
+    sample = sample_of(_records(text[:_SAMPLE_CHARACTERS], separator))
+    header = sample[find_header(sample, wanted)[0]][1] if sample else []
+    # After "a, b" in the header, a space belongs to the separator, and a quote may follow it.
+    spaced = any(cell.startswith(" ") for cell in header[1:])
+    try:
+        records = _records(text, separator, spaced=spaced, strict=True)
+        table = build_table(path, records, wanted, padded=False)
+    except _BadQuotes as error:
+        table = _without_quoting(path, text, separator, wanted, error.number)
+    if separator == _NONE and table.columns and _has_bare_separator(text):
+        table.notices.append(f"{path} has one column, so each line was read whole.")
+    return table
+
+
+class _BadQuotes(Exception):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _records(
+    text: str, separator: str, spaced: bool = False, strict: bool = False, quoted: bool = True
+) -> Iterator[Record]:
+    reader = csv.reader(
+        (line[0] for line in _LINE.finditer(text)),
+        delimiter=separator,
+        skipinitialspace=spaced,
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            yield number, cells
+    except csv.Error:
+        raise _BadQuotes(number + 1) from None
+
+
+def _without_quoting(path: Path, text: str, separator: str, wanted: Wanted, number: int) -> Table:
+    """Databases write tab-separated files in which a quotation mark is only a character."""
+    if separator == "\t":
+        widths = {len(cells) for _, cells in _records(text, separator, quoted=False) if cells}
+        if len(widths) == 1:
+            table = build_table(path, _records(text, separator, quoted=False), wanted, False)
+            table.notices.append(
+                f"{path}: row {number} is not quoted as CSV is, so every quotation mark in the "
+                "file was read as text."
+            )
+            return table
+    raise InvalidRequest(
+        f"{path}, row {number}: a cell's opening quotation mark is not closed at the cell's end. "
+        'Close it, and write a quotation mark inside a quoted cell twice ("").'
+    )
+
+
+def _find_separator(path: Path, text: str, wanted: Wanted) -> str:
+    """The one that shows the wanted names, or else gives the most regular table."""
+    scores = {}
+    for separator in _SEPARATORS:
+        if sample := sample_of(_records(text, separator, spaced=True)):
+            at, matched = find_header(sample, wanted)
+            header = sample[at][1]
+            regular = sum(len(cells) == len(header) for _, cells in sample[at:]) / len(sample)
+            scores[separator] = (matched, len(header) > 1, regular, len(filled(header)))
+    ranked = sorted(scores, key=lambda separator: scores[separator], reverse=True)
+    if not ranked or not scores[ranked[0]][1]:
+        return _NONE
+    tied = [separator for separator in ranked if scores[separator] == scores[ranked[0]]]
+    if "\t" in tied:  # nobody types a tab into a column's name
+        return "\t"
+    if len(tied) > 1:
+        raise InvalidRequest(
+            f"{path} could be separated by {tied[0]!r} or by {tied[1]!r}. "
+            f"Say which in a first line, such as sep={tied[1]}"
+        )
+    return ranked[0]
+
+
+def _has_bare_separator(text: str) -> bool:
+    sample = text[:_SAMPLE_CHARACTERS]
+    return any(len(cells) > 1 for s in ",;\t" for _, cells in sample_of(_records(sample, s)))

@@ -1,0 +1,38 @@
+"""The operator's settings, less the secrets, as workers publish them."""
+
+from redraft.checks import check_types, validate_checks
+from redraft.errors import InvalidRequest, SettingsError
+from redraft.files.recipes import available_recipes
+from redraft.models.names import resolve
+from redraft.models.prices import has_price
+from redraft.schemas.fleet import Catalog
+from redraft.settings import Settings
+from redraft.tools.toolbox import problems
+
+
+def catalog_of(settings: Settings) -> Catalog:
+    try:
+        recipes = available_recipes(settings.recipes_dir)
+        targets = {name: resolve(settings, name) for name in (settings.model, *settings.models)}
+        for name, recipe in recipes.items():
+            validate_checks(recipe.checks, check_types(), f"recipe {name}: checks")
+    except InvalidRequest as error:
+        raise SettingsError(str(error)) from None
+    allowed = settings.allowed_models
+    if allowed is not None and settings.model not in allowed:
+        raise SettingsError(
+            f"REDRAFT_MODEL is {settings.model} but REDRAFT_ALLOWED_MODELS is {','.join(allowed)}; "
+            "the default model must be one of those allowed."
+        )
+    return Catalog(
+        recipes=recipes,
+        default_model=settings.model,
+        models={name: has_price(t.config.model, t.config.prices) for name, t in targets.items()},
+        allowed_models=allowed,
+        tools=problems(settings),
+        sources={name: str(t.folder) for name, t in settings.all_tools.items() if t.folder},
+        check_types=check_types(),
+        ceilings=settings.ceilings,
+        webhook_hosts=settings.webhook_hosts,
+        retention_seconds=settings.retention_seconds,
+    )

@@ -1,0 +1,194 @@
+"""Fixing a run's recipe and rules at its creation, so that no later change can alter it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import JsonValue
+
+from redraft.checks import check_placeholders, fill_checks, validate_checks
+from redraft.dispatcher import budget
+from redraft.errors import InvalidRequest
+from redraft.schemas.checks import CustomCheck, RegexCheck
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Limits, Recipe
+from redraft.schemas.records import Brief
+from redraft.schemas.request import Options, Priority
+from redraft.schemas.state import Row, Rules, Run
+from redraft.service.admission import permitted
+from redraft.service.admission.parsing import short_hash
+from redraft.store.runs import NewRun
+from redraft.template import placeholders, values_of
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A recipe with the request's overrides. It is worked out once for all rows of a batch."""
+
+    options: Options
+    recipe: Recipe
+    recipe_json: str
+    recipe_hash: str
+    rules: Rules
+    required: list[str]
+    checks_vary: bool
+    retention_seconds: float
+
+    def check_inputs(self, task: str | None, inputs: Mapping[str, JsonValue]) -> None:
+        values = values_of(task, inputs)
+        for name in self.required:
+            if not values.get(name, "").strip():
+                state = "is empty" if name in values else "is missing"
+                given = ", ".join(list(inputs)[:20]) or "none"
+                raise InvalidRequest(
+                    f"{'task' if name == 'task' else f'inputs.{name}'} {state}, and the recipe "
+                    f"{self.recipe.name} needs it (inputs given: {given}). Give it a value, or "
+                    f"mark it optional in the recipe: {{{{ {name}? }}}}."
+                )
+        if self.checks_vary:
+            validate_checks(fill_checks(self.recipe.checks, values))
+
+    def new_run(
+        self,
+        run_id: str,
+        request_hash: str,
+        *,
+        task: str | None,
+        inputs: dict[str, JsonValue],
+        priority: Priority,
+        draft: str | None = None,
+        row: Row | None = None,
+        root: str | None = None,
+    ) -> NewRun:
+        run = Run(
+            id=run_id,
+            request_hash=request_hash,
+            recipe_hash=self.recipe_hash,
+            recipe_name=self.recipe.name,
+            rules=self.rules.model_copy(update={"given_draft": draft is not None}),
+            priority=priority,
+            row=row,
+            root=root,
+            retention_seconds=self.retention_seconds,
+        )
+        options = self.options
+        brief = Brief(
+            task=task, inputs=inputs, webhook_url=options.webhook_url, metadata=options.metadata
+        )
+        return NewRun(run, self.recipe_json, brief, draft)
+
+
+def resolve(options: Options, catalog: Catalog) -> Resolved:
+    recipe = _overridden(_chosen(options, catalog), options, catalog)
+    permitted.check_recipe(recipe, catalog)
+    if options.webhook_url is not None:
+        permitted.check_webhook(options.webhook_url, catalog.webhook_hosts)
+    body = recipe.model_dump_json()
+    return Resolved(
+        options=options,
+        recipe=recipe,
+        recipe_json=body,
+        recipe_hash=short_hash(body),
+        rules=_rules(recipe, options, catalog),
+        required=[name for name, required in inputs_of(recipe).items() if required],
+        # A value can spoil only a pattern (too large) or a plugin's options.
+        checks_vary=bool(
+            check_placeholders(
+                [c for c in recipe.checks if isinstance(c, RegexCheck | CustomCheck)]
+            )
+        ),
+        retention_seconds=catalog.retention_seconds,
+    )
+
+
+def _chosen(options: Options, catalog: Catalog) -> Recipe:
+    if isinstance(options.recipe, Recipe):
+        return options.recipe
+    if options.recipe not in catalog.recipes:
+        raise InvalidRequest(
+            f"recipe: there is none named {options.recipe!r}. Use one of "
+            f"{', '.join(catalog.recipes)}, or send the recipe itself as an object."
+        )
+    return catalog.recipes[options.recipe]
+
+
+def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
+    validate_checks(options.checks, catalog.check_types)
+    model = {"model": options.model} if options.model else {}
+    bar = {"bar": options.bar} if options.bar else {}
+    changes: dict[str, Any] = {
+        "critics": [critic.model_copy(update={**model, **bar}) for critic in recipe.critics],
+        "limits": _limits(recipe, options, catalog),
+    }
+    for name in ("writer", "refiner", "plan", "compose"):
+        if role := getattr(recipe, name):
+            tools = getattr(role, "tools", None) or []
+            every = {"tools": list(catalog.tools)} if ALL_TOOLS in tools else {}
+            changes[name] = role.model_copy(update={**model, **every})
+    if recipe.compose and recipe.writer.output == "findings":
+        # Findings are never the caller's text, so a rule about text belongs to the report.
+        coverage = [check for check in options.checks if check.type == "coverage"]
+        rest = [check for check in options.checks if check.type != "coverage"]
+        changes["checks"] = recipe.checks + coverage
+        changes["compose"] = changes["compose"].model_copy(
+            update={"checks": recipe.compose.checks + rest}
+        )
+    else:
+        changes["checks"] = recipe.checks + options.checks
+    return recipe.model_copy(update=changes)
+
+
+def _limits(recipe: Recipe, options: Options, catalog: Catalog) -> Limits:
+    """What a caller asks above a ceiling is refused; a named recipe's own value is lowered."""
+    asked = options.limits.model_dump(exclude_unset=True) if options.limits else {}
+    limits = recipe.limits.model_copy(update=asked)
+    if isinstance(options.recipe, Recipe):
+        asked = {**recipe.limits.model_dump(exclude_unset=True), **asked}
+    for name, ceiling in catalog.ceilings:
+        if ceiling is not None and (asked.get(name) or 0) > ceiling:
+            raise InvalidRequest(
+                f"limits.{name}: {asked[name]:g} is above the operator's ceiling of {ceiling:g}. "
+                "Ask for no more than that."
+            )
+    return limits
+
+
+def _rules(recipe: Recipe, options: Options, catalog: Catalog) -> Rules:
+    limits, approval, compose = recipe.limits, recipe.approval, recipe.compose
+    rules = Rules(
+        **{
+            **limits.model_dump(),
+            "max_steps": limits.max_steps or budget.default_max_steps(recipe),
+        },
+        critics=[(critic.name, critic.bar) for critic in recipe.critics],
+        checked=bool(recipe.checks),
+        plan=recipe.plan is not None,
+        compose=compose is not None,
+        compose_checked=bool(compose and compose.checks),
+        approval=approval.when if approval else None,
+        wait_seconds=approval.timeout_seconds if approval else DEFAULT_WAIT_SECONDS,
+        keep=recipe.keep,
+        on_question=options.on_question,
+        webhook=options.webhook_url is not None,
+    )
+    rules = budget.within(rules, catalog.ceilings)
+    if rules.max_steps < (least := 1 + rules.plan + rules.compose):
+        raise InvalidRequest(
+            f"limits.max_steps: {rules.max_steps} is too few; the recipe {recipe.name} needs "
+            f"{least} to produce any text. Raise it."
+        )
+    return rules
+
+
+def inputs_of(recipe: Recipe) -> dict[str, bool]:
+    """The placeholders that a request fills, each with whether it is required."""
+    roles = [role for role in (recipe.writer, recipe.rewriter, recipe.plan, recipe.compose) if role]
+    templates = [text for role in roles for text in (role.instructions, role.prompt or "")]
+    templates += [text for c in recipe.critics for text in (c.instructions, *c.criteria)]
+    found = [placeholders(template) for template in templates]
+    found.append(
+        check_placeholders(recipe.checks + (recipe.compose.checks if recipe.compose else []))
+    )
+    from_run = {"draft", "feedback", *(["plan"] if recipe.plan else [])}
+    names = [name for each in found for name in each if name not in from_run]
+    return {name: any(each.get(name) for each in found) for name in names}

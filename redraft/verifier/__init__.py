@@ -1,0 +1,1 @@
+"""A small entailment model that says how well a source supports a sentence."""

@@ -1,0 +1,100 @@
+"""The words given to the writer: the brief, a rewrite, a fresh start and a retry.
+
+Tuned on the local model, which heeds the last lines most, and copies what it is shown: tags around
+a draft, the bullets of a list of rules, and above all the draft itself.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from redraft.checks import describe
+from redraft.schemas.calls import ModelTurn, Turn, UserTurn
+from redraft.schemas.checks import Check, LengthCheck
+from redraft.schemas.recipe import Role
+from redraft.schemas.result import Review
+from redraft.schemas.state import Problem
+from redraft.writing.prompts.context import Context, bullets, paragraphs
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What a rewrite knows of the drafts before it."""
+
+    reviews: Sequence[Review]
+    text: str | None
+    """The draft to revise. None on a fresh start."""
+    fresh: bool = False
+    """True with a text: the attempts so far are dropped, and the text is the caller's own."""
+
+
+def brief(context: Context, role: Role, extra: dict[str, str] | None = None) -> str:
+    """The task, the inputs and the checks in words. Critics are given the same."""
+    return paragraphs(context.request(role.prompt, extra), rules(context.checks))
+
+
+def rules(checks: Sequence[Check]) -> str:
+    return "\n".join(map(describe, checks))
+
+
+def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = "") -> list[Turn]:
+    """The turns up to the writer's reply. The last is a user turn; `notes` joins the brief."""
+    if earlier is None:
+        return [UserTurn(text=paragraphs(brief(context, role), notes))]
+    wrong = faults(earlier.reviews)
+    extra = {"draft": earlier.text or "", "feedback": wrong}
+    if context.places(role.prompt, "feedback"):
+        wrong = ""
+    broken = _broken(context.checks, earlier.reviews)
+
+    if earlier.text is None:
+        kept = [check for check in context.checks if check not in broken]
+        # Every further sentence is another chance to break a rule.
+        short = broken and not any(map(_asks_for_length, context.checks))
+        ask = "Keep your response as short as the task allows." if short else "Write it anew."
+        text = paragraphs(
+            context.request(role.prompt, extra),
+            notes,
+            wrong and f"An earlier attempt was rejected:\n{wrong}",
+            f"{ask}\n{rules([*kept, *broken])}".strip(),
+        )
+        return [UserTurn(text=text)]
+
+    first = paragraphs(brief(context, role, extra), notes)
+    heading = "An earlier rewrite of it was rejected" if earlier.fresh else "That draft has faults"
+    ask = paragraphs(
+        wrong and f"{heading}:\n{wrong}",
+        f"Rewrite it to fix every fault. Reply with the new text alone.\n{rules(broken)}".strip(),
+    )
+    if context.places(role.prompt, "draft"):
+        return [UserTurn(text=paragraphs(first, ask))]
+    # As a turn of its own the draft needs no tags, and the brief is a prefix that servers cache.
+    return [UserTurn(text=first), ModelTurn(text=earlier.text), UserTurn(text=ask)]
+
+
+def _broken(checks: Sequence[Check], reviews: Sequence[Review]) -> list[Check]:
+    of_checks = [review for review in reviews if review.kind == "check"]
+    return [check for check, review in zip(checks, of_checks, strict=False) if not review.passed]
+
+
+def _asks_for_length(check: Check) -> bool:
+    """A count of lines or bullets is about form, and short ones meet it as well."""
+    if not isinstance(check, LengthCheck):
+        return False
+    return bool(check.min) and check.unit not in ("lines", "bullets")
+
+
+def faults(reviews: Sequence[Review]) -> str:
+    lines = []
+    for review in reviews:
+        if review.kind == "note" or (not review.passed and review.kind != "repeat"):
+            unmet = f" Not met: {'; '.join(review.unmet)}" if review.unmet else ""
+            lines.append(review.feedback + unmet)
+    return bullets(lines)
+
+
+def retry_note(problem: Problem | None) -> str:
+    """Only faults of the reply are told; a network failure is nothing a model can mend."""
+    if problem is None or problem.kind not in ("unusable", "cut_off"):
+        return ""
+    fix = "Make it much shorter." if problem.kind == "cut_off" else "Try again."
+    return f"Your last reply could not be used: {problem.cause.rstrip('.')}. {fix}"

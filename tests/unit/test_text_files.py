@@ -1,0 +1,55 @@
+import pytest
+
+from redraft.errors import InvalidRequest, TooLarge
+from redraft.files.text import decode, read_bytes, read_text
+
+TEXT = "Crème – 39 €\n“Größe”\n"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_every_way_of_saving_gives_the_same_text(encoding, newline):
+    notices = []
+    assert decode(TEXT.replace("\n", newline).encode(encoding), notify=notices.append) == TEXT
+    assert ["Windows-1252" in n for n in notices] == ([True] if encoding == "cp1252" else [])
+
+
+def test_the_guess_is_logged_when_nobody_listens(tmp_path, caplog):
+    (tmp_path / "a.txt").write_bytes(TEXT.encode("cp1252"))
+    assert read_text(tmp_path / "a.txt") == TEXT
+    assert "a.txt" in caplog.text and "Windows-1252" in caplog.text
+
+
+def test_a_given_encoding_is_used_but_a_bom_outranks_it():
+    assert decode("Чайник".encode("cp1251"), encoding="cp1251") == "Чайник"
+    assert decode("Чайник".encode("utf-8-sig"), encoding="cp1251") == "Чайник"
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding", "said"),
+    [
+        ("Crème\n".encode() + "Crème".encode("cp1252"), None, "partly UTF-8.*line 2"),
+        ("Чайник хорош".encode()[:-1], None, "partly UTF-8"),
+        (b"a\n\x81\x8d", None, "neither UTF-8 nor Windows-1252: line 2"),
+        (b"a\nb\xe9", "utf-8", "not valid utf-8: line 2"),
+        (b"abc", "klingon", "'klingon' is not a text encoding"),
+        (b"abc", "hex", "'hex' is not a text encoding"),
+        ("abc".encode("utf-16")[:-1], None, "not valid utf-16"),
+        (b"KEY=value and more\n" + "A=1".encode("utf-16-le"), None, "NUL character on line 2"),
+        (b"PK\x03\x04rest", None, "Office document"),
+        (b"{\\rtf1 hello}", None, "rich text"),
+    ],
+)
+def test_what_cannot_be_read_safely_is_refused_with_its_cause(data, encoding, said):
+    with pytest.raises(InvalidRequest, match=said):
+        decode(data, encoding=encoding)
+
+
+def test_a_missing_or_oversized_file_is_named(tmp_path):
+    with pytest.raises(InvalidRequest, match=r"Cannot read .*gone\.txt"):
+        read_text(tmp_path / "gone.txt")
+    (tmp_path / "big").write_bytes(b"x" * 11)
+    with pytest.raises(TooLarge, match="big is over the limit"):
+        read_bytes(tmp_path / "big", limit=10)
