@@ -5,7 +5,12 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator
 
 FORMAT_VERSION = 1
-"""Of stored runs and step messages. Raising it needs a migration (docs/architecture.md)."""
+"""The newest format of a stored run (docs/architecture.md)."""
+MESSAGE_FORMAT = 1
+"""Of step messages, whatever the format of their run."""
+
+ADDED_CHECKS = ("clean", "from_source", "grounded", "preserves", "language", "validator")
+"""Built-in check types that format 1 lacks. An installed plugin of the same name comes first."""
 
 MAX_REQUEST_BYTES = 1_000_000
 MAX_DEPTH = 64

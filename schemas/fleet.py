@@ -34,6 +34,12 @@ class Catalog(Made):
     ceilings: Ceilings
     webhook_hosts: list[str]
     retention_seconds: float
+    plugins: list[str] = Field(default_factory=list)
+    """The check types that are plugins installed on the workers."""
+    slow_checks: list[str] = Field(default_factory=list)
+    """The check types that run in `redraft.verify`."""
+    verifier: str | None = None
+    """The verifier model's name, if the workers have the `verify` extra."""
 
 
 class WorkerInfo(Made):

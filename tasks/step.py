@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from redraft.dispatcher import signals
 from redraft.errors import CallFailed, InvalidRequest, NotFound, UnknownFormat
 from redraft.models.names import Target
-from redraft.schemas.base import FORMAT_VERSION
+from redraft.schemas.base import MESSAGE_FORMAT
 from redraft.schemas.calls import Failure
 from redraft.schemas.message import StepMessage
 from redraft.schemas.state import NOTICES, Run, Step, StepKind
@@ -70,8 +70,8 @@ def run_step(task: Any, /, *args: object, **kwargs: Any) -> str:
 
 def _arguments(args: tuple[object, ...], kwargs: dict[str, Any]) -> _Arguments:
     found = kwargs.get("format")
-    if isinstance(found, int) and found != FORMAT_VERSION:
-        raise UnknownFormat(f"unknown format version {found}; this worker reads {FORMAT_VERSION}")
+    if isinstance(found, int) and found != MESSAGE_FORMAT:
+        raise UnknownFormat(f"unknown format version {found}; this worker reads {MESSAGE_FORMAT}")
     given = _Arguments(*map(kwargs.get, _Arguments._fields))  # type: ignore[arg-type]
     numbers = all(type(value) is int for value in given[1:5])
     if args or not numbers or not isinstance(given.run_id, str) or not given.run_id.isprintable():

@@ -8,7 +8,7 @@ import base64
 
 from pydantic_core import from_json, to_json
 
-from redraft.schemas.base import FORMAT_VERSION
+from redraft.schemas.base import MESSAGE_FORMAT
 from redraft.schemas.message import QUEUE, StepMessage, task_id
 from redraft.store import keys
 from redraft.store.connection import Command
@@ -36,7 +36,7 @@ def _envelope(message: StepMessage, lane: int, now: float, released: bool) -> by
         "iteration": message.iteration,
         "step": message.step,
         "ticket": message.ticket,
-        "format": FORMAT_VERSION,
+        "format": MESSAGE_FORMAT,
     }
     if released:
         kwargs["released"] = True
