@@ -15,6 +15,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator, model_v
 from redraft.errors import InvalidRequest, SettingsError, explain
 from redraft.files.text import read_text
 from redraft.schemas.base import Given
+from redraft.schemas.calls import Params
 from redraft.schemas.fleet import Ceilings
 
 DEFAULT_MODEL = "gemini-4-hydrogen"
@@ -36,12 +37,24 @@ class ModelConfig(Given):
     base_url: str | None = None
     api_key_env: str | None = None
     prices: Prices | None = None
+    profile: Literal["small", "standard"] | None = None
+    grammar: bool | None = None
+    """Whether the server takes llama.cpp's grammars."""
+    params: Params = Field(default_factory=Params)
     thinking_level: str | None = None
     max_output_tokens: int | None = Field(default=None, ge=1)
     tool_calls: Literal["native", "json"] | None = None
     """`json` is for servers with no native tool calls; the local model always uses it."""
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
+
+    @property
+    def all_params(self) -> Params:
+        """`params`, over the two of them that may also stand by themselves."""
+        level, limit = self.thinking_level or None, self.max_output_tokens
+        return self.params.over(
+            Params.model_construct(thinking_level=level, max_output_tokens=limit)
+        )
 
 
 class ToolConfig(Given):
@@ -76,6 +89,8 @@ class Settings(Given):
     """A folder to offer as the `search` tool; `--source` sets it."""
     model: str = DEFAULT_MODEL
     allowed_models: list[str] | None = None
+    verifier_model: str = "cross-encoder/nli-deberta-v3-base"
+    """A Hugging Face id or a folder."""
     local_threads: int | None = Field(default=None, ge=1)
     concurrency: int | None = Field(default=None, ge=1, le=2_000)
     call_timeout_seconds: Positive = 120

@@ -103,8 +103,7 @@ class Gemini:
             json.dumps(tools) if tools else None,
             # Only Vertex is known to take a schema beside functions.
             json.dumps(call.response_schema) if call.response_schema and not tools else None,
-            target.config.thinking_level,
-            target.config.max_output_tokens,
+            **target.params_for(call).model_dump(exclude_none=True),
         )
         turns = [_content(turn) for turn in call.turns]
         contents: Any = turns if len(turns) > 1 else turns[0]  # The SDK inspects a list's items.
@@ -139,20 +138,20 @@ def _cloud_access(env: dict[str, str]) -> dict[str, Any]:
 
 @lru_cache(maxsize=64)
 def _config(
-    system: str, tools: str | None, schema: str | None, thinking: str | None, limit: int | None
+    system: str, tools: str | None, schema: str | None, thinking_level: str = "", **sampling: Any
 ) -> types.GenerateContentConfig:
     functions = [
         types.FunctionDeclaration(name=name, description=about, parameters_json_schema=parameters)
         for name, about, parameters in json.loads(tools or "[]")
     ]
-    level = types.ThinkingLevel(thinking.upper()) if thinking else None
+    level = types.ThinkingLevel(thinking_level.upper()) if thinking_level else None
     return _Config(
         system_instruction=_content(UserTurn(text=system)) if system else None,
         tools=[types.Tool(function_declarations=functions)] if functions else None,
         response_mime_type="application/json" if schema else None,
         response_json_schema=json.loads(schema) if schema else None,
         thinking_config=types.ThinkingConfig(thinking_level=level) if level else None,
-        max_output_tokens=limit,
+        **sampling,
         # Either of these would make further billed requests behind the dispatcher's back.
         automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         automatic_continuation=False,

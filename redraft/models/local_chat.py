@@ -3,7 +3,7 @@
 import httpx2
 
 from redraft.models.answers import Answer
-from redraft.models.local import MAX_OUTPUT_TOKENS, SLOTS, LocalModel
+from redraft.models.local import SLOTS, LocalModel
 from redraft.models.names import Target
 from redraft.models.openai_chat import OpenAIChat
 from redraft.schemas.calls import ModelCall
@@ -17,7 +17,7 @@ class LocalChat:
             target.model or None,
             settings.cache_dir,
             settings.local_threads,
-            slots=settings.concurrency or SLOTS,
+            slots=target.profile.calls_at_once or SLOTS,
         )
         self._chats: dict[tuple[str, str], OpenAIChat] = {}
         self._chat()
@@ -33,6 +33,6 @@ class LocalChat:
         address = self._model.base_url, self._model.api_key
         chat = self._chats.get(address)
         if chat is None:
-            chat = OpenAIChat(*address, None, self._transport, MAX_OUTPUT_TOKENS)
+            chat = OpenAIChat(*address, None, self._transport)
             self._chats = {address: chat}
         return chat

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from redraft.errors import InvalidRequest
+from redraft.models.local.server import MAX_OUTPUT_TOKENS, MOST_SLOTS, SLOTS
+from redraft.models.profile import Profile
+from redraft.schemas.calls import ModelCall, Params
 from redraft.settings import ModelConfig, Settings
 
 Provider = Literal["gemini", "openai", "local"]
@@ -25,8 +28,14 @@ class Target:
     """`config.model` is the raw name."""
     key: str
     """The model's identity across the fleet. Two aliases of one model share it."""
+    profile: Profile
+    params: Params
+    """The alias's. A call's own win over them."""
     requests_per_minute: float | None
     tokens_per_minute: float | None
+
+    def params_for(self, call: ModelCall) -> Params:
+        return call.params.over(self.params) if call.params else self.params
 
 
 def provider_of(name: str) -> Provider | None:
@@ -50,6 +59,12 @@ def resolve(settings: Settings, name: str | None) -> Target:
         raise InvalidRequest(
             f"Unknown model {name!r}. Use {FORMS}, or an alias from redraft.toml ({aliases})."
         )
+    if config.grammar and provider == "gemini":
+        raise InvalidRequest(
+            f"models.{name}.grammar is true, but {config.model} takes no grammars: only servers "
+            "built on llama.cpp do. Remove that line."
+        )
+    profile = (_local_profile(settings) if provider == "local" else Profile()).adjusted_by(config)
     key = config.model
     if config.base_url and not _same(config.base_url, _default_base_url(settings, provider)):
         # Hashed, since the key is shown and a URL may hold a password.
@@ -59,8 +74,23 @@ def resolve(settings: Settings, name: str | None) -> Target:
         model=config.model if provider == "gemini" else config.model.partition(":")[2],
         config=config,
         key=key,
+        profile=profile,
+        params=config.all_params.over(Params(max_output_tokens=profile.max_output_tokens)),
         requests_per_minute=config.requests_per_minute or settings.requests_per_minute,
         tokens_per_minute=config.tokens_per_minute or settings.tokens_per_minute,
+    )
+
+
+def _local_profile(settings: Settings) -> Profile:
+    default = settings.models.get(settings.model) or ModelConfig(model=settings.model)
+    wanted = settings.concurrency if provider_of(default.model) == "local" else None
+    return Profile(
+        small=True,
+        grammar=True,
+        calls_at_once=min(wanted or SLOTS, MOST_SLOTS),
+        json_tools=True,
+        result_chars=12_000,
+        max_output_tokens=MAX_OUTPUT_TOKENS,
     )
 
 

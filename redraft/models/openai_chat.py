@@ -28,9 +28,8 @@ class OpenAIChat:
         key: str | None,
         key_variable: str | None,
         transport: httpx2.BaseTransport,
-        max_output_tokens: int | None = None,
     ) -> None:
-        self._variable, self._limit = key_variable, max_output_tokens
+        self._variable = key_variable
         client = openai.OpenAI(
             base_url=base_url or _OPENAI_URL,
             api_key=key or "none",  # The SDK insists on one; a keyless server ignores it.
@@ -46,9 +45,11 @@ class OpenAIChat:
         messages = [{"role": "system", "content": call.system}] if call.system else []
         messages += [message for turn in call.turns for message in _messages(turn)]
         request: dict[str, Any] = {"model": target.model or "local", "messages": messages}
-        if limit := target.config.max_output_tokens or self._limit:
+        params = target.params_for(call)
+        request |= params.model_dump(include={"temperature", "top_p", "seed"}, exclude_none=True)
+        if limit := params.max_output_tokens:
             request[self._limit_field] = limit
-        if level := target.config.thinking_level:
+        if level := params.thinking_level:
             request["reasoning_effort"] = level.lower()
         if call.tools:
             fields = {"name", "description", "parameters"}
@@ -56,6 +57,8 @@ class OpenAIChat:
                 {"type": "function", "function": tool.model_dump(include=fields)}
                 for tool in call.tools
             ]
+        elif call.grammar and target.profile.grammar:
+            request["extra_body"] = {"grammar": call.grammar}
         elif schema := call.response_schema:
             strict = schema.get("type") == "object" and _is_strict(schema)
             request["response_format"] = {

@@ -17,7 +17,6 @@ from redraft.settings import Settings
 
 _BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
 _LONGEST_CAUSE = 500
-_LOCAL_RESULT_CHARS = 12_000  # About half of the local model's context.
 
 
 class Models:
@@ -54,9 +53,8 @@ class Models:
         self._opened.close()
 
     def _call(self, target: Target, call: ModelCall) -> ModelReply:
-        as_json = target.provider == "local" or target.config.tool_calls == "json"
-        room = _LOCAL_RESULT_CHARS if target.provider == "local" else None
-        sent = json_tools.to_plain(call, room) if as_json else call
+        as_json = target.profile.json_tools
+        sent = json_tools.to_plain(call, target.profile.result_chars) if as_json else call
         answer = self._adapter(target).ask(target, sent)
         spend = _spend(target, sent, answer)
         if as_json and not answer.fault and answer.turn.text.strip():

@@ -15,6 +15,7 @@ from redraft.models.pool import Models
 from redraft.schemas.calls import (
     ModelCall,
     ModelTurn,
+    Params,
     ToolCall,
     ToolResult,
     ToolSpec,
@@ -43,6 +44,12 @@ LOOKUP = ToolSpec(
 def settings_for(server, **env):
     aliases = {
         "tuned": {"model": GEMINI, "thinking_level": "low", "max_output_tokens": 99},
+        "llama": {"model": "openai:m", "grammar": True},
+        **{
+            f"warm {name}": {"model": name, "max_output_tokens": 9, "thinking_level": "low"}
+            | {"params": {"temperature": 1, "top_p": 0.5, "max_output_tokens": 50}}
+            for name in (GEMINI, OPENAI)
+        },
         "plain": {"model": "openai:m", "tool_calls": "json"},
         "elsewhere": {"model": "openai:m", "base_url": f"{server.url}/other"},
     }
@@ -116,6 +123,34 @@ def test_an_alias_sets_thinking_and_the_token_limit_and_nothing_deprecated(ask, 
     ask("tuned", "Hi")
     expected = {"maxOutputTokens": 99, "thinkingConfig": {"thinking_level": "LOW"}}
     assert server.requests[0].body["generationConfig"] == expected
+
+
+def test_a_roles_params_win_over_the_aliases_and_nothing_unset_is_sent(ask, server):
+    for model in (GEMINI, OPENAI):
+        ask(f"warm {model}", "Hi", params=Params(temperature=0, seed=0))
+        ask(model, "Hi")
+    gemini, bare_gemini, openai, bare_openai = (request.body for request in server.requests)
+    assert gemini["generationConfig"] == {
+        "temperature": 0, "topP": 0.5, "seed": 0, "maxOutputTokens": 50,
+        "thinkingConfig": {"thinking_level": "LOW"},
+    }  # fmt: skip
+    assert openai == bare_openai | {
+        "temperature": 0, "top_p": 0.5, "seed": 0, "max_tokens": 50, "reasoning_effort": "low",
+    }  # fmt: skip
+    assert not bare_gemini.get("generationConfig")
+    assert bare_openai.keys() == {"model", "messages"}
+
+
+def test_params_survive_the_json_form_of_tools(ask, server):
+    ask("plain", say.data({"answer": "Hi"}), tools=[LOOKUP], params=Params(seed=7))
+    assert server.requests[0].body["seed"] == 7
+
+
+@pytest.mark.parametrize(("model", "grammar"), [("llama", 'root ::= "a"'), (OPENAI, None)])
+def test_a_grammar_takes_the_schemas_place_only_where_it_is_understood(ask, server, model, grammar):
+    ask(model, "a", grammar='root ::= "a"', response_schema=SCHEMA)
+    (request,) = server.requests
+    assert (request.body.get("grammar"), request.schema) == (grammar, None if grammar else SCHEMA)
 
 
 @BOTH

@@ -60,6 +60,39 @@ def test_aliases_of_one_model_share_a_rate_limit_key_and_other_servers_do_not():
     assert "secret" not in keys["here"]
 
 
+@pytest.mark.parametrize(
+    ("alias", "small", "grammar"),
+    [
+        ({"model": "gemini-helium"}, False, False),
+        ({"model": "local"}, True, True),
+        ({"model": "local:big.gguf", "profile": "standard"}, False, True),
+        ({"model": "local", "grammar": False}, True, False),
+        ({"model": "openai:smollm2", "profile": "small"}, True, False),
+        ({"model": "openai:m", "grammar": True}, False, True),
+    ],
+)
+def test_an_alias_adjusts_its_providers_profile(alias, small, grammar):
+    profile = resolve(Settings(models={"a": alias}), "a").profile
+    assert (profile.small, profile.grammar) == (small, grammar)
+
+
+def test_a_grammar_on_gemini_is_refused():
+    with pytest.raises(InvalidRequest, match=r"models\.a\.grammar is true.*Remove"):
+        resolve(Settings(models={"a": {"model": "gemini-helium", "grammar": True}}), "a")
+
+
+@pytest.mark.parametrize(
+    ("default", "concurrency", "slots"),
+    [("gemini-helium", 100, 1), ("local", None, 1), ("mine", 4, 4), ("local", 100, 16)],
+)
+def test_concurrency_sizes_the_local_server_only_if_that_is_the_default(
+    default, concurrency, slots
+):
+    given = Settings(model=default, concurrency=concurrency, models={"mine": {"model": "local"}})
+    assert resolve(given, "local").profile.calls_at_once == slots
+    assert resolve(given, "gemini-helium").profile.calls_at_once is None
+
+
 def test_an_alias_rate_beats_the_general_one():
     assert [resolve(settings(), n).requests_per_minute for n in ("fast", "quick")] == [600, 60]
 

@@ -24,7 +24,7 @@ MAX_OUTPUT_TOKENS = 768
 
 _CONTEXT_TOKENS = 8_192
 _TOKENS_PER_EXTRA_SLOT = 1_024
-_MOST_SLOTS = 16
+MOST_SLOTS = 16
 _MOST_THREADS = 8  # beyond this, memory is the limit
 _START_SECONDS = 300
 
@@ -39,7 +39,7 @@ class LocalModel:
         self._weights = weights
         self._cache_dir = cache_dir
         self._threads = threads or min(_cores(), _MOST_THREADS)
-        self._slots = min(slots, _MOST_SLOTS)
+        self._slots = slots
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._host = ""
