@@ -1,0 +1,116 @@
+"""Loading and running an entailment model. torch is imported only when one is loaded."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from redraft.errors import SettingsError
+
+# Longer windows exist, but attention's cost grows with the square of the length.
+_MAX_WINDOW = 512
+# DeBERTa's fixed cost for each pass is worth about this many tokens, so pairs share a pass
+# unless that takes more padding.
+_PASS_COST = 60
+_BATCH_TOKENS = 1024
+
+
+class EntailmentModel:
+    """Safe to share between threads. torch releases the GIL while it computes."""
+
+    def __init__(self, name: str) -> None:
+        import torch
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        # One core for each text. The worker decides how many are verified at once.
+        torch.set_num_threads(1)
+        try:
+            self._tokenizer, self._model = _load(name)
+        except Exception as error:  # the errors of the hub and the file formats share no base
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+            raise SettingsError(
+                f"Cannot load the verifier {name}: {cause}. Check the connection and the free "
+                "disk space, or set REDRAFT_VERIFIER_MODEL to the hub id or folder of an "
+                "entailment model."
+            ) from None
+        self._entailment = _entailment_class(name, self._model.config.id2label)
+        self._special = re.compile("|".join(map(re.escape, self._tokenizer.all_special_tokens)))
+        # Each call rewrites the tokenizer's padding settings.
+        self._tokenizing = threading.Lock()
+        window = min(self._tokenizer.model_max_length, _MAX_WINDOW)
+        self.window: int = window - self._tokenizer.num_special_tokens_to_add(pair=True)
+
+    def size(self, text: str) -> int:
+        """In tokens. A premise and its claim must fit in `window` together."""
+        with self._tokenizing:
+            found = self._tokenizer(self._plain(text), add_special_tokens=False, verbose=False)
+        return len(found["input_ids"])
+
+    def log_odds(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """For each premise and claim, the log of the odds that the claim follows."""
+        import torch
+
+        found: dict[tuple[str, str], float] = {}
+        for batch in _batches({pair: sum(map(self.size, pair)) for pair in pairs}):
+            premises = [self._plain(premise) for premise, _ in batch]
+            claims = [self._plain(claim) for _, claim in batch]
+            with self._tokenizing:
+                tokens = self._tokenizer(premises, claims, padding=True, return_tensors="pt")
+            with torch.inference_mode():
+                chances = self._model(**tokens).logits.softmax(-1)[:, self._entailment]
+                found.update(zip(batch, chances.logit(eps=1e-6).tolist(), strict=True))
+        return [found[pair] for pair in pairs]
+
+    def _plain(self, text: str) -> str:
+        """A "[SEP]" in the text must not act as one, and a lone surrogate cannot be tokenized."""
+        text = text.encode(errors="replace").decode()
+        return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    def read(*, offline: bool) -> tuple[Any, Any]:
+        # Some models are stored as float16, which is ten times slower on a CPU.
+        model = AutoModelForSequenceClassification.from_pretrained(
+            name, dtype=torch.float32, local_files_only=offline, trust_remote_code=False
+        )
+        tokenizer = AutoTokenizer.from_pretrained(
+            name, local_files_only=offline, trust_remote_code=False
+        )
+        return tokenizer, model
+
+    # The cache comes first: no wait for the hub, and no change of verdicts when the hub's copy does.
+    try:
+        return read(offline=True)
+    except OSError:
+        return read(offline=False)
+
+
+def _entailment_class(name: str, labels: dict[int, str]) -> int:
+    for index, label in labels.items():
+        if label.lower().startswith("entail"):
+            return index
+    raise SettingsError(
+        f"The verifier {name} has no class called entailment, only "
+        f"{', '.join(list(labels.values())[:5])}. Set REDRAFT_VERIFIER_MODEL to a model trained "
+        "for natural language inference."
+    )
+
+
+def _batches(sizes: dict[tuple[str, str], int]) -> Iterator[list[tuple[str, str]]]:
+    """Pairs of like length, together."""
+    batch: list[tuple[str, str]] = []
+    for pair in sorted(sizes, key=sizes.__getitem__):
+        if batch:
+            padding = (sizes[pair] - sizes[batch[-1]]) * len(batch)
+            if padding > _PASS_COST or sizes[pair] * (len(batch) + 1) > _BATCH_TOKENS:
+                yield batch
+                batch = []
+        batch.append(pair)
+    if batch:
+        yield batch
