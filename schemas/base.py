@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """The newest format of a stored run (docs/architecture.md)."""
 MESSAGE_FORMAT = 1
 """Of step messages, whatever the format of their run."""

@@ -110,6 +110,8 @@ def _identify(
     rows: list[dict[str, Any]], recipe: Recipe, request: BatchRequest, source: Path | None
 ) -> str:
     """From the work itself, not its files: saving them again or moving them costs nothing."""
+    # The first release's `write` did not infer checks, and its batches must still resume.
+    recipe = recipe.model_copy(update={"infer_checks": False})
     work = [
         identity(request, {"batch_id", "max_cost_usd", "retry_failed"}),
         identity(Options(recipe=recipe), set()),  # a named recipe may have been edited

@@ -9,6 +9,7 @@ from redraft.schemas.batch import Batch, BatchPage
 from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.store import keys
 from redraft.store.connection import Command, Connection
+from redraft.store.formats import FORMATS
 from redraft.store.views import newest
 
 CHUNK = 500
@@ -77,7 +78,7 @@ class Batches:
         return batch
 
     def page(self, cursor: str | None, limit: int) -> BatchPage:
-        ids, cursor = newest(self._redis, keys.BATCHES, cursor, limit)
+        ids, cursor = newest(self._redis, [keys.BATCHES], cursor, limit)
         stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
         return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
 
@@ -146,7 +147,9 @@ class Batches:
             for row, tries in zip(rows, self._tries(batch_id, rows), strict=True)
             for count in range(tries + 1)
         ]
-        indexes = [keys.RUNS, *map(keys.runs_with, get_args(Status))]
+        indexes = [
+            keys.run_index(n, status) for n in FORMATS for status in (None, *get_args(Status))
+        ]
         commands: list[Command] = []
         for part in chunks(len(ids)):
             some = ids[part.start : part.stop]

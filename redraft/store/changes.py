@@ -10,6 +10,7 @@ from redraft.schemas.result import Usage
 from redraft.schemas.state import UNDER_WAY, Run, Step
 from redraft.store import envelope, keys, totals
 from redraft.store.connection import Command
+from redraft.store.formats import is_settled
 
 _ARGUMENTS = 1_000  # Lua cannot pass one command many more
 
@@ -71,25 +72,24 @@ def _steps(before: Run | None, move: Transition, lease_seconds: float) -> Iterat
 
 
 def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
-    if before is None:
-        yield "ZADD", keys.RUNS, run.created_at, run.id
-    if before is None or before.status != run.status:
-        yield "ZADD", keys.runs_with(run.status), run.created_at, run.id
-        if before is not None:
-            yield "ZREM", keys.runs_with(before.status), run.id
-        if run.ended:
-            yield "UNUSE", keys.recipe(run.recipe_hash)
+    listed, was_listed = _listings(run), _listings(before) if before else []
+    if before is None and run.format > 1:
+        was_listed = [keys.RUNS]  # by an expired run with the same id, if not yet swept
+    yield from (("ZADD", key, run.created_at, run.id) for key in listed if key not in was_listed)
+    yield from (("ZREM", key, run.id) for key in was_listed if key not in listed)
+    if run.ended and not (before and before.ended):
+        yield "UNUSE", keys.recipe(run.recipe_hash)
     wakes_at = run.wakes_at
     if wakes_at != (before and before.wakes_at):
         yield ("ZADD", keys.TIMERS, wakes_at, run.id) if wakes_at else ("ZREM", keys.TIMERS, run.id)
     # A run is kept until its webhooks are settled, and a row for as long as its batch.
-    if _settled(run) and not (before and _settled(before)) and run.row is None:
+    if is_settled(run) and not (before and is_settled(before)) and run.row is None:
         yield "PEXPIRE", keys.run(run.id), str(max(1, round(run.retention_seconds * 1000)))
         yield "ZADD", keys.EXPIRY, now + run.retention_seconds + 1, f"{run.status} {run.id}"
 
 
-def _settled(run: Run) -> bool:
-    return run.ended and not run.steps
+def _listings(run: Run) -> list[str]:
+    return [keys.run_index(run.format), keys.run_index(run.format, run.status)]
 
 
 def _batch(before: Run | None, run: Run, batch_id: str, now: float) -> Iterator[Command]:

@@ -12,7 +12,7 @@ PARKED = "redraft:parked"  # hash: member -> the gate lane or held set that it w
 GATES = "redraft:gates"  # set: gates that have steps waiting
 TIMERS = "redraft:timers"  # zset: run id -> its deadline, or the end of its wait
 EXPIRY = "redraft:expiry"  # zset: "status run_id" -> when to drop its index entries
-RUNS = "redraft:runs"  # zset: run id -> created
+RUNS = "redraft:runs"  # zset: run id -> created, for runs in format 1; see run_index
 BATCHES = "redraft:batches"  # zset: batch id -> created
 BATCH_EXPIRY = "redraft:batch-expiry"  # zset: batch id -> last activity plus the retention
 CATALOG = "redraft:catalog"  # string: the Catalog of the worker that published last
@@ -28,9 +28,10 @@ def run(run_id: str) -> str:
     return f"redraft:run:{run_id}"
 
 
-def runs_with(status: str) -> str:
-    """Zset: run id -> created."""
-    return f"{RUNS}:{status}"
+def run_index(run_format: int, status: str | None = None) -> str:
+    """Zset: run id -> created. Each format has its own, so no release lists what it cannot read."""
+    every = RUNS if run_format == 1 else f"{RUNS}-{run_format}"
+    return f"{every}:{status}" if status else every
 
 
 def recipe(recipe_hash: str) -> str:

@@ -3,20 +3,19 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-from pydantic_core import from_json
-
 from redraft.dispatcher import Transition, advance, signals
-from redraft.errors import NotFound, UnknownFormat
-from redraft.schemas.base import FORMAT_VERSION
+from redraft.errors import NotFound
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, Brief, Records
 from redraft.schemas.result import Reason
 from redraft.schemas.state import NOTICES, Run, Step
-from redraft.store import changes, keys, totals
+from redraft.store import changes, formats, keys, totals
 from redraft.store.connection import Command, Connection
+from redraft.store.fleet import Fleet
+from redraft.store.formats import StoredRun, parse_recipe, parse_run
 
 _BATCH_STOPS: dict[str, tuple[Reason, str]] = {
     "cost": ("cost", "the batch reached its max_cost_usd"),
@@ -66,6 +65,7 @@ class Claimed(NamedTuple):
 class Runs:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
+        self._fleet = Fleet(connection)
         self._recent: dict[str, Stored] = {}
 
     def find(self, run_id: str) -> Stored | None:
@@ -88,11 +88,12 @@ class Runs:
     def recipe(self, recipe_hash: str) -> Recipe | None:
         """None once every run that used it has ended."""
         body = self._redis.call("HGET", keys.recipe(recipe_hash), "body")
-        return None if body is None else Recipe.model_validate_json(body)
+        return None if body is None else parse_recipe(body)
 
     def create(self, new: Sequence[NewRun]) -> list[tuple[Run, bool]]:
         """Each run, with whether it was created now; if its id was taken, the run that has it."""
-        moves = [self._start(each) for each in new]
+        needs = {body: self._format_of(body) for body in {each.recipe_json for each in new}}
+        moves = [self._start(each, needs[each.recipe_json]) for each in new]
         requests = []
         for each, move in zip(new, moves, strict=True):
             recipe = keys.recipe(each.run.recipe_hash)
@@ -182,11 +183,23 @@ class Runs:
             self._recent[stored.run.id] = stored
         return stored.run
 
-    def _start(self, new: NewRun) -> Transition:
-        move = advance(new.run, signals.Start(new.draft), self._redis.now())
+    def _format_of(self, recipe_json: str) -> int:
+        if _recipe_format(recipe_json, ()) == 1:  # as most are, whatever the workers' plugins
+            return 1
+        catalog = self._fleet.catalog()
+        return _recipe_format(recipe_json, tuple(catalog.plugins if catalog else ()))
+
+    def _start(self, new: NewRun, recipe_format: int) -> Transition:
+        run = StoredRun(**dict(new.run), recipe_format=recipe_format)
+        move = advance(run, signals.Start(new.draft), self._redis.now())
         assert move is not None
         move.write(BRIEF, 0, new.brief)
         return move
+
+
+@lru_cache(64)
+def _recipe_format(recipe_json: str, plugins: tuple[str, ...]) -> int:
+    return formats.recipe_format(parse_recipe(recipe_json), plugins)
 
 
 def _pause(outcome: signals.Failed) -> float:
@@ -200,8 +213,9 @@ def _request(
     before: Stored | None, move: Transition, also: Sequence[Command], lease_seconds: float = 0
 ) -> dict[str, Any]:
     run, version = before or (None, 0)
-    # Not one more: if Redis loses its last writes, the same number must not come round again
-    # for another state while a worker still holds the first.
+    formats.stamp(move.run)
+    # The version jumps by a random amount. If Redis loses its last writes, the same number must
+    # not come round again for another state while a worker still holds the first.
     following = version + 1 + _jumps.getrandbits(24)
     return {
         "key": keys.run(move.run.id),
@@ -227,23 +241,6 @@ def _admission(run: Run, step: Step, gate: Gate | None, released: bool) -> dict[
         terms["per_request"] = 60 / gate.requests_per_minute if gate.requests_per_minute else 0
         terms["per_token"] = gate.per_token
     return terms
-
-
-def parse_run(state: bytes) -> Run:
-    """The one place where stored runs are read, and so where an older format is migrated."""
-    try:
-        run = Run.model_validate_json(state)
-        found = run.format
-    except ValidationError:
-        found = from_json(state).get("format")
-        if found == FORMAT_VERSION:
-            raise
-    if found != FORMAT_VERSION:
-        raise UnknownFormat(
-            f"The run is stored in format {found}, and this release reads {FORMAT_VERSION}. "
-            "Upgrade Redraft here."
-        )
-    return run
 
 
 def records_of(names: Sequence[str], values: Sequence[bytes | None]) -> Records:

@@ -7,14 +7,15 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from redraft.errors import InvalidRequest
+from redraft.errors import InvalidRequest, UnknownFormat
 from redraft.schemas import records as r
 from redraft.schemas.events import Event
 from redraft.schemas.result import FullRun, Result, RunPage, RunSummary, Status
 from redraft.schemas.state import Run
 from redraft.store import keys, results
 from redraft.store.connection import Connection
-from redraft.store.runs import no_such_run, parse_run, records_of
+from redraft.store.formats import FORMATS, parse_run
+from redraft.store.runs import no_such_run, records_of
 
 
 class Views:
@@ -67,12 +68,12 @@ class Views:
         return events, run.ended
 
     def page(self, status: Status | None, cursor: str | None, limit: int) -> RunPage:
-        """Newest first."""
-        index = keys.runs_with(status) if status else keys.RUNS
-        ids, cursor = newest(self._redis, index, cursor, limit)
+        """Newest first. A run of a later release's format is left out."""
+        indexes = [keys.run_index(n, status) for n in FORMATS]
+        ids, cursor = newest(self._redis, indexes, cursor, limit)
         runs: list[RunSummary] = [
             results.summary(run, records)
-            for run, records in self._read(ids)
+            for run, records in self._read(ids, _parse_if_known)
             if status in (None, run.status)
         ]
         return RunPage(runs=runs, cursor=cursor)
@@ -80,9 +81,11 @@ class Views:
     def _run(self, run_id: str) -> Run:
         return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
 
-    def _read(self, run_ids: Sequence[str]) -> list[tuple[Run, r.Records]]:
+    def _read(
+        self, run_ids: Sequence[str], parse: Callable[[bytes], Run | None] = parse_run
+    ) -> list[tuple[Run, r.Records]]:
         states = self._redis.call_all([("HGET", keys.run(run_id), "state") for run_id in run_ids])
-        runs = [parse_run(state) for state in states if state]
+        runs = [run for state in states if state and (run := parse(state))]
         return [(run, rec) for run, rec in zip(runs, self._records(runs), strict=True) if rec]
 
     def _records(self, runs: Sequence[Run]) -> list[r.Records | None]:
@@ -97,10 +100,17 @@ class Views:
         ]
 
 
+def _parse_if_known(state: bytes) -> Run | None:
+    try:
+        return parse_run(state)
+    except UnknownFormat:
+        return None
+
+
 def newest(
-    redis: Connection, index: str, cursor: str | None, limit: int
+    redis: Connection, indexes: Sequence[str], cursor: str | None, limit: int
 ) -> tuple[list[str], str | None]:
-    """A page of an index by time. The cursor is its last entry, so new entries shift nothing."""
+    """A page of the indexes by time. The cursor is its last entry, so new ones shift nothing."""
     last = (math.inf, "")
     ties = 0
     if cursor:
@@ -113,13 +123,13 @@ def newest(
             raise InvalidRequest(
                 f"cursor: {cursor[:60]!r} is not a cursor; pass the one that the last page gave."
             ) from None
-        ties = redis.call("ZCOUNT", index, last[0], last[0])
-    flat = redis.call(
-        "ZRANGE", index, last[0], "-inf", "BYSCORE", "REV", "LIMIT", 0, limit + ties + 1,
-        "WITHSCORES",
-    )  # fmt: skip
+        ties = sum(redis.call_all([("ZCOUNT", index, last[0], last[0]) for index in indexes]))
+    span = (repr(last[0]), "-inf", "BYSCORE", "REV", "LIMIT", "0", str(limit + ties + 1))
+    # Read in one script, or a run that moved from one index to another could be missed.
+    replies = redis.script("atomic", [("ZRANGE", index, *span, "WITHSCORES") for index in indexes])
+    flat = [value for reply in replies for value in reply]
     entries = [(float(s), n.decode()) for n, s in zip(flat[::2], flat[1::2], strict=True)]
-    entries = [entry for entry in entries if entry < last]
+    entries = sorted((entry for entry in entries if entry < last), reverse=True)
     page = entries[:limit]
     more = len(entries) > limit
     return [name for _, name in page], f"{page[-1][0]!r}_{page[-1][1]}" if more else None

@@ -80,10 +80,10 @@ def test_a_run_in_a_newer_format_is_left_for_a_worker_that_can_read_it(fleet):
     fleet.provider.script(writer=["Done"])
     run = fleet.client.submit("Write", recipe=ONE_CALL)
     state = redis.hget(keys.run(run.id), "state")
-    redis.hset(keys.run(run.id), "state", json.dumps({**json.loads(state), "format": 2}))
+    redis.hset(keys.run(run.id), "state", json.dumps({**json.loads(state), "format": 99}))
     fleet.worker()
     [letter] = until(lambda: fleet.client.status().dead_letters)
-    assert "stored in format 2" in letter.cause
+    assert "stored in format 99" in letter.cause
     assert fleet.client.submit("Another", recipe=ONE_CALL).result(60).status == "success"
 
     redis.hset(keys.run(run.id), "state", state)  # now this worker is one that can
