@@ -29,7 +29,6 @@ TRANSPORT_ALIASES[TRANSPORT] = "redraft.workers.transport:Transport"
 
 
 class App(Celery):  # type: ignore[misc]
-    events_cls = "redraft.workers.events:Events"
     settings: Settings
     redis_url: str
     runtime: Runtime

@@ -8,6 +8,8 @@ from typing import Any
 
 from celery.exceptions import InvalidTaskError, NotRegistered
 from celery.worker import consumer, request, state
+from celery.worker.control import inspect_command
+from kombu.utils.url import maybe_sanitize_url
 
 from redraft.errors import Unavailable
 from redraft.schemas.request import ID_PATTERN
@@ -27,11 +29,8 @@ class Request(request.Request):  # type: ignore[misc]
         shapes = ((self.id, str), (self._args, list | tuple), (self._kwargs, dict))
         if not all(isinstance(*shape) for shape in shapes) or not isinstance(embedded or {}, dict):
             raise InvalidTaskError("its id, arguments or options have the wrong type")
-        if message.delivery_tag.startswith(STEP_TAG_PREFIX):
-            # Decoded already, so its thread need not do it again.
-            self._body, self._content_type = (self._args, self._kwargs, embedded), None
-        else:
-            caller_of({**self._request_dict, **(embedded or {})})
+        if not message.delivery_tag.startswith(STEP_TAG_PREFIX):
+            caller_of({**self._request_dict, **(embedded or {})})  # raises if they are malformed
             self._argsrepr, self._kwargsrepr = "(<redacted>)", repr(self._named_run())
 
     def info(self, safe: bool = False) -> Any:
@@ -80,6 +79,12 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         log.info("stopping")
         super().stop()
 
+    def shutdown(self) -> None:
+        """Send the events still buffered, or Flower would show the last tasks as started."""
+        if self.event_dispatcher:
+            self.event_dispatcher.flush()
+        super().shutdown()
+
     def create_task_handler(self, *args: object) -> Any:
         self.task_consumer.channel.on_malformed = self._dead_letter
         return super().create_task_handler(*args)
@@ -112,3 +117,12 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         log.warning("dead_letter", extra={"cause": cause})
         with suppress(Unavailable):
             self.app.runtime.store.fleet.dead_letter(cause, body.decode(errors="replace"), task)
+
+
+@inspect_command()  # type: ignore[untyped-decorator]
+def stats(panel: Any, **_: object) -> Any:
+    """Celery's `inspect stats` gives a socket's whole URL as the host name, password included."""
+    found = panel.consumer.controller.stats()
+    if isinstance(broker := found.get("broker"), dict):
+        broker["hostname"] = maybe_sanitize_url(broker["hostname"])
+    return found

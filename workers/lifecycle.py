@@ -71,7 +71,6 @@ def _prepared(worker: Any) -> Runtime:
             raise SettingsError(str(error)) from None
     runtime.models.prepare(target)
     gc.freeze()  # what has been imported is never garbage, so collections need not walk it
-    # Threads give way at each read and write anyway. At Python's 5 ms, a hundred that wait for the
-    # interpreter keep waking to ask for it.
+    # At Python's default of 5 ms, a hundred threads waste CPU waking to ask for the interpreter.
     sys.setswitchinterval(0.02)
     return runtime

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from celery.worker.consumer.consumer import CONNECTION_RETRY
 
 _FIELDS = ("run_id", "step", "iteration", "outcome", "cause", "task", "redis", "model", "slots")
-_encode = json.JSONEncoder(default=str).encode
 
 
 class JsonFormatter(logging.Formatter):
@@ -26,7 +25,7 @@ class JsonFormatter(logging.Formatter):
             frames = traceback.extract_tb(record.exc_info[2])
             line["exception"] = record.exc_info[0].__name__
             line["frames"] = [f"{each.filename}:{each.lineno} {each.name}" for each in frames]
-        return _encode(line)
+        return json.dumps(line, default=str)
 
 
 def _redacted(record: logging.LogRecord) -> str:
@@ -49,7 +48,7 @@ def _placeholder(value: object) -> object:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """At each reconnection Celery asks for a setting that we do set."""
+    """Drops Celery's warning, at each reconnection, about a setting that is already set."""
     return record.name != "py.warnings" or "CPendingDeprecationWarning" not in record.getMessage()
 
 
@@ -60,7 +59,4 @@ def configure_logging(logfile: str | None = None, **_: object) -> None:
     # Libraries stay at WARNING whatever --loglevel says: below that they print URLs and bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("redraft").setLevel(logging.INFO)
-    # The lines show none of this, and gathering it is a good part of a record's cost.
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
-    logging._srcfile = None
     logging.captureWarnings(True)

@@ -6,18 +6,15 @@ guard.
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from queue import Empty
 from typing import Any
 
-import hiredis
 from kombu.transport import redis, virtual
 from kombu.utils.json import loads
-from pydantic_core import from_json
 from redis import RedisError
 
 from redraft.schemas.state import INTERACTIVE, NEW_BATCH, UNDER_WAY
-from redraft.store.envelope import STEP_START, STEP_TAG_PREFIX
+from redraft.store.envelope import STEP_TAG_PREFIX
 
 BATCH_TURN = 10
 """Of this many messages in a row, one is batch work if there is any, so that it never starves."""
@@ -26,19 +23,11 @@ _USUAL_ORDER = (INTERACTIVE, UNDER_WAY, NEW_BATCH, 9)
 _BATCH_ORDER = (UNDER_WAY, NEW_BATCH, INTERACTIVE, 9)
 
 
-@lru_cache
-def _brpop(
-    queues: tuple[str, ...], order: tuple[int, ...], separator: str, timeout: float
-) -> bytes:
-    lanes = [f"{queue}{separator}{lane}" if lane else queue for lane in order for queue in queues]
-    command: Any = ("BRPOP", *lanes, timeout)
-    return bytes(hiredis.pack_command(command))
-
-
 class QoS(redis.QoS):  # type: ignore[misc]
-    """Steps skip kombu's record of unacknowledged messages: the sweeper recovers them.
+    """Steps stay out of kombu's record of unacknowledged messages: the sweeper recovers them.
 
-    For other tasks a failure to keep that record must neither lose the message nor leak its slot.
+    kombu would deliver a step again whenever its call outlasts the visibility timeout.
+    For other tasks, a failure to keep that record must neither lose the message nor leak its slot.
     """
 
     def append(self, message: Any, delivery_tag: str) -> None:
@@ -54,16 +43,8 @@ class QoS(redis.QoS):  # type: ignore[misc]
         virtual.QoS.ack(self, delivery_tag)
 
 
-class Message(virtual.Message):  # type: ignore[misc]
-    def _decode(self) -> Any:
-        if self.delivery_tag.startswith(STEP_TAG_PREFIX):
-            return from_json(self.body)
-        return super()._decode()
-
-
 class Channel(redis.Channel):  # type: ignore[misc]
     QoS = QoS
-    Message = Message
     on_malformed: Callable[[str, bytes], None] | None = None
     """Set by the worker's consumer. Given the cause and the message."""
     _streak = 0
@@ -88,14 +69,15 @@ class Channel(redis.Channel):  # type: ignore[misc]
         super().close()
 
     def _brpop_start(self, timeout: float | None = None) -> None:
+        """As kombu's, but with the lanes in the order that gives batch work its turn."""
         queues = self._queue_cycle.consume(len(self.active_queues))
         if not queues:
             return
         order = _BATCH_ORDER if self._streak == BATCH_TURN - 1 else _USUAL_ORDER
-        command = _brpop(tuple(queues), order, self.sep, timeout or self.brpop_timeout or 0)
+        lanes = [self._q_for_pri(queue, lane) for lane in order for queue in queues]
         self._in_poll = self.client.connection
         self._brpop_sent_at = redis.monotonic()
-        self.client.connection.send_packed_command([command])
+        self.client.connection.send_command("BRPOP", *lanes, timeout or self.brpop_timeout or 0)
 
     def _brpop_read(self, **options: object) -> bool:
         lane, body = self._pop()
@@ -117,8 +99,7 @@ class Channel(redis.Channel):  # type: ignore[misc]
         """Unguarded, one malformed message takes down each worker that it is restored to."""
         tag = None
         try:
-            # A step has none of the special types that make kombu's reader slow.
-            message = from_json(body) if body.startswith(STEP_START) else loads(body)
+            message = loads(body)
             tag = message["properties"]["delivery_tag"]
             self.connection._deliver(message, queue)
         except Exception as error:

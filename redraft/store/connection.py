@@ -1,22 +1,21 @@
 """Talking to Redis: commands, scripts, its clock, and one kind of error."""
 
-import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import hiredis
 import redis
 from pydantic_core import to_json
 from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError
+from redis.client import Pipeline
+from redis.commands.core import Script
 from redis.retry import Retry
 
 from redraft.errors import SettingsError, Unavailable
 from redraft.store.address import parse_address
-from redraft.store.links import Links
 
 Command = Sequence[Any]
 
@@ -30,8 +29,10 @@ class Connection:
         self.address = parse_address(url)
         tcp = not self.address.redis_py.startswith("unix:")
         try:
-            self._pool = redis.ConnectionPool.from_url(
+            self._pool = redis.BlockingConnectionPool.from_url(
                 self.address.redis_py,
+                max_connections=connections + 1,  # the Watcher holds one while it listens
+                timeout=2 * REPLY_SECONDS,
                 socket_connect_timeout=CONNECT_SECONDS,
                 socket_timeout=REPLY_SECONDS,
                 # Callers decide what is safe to repeat.
@@ -39,39 +40,39 @@ class Connection:
                 protocol=2,
                 **({"socket_keepalive": True} if tcp else {}),
             )
-            self._links = Links(self._pool, connections, patience=2 * REPLY_SECONDS)
-            self._links.give_back(self._links.take())  # tries the options; connects nowhere yet
+            # Tries the URL's options, without connecting.
+            self._pool.connection_class(**self._pool.connection_kwargs)
         except (ValueError, TypeError, redis.RedisError) as error:
             raise SettingsError(f"The Redis URL has an option that is not valid: {error}") from None
         self.client = redis.Redis(connection_pool=self._pool)
+        self._raw = redis.Redis(connection_pool=self._pool)
+        self._raw.response_callbacks.clear()  # so that a reply has the shape it has in Lua
+        self._script = cache(self._register)
         self._clock_offset = 0.0
         self._synced_at = -float("inf")
 
     def call(self, *command: Any) -> Any:
         """One command, with its reply as Redis gave it."""
-        return self.call_all([command])[0]
+        with self._reaching():
+            return self._raw.execute_command(*command)
 
     def call_all(self, commands: Sequence[Command]) -> list[Any]:
         """Several commands in one round trip. Not atomic: for that, use a script."""
-        try:
-            return self._exchange(commands)
-        except (redis.RedisError, OSError) as error:
-            raise Unavailable(f"Redis at {self.address.shown} {_trouble(error)}") from None
+        pipeline = self._raw.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        return self._execute(pipeline)
 
     def script(self, name: str, request: object) -> Any:
-        return self.script_all(name, [request])[0]
+        """Run lua/<name>.lua, which gets the request as JSON."""
+        with self._reaching():
+            return self._script(name)(args=[to_json(request)])
 
     def script_all(self, name: str, requests: Sequence[object]) -> list[Any]:
-        """Run lua/<name>.lua once for each request, which it gets as JSON."""
-        source, sha = _script(name)
-        commands = [("EVALSHA", sha, 0, to_json(request)) for request in requests]
-        replies = self.call_all(commands)
-        unknown = [n for n, reply in enumerate(replies) if isinstance(reply, NoScriptError)]
-        if unknown:  # Redis forgets scripts when it restarts
-            again = self.call_all([("EVAL", source, *commands[n][2:]) for n in unknown])
-            for n, reply in zip(unknown, again, strict=True):
-                replies[n] = reply
-        return replies
+        pipeline = self._raw.pipeline(transaction=False)
+        for request in requests:
+            self._script(name)(args=[to_json(request)], client=pipeline)
+        return self._execute(pipeline)
 
     def now(self) -> float:
         """Redis's time, so that machines with different clocks agree on leases and deadlines."""
@@ -82,36 +83,28 @@ class Connection:
         return round(time.monotonic() + self._clock_offset, 6)
 
     def close(self) -> None:
-        self._links.close()
-        self._pool.disconnect()
+        self._pool.disconnect(inuse_connections=False)
 
-    def _exchange(self, commands: Sequence[Command]) -> list[Any]:
-        if not commands:
-            return []
-        link = self._links.take()
+    def _register(self, name: str) -> Script:
+        folder = files("redraft.store") / "lua"
+        source = (folder / "prelude.lua").read_text() + (folder / f"{name}.lua").read_text()
+        return self._raw.register_script(source)
+
+    def _execute(self, pipeline: Pipeline) -> list[Any]:
+        with self._reaching():
+            # redis-py's own error would quote the command, and so users' text.
+            replies = pipeline.execute(raise_on_error=False)
+            for reply in replies:
+                if isinstance(reply, redis.RedisError):
+                    raise reply
+            return replies
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
         try:
-            link.send_packed_command([b"".join(map(hiredis.pack_command, map(tuple, commands)))])
-            replies = [_read(link) for _ in commands]
-        except BaseException:
-            link.disconnect()  # replies may be left unread
-            raise
-        finally:
-            self._links.give_back(link)
-        return replies
-
-
-def _read(link: Any) -> Any:
-    try:
-        return link.read_response()
-    except NoScriptError as error:
-        return error
-
-
-@cache
-def _script(name: str) -> tuple[str, str]:
-    folder = files("redraft.store") / "lua"
-    source = (folder / "prelude.lua").read_text() + (folder / f"{name}.lua").read_text()
-    return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+            yield
+        except (redis.RedisError, OSError) as error:
+            raise Unavailable(f"Redis at {self.address.shown} {_trouble(error)}") from None
 
 
 def _trouble(error: Exception) -> str:

@@ -14,7 +14,6 @@ from redraft.store import keys
 from redraft.store.connection import Command
 
 STEP_TAG_PREFIX = "step:"
-STEP_START = b'{"sent":'
 
 
 def member_of(message: StepMessage) -> bytes:

@@ -112,7 +112,7 @@ class Watcher:
                 if message["type"] == "message":
                     self._tell(message["channel"].decode(), message["data"].decode())
                 elif message["type"] == "subscribe":
-                    # Closes the gap since its listeners' first read, and that of a reconnection.
+                    # A commit may have come before the subscription, so listeners read again.
                     self._tell(message["channel"].decode(), None)
             elif not self._listeners:
                 return
