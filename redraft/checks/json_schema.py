@@ -1,4 +1,8 @@
-"""JSON Schema validation that fetches nothing and cannot hang."""
+"""JSON Schema validation that fetches nothing and cannot hang.
+
+jsonschema-rs would need no patching, but it cannot be stopped at the checks' time limit, and
+eighteen nested pairs of `$ref` keep it busy for ten seconds.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -100,7 +104,7 @@ def _subschemas(schema: Any) -> Iterator[Mapping[str, Any]]:
 
 
 def _mixes_patterns_with_unevaluated(schema: Mapping[str, Any]) -> bool:
-    """There jsonschema reaches Python's own `re`, by a path that no keyword overrides."""
+    """For that pair, jsonschema always uses Python's `re`, which can hang."""
     text = json.dumps(schema)
     return '"unevaluatedProperties":' in text and '"patternProperties":' in text
 
@@ -132,7 +136,7 @@ def _validator_class(schema: Mapping[str, Any]) -> Any:
 
 @cache
 def _safe(dialect: Any) -> Any:
-    """The dialect's validator, with each keyword that is not linear replaced."""
+    """The dialect's validator, with linear-time versions of the keywords that could hang."""
     import attrs
     from jsonschema import ValidationError, validators
 

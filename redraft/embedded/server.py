@@ -16,7 +16,7 @@ from redraft.embedded.supervised import Supervised
 from redraft.errors import SettingsError
 
 START_SECONDS = 300
-"""It reads its whole append-only file first."""
+"""Long, because the server reads its whole append-only file before it answers."""
 STOP_SECONDS = 30
 
 # Short enough for every system's socket address, and needing no escapes in a URL.

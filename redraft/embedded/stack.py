@@ -57,8 +57,8 @@ class Stack:
             self.url = self._server.url
             self._store = Store(self.url, connections=2)
             undo.callback(self._store.close)
-            # The first is held for as long as a worker's process lives; the second while that
-            # worker takes steps, and it holds the Owner.
+            # worker.lock is held for as long as a worker's process lives. owner.json is held while
+            # that worker takes steps, and says which command owns it.
             self._owning = Lock(self._server.folder / "worker.lock")
             self._ready = Lock(self._server.folder / "owner.json")
             if self._owning.is_free():

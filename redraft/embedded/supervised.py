@@ -13,7 +13,7 @@ from redraft.embedded.locks import Lock
 
 
 class Supervised:
-    """The supervisor inherits `hold`, and has it for as long as the process lives."""
+    """The supervisor inherits the lock `hold`, and keeps it for as long as the process lives."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Supervised:
         self._settled, self._gone = threading.Event(), threading.Event()
         self.said: deque[str] = deque(maxlen=40)
         """The last lines of its output while it started."""
-        threading.Thread(target=self._attend, name="redraft-supervised", daemon=True).start()
+        threading.Thread(target=self._read_output, name="redraft-supervised", daemon=True).start()
 
     def started(self, timeout: float) -> bool:
         """Wait until it is ready. False if it exited first, or at the timeout."""
@@ -72,7 +72,7 @@ class Supervised:
             self._supervisor.stdin.close()
         self.gone(10)
 
-    def _attend(self) -> None:
+    def _read_output(self) -> None:
         assert self._supervisor.stdout
         with suppress(OSError), self._supervisor:  # closes the pipes and reaps it
             for line in self._supervisor.stdout:

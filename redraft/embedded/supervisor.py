@@ -37,7 +37,7 @@ def main() -> int:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        pass_fds=[orders["hold"]] if users else [],  # never two servers on one file
+        pass_fds=[orders["hold"]] if users else [],  # so no second server opens its data
         process_group=0,
         preexec_fn=_dying_with_us(signal.SIGTERM if users else signal.SIGKILL),
     )
@@ -55,7 +55,7 @@ def main() -> int:
 
 
 def _dying_with_us(how: int) -> Callable[[], None] | None:
-    """For when this supervisor itself is killed. Only Linux can do it."""
+    """Has the kernel signal the child if this supervisor is killed. Only Linux can do it."""
     if sys.platform != "linux":
         return None
     prctl = ctypes.CDLL(None).prctl
@@ -69,7 +69,7 @@ def _in_thread(function: Callable[..., None], *arguments: object) -> threading.T
 
 
 def _stop_when_unused(child: subprocess.Popen[bytes], users: str) -> None:
-    # Kept until we exit, so that a command which arrives now waits and then starts afresh.
+    # The lock is held until we exit, so a command that arrives now waits, then starts a new server.
     with suppress(OSError):
         fcntl.flock(os.open(users, os.O_RDWR), fcntl.LOCK_EX)
     child.terminate()

@@ -1,4 +1,4 @@
-"""The owner's worker: a real Celery worker in a process of its own."""
+"""The embedded stack's worker: a real Celery worker in a process of its own."""
 
 import sys
 import time

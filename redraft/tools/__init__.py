@@ -1,1 +1,1 @@
-"""The operator's tools behind one interface: `box.Toolbox`. MCP is imported only when used."""
+"""The operator's tools behind one interface, `toolbox.Toolbox`. MCP is imported only if used."""

@@ -179,5 +179,6 @@ def _expression(query: str) -> str:
     # Neighbours count again as a phrase, so "hot standby" ranks above "hot" and "standby" apart.
     words = kept + [f"{a} {b}" for a, b in pairwise(words) if a in kept and b in kept]
     terms = [f'"{word}"' for word in list(dict.fromkeys(words))[:50]]
-    # Apart, or a word in the heading would add next to nothing once the text has it a few times.
+    # Heading and text are scored apart, or a word that is common in the text would drown out the
+    # same word in the heading.
     return " OR ".join(f"{column}: {term}" for term in terms for column in ("heading", "text"))

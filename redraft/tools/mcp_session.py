@@ -17,7 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from redraft.settings import ToolConfig
 
-# Their records quote URLs, which may hold keys, and messages, which hold users' text.
+# These libraries' logs quote URLs, which may hold keys, and messages, which hold users' text.
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
 
@@ -67,14 +67,14 @@ class Session:
             async with contextlib.AsyncExitStack() as stack:
                 async with asyncio.timeout(self._seconds):
                     transport = await (self._http if self._config.url else self._stdio)(stack)
-                    # A tool that has run must not look failed for the shape of its result.
+                    # A tool that has run must not count as failed because of its result's shape.
                     client = mcp.Client(transport, cache=None, validate_tool_results=False)
                     self._ready.set_result(await stack.enter_async_context(client))
                 await self._stop.wait()
         except Exception as error:
             if not self._ready.done():
                 self._ready.set_exception(error)
-                self._ready.exception()  # Seen, even if every caller has given up.
+                self._ready.exception()  # Or asyncio logs it when no caller is left to read it.
         finally:
             self.retired = True
 

@@ -87,7 +87,7 @@ class McpTools:
 
     async def _attempt(self, work: Callable[[mcp.Client], Awaitable[T]], probe: bool) -> T:
         if probe and (session := self._current()):
-            with contextlib.suppress(Exception):  # Failing retires it.
+            with contextlib.suppress(Exception):  # A failure retires the session.
                 async with session.use() as client:
                     await client.list_tools()
         if (session := self._current()) is None:

@@ -145,7 +145,7 @@ def _permitted(server: str, config: ToolConfig, listed: list[ToolSpec]) -> list[
             update={
                 "server": server,
                 "remote_name": spec.name,
-                # The operator's word, never the server's own hint.
+                # From the operator's settings: a server's claim about itself is not trusted.
                 "read_only": config.read_only or config.folder is not None,
                 "needs_approval": spec.name in config.needs_approval,
             }

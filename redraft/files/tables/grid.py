@@ -140,7 +140,7 @@ def _stray_cell(
 
 
 def _refuse_units_and_totals(table: Table) -> None:
-    """Either would be paid for as a product; yet either could be one, so neither is dropped."""
+    """A row of units or totals would be paid for as data. It might be data, so the user decides."""
     if len(table.rows) < 2:
         return
     first, second = table.rows[:2]

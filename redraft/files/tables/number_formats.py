@@ -1,4 +1,7 @@
-"""A workbook's numbers as its cells show them: 7 under the format 000 is "007"."""
+"""A workbook's numbers as its cells show them: 7 under the format 000 is "007".
+
+openpyxl gives a cell's format, but does not apply it.
+"""
 
 import re
 from datetime import datetime, timedelta

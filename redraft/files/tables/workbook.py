@@ -1,7 +1,7 @@
 """The parts of an xlsx file, streamed.
 
-Spreadsheet libraries either lay a sheet out in full, so that one far cell takes all memory, or
-drop the number formats that make 7 the "007" that was typed. Hence this reader.
+openpyxl would lose documented behaviour. Its streaming mode shows neither hidden rows nor merged
+cells, nor tells an uncalculated formula from an empty cell; its full mode loads every sheet.
 """
 
 import io
