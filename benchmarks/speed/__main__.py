@@ -26,34 +26,40 @@ def cpu(model: Model, options: argparse.Namespace) -> None:
     model.set(DELAY)
     rounds: dict[str, list[dict[str, float]]] = {name: [] for name in ("redraft", *options.peers)}
     for _ in range(options.rounds):
-        rounds["redraft"].append(_redraft(model))
+        rounds["redraft"].append(_redraft(model, options.runs))
         for name in options.peers:
-            rounds[name].append(_peer(model, name))
+            rounds[name].append(_peer(model, name, options.runs))
     for name, figures in rounds.items():
-        per_call = sorted(1000 * each["cpu"] / (RUNS * CALLS_PER_RUN) for each in figures)
+        per_call = sorted(1000 * each["cpu"] / (options.runs * CALLS_PER_RUN) for each in figures)
         rest = {key: statistics.median(each[key] for each in figures) for key in figures[0]}
         print(
             f"{name:10} {statistics.median(per_call):5.2f} ms a call "
             f"({per_call[0]:.2f} to {per_call[-1]:.2f}); "
             + ", ".join(f"{key} {value:.2f}" for key, value in rest.items() if key != "cpu")
         )
+    if "langgraph" in rounds:
+        ours, theirs = (
+            statistics.median(each["cpu"] for each in rounds[name])
+            for name in ("redraft", "langgraph")
+        )
+        print(f"Redraft against LangGraph: {ours / theirs:.2f}")
 
 
-def _redraft(model: Model) -> dict[str, float]:
+def _redraft(model: Model, runs: int) -> dict[str, float]:
     with rig(model) as stack:
-        stack.run(AT_ONCE, AT_ONCE)
+        stack.run(min(runs, AT_ONCE), AT_ONCE)
         before, started = stack.cpu(), time.monotonic()
-        stack.run(RUNS, AT_ONCE)
+        stack.run(runs, AT_ONCE)
         used = stack.cpu_since(before)
         return {
             "cpu": used["worker"] + used["redis"],
             "seconds": time.monotonic() - started,
-            **{f"{name} ms": 1000 * value / (RUNS * CALLS_PER_RUN) for name, value in used.items()},
+            **{f"{name} ms": 1000 * value / (runs * CALLS_PER_RUN) for name, value in used.items()},
         }
 
 
-def _peer(model: Model, name: str) -> dict[str, float]:
-    command = [sys.executable, "-m", "benchmarks.speed.peers", name, str(RUNS), str(AT_ONCE)]
+def _peer(model: Model, name: str, runs: int) -> dict[str, float]:
+    command = [sys.executable, "-m", "benchmarks.speed.peers", name, str(runs), str(AT_ONCE)]
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(command, cwd=folder, env=peer_env(model), capture_output=True)
     if done.returncode:
@@ -118,6 +124,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=RUNS, help="in each round of `cpu`")
     options = parser.parse_args()
     with closing(Model()) as model:
         for name in options.parts or PARTS:

@@ -206,7 +206,7 @@ ENGINES = {"sdk": sdk, "adapter": adapter, "langgraph": langgraph, "dbos": dbos,
 def main(name: str, runs: int, at_once: int) -> None:
     engine = ENGINES[name]()
     client()
-    engine(range(runs, runs + at_once), at_once)
+    engine(range(runs, runs + min(runs, at_once)), at_once)
     cpu, started = time.process_time(), time.monotonic()
     drafts = engine(range(runs), at_once)
     figures = {"cpu": time.process_time() - cpu, "seconds": time.monotonic() - started}
