@@ -1,0 +1,33 @@
+"""What the store relies on from its connection to Redis."""
+
+from contextlib import closing
+
+import pytest
+
+from redraft.errors import Unavailable
+from redraft.store.connection import Connection
+
+
+@pytest.fixture
+def connection(fleet):
+    with closing(Connection(fleet.url, connections=1)) as made:
+        yield made
+
+
+def test_replies_are_as_redis_gave_them(connection):
+    commands = [("HSET", "h", "a", 1), ("HGETALL", "h"), ("EXPIRE", "h", 60), ("PING",)]
+    assert connection.call_all(commands) == [1, [b"a", b"1"], 1, b"PONG"]
+    assert connection.call("HGETALL", "h") == [b"a", b"1"]
+    assert connection.client.hgetall("h") == {b"a": b"1"}
+
+
+def test_a_refusal_does_not_quote_the_command(connection):
+    with pytest.raises(Unavailable, match="refused a command: WRONGTYPE") as caught:
+        connection.call_all([("SET", "k", 1), ("LPUSH", "k", "confidential words")])
+    assert "confidential" not in f"{caught.value} {caught.value.__context__}"
+
+
+def test_a_subscription_leaves_room_for_commands(connection):
+    with connection.client.pubsub() as pubsub:
+        pubsub.subscribe("news")
+        assert connection.call("PING") == b"PONG"
