@@ -13,7 +13,7 @@ from redraft.cli.options import JsonOption, ModelOption, choose_recipe
 from redraft.cli.session import open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, table
 from redraft.evaluation import Evaluation, Report, read_study
-from redraft.evaluation.report import Arm, TaskReport
+from redraft.evaluation.report import Arm, Difference, Paired, TaskReport
 from redraft.schemas.base import MAX_STEPS
 
 _PROGRESS_LINES = 50
@@ -29,6 +29,9 @@ def evaluate(
     trial: Annotated[
         int, typer.Option(min=1, help="The same number resumes; another measures afresh.")
     ] = 1,
+    no_best_of_n: Annotated[
+        bool, typer.Option("--no-best-of-n", help="Leave best-of-N out, to save its calls.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Compare one call, best-of-N and the loop on your own tasks, under one budget."""
@@ -40,6 +43,7 @@ def evaluate(
             model=model,
             calls=calls,
             checks_suffice=recipe is None,
+            best_of_n=not no_best_of_n,
             say=lambda notice: say(notice, "warn"),
         )
         session.work(recipe=study.recipe, model=model)
@@ -76,9 +80,10 @@ def _progress(total: int) -> Iterator[Callable[[TaskReport], None]]:
             nonlocal done, single, best, loop
             done += 1
             single += task.single.passed
-            best += task.best_of_n.passed
+            best += bool(task.best_of_n and task.best_of_n.passed)
             loop += task.loop.passed
-            line = f"{done:,}/{total:,} | passed: one call {single}, best-of-N {best}, loop {loop}"
+            between = f" best-of-N {best}," if task.best_of_n else ""
+            line = f"{done:,}/{total:,} | passed: one call {single},{between} loop {loop}"
             bar.update(job, completed=done, description=line)
             if not console.is_terminal and done % max(1, total // _PROGRESS_LINES) == 0:
                 say(line, "dim")
@@ -87,24 +92,42 @@ def _progress(total: int) -> Iterator[Callable[[TaskReport], None]]:
 
 
 def _in_words(report: Report) -> str:
-    best = f"best-of-{report.drafts_per_task}"
-    arms = {"one call": report.single, best: report.best_of_n, "loop": report.loop}
+    best, gain = f"best-of-{report.drafts_per_task}", report.gain
+    ways = {
+        "one call": report.single,
+        best: report.best_of_n,
+        "loop's first reply": report.loop_first_reply if gain.shaped_tasks else None,
+        "loop": report.loop,
+    }
+    arms = {name: arm for name, arm in ways.items() if arm}
     head = ["", "passed", "rate", "95% interval", "calls", "calls/pass", "tokens/pass", "cost/pass"]
     figures = [head, *([name, *_figures(arm)] for name, arm in arms.items())]
     steps = [["passed by iteration", *map(str, range(1, len(report.loop.by_iteration) + 1))]]
-    steps += [[name, *(f"{r:.0%}" for r in arms[name].by_iteration)] for name in (best, "loop")]
+    for name in filter(arms.__contains__, (best, "loop")):
+        steps.append([name, *(f"{rate:.0%}" for rate in arms[name].by_iteration)])
 
-    gap, (low, high) = report.difference, report.difference.interval
-    notes = [
-        f"Loop less {best}: {gap.value * 100:+.0f} points "
-        f"(95% interval {low * 100:+.0f} to {high * 100:+.0f}).",
-        f"Only the loop passed {count(gap.only_loop, 'task')}; only {best}, {gap.only_best_of_n}.",
-    ]
-    if low <= 0 <= high:
-        notes.append("That interval includes zero: these tasks do not show which is better.")
+    notes = [f"Loop less one call: {_points(gain.total)}."]
+    if gain.shaped_tasks:
+        notes += [
+            f"From shaping, on {count(gain.shaped_tasks, 'task')}: {_points(gain.from_shaping)}.",
+            f"From rewriting: {_points(gain.from_rewriting)}.",
+        ]
+    if gap := report.difference:
+        notes += [
+            f"Loop less {best}: {_points(gap)}.",
+            f"Only the loop passed {count(gap.only_loop, 'task')}; only {best}, "
+            f"{gap.only_best_of_n}.",
+        ]
+        if gap.interval[0] <= 0 <= gap.interval[1]:
+            notes.append("That interval includes zero: these tasks do not show which is better.")
     if report.unusable_first_replies:
         notes.append(f"First replies cut off, empty or blocked: {report.unusable_first_replies}.")
     return "\n\n".join([table(figures), table(steps), "\n".join(notes)])
+
+
+def _points(gap: Difference | Paired) -> str:
+    low, high = gap.interval
+    return f"{gap.value * 100:+.0f} points (95% interval {low * 100:+.0f} to {high * 100:+.0f})"
 
 
 def _figures(arm: Arm) -> list[str]:

@@ -3,13 +3,15 @@
 The loop goes first, as an ordinary run. Its first reply, with the verdicts on it, is also the
 single call and best-of-N's first sample. So all three start alike, even from a reply that was cut
 off, and no critic gets a second chance at that draft in one arm alone.
+
+If that reply was shaped by a grammar it is the loop's own, and the others make a plain first call.
 """
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from redraft.evaluation.report import Outcome, TaskReport, added
-from redraft.evaluation.study import Task
+from redraft.evaluation.study import Study, Task
 from redraft.schemas.base import MAX_ITERATIONS
 from redraft.schemas.events import Event
 from redraft.schemas.recipe import Limits, Recipe
@@ -39,40 +41,53 @@ def loop_request(task: Task, recipe: Recipe, calls: int) -> Request:
     return _request(task, recipe, limits)
 
 
-def three_ways(task: Task, recipe: Recipe, calls: int, run: RunToEnd) -> TaskReport:
+def three_ways(task: Task, study: Study, run: RunToEnd) -> TaskReport:
+    recipe, calls = study.recipe, study.calls
     ended = run("loop", loop_request(task, recipe, calls))
     loop = _outcome(ended)
-    single = loop if loop.iterations == 1 else _first_reply(ended)
-    blocked = ended.result.reason == "policy" and loop.iterations == 1
+    first = loop if loop.iterations <= 1 else _first_reply(ended)
+    shaped = any(reply.data.get("shaped") for reply in _replies(ended.events)[:1])
+    if shaped:
+        recipe = recipe.model_copy(update={"shape": False})
+        nothing = Outcome(passed=False, iterations=0, usage=Usage(), output=None, run_ids=[])
+        single, blocked = _sample(task, recipe, calls, run, nothing)
+    else:
+        single, blocked = first, ended.result.reason == "policy" and loop.iterations == 1
+    best = single
+    while study.best_of_n and not (best.passed or blocked):
+        # As in the loop, a draft is started only if there are calls left to judge it.
+        if calls - best.usage.model_calls <= len(recipe.critics):
+            break
+        best, blocked = _sample(task, recipe, calls, run, best)
     return TaskReport(
         place=task.place,
         task=task.request.task,
         single=single,
-        best_of_n=single if blocked else _resample(task, recipe, calls, run, single),
+        best_of_n=best if study.best_of_n else None,
         loop=loop,
+        shaped=shaped,
+        loop_first_reply=first,
     )
 
 
-def _resample(task: Task, recipe: Recipe, calls: int, run: RunToEnd, first: Outcome) -> Outcome:
-    """Writing and judging are separate runs, because only a critic's bad reply is retried."""
-    unjudged = recipe.model_copy(update={"critics": []})
-    write = _request(task, unjudged, Limits(max_iterations=1, max_attempts=1, max_steps=1))
-    so_far = first
-    # As in the loop, a draft is started only if there are calls left to judge it.
-    while not so_far.passed and calls - so_far.usage.model_calls > len(recipe.critics):
-        number = so_far.iterations + 1
-        result = run(f"sample{number}", write).result
+def _sample(
+    task: Task, recipe: Recipe, calls: int, run: RunToEnd, so_far: Outcome
+) -> tuple[Outcome, bool]:
+    """One more plain reply, judged, and whether a safety filter blocked it.
+
+    Writing and judging are separate runs, because only a critic's bad reply is retried. The first
+    has no step to spare for its critics, but keeps them: they are what turns `clean` on.
+    """
+    number = so_far.iterations + 1
+    write = _request(task, recipe, Limits(max_iterations=1, max_attempts=1, max_steps=1))
+    result = run(f"sample{number}", write).result
+    so_far = _with(so_far, result, number)
+    if recipe.critics and result.output and not result.unmet:
+        left = calls - so_far.usage.model_calls
+        judge = _request(task, recipe, Limits(max_iterations=1, max_attempts=left, max_steps=left))
+        result = run(f"judge{number}", judge.model_copy(update={"draft": result.output})).result
         so_far = _with(so_far, result, number)
-        if so_far.passed and recipe.critics:
-            left = calls - so_far.usage.model_calls
-            judge = _request(
-                task, recipe, Limits(max_iterations=1, max_attempts=left, max_steps=left)
-            )
-            result = run(f"judge{number}", judge.model_copy(update={"draft": result.output})).result
-            so_far = _with(so_far, result, number)
-        if result.reason == "policy":
-            break
-    return so_far
+    return so_far, result.reason == "policy"
 
 
 def _request(task: Task, recipe: Recipe, limits: Limits) -> Request:
@@ -123,8 +138,12 @@ def _replies(events: Sequence[Event]) -> list[Event]:
 
 
 def _is_reply(event: Event) -> bool:
-    failed = event.type == "step.failed" and event.data["kind"] != "throttled"
-    return failed or event.type in ("draft.made", "draft.reviewed")
+    """Whether it reports a model call. A slow check makes none."""
+    if event.type == "step.failed":
+        return event.data["kind"] != "throttled" and event.data["step"] != "verify"
+    if event.type == "draft.reviewed":
+        return bool(event.data["review"]["kind"] == "critic")
+    return event.type == "draft.made"
 
 
 def _usage(reply: Event) -> Usage:

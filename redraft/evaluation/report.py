@@ -25,8 +25,11 @@ class TaskReport(Made):
     place: str
     task: str | None
     single: Outcome
-    best_of_n: Outcome
+    best_of_n: Outcome | None
     loop: Outcome
+    shaped: bool
+    """A grammar shaped the loop's first reply, so `single` is a call of its own."""
+    loop_first_reply: Outcome
 
 
 class Arm(Made):
@@ -56,6 +59,26 @@ class Difference(Made):
     only_best_of_n: int
 
 
+class Paired(Made):
+    """One pass rate less another, on the same tasks."""
+
+    value: float
+    interval: tuple[float, float]
+    won: int
+    lost: int
+
+
+class Gain(Made):
+    """The loop's pass rate less one plain call's, and the two parts that add up to it."""
+
+    total: Paired
+    from_shaping: Paired
+    """The loop's first reply less the plain call."""
+    from_rewriting: Paired
+    """The loop's end less its first reply."""
+    shaped_tasks: int
+
+
 class Report(Made):
     recipe: str
     model: str
@@ -63,27 +86,37 @@ class Report(Made):
     drafts_per_task: int
     """The N of best-of-N, when every draft reaches the critics."""
     single: Arm
-    best_of_n: Arm
+    best_of_n: Arm | None
+    """Null, like `difference`, if it was left out."""
     loop: Arm
-    difference: Difference
+    loop_first_reply: Arm
+    difference: Difference | None
+    gain: Gain
     unusable_first_replies: int
     tasks: list[TaskReport]
 
 
 def summarise(tasks: list[TaskReport], study: Study, model: str) -> Report:
-    most = max(max(task.loop.iterations, task.best_of_n.iterations) for task in tasks)
+    single, loop = [task.single for task in tasks], [task.loop for task in tasks]
+    first = [task.loop_first_reply for task in tasks]
+    best = [task.best_of_n for task in tasks if task.best_of_n]
+    most = max(outcome.iterations for outcome in loop + best)
+    lead = paired(loop, best) if best else None
     return Report(
         recipe=study.recipe.name,
         model=model,
         calls_per_task=study.calls,
         drafts_per_task=study.calls // (1 + len(study.recipe.critics)),
-        single=_arm([task.single for task in tasks], 1),
-        best_of_n=_arm([task.best_of_n for task in tasks], most),
-        loop=_arm([task.loop for task in tasks], most),
-        difference=difference(
-            only_loop=sum(task.loop.passed > task.best_of_n.passed for task in tasks),
-            only_best_of_n=sum(task.loop.passed < task.best_of_n.passed for task in tasks),
-            total=len(tasks),
+        single=arm_of(single, 1),
+        best_of_n=arm_of(best, most) if best else None,
+        loop=arm_of(loop, most),
+        loop_first_reply=arm_of(first, 1),
+        difference=difference(lead.won, lead.lost, len(tasks)) if lead else None,
+        gain=Gain(
+            total=paired(loop, single),
+            from_shaping=paired(first, single),
+            from_rewriting=paired(loop, first),
+            shaped_tasks=sum(task.shaped for task in tasks),
         ),
         unusable_first_replies=sum(task.single.output is None for task in tasks),
         tasks=tasks,
@@ -120,11 +153,18 @@ def difference(only_loop: int, only_best_of_n: int, total: int) -> Difference:
     )
 
 
+def paired(these: Sequence[Outcome], those: Sequence[Outcome]) -> Paired:
+    leads = [this.passed - that.passed for this, that in zip(these, those, strict=True)]
+    won, lost = leads.count(1), leads.count(-1)
+    gap = difference(won, lost, len(leads))
+    return Paired(value=gap.value, interval=gap.interval, won=won, lost=lost)
+
+
 def _around(centre: float, spread: float, lowest: float) -> tuple[float, float]:
     return round(max(lowest, centre - spread), 4), round(min(1, centre + spread), 4)
 
 
-def _arm(outcomes: Sequence[Outcome], iterations: int) -> Arm:
+def arm_of(outcomes: Sequence[Outcome], iterations: int) -> Arm:
     used, total = added(outcome.usage for outcome in outcomes), len(outcomes)
     passes = [outcome.iterations for outcome in outcomes if outcome.passed]
 

@@ -23,7 +23,7 @@ from redraft.service.admission.resolving import resolve
 _TRIES = 3
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 32, 200
 _LOOK_UP_SECONDS = 1
-_HOPELESS = ("credentials", "quota", "model_error", "invalid_request", "cancelled")
+_HOPELESS = ("credentials", "quota", "model_error", "tool_error", "invalid_request", "cancelled")
 _NO_REPLY = ("transient", "crashed")
 
 
@@ -55,7 +55,7 @@ class Evaluation:
         check_worker: Callable[[], None] = lambda: None,
     ) -> Report:
         """If it fails or is interrupted, its open runs are cancelled, and ended ones are kept."""
-        tasks, recipe, calls = self._study
+        tasks = self._study.tasks
         slots = sum(worker.concurrency for worker in self._client.workers())
         self._stop.clear()
         reports: dict[int, TaskReport] = {}
@@ -65,7 +65,7 @@ class Evaluation:
                 places = {}
                 for index, (task, key) in enumerate(zip(tasks, self._keys(), strict=True)):
                     to_end = partial(self._to_end, task, key)
-                    future = pool.submit(three_ways, task, recipe, calls, to_end)
+                    future = pool.submit(three_ways, task, self._study, to_end)
                     future.add_done_callback(finished.put)
                     places[future] = index
                 while len(reports) < len(tasks):
@@ -122,6 +122,7 @@ def _spoiled(ended: Ended) -> str | None:
     if result.reason in _HOPELESS:
         return result.error or result.reason
     for event in ended.events:
-        if event.type == "step.failed" and event.data["kind"] in _NO_REPLY:
+        lost = event.type == "step.failed" and event.data["kind"] in _NO_REPLY
+        if lost and event.data["step"] != "verify":  # a slow check's retry uses up no call
             return str(event.data["cause"])
     return None

@@ -27,6 +27,7 @@ class Study(NamedTuple):
     recipe: Recipe
     calls: int
     """For one task, done one way."""
+    best_of_n: bool = True
 
 
 def read_study(
@@ -36,6 +37,7 @@ def read_study(
     model: str | None = None,
     calls: int | None = None,
     checks_suffice: bool = False,
+    best_of_n: bool = True,
     say: Callable[[str], None] = lambda _: None,
 ) -> Study:
     """With `checks_suffice`, the recipe's critics are left out if every task has checks."""
@@ -55,7 +57,7 @@ def read_study(
             f"--calls {calls} is too few; the recipe {recipe.name} needs {per_draft} to write and "
             "judge one draft. Raise it."
         )
-    return Study(tasks, recipe, calls or DEFAULT_DRAFTS * per_draft)
+    return Study(tasks, recipe, calls or DEFAULT_DRAFTS * per_draft, best_of_n)
 
 
 def _read_tasks(

@@ -91,6 +91,16 @@ def test_the_same_evaluation_resumes_and_another_trial_does_not(client, provider
     assert evaluate(client, tasks(), trial=2).single.passed == 1
 
 
+def test_best_of_n_can_be_left_out_and_added_later(client, provider, tasks):
+    provider.script(writer=["A pot", "A kettle"])
+    report = evaluate(client, tasks(), best_of_n=False)
+    assert (report.best_of_n, report.difference, len(provider.requests)) == (None, None, 2)
+    gain = report.gain
+    assert (gain.total.value, gain.from_shaping.value, gain.from_rewriting.value) == (1, 0, 1)
+    assert scores(evaluate(client, tasks())) == [(0, 1), (1, 2), (1, 2)]
+    assert len(provider.requests) == 3
+
+
 def test_a_task_listed_twice_is_tried_twice(client, provider, tasks):
     provider.script(writer=["A kettle"])
     assert evaluate(client, tasks({}, {})).loop.total == len(provider.requests) == 2
