@@ -54,13 +54,13 @@ class Connection:
     def call(self, *command: Any) -> Any:
         """One command, with its reply as Redis gave it."""
         with self._reaching():
-            return self._raw.execute_command(*command)
+            return self._raw.execute_command(*command)  # type: ignore[no-untyped-call]
 
     def call_all(self, commands: Sequence[Command]) -> list[Any]:
         """Several commands in one round trip. Not atomic: for that, use a script."""
         pipeline = self._raw.pipeline(transaction=False)
         for command in commands:
-            pipeline.execute_command(*command)
+            pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
         return self._execute(pipeline)
 
     def script(self, name: str, request: object) -> Any:
