@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from redraft.errors import SettingsError
 
@@ -15,6 +16,13 @@ _MAX_WINDOW = 512
 # unless that takes more padding.
 _PASS_COST = 60
 _BATCH_TOKENS = 1024
+
+
+class Answer(NamedTuple):
+    premise: str
+    claim: str
+    log_odds: float  # that the claim follows
+    contradicted: bool
 
 
 class EntailmentModel:
@@ -36,7 +44,8 @@ class EntailmentModel:
                 "disk space, or set REDRAFT_VERIFIER_MODEL to the hub id or folder of an "
                 "entailment model."
             ) from None
-        self._entailment = _entailment_class(name, self._model.config.id2label)
+        self._labels: dict[int, str] = self._model.config.id2label
+        self._entailment = _entailment_class(name, self._labels)
         self._special = re.compile("|".join(map(re.escape, self._tokenizer.all_special_tokens)))
         # Each call rewrites the tokenizer's padding settings.
         self._tokenizing = threading.Lock()
@@ -49,20 +58,27 @@ class EntailmentModel:
             found = self._tokenizer(self._plain(text), add_special_tokens=False, verbose=False)
         return len(found["input_ids"])
 
-    def log_odds(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """For each premise and claim, the log of the odds that the claim follows."""
+    def ask(self, pairs: Sequence[tuple[str, str]]) -> list[Answer]:
+        """Whether each claim follows from its premise."""
+        found: dict[tuple[str, str], Answer] = {}
+        for batch in _batches({pair: sum(map(self.size, pair)) for pair in pairs}):
+            for pair, chances in zip(batch, self._chances(batch), strict=True):
+                chance = min(max(chances[self._entailment], 1e-6), 1 - 1e-6)
+                likeliest = self._labels[chances.index(max(chances))].lower()
+                odds = math.log(chance / (1 - chance))
+                found[pair] = Answer(*pair, odds, likeliest.startswith("contradict"))
+        return [found[pair] for pair in pairs]
+
+    def _chances(self, batch: list[tuple[str, str]]) -> list[list[float]]:
         import torch
 
-        found: dict[tuple[str, str], float] = {}
-        for batch in _batches({pair: sum(map(self.size, pair)) for pair in pairs}):
-            premises = [self._plain(premise) for premise, _ in batch]
-            claims = [self._plain(claim) for _, claim in batch]
-            with self._tokenizing:
-                tokens = self._tokenizer(premises, claims, padding=True, return_tensors="pt")
-            with torch.inference_mode():
-                chances = self._model(**tokens).logits.softmax(-1)[:, self._entailment]
-                found.update(zip(batch, chances.logit(eps=1e-6).tolist(), strict=True))
-        return [found[pair] for pair in pairs]
+        premises = [self._plain(premise) for premise, _ in batch]
+        claims = [self._plain(claim) for _, claim in batch]
+        with self._tokenizing:
+            tokens = self._tokenizer(premises, claims, padding=True, return_tensors="pt")
+        with torch.inference_mode():
+            chances: list[list[float]] = self._model(**tokens).logits.softmax(-1).tolist()
+        return chances
 
     def _plain(self, text: str) -> str:
         """A "[SEP]" in the text must not act as one, and a lone surrogate cannot be tokenized."""
@@ -84,7 +100,7 @@ def _load(name: str) -> tuple[Any, Any]:
         )
         return tokenizer, model
 
-    # The cache comes first: no wait for the hub, and no change of verdicts when the hub's copy does.
+    # The cache comes first: no wait for the hub, and no new verdicts when its copy changes.
     try:
         return read(offline=True)
     except OSError:

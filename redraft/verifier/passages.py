@@ -6,18 +6,27 @@ import heapq
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from redraft.checks.measures import lines, sentences
+from redraft.checks.measures import sentences
 from redraft.verifier.words import content_words
 
 Size = Callable[[str], int]
 
-_PASSAGE_TOKENS = 100
-_CANDIDATES = 60
+# In tokens. A source no longer than one passage is always read whole.
+_PASSAGE = 128
+_WIDE = 350
+_CANDIDATES = 40
 # More characters than this are split without being measured, which keeps splitting linear.
-_MEASURABLE = 4000
-_BREAKS = (re.compile(r"[.!?;:]\s"), re.compile(r",\s"), re.compile(r"\s"))
+_MEASURABLE = 2000
+_BREAKS = tuple(map(re.compile, (r"\},\s?", r"[.!?;]\s", r",\s", r"\s")))
+_FIELD = re.compile(r"(?:[-*•]\s+)?((?:[^:.!?]|\.\w){1,60}): (.+)")
+_HEADING = re.compile(r"^(?:#++\s++)++")
+_REFERS_BACK = re.compile(r"(?:It|Its|He|His|She|Her|They|Their)\b")
+
+
+def refers_back(sentence: str) -> bool:
+    return bool(_REFERS_BACK.match(sentence))
 
 
 def split_to_fit(text: str, limit: int, size: Size) -> Iterator[str]:
@@ -34,34 +43,95 @@ def split_to_fit(text: str, limit: int, size: Size) -> Iterator[str]:
 
 
 class Passages:
-    """A source's lines and sentences, indexed by their words."""
+    """A source's sentences and records, indexed by their words."""
 
     def __init__(self, source: str, size: Size) -> None:
         self._size = size
-        self._texts: list[str] = []
-        for line in lines(source):
-            # A heading is no sentence, but it may name the subject.
-            for sentence in sentences(line) or [line]:
-                self._texts += split_to_fit(sentence, _PASSAGE_TOKENS, size)
+        self._texts = [
+            piece for part in _parts(source) for piece in split_to_fit(part, _PASSAGE, size)
+        ]
         self._words = [content_words(text) for text in self._texts]
         self._holding: dict[str, list[int]] = defaultdict(list)
         for index, words in enumerate(self._words):
             for word in words:
                 self._holding[word].append(index)
+        self.is_short = len(source) <= _MEASURABLE and size(" ".join(self._texts)) <= _PASSAGE
 
-    def premise(self, claim: str, budget: int) -> str:
-        chosen = []
-        for index in self._ranked(claim):
-            size = self._size(self._texts[index]) + 1
-            if index not in chosen and size <= budget:
-                chosen.append(index)
-                budget -= size
-        return "\n".join(self._texts[index] for index in sorted(chosen))
+    def lacks(self, words: frozenset[str]) -> frozenset[str]:
+        return frozenset(word for word in words if word not in self._holding)
 
-    def _ranked(self, claim: str) -> Iterator[int]:
+    def narrow(self, words: frozenset[str], budget: int) -> str:
+        """The fewest passages that hold these words, and the first, which names the subject."""
+        if self.is_short:
+            return self._joined(range(len(self._texts)), budget)
+        return self._joined([*self._covering(words), 0], budget)
+
+    def wide(self, words: frozenset[str], budget: int) -> str:
+        """More of the source: a paraphrase shares few words with the passage that supports it."""
+        covering = [*self._covering(words), 0]
+        beside = [index + step for step in (1, -1) for index in covering]
+        likely = self._best(words, _CANDIDATES)
+        return self._joined([*covering, *beside, *likely, *range(_CANDIDATES)], min(budget, _WIDE))
+
+    def _covering(self, words: frozenset[str]) -> Iterator[int]:
+        for _ in range(_CANDIDATES):
+            if not (best := self._best(words, 1)):
+                return
+            yield best[0]
+            if refers_back(self._texts[best[0]]):
+                yield best[0] - 1
+            words = words - self._words[best[0]]
+
+    def _best(self, words: frozenset[str], count: int) -> list[int]:
+        """A rare word counts for more."""
         scores: dict[int, float] = defaultdict(float)
-        for word in sorted(content_words(claim) & self._holding.keys()):
+        for word in sorted(words - self.lacks(words)):
+            weight = math.log(1 + len(self._texts) / len(self._holding[word]))
             for index in self._holding[word]:
-                scores[index] += math.log(1 + len(self._texts) / len(self._holding[word]))
-        yield from heapq.nlargest(_CANDIDATES, scores, key=scores.__getitem__)
-        yield from range(min(len(self._texts), _CANDIDATES))
+                scores[index] += weight
+        return heapq.nlargest(count, sorted(scores), key=scores.__getitem__)
+
+    def _joined(self, wanted: Iterable[int], budget: int) -> str:
+        """Those that fit, in the source's order."""
+        chosen = []
+        for index in dict.fromkeys(wanted):
+            if 0 <= index < len(self._texts):
+                size = self._size(" " + self._texts[index])
+                if size <= budget:
+                    chosen.append(index)
+                    budget -= size
+        return " ".join(self._texts[index] for index in sorted(chosen))
+
+
+def _parts(source: str) -> Iterator[str]:
+    """Sentences, and runs of `name: value` lines. The model cannot see a line break.
+
+    A run stays together. Taken apart, one product's name could meet another's price.
+    """
+    record: list[str] = []
+    prose: list[str] = []
+    name = None
+    for line in [*map(str.strip, source.splitlines()), ""]:
+        field = _FIELD.fullmatch(line)
+        if prose and (field or not line[:1].islower()):  # otherwise the line was only wrapped
+            # A heading is not a sentence, but it may name the subject.
+            yield from map(_closed, sentences(_HEADING.sub("", " ".join(prose))))
+            prose = []
+        if field and record and field[1] == name:
+            record[-1] += ","
+            record.append(field[2])
+        elif field:
+            if record:
+                record[-1] = _closed(record[-1])
+            name = field[1]
+            record.append(f"{name}: {field[2]}")
+        else:
+            if record:
+                yield _closed(" ".join(record))
+                record = []
+            if line:
+                prose.append(line)
+
+
+def _closed(text: str) -> str:
+    return text if text.endswith((".", "!", "?", ":")) else text + "."

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from redraft.errors import missing_extra
+from redraft.verifier import scoring
 from redraft.verifier.model import EntailmentModel
-from redraft.verifier.passages import Passages, split_to_fit
+from redraft.verifier.passages import Passages, refers_back, split_to_fit
+from redraft.verifier.words import content_words, spelled_alike
+
+
+class _Claim(NamedTuple):
+    """A sentence, or a part of one that is too long for the model."""
+
+    sentence: int
+    text: str
+    search: frozenset[str]  # the words by which its passages are found
+    room: int  # the tokens left for them
 
 
 def is_installed() -> bool:
@@ -32,15 +43,36 @@ class Verifier:
     def support(self, source: str, sentences: Sequence[str]) -> list[float]:
         """From 0 to 1 for each sentence of one text, in order. From 0.5 up, it is supported."""
         model = self._loaded()
-        passages = Passages(source, model.size)
-        claims = [list(split_to_fit(s, model.window // 3, model.size)) for s in sentences]
-        pairs = [
-            (passages.premise(claim, model.window - model.size(claim)), claim)
-            for parts in claims
-            for claim in parts
-        ]
-        odds = iter(model.log_odds(pairs))
-        return [1 / (1 + math.exp(-min(next(odds) for _ in parts))) for parts in claims]
+        passages = Passages(spelled_alike(source), model.size)
+        claims = list(_claims(sentences, model))
+        narrow = {claim: passages.narrow(claim.search, claim.room) for claim in claims}
+        scores = self._scores(narrow, passages, is_excerpt=not passages.is_short)
+
+        # A sentence is turned down only after a second look at more of the source.
+        wide = {c: passages.wide(c.search, c.room) for c in claims if scores[c] < 0.5}
+        wide = {claim: premise for claim, premise in wide.items() if premise != narrow[claim]}
+        for claim, score in self._scores(wide, passages, is_excerpt=False).items():
+            scores[claim] = max(scores[claim], score)
+
+        weakest = [1.0] * len(sentences)
+        for claim, score in scores.items():
+            weakest[claim.sentence] = min(weakest[claim.sentence], score)
+        return weakest
+
+    def _scores(
+        self, premises: dict[_Claim, str], passages: Passages, *, is_excerpt: bool
+    ) -> dict[_Claim, float]:
+        # Shown no premise, the model would answer from what it believes about the world.
+        scores = dict.fromkeys(premises, 0.0)
+        asked = [claim for claim, premise in premises.items() if premise]
+        answers = self._loaded().ask([(premises[claim], claim.text) for claim in asked])
+        for claim, answer in zip(asked, answers, strict=True):
+            odds = answer.log_odds
+            if scoring.is_calibrated(self.name):
+                new_words = len(passages.lacks(content_words(claim.text)))
+                odds = scoring.adjusted(answer, new_words=new_words, is_excerpt=is_excerpt)
+            scores[claim] = scoring.probability(odds)
+        return scores
 
     def _loaded(self) -> EntailmentModel:
         with self._loading:
@@ -49,3 +81,14 @@ class Verifier:
                     raise missing_extra("verify", "The `grounded` check")
                 self._model = EntailmentModel(self.name)
             return self._model
+
+
+def _claims(sentences: Sequence[str], model: EntailmentModel) -> Iterator[_Claim]:
+    subject: frozenset[str] = frozenset()
+    for index, sentence in enumerate(sentences):
+        # "It costs 39 EUR" needs the passages about whatever "it" is.
+        carried = subject if refers_back(sentence) else frozenset()
+        for text in split_to_fit(spelled_alike(sentence), model.window // 3, model.size):
+            room = model.window - model.size(text)
+            yield _Claim(index, text, content_words(text) | carried, room)
+        subject = carried or content_words(" ".join(sentence.split()[:4]))

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from redraft.checks.number_words import MONTH_NAMES
+
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _GRAMMAR = frozenset(
     """
@@ -13,11 +15,25 @@ _GRAMMAR = frozenset(
     also as both than then such of in on at to for from by with into onto within through about s t
     """.split()  # noqa: SIM905
 )
+_ISO_DATE = re.compile(r"(?<![\w-])(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T|\b)")
+_PRICE = re.compile(r"([€£]) ?(\d++(?:[.,]\d++)*+)|(?<=\d) ?([€£])")
+_CURRENCIES = {"€": "EUR", "£": "GBP"}
 
 
-def content_words(text: str) -> set[str]:
+def spelled_alike(text: str) -> str:
+    """The model does not know that 2024-03-05 is in March, or that €39 is 39 EUR."""
+
+    def date(found: re.Match[str]) -> str:
+        spelled = f"{MONTH_NAMES[int(found[2]) - 1].title()} {int(found[3])}, {found[1]}"
+        return spelled + " at " if found[0].endswith("T") else spelled
+
+    text = _ISO_DATE.sub(date, text)
+    return _PRICE.sub(lambda price: f"{price[2] or ''} {_CURRENCIES[price[1] or price[3]]}", text)
+
+
+def content_words(text: str) -> frozenset[str]:
     """Their stems, without case or accents."""
-    return {_stem(word) for word in _WORD.findall(text.casefold()) if word not in _GRAMMAR}
+    return frozenset(_stem(word) for word in _WORD.findall(text.casefold()) if word not in _GRAMMAR)
 
 
 @lru_cache(maxsize=20_000)

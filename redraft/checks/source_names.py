@@ -1,0 +1,79 @@
+"""Capitalised names that a source lacks. The exceptions are those of English."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from redraft.checks.number_words import MONTHS
+
+_WORD = re.compile(r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f])*+")
+_LINE = re.compile(r"[^\n]+")
+# What stands before a word that has a capital whether or not it is a name.
+_OPENS = re.compile(r"[.!?:…|•>—\0]|\s[\"“‘'(\[–-]|[\u2600-\u27bf\U0001f300-\U0001faff]")
+_TITLES = frozenset(["mr", "mrs", "ms", "dr", "prof", "st"])
+_NO_NAMES = _TITLES | MONTHS.keys() | {"i", "ok", "am", "pm"}
+_PEOPLE = re.compile(r"(.{3,}?)(?:ian|ean|an|ese|ish|ine|ism|i)s?")
+_HEADING = re.compile(r"\s*+(?:#|<h\d|\*\*[^*]*+\*\*:?\s*+$)")
+_LABEL = re.compile(r"[\s*_•-]*+(?:[^\W\d_]++[ &]*+){1,3}+[*_]*+:")
+
+
+def new_names(text: str, source: str) -> Iterator[tuple[int, int]]:
+    """Their spans. Neighbouring words make one name."""
+    given = _Given(source)
+    start = end = 0
+    for word in _capitalised(text):
+        if given.holds(word[0]):
+            continue
+        if not end or text[end : word.start()] not in (" ", "-", "'", "’"):
+            if end:
+                yield start, end
+            start = word.start()
+        end = word.end()
+    if end:
+        yield start, end
+
+
+def _capitalised(text: str) -> Iterator[re.Match[str]]:
+    """Words whose capital is not explained by where they stand."""
+    for line in _LINE.finditer(text):
+        label = _LABEL.match(text, *line.span())
+        words = list(_WORD.finditer(text, label.end() if label else line.start(), line.end()))
+        in_title_case = bool(_HEADING.match(line[0]))
+        previous = None
+        for word in words:
+            opens = previous is None or (
+                bool(_OPENS.search(text, previous.end(), word.start()))
+                and previous[0].lower() not in _TITLES
+            )
+            previous = word
+            if word[0] == word[0].lower() or len(word[0]) == 1:
+                continue
+            if not (opens or in_title_case) or not (word[0].istitle() or word[0].isupper()):
+                yield word
+
+
+class _Given:
+    def __init__(self, source: str) -> None:
+        words = _WORD.findall(source)
+        self._words = set(map(_fold, words))
+        capitals = [_fold(word) for word in words if word[0].isupper()]
+        self._stems = {word[:length] for word in capitals for length in range(3, 12)}
+        initials = "".join(word[:1] for word in capitals)
+        self._initials = {initials[i : i + n] for i in range(len(initials)) for n in range(2, 6)}
+
+    def holds(self, word: str) -> bool:
+        folded = _fold(word)
+        if folded in _NO_NAMES or {folded, folded + "s", folded.removesuffix("s")} & self._words:
+            return True
+        if word.isupper():  # "USA" for the United States of America
+            return folded in self._initials
+        people = _PEOPLE.fullmatch(folded[:40])  # "Italian" for Italy
+        return people is not None and people[1] in self._stems
+
+
+def _fold(word: str) -> str:
+    """Without case or accents. One letter at a time: a long run of accents is slow to sort."""
+    letters = "".join(unicodedata.normalize("NFKD", letter) for letter in word).casefold()
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
