@@ -24,6 +24,7 @@ COMMANDS = {
     "batch": "batch:batch",
     "check": "check:check",
     "eval": "evaluate:evaluate",
+    "calibrate": "calibrate:calibrate",
     "recipes": "recipes:recipes",
     "worker": "services:worker",
     "serve": "services:serve",

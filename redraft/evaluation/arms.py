@@ -8,8 +8,8 @@ If that reply was shaped by a grammar it is the loop's own, and the others make 
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
+from redraft.evaluation.pool import Ended
 from redraft.evaluation.report import Outcome, TaskReport, added
 from redraft.evaluation.study import Study, Task
 from redraft.schemas.base import MAX_ITERATIONS
@@ -18,12 +18,6 @@ from redraft.schemas.recipe import Limits, Recipe
 from redraft.schemas.request import Request
 from redraft.schemas.result import Result, Usage
 from redraft.schemas.state import WRITING
-
-
-class Ended(NamedTuple):
-    result: Result
-    events: Sequence[Event]
-
 
 RunToEnd = Callable[[str, Request], Ended]
 """Given a name that is unique within the task."""
@@ -140,7 +134,7 @@ def _replies(events: Sequence[Event]) -> list[Event]:
 def _is_reply(event: Event) -> bool:
     """Whether it reports a model call. A slow check makes none."""
     if event.type == "step.failed":
-        return event.data["kind"] != "throttled" and event.data["step"] != "verify"
+        return bool(event.data["kind"] != "throttled" and event.data["step"] != "verify")
     if event.type == "draft.reviewed":
         return bool(event.data["review"]["kind"] == "critic")
     return event.type == "draft.made"

@@ -42,7 +42,7 @@ def read_study(
 ) -> Study:
     """With `checks_suffice`, the recipe's critics are left out if every task has checks."""
     recipe = _comparable(recipe)
-    tasks = _read_tasks(path, recipe, model, say)
+    tasks = read_tasks(path, inputs_of(recipe), model, say)
     unchecked = [task for task in tasks if not (task.request.checks or recipe.checks)]
     if unchecked and not recipe.critics:
         raise InvalidRequest(
@@ -60,10 +60,9 @@ def read_study(
     return Study(tasks, recipe, calls or DEFAULT_DRAFTS * per_draft, best_of_n)
 
 
-def _read_tasks(
-    path: Path, recipe: Recipe, model: str | None, say: Callable[[str], None]
+def read_tasks(
+    path: Path, wanted: dict[str, bool], model: str | None, say: Callable[[str], None]
 ) -> list[Task]:
-    wanted = inputs_of(recipe)
     table = read_table(path, wanted={**wanted, "checks": False})
     for notice in table.notices:
         if "no column 'checks'" not in notice:
@@ -94,7 +93,7 @@ def _read_tasks(
 
 
 def _comparable(recipe: Recipe) -> Recipe:
-    """The recipe with no person in it. One whose draft is more than one call is refused."""
+    """A recipe whose draft is more than one call is refused."""
     tools = recipe.writer.tools or recipe.rewriter.tools
     for part, present in (("plan", recipe.plan), ("compose", recipe.compose), ("tools", tools)):
         if present:
@@ -102,6 +101,11 @@ def _comparable(recipe: Recipe) -> Recipe:
                 f"The recipe {recipe.name} has {part}, so one call is not a result and there is "
                 "nothing to compare the loop with. Use a recipe without plan, compose or tools."
             )
+    return unattended(recipe)
+
+
+def unattended(recipe: Recipe) -> Recipe:
+    """With no approval and no questions."""
     alone = {"can_ask": False}
     return recipe.model_copy(
         update={

@@ -1,0 +1,202 @@
+"""How well each judge, and all of them together, agree with people."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from math import hypot
+from typing import Literal
+
+from redraft.evaluation.calibration.labelled import Labelled
+from redraft.evaluation.calibration.tuning import Scored, best_cut_off, cross_validated
+from redraft.evaluation.report import added, wilson
+from redraft.schemas.base import Made
+from redraft.schemas.result import Review, Usage
+
+ENOUGH = 20
+"""Of good texts, and of bad. With fewer, a rate near a half is unsure by over 20 points."""
+FEWEST_TO_TUNE = 5
+DISAGREEMENTS = 5
+
+_BARS = range(1, 11)
+# A verifier's scores crowd both ends of the scale.
+_THRESHOLDS = (0.01, 0.02, 0.05, *(n / 10 for n in range(1, 10)), 0.95, 0.98, 0.99)
+
+Interval = tuple[float, float]
+
+
+@dataclass
+class Judged:
+    text: Labelled
+    group: str
+    reviews: dict[str, Review | None] = field(default_factory=dict)
+    """By judge. None where it gave no verdict; absent where it does not apply."""
+    usage: dict[str, Usage] = field(default_factory=dict)
+    """By run."""
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool | None:
+        """By every judge. One objection settles it, whoever else could not answer."""
+        if any(review and not review.passed for review in self.reviews.values()):
+            return False
+        return None if None in self.reviews.values() else True
+
+
+class Agreement(Made):
+    """Rates are from 0 to 1, and null where there is nothing to divide by."""
+
+    good_passed: int
+    good_total: int
+    good_interval: Interval | None
+    bad_caught: int
+    bad_total: int
+    bad_interval: Interval | None
+    balanced_accuracy: float | None
+    """The mean of the share of good texts passed and the share of bad ones caught."""
+    balanced_interval: Interval | None
+    wrong_approvals: float | None
+    """The share of the texts that it passed which were bad."""
+    wrong_approvals_interval: Interval | None
+    better_than_a_coin: bool
+    """The whole of `balanced_interval` is above a half."""
+    too_few: bool
+
+
+class Suggestion(Made):
+    setting: Literal["bar", "threshold"]
+    value: int | float
+    """The best on all the texts."""
+    cross_validated: Agreement
+    """Of choosing it that way, on texts that had no say in the choice."""
+    improves: bool
+    """That beats the present setting, and a coin."""
+
+
+class Disagreement(Made):
+    place: str
+    good: bool
+    draft: str
+    feedback: str
+
+
+class JudgeReport(Agreement):
+    no_verdict: int
+    """Texts that are in no figure, because it could not judge them."""
+    disagreements: list[Disagreement]
+    """The worst few: bad texts that it passed, then good ones that it failed."""
+    suggestion: Suggestion | None = None
+
+
+class CalibrationReport(Made):
+    recipe: str
+    overall: JudgeReport
+    judges: dict[str, JudgeReport]
+    usage: Usage
+    errors: list[str]
+
+
+def summarise(
+    recipe: str, judged: Sequence[Judged], unlisted: Collection[str]
+) -> CalibrationReport:
+    names = dict.fromkeys(name for each in judged for name in each.reviews if name not in unlisted)
+    return CalibrationReport(
+        recipe=recipe,
+        overall=_report(judged),
+        judges={name: _one_judge(name, judged) for name in names},
+        usage=added({run: used for each in judged for run, used in each.usage.items()}.values()),
+        errors=[error for each in judged for error in each.errors],
+    )
+
+
+def agreement(verdicts: Sequence[tuple[bool, bool]]) -> Agreement:
+    """From whether each text is good, and whether it passed."""
+    good = [passed for is_good, passed in verdicts if is_good]
+    bad = [passed for is_good, passed in verdicts if not is_good]
+    passed, missed, caught = sum(good), sum(bad), len(bad) - sum(bad)
+    balanced = interval = None
+    if good and bad:
+        rates = passed / len(good), caught / len(bad)
+        lows, highs = zip(wilson(passed, len(good)), wilson(caught, len(bad)), strict=True)
+        balanced = sum(rates) / 2
+        # Newcombe's way of joining two Wilson intervals.
+        down, up = (hypot(ends[0] - rates[0], ends[1] - rates[1]) / 2 for ends in (lows, highs))
+        interval = round(balanced - down, 4), round(balanced + up, 4)
+    return Agreement(
+        good_passed=passed,
+        good_total=len(good),
+        good_interval=wilson(passed, len(good)) if good else None,
+        bad_caught=caught,
+        bad_total=len(bad),
+        bad_interval=wilson(caught, len(bad)) if bad else None,
+        balanced_accuracy=balanced,
+        balanced_interval=interval,
+        wrong_approvals=missed / (passed + missed) if passed + missed else None,
+        wrong_approvals_interval=wilson(missed, passed + missed) if passed + missed else None,
+        better_than_a_coin=interval is not None and interval[0] > 0.5,
+        too_few=min(len(good), len(bad)) < ENOUGH,
+    )
+
+
+def _one_judge(name: str, judged: Sequence[Judged]) -> JudgeReport:
+    alone = [Judged(e.text, e.group, {name: e.reviews[name]}) for e in judged if name in e.reviews]
+    report = _report(alone)
+    verdicts = [(each, review) for each in alone if (review := each.reviews[name])]
+    return report.model_copy(update={"suggestion": _suggestion(verdicts, report)})
+
+
+def _report(judged: Sequence[Judged]) -> JudgeReport:
+    verdicts = [(each.text.good, passed) for each in judged if (passed := each.passed) is not None]
+    missed = [each for each in judged if each.passed and not each.text.good]
+    refused = [each for each in judged if each.passed is False and each.text.good]
+    worst = [
+        *sorted(missed, key=_confidence, reverse=True)[:DISAGREEMENTS],
+        *sorted(refused, key=_confidence)[:DISAGREEMENTS],
+    ]
+    return JudgeReport(
+        **dict(agreement(verdicts)),
+        no_verdict=len(judged) - len(verdicts),
+        disagreements=list(map(_disagreement, worst)),
+    )
+
+
+def _confidence(judged: Judged) -> float:
+    """How good the text looked to the judge that liked it least, from 0 to 1."""
+    return min(map(_liking, filter(None, judged.reviews.values())), default=1)
+
+
+def _liking(review: Review) -> float:
+    if review.support is not None:
+        return review.support
+    return review.passed if review.score is None else review.score / 10
+
+
+def _disagreement(judged: Judged) -> Disagreement:
+    text, reviews = judged.text, filter(None, judged.reviews.values())
+    feedback = "; ".join(fault for review in reviews for fault in review.faults)
+    return Disagreement(place=text.place, good=text.good, draft=text.draft, feedback=feedback)
+
+
+def _suggestion(verdicts: Sequence[tuple[Judged, Review]], now: Agreement) -> Suggestion | None:
+    if min(now.good_total, now.bad_total) < FEWEST_TO_TUNE:
+        return None
+    reviews = [review for _, review in verdicts]
+    candidates: Sequence[float]
+    if bar := reviews[0].bar:
+        # An unmet criterion fails a text at any bar.
+        scores = [0.0 if review.unmet else review.score or 0 for review in reviews]
+        candidates, usual = _BARS, float(bar)
+    elif any(review.support is not None for review in reviews):
+        scores, candidates, usual = list(map(_liking, reviews)), _THRESHOLDS, 0.5
+    else:
+        return None
+    texts = [Scored(s, e.text.good, e.group) for s, (e, _) in zip(scores, verdicts, strict=True)]
+    passes = cross_validated(texts, candidates, usual)
+    unseen = agreement([(text.good, passed) for text, passed in zip(texts, passes, strict=True)])
+    gains = (unseen.balanced_accuracy or 0) > (now.balanced_accuracy or 0)
+    value = best_cut_off(texts, candidates, usual)
+    changes = any((s >= value) != r.passed for s, r in zip(scores, reviews, strict=True))
+    return Suggestion(
+        setting="bar" if bar else "threshold",
+        value=value,
+        cross_validated=unseen,
+        improves=changes and gains and unseen.better_than_a_coin,
+    )
