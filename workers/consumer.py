@@ -79,12 +79,6 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         log.info("stopping")
         super().stop()
 
-    def shutdown(self) -> None:
-        """Send the events still buffered, or Flower would show the last tasks as started."""
-        if self.event_dispatcher:
-            self.event_dispatcher.flush()
-        super().shutdown()
-
     def create_task_handler(self, *args: object) -> Any:
         self.task_consumer.channel.on_malformed = self._dead_letter
         return super().create_task_handler(*args)

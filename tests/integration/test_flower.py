@@ -249,6 +249,7 @@ def test_no_step_stays_started_after_its_worker_is_killed_or_stopped(on_socket):
     killed.kill()
     gate.wait(2)
     survivor.process.terminate()
+    until(lambda: "stopping" in [line["action"] for line in survivor.logs()])
     gate.release()
     assert survivor.process.wait(60) == 0
     assert [(t["state"], t["result"] or t["exception"]) for t in tasks_of(http, run.id, 2)] == [
