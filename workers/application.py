@@ -11,8 +11,7 @@ from kombu import Exchange, Queue
 from kombu.transport import TRANSPORT_ALIASES
 
 from redraft import tasks
-from redraft.models import local
-from redraft.models.names import provider_of
+from redraft.models.names import default_provider
 from redraft.schemas.message import QUEUE
 from redraft.settings import Settings
 from redraft.store import keys
@@ -76,9 +75,9 @@ def _redis_url(settings: Settings) -> str:
 
 
 def _concurrency(settings: Settings) -> int:
-    alias = settings.models.get(settings.model)
-    is_local = provider_of(alias.model if alias else settings.model) == "local"
-    return settings.concurrency or (local.SLOTS if is_local else DEFAULT_CONCURRENCY)
+    provider = default_provider(settings)
+    at_once = provider.profile(settings).calls_at_once if provider else None
+    return settings.concurrency or at_once or DEFAULT_CONCURRENCY
 
 
 def _configuration(settings: Settings, url: str) -> dict[str, object]:

@@ -13,9 +13,7 @@ def needs_local(model: str | None) -> bool:
         settings = load_settings()
         if settings.redis_url is not None:
             return False
-        return (not model and falls_back(settings)) or target_of(
-            settings, model
-        ).provider == "local"
+        return (not model and falls_back(settings)) or target_of(settings, model).on_this_machine
     except RedraftError:
         return False  # the command itself reports it
 

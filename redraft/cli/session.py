@@ -125,9 +125,9 @@ class Session:
         settings = self.settings
         if None in models or not set(models) <= set(settings.allowed_models or models):
             return settings
-        on_this_machine = [name for name in models if target_of(settings, name).provider == "local"]
+        on_this_machine = [name for name in models if target_of(settings, name).on_this_machine]
         default = target_of(settings)
-        if on_this_machine or default.provider == "local" or missing_credentials(settings, default):
+        if on_this_machine or default.on_this_machine or missing_credentials(settings, default):
             return settings.model_copy(update={"model": (on_this_machine or models)[0]})
         return settings
 

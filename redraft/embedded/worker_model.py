@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from redraft.errors import InvalidRequest, SettingsError
-from redraft.models import local
+from redraft.models.local import DEFAULT_WEIGHTS, fetch_weights
 from redraft.models.names import Target, api_key, missing_credentials, resolve
 from redraft.schemas.fleet import Catalog
 from redraft.settings import Settings
@@ -65,14 +65,12 @@ def prepare(settings: Settings, say: Say) -> Settings:
 def fit_for(settings: Settings, model: str, say: Say, lead: str = "Using") -> Settings:
     """If that model runs on this machine, fetch it and allow it the time that it needs."""
     target = target_of(settings, model)
-    if target.provider != "local":
+    if not target.on_this_machine:
         return settings
-    weights = target.model or local.DEFAULT_WEIGHTS
-    say(
-        f"{lead} the local model ({weights}). A small model is a lenient critic: rely on the "
-        "checks, not its scores."
-    )
-    local.fetch_weights(weights, settings.cache_dir, say)
+    weights = target.model or DEFAULT_WEIGHTS
+    caution = " A small model is a lenient critic: rely on the checks, not its scores."
+    say(f"{lead} the local model ({weights}).{caution if target.profile.small else ''}")
+    fetch_weights(weights, settings.cache_dir, say)
     if "call_timeout_seconds" in settings.model_fields_set:
         return settings
     return settings.model_copy(update={"call_timeout_seconds": LOCAL_CALL_TIMEOUT_SECONDS})

@@ -1,17 +1,13 @@
-"""What the adapters share: reading a reply's body, and naming a failure."""
+"""What the providers share: reading a reply's body, and naming a failure."""
 
 import json
 import math
 import re
 from dataclasses import dataclass, field
-from typing import Any, Protocol
-
-import httpx2
+from typing import Any
 
 from redraft.errors import CallFailed
-from redraft.models.names import Target
-from redraft.models.prices import Tokens
-from redraft.schemas.calls import Failure, FailureKind, ModelCall, ModelTurn
+from redraft.schemas.calls import Failure, FailureKind, ModelTurn
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -23,6 +19,15 @@ _LONGEST_PAUSE = 3_600.0
 
 
 @dataclass(frozen=True, slots=True)
+class Tokens:
+    input: int
+    output: int
+    """Includes thinking."""
+    cached: int = 0
+    """The part of `input` that was read from the provider's cache."""
+
+
+@dataclass(frozen=True, slots=True)
 class Answer:
     """A reply that the provider gave, and so may have billed, usable or not."""
 
@@ -31,11 +36,6 @@ class Answer:
     tokens: Tokens | None = None
     """None if the provider did not count them."""
     model: str = ""
-
-
-class Adapter(Protocol):
-    def ask(self, target: Target, call: ModelCall) -> Answer:
-        """One request. Raises CallFailed or an httpx2 error if no answer came."""
 
 
 def failed(kind: FailureKind, cause: str, retry_after: float | None = None) -> CallFailed:
@@ -50,36 +50,23 @@ def loads(text: str) -> Any:
     return value
 
 
-def read_body(text: str, key_variable: str | None) -> dict[str, Any]:
-    """The object in a reply with status 200, which gateways also use for errors."""
+def raise_for_error(status: int, text: str, retry_after: str | None, variable: str | None) -> None:
+    """Gateways also send errors with status 200, which the SDKs would take for an empty reply."""
+    start = text.lstrip()[:1]
     try:
         body = loads(text)
     except ValueError:
-        body = None
+        body = "" if start == "<" else text
+    if not 200 <= status < 300:
+        body = body[0] if isinstance(body, list) and body else body
+        error = body.get("error", body) if isinstance(body, dict) else body
+        raise _refusal(status, error, retry_after, variable)
     if not isinstance(body, dict):
-        start = text.lstrip()[:1]
         what = {"": "an empty body", "<": "an HTML page"}.get(start, "a malformed body")
         raise failed("transient", f"the provider answered 200 with {what}, not a JSON reply")
     if error := body.get("error"):
         code = error.get("code") if isinstance(error, dict) else None
-        raise _refusal(code if isinstance(code, int) else 500, error, None, key_variable)
-    return body
-
-
-def count(usage: Any, name: str) -> int:
-    value = usage.get(name) if isinstance(usage, dict) else None
-    return max(int(value), 0) if isinstance(value, int | float) else 0
-
-
-def http_failure(response: httpx2.Response, key_variable: str | None) -> CallFailed:
-    try:
-        body = loads(response.text)
-    except ValueError:
-        body = "" if response.text.lstrip().startswith("<") else response.text
-    if isinstance(body, list) and body:
-        body = body[0]
-    error = body.get("error", body) if isinstance(body, dict) else body
-    return _refusal(response.status_code, error, response.headers.get("retry-after"), key_variable)
+        raise _refusal(code if isinstance(code, int) else 500, error, None, variable)
 
 
 def _refusal(status: int, error: Any, retry_after: Any, key_variable: str | None) -> CallFailed:

@@ -1,7 +1,5 @@
 """The one way to call a model: every outcome is a ModelReply or a classified CallFailed."""
 
-import contextlib
-import ssl
 import threading
 from dataclasses import replace
 
@@ -9,9 +7,11 @@ import httpx2
 
 from redraft.errors import CallFailed, RedraftError, SettingsError
 from redraft.models import json_tools, names, prices
-from redraft.models.answers import Adapter, Answer, failed
+from redraft.models.answers import Answer, Tokens, failed
 from redraft.models.names import Target
-from redraft.models.transport import Transport
+from redraft.models.network import Network
+from redraft.models.providers import Provider
+from redraft.models.registry import load
 from redraft.schemas.calls import Failure, ModelCall, ModelReply, Spend
 from redraft.settings import Settings
 
@@ -23,15 +23,15 @@ class Models:
     """Thread-safe. Make it after any fork: processes must not share connections."""
 
     def __init__(self, settings: Settings, connections: int) -> None:
-        self._settings, self._connections = settings, connections
-        self._adapters: dict[tuple[str | None, ...], Adapter] = {}
+        self._settings = settings
+        self._network = Network(settings.call_timeout_seconds, connections)
+        self._connected: dict[tuple[str | None, ...], Provider] = {}
         self._locks: dict[tuple[str | None, ...], threading.Lock] = {}
-        self._opened = contextlib.ExitStack()
 
     def prepare(self, target: Target) -> None:
         """Do now what would slow the first call. Raises SettingsError if it cannot work."""
         try:
-            self._adapter(target)
+            self._connect(target)
         except CallFailed as error:
             raise SettingsError(error.failure.cause) from None
         prices.has_price(target.config.model, target.config.prices)
@@ -49,13 +49,12 @@ class Models:
         raise CallFailed(failure.model_copy(update={"cause": cause}))
 
     def close(self) -> None:
-        self._adapters.clear()
-        self._opened.close()
+        self._network.close()
 
     def _call(self, target: Target, call: ModelCall) -> ModelReply:
         as_json = target.profile.json_tools
         sent = json_tools.to_plain(call, target.profile.result_chars) if as_json else call
-        answer = self._adapter(target).ask(target, sent)
+        answer = self._connect(target).ask(target, sent)
         spend = _spend(target, sent, answer)
         if as_json and not answer.fault and answer.turn.text.strip():
             try:
@@ -70,75 +69,45 @@ class Models:
     def _classify(self, error: Exception) -> Failure:
         if isinstance(error, CallFailed):
             return error.failure
-        if isinstance(error, httpx2.TimeoutException):
+        if isinstance(error, TimeoutError):
             seconds = self._settings.call_timeout_seconds
             cause = f"the call timed out after {seconds:g} s (REDRAFT_CALL_TIMEOUT_SECONDS)"
             return Failure(kind="transient", cause=cause)
         if isinstance(error, RedraftError | httpx2.UnsupportedProtocol | httpx2.InvalidURL):
             return Failure(kind="fatal", cause=str(error))
         if isinstance(error, httpx2.RequestError):
-            untrusted = ssl.SSLCertVerificationError
-            fix = "; set SSL_CERT_FILE" if isinstance(error.__cause__, untrusted) else ""
-            cause = f"the connection to the provider failed: {error}{fix}"
+            fix = "; set SSL_CERT_FILE" if "certificate" in str(error) else ""
+            cause = (
+                f"the connection to the provider failed: {str(error) or type(error).__name__}{fix}"
+            )
             return Failure(kind="transient", cause=cause)
         # Such as JSON of a shape that no provider documents.
         cause = f"the call went wrong in an unexpected way ({type(error).__name__}: {error})"
         return Failure(kind="transient", cause=cause)
 
-    def _adapter(self, target: Target) -> Adapter:
+    def _connect(self, target: Target) -> Provider:
         # One for each server, not each model: callers may name any number of models.
-        config = target.config
-        weights = target.model if target.provider == "local" else None
-        server = (target.provider, config.base_url, config.api_key_env, weights)
-        if server not in self._adapters:
-            with self._locks.setdefault(server, threading.Lock()):
-                if server not in self._adapters:
-                    self._adapters[server] = self._connect(target)
-        return self._adapters[server]
-
-    def _connect(self, target: Target) -> Adapter:
-        settings = self._settings
-        if problem := names.missing_credentials(settings, target):
-            raise failed("credentials", problem)
-        with contextlib.ExitStack() as stack:
-            env = {} if target.provider == "local" else settings.env  # No proxy to our own server.
-            transport = Transport(env, settings.call_timeout_seconds, self._connections)
-            stack.callback(transport.close)
-            adapter = _open(settings, target, transport, stack)
-            self._opened.enter_context(stack.pop_all())
-            return adapter
-
-
-def _open(
-    settings: Settings, target: Target, transport: Transport, stack: contextlib.ExitStack
-) -> Adapter:
-    if target.provider == "gemini":
-        from redraft.models.gemini import Gemini
-
-        return Gemini(settings, target, transport)
-
-    if target.provider == "openai":
-        from redraft.models.openai_chat import OpenAIChat
-
-        url, key = names.base_url(settings, target), names.api_key(settings, target)
-        return OpenAIChat(url, key, names.key_variable(settings, target), transport)
-
-    from redraft.models.local_chat import LocalChat
-
-    return stack.enter_context(contextlib.closing(LocalChat(settings, target, transport)))
+        weights = target.model if target.on_this_machine else None
+        server = (target.provider, target.config.base_url, target.config.api_key_env, weights)
+        with self._locks.setdefault(server, threading.Lock()):
+            if server not in self._connected:
+                if problem := names.missing_credentials(self._settings, target):
+                    raise failed("credentials", problem)
+                provider = load(target.provider)
+                self._connected[server] = provider(self._settings, target, self._network)
+            return self._connected[server]
 
 
 def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:
     # Uncounted tokens are estimated, or a server that reports none would escape every limit.
-    tokens = answer.tokens or prices.Tokens(
+    tokens = answer.tokens or Tokens(
         input=len(call.model_dump_json(exclude_defaults=True).encode()) // _BYTES_PER_TOKEN,
         output=len(answer.turn.model_dump_json(exclude={"native"}).encode()) // _BYTES_PER_TOKEN,
     )
     config = target.config
-    answered = "" if target.provider == "local" else answer.model  # Its server gives a path.
     return Spend(
         input_tokens=tokens.input,
         output_tokens=tokens.output,
-        cost_usd=prices.cost(tokens, config.model, answered, config.prices),
-        model=answered or config.model,
+        cost_usd=prices.cost(tokens, config.model, answer.model, config.prices),
+        model=answer.model or config.model,
     )

@@ -3,14 +3,17 @@
 import subprocess
 import sys
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from genai_prices import Usage, calc_price
 
 from redraft.errors import InvalidRequest
 from redraft.models import prices
-from redraft.models.names import missing_credentials, provider_of, resolve
-from redraft.models.prices import Tokens, cost, has_price
+from redraft.models.answers import Tokens
+from redraft.models.names import missing_credentials, resolve
+from redraft.models.prices import cost, has_price
+from redraft.models.registry import parse
 from redraft.settings import Prices, Settings
 
 ALIASES = {
@@ -43,7 +46,7 @@ def test_a_name_resolves_to_its_provider_and_model(name, provider, model):
 
 @pytest.mark.parametrize("name", ["gpt-4o", "", "openai:", "local:", "gemini-x/../files?y"])
 def test_an_unknown_name_is_refused_with_the_forms_and_aliases(name):
-    assert provider_of(name) is None
+    assert parse(name) is None
     with pytest.raises(InvalidRequest, match=r"openai:NAME.*fast, here"):
         resolve(settings(), name)
 
@@ -137,7 +140,7 @@ def test_cost_follows_the_override_then_the_model_that_answered_then_the_one_ask
 def test_a_running_worker_sees_a_dated_price_change(monkeypatch):
     seen = []
     for day in (datetime(2026, 12, 31, tzinfo=UTC), datetime(2027, 1, 1, tzinfo=UTC)):
-        monkeypatch.setattr(prices.time, "time", day.timestamp)
+        monkeypatch.setattr(prices, "datetime", SimpleNamespace(now=day.astimezone))
         seen.append(cost(Tokens(1_000_000, 0), "gemini-3.8-flash"))
     assert seen == [0.75, 1.5]
 
@@ -153,3 +156,14 @@ def test_importing_the_pool_and_the_toolbox_loads_no_sdk():
     code = "import sys, redraft.models.pool, redraft.tools.toolbox; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"google.genai", "openai", "mcp", "genai_prices"} & set(loaded)
+
+
+def test_resolving_a_name_and_looking_for_its_key_loads_no_sdk():
+    code = (
+        "import sys; from redraft.models.names import *; s = Settings()\n"
+        "for n in (None, 'openai:m', 'local'): missing_credentials(s, resolve(s, n))\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "redraft.models.providers.gemini" in loaded
+    assert not {"google.genai", "google.auth", "openai", "httpx2", "xllamacpp"} & set(loaded)

@@ -1,6 +1,6 @@
 """A real model on this machine, behind an OpenAI-compatible server on loopback."""
 
-from redraft.models.local.server import MAX_OUTPUT_TOKENS, SLOTS, LocalModel
+from redraft.models.local.server import LocalModel
 from redraft.models.local.weights import DEFAULT_WEIGHTS, fetch_weights
 
-__all__ = ["DEFAULT_WEIGHTS", "MAX_OUTPUT_TOKENS", "SLOTS", "LocalModel", "fetch_weights"]
+__all__ = ["DEFAULT_WEIGHTS", "LocalModel", "fetch_weights"]

@@ -17,14 +17,8 @@ from typing import IO
 from redraft.errors import SettingsError
 from redraft.models.local.weights import fetch_weights
 
-SLOTS = 1
-"""Calls served at once. Sharing a small CPU would push each long reply past the call timeout."""
-MAX_OUTPUT_TOKENS = 768
-"""Room for an essay, yet inside the default call timeout at ten tokens a second."""
-
 _CONTEXT_TOKENS = 8_192
 _TOKENS_PER_EXTRA_SLOT = 1_024
-MOST_SLOTS = 16
 _MOST_THREADS = 8  # beyond this, memory is the limit
 _START_SECONDS = 300
 
@@ -33,7 +27,7 @@ class LocalModel:
     """One llama.cpp server, private to this process: on loopback, and behind a random key."""
 
     def __init__(
-        self, weights: str | None, cache_dir: Path, threads: int | None = None, slots: int = SLOTS
+        self, weights: str | None, cache_dir: Path, threads: int | None = None, slots: int = 1
     ) -> None:
         self.api_key = secrets.token_urlsafe(24)
         self._weights = weights

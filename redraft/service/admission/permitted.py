@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from redraft.checks import validate_checks
 from redraft.errors import InvalidRequest
-from redraft.models.names import FORMS, provider_of
 from redraft.models.prices import has_price
+from redraft.models.registry import FORMS, load, parse
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
 
@@ -49,11 +49,12 @@ def _check_model(name: str, catalog: Catalog) -> None:
         )
     if name in catalog.models:
         return
-    if provider_of(name) is None:
+    if not (parsed := parse(name)):
         raise InvalidRequest(
             f"model: {name!r} is not known. Use {FORMS}, or one of {', '.join(catalog.models)}."
         )
-    if name.startswith("local:") and catalog.allowed_models is None:
+    provider, weights = parsed
+    if load(provider).on_this_machine and weights and catalog.allowed_models is None:
         raise InvalidRequest(
             f"model: {name!r} names a file or a download, which only the operator may do. Set it "
             "as REDRAFT_MODEL, or give it an alias in redraft.toml."

@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import httpx2
-import openai
-
-from redraft.models.answers import Answer, count, http_failure, loads, read_body
-from redraft.models.names import Target
-from redraft.models.prices import Tokens
+from redraft.models.answers import Answer, Tokens, loads
+from redraft.models.names import Target, api_key, key_variable
+from redraft.models.providers import Provider
 from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
+from redraft.settings import Settings
+
+if TYPE_CHECKING:
+    from redraft.models.network import Network
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _WHOLE = {"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn"}
@@ -21,27 +22,44 @@ _FAULTS: dict[str, tuple[FailureKind, str]] = {
 }
 
 
-class OpenAIChat:
-    def __init__(
-        self,
-        base_url: str | None,
-        key: str | None,
-        key_variable: str | None,
-        transport: httpx2.BaseTransport,
-    ) -> None:
-        self._variable = key_variable
-        client = openai.OpenAI(
-            base_url=base_url or _OPENAI_URL,
-            api_key=key or "none",  # The SDK insists on one; a keyless server ignores it.
+class OpenAIChat(Provider):
+    takes_grammars = True
+
+    @classmethod
+    def default_url(cls, settings: Settings) -> str | None:
+        return settings.env.get("OPENAI_BASE_URL")
+
+    @classmethod
+    def key_variable(cls, settings: Settings, target: Target) -> str | None:
+        # This key belongs to OPENAI_BASE_URL's server; an alias's other server never gets it.
+        return "OPENAI_API_KEY" if target.key == target.config.model else None
+
+    @classmethod
+    def needs_key(cls, settings: Settings, target: Target) -> bool:
+        return not target.base_url
+
+    def __init__(self, settings: Settings, target: Target, network: "Network") -> None:
+        from openai import AsyncOpenAI
+
+        self._network = network
+        self._client = AsyncOpenAI(
+            base_url=target.base_url or _OPENAI_URL,
+            api_key=self._key(settings, target),
             max_retries=0,
-            http_client=httpx2.Client(transport=transport, trust_env=False),
+            timeout=None,
+            http_client=network.client(key_variable(settings, target), not self.on_this_machine),
         )
-        self._create = client.chat.completions.with_raw_response.create
+        self._create = self._client.chat.completions.with_raw_response.create
         # OpenAI's newer models refuse the old name, and many other servers know no other.
-        official = client.base_url.host.endswith((".openai.com", ".azure.com"))
+        official = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
         self._limit_field = "max_completion_tokens" if official else "max_tokens"
 
+    def _key(self, settings: Settings, target: Target) -> str:
+        return api_key(settings, target) or "none"  # The SDK insists on one.
+
     def ask(self, target: Target, call: ModelCall) -> Answer:
+        from openai import APIConnectionError
+
         messages = [{"role": "system", "content": call.system}] if call.system else []
         messages += [message for turn in call.turns for message in _messages(turn)]
         request: dict[str, Any] = {"model": target.model or "local", "messages": messages}
@@ -66,12 +84,11 @@ class OpenAIChat:
                 "json_schema": {"name": "reply", "strict": strict, "schema": schema},
             }
         try:
-            response = self._create(**request)
-        except openai.APIStatusError as error:
-            raise http_failure(error.response, self._variable) from None
-        except openai.APIConnectionError as error:
+            response = self._network.run(self._create(**request))
+        except APIConnectionError as error:  # The SDK's wrapper for whatever its client raised.
             raise (error.__cause__ or error) from None
-        return _answer(read_body(response.text, self._variable))
+        # As plain JSON, since other makers' servers send fields and shapes that its types lack.
+        return _answer(loads(response.text))
 
 
 def _is_strict(schema: Any) -> bool:
@@ -115,10 +132,10 @@ def _wire_call(call: ToolCall, index: int) -> dict[str, Any]:
 
 def _answer(body: dict[str, Any]) -> Answer:
     usage, model = body.get("usage") or {}, str(body.get("model") or "")
-    read = count(usage, "prompt_tokens")
+    read = _count(usage, "prompt_tokens")
     # Some servers count thinking only in the total.
-    written = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - read)
-    tokens = Tokens(read, written, count(usage.get("prompt_tokens_details"), "cached_tokens"))
+    written = max(_count(usage, "completion_tokens"), _count(usage, "total_tokens") - read)
+    tokens = Tokens(read, written, _count(usage.get("prompt_tokens_details"), "cached_tokens"))
     if not body.get("choices"):
         return Answer(fault=("unusable", "the reply had no choices"), tokens=tokens, model=model)
 
@@ -165,3 +182,8 @@ def _arguments(given: Any) -> Any:
         return loads(given)
     except ValueError:
         return given
+
+
+def _count(usage: Any, name: str) -> int:
+    value = usage.get(name) if isinstance(usage, dict) else None
+    return max(int(value), 0) if isinstance(value, int | float) else 0

@@ -3,6 +3,7 @@
 import gzip
 import ipaddress
 import json
+import os
 import select
 import socket
 import ssl
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import pytest
 from cryptography import x509
@@ -17,7 +19,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from redraft.errors import CallFailed
-from redraft.models import transport
+from redraft.models import network
 from redraft.models.names import resolve
 from redraft.models.pool import Models
 from redraft.schemas.calls import ModelCall, UserTurn
@@ -37,7 +39,8 @@ def server():
 def asking(server, seconds=60, model=None, **env):
     env = {name: value for name, value in (server.env | env).items() if value}
     settings = Settings(env=env, call_timeout_seconds=seconds)
-    with closing(Models(settings, 300)) as models:
+    # A worker puts its settings' variables in its environment too.
+    with patch.dict(os.environ, env, clear=True), closing(Models(settings, 300)) as models:
         target = resolve(settings, model)
         yield (
             lambda text="Hi": models.call(target, ModelCall(turns=[UserTurn(text=text)])).turn.text
@@ -108,7 +111,7 @@ def test_a_connection_that_the_server_closed_is_not_used_again(server):
 
 @pytest.mark.parametrize("headers", [{}, UNTIL_CLOSE])
 def test_an_enormous_reply_is_refused(server, monkeypatch, headers):
-    monkeypatch.setattr(transport, "MAX_REPLY_BYTES", 1_000)
+    monkeypatch.setattr(network, "MAX_REPLY_BYTES", 1_000)
     server.script(writer=[say.text("x" * 2_000, headers=headers)])
     with asking(server) as ask, pytest.raises(CallFailed, match="the reply is over"):
         ask()
@@ -196,6 +199,26 @@ def test_a_base_url_with_no_scheme_is_fatal(server):
     with (
         asking(server, GOOGLE_GEMINI_BASE_URL=server.url.removeprefix("http://")) as ask,
         pytest.raises(CallFailed, match="http://") as raised,
+    ):
+        ask()
+    assert raised.value.failure.kind == "fatal"
+
+
+@pytest.mark.parametrize("model", [None, "openai:m"])
+def test_closing_ends_the_calls_in_flight(server, model):
+    gate = say.Gate()
+    server.script(writer=[say.text("late").held(gate)])
+    with ThreadPoolExecutor(1) as thread:
+        with asking(server, 600, model) as ask:
+            held = thread.submit(ask)
+            gate.wait()
+        assert held.exception(60).failure.kind == "transient"
+
+
+def test_an_unusable_proxy_is_fatal(server):
+    with (
+        asking(server, HTTP_PROXY="gopher://127.0.0.1:1") as ask,
+        pytest.raises(CallFailed, match="proxy or certificate") as raised,
     ):
         ask()
     assert raised.value.failure.kind == "fatal"

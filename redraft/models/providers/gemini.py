@@ -1,0 +1,189 @@
+"""Gemini and Vertex, through google-genai's `generate_content`."""
+
+import json
+import os
+from typing import TYPE_CHECKING, Any
+
+from redraft.models.answers import Answer, Tokens, failed, loads
+from redraft.models.names import Target, api_key, key_variable
+from redraft.models.providers import Provider
+from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
+from redraft.settings import Settings
+
+if TYPE_CHECKING:
+    from google.genai import types
+
+    from redraft.models.network import Network
+
+_BLOCKS = {
+    "SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
+    "PUP_LIMITED_DISABLED", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT",
+}  # fmt: skip
+_FAULTS: dict[str, tuple[FailureKind, str]] = {
+    "MAX_TOKENS": ("cut_off", "the reply was cut off at the token limit"),
+    "CONTINUATION": ("cut_off", "the reply was cut off at the token limit"),
+    "RECITATION": ("unusable", "the reply was stopped for reciting published text"),
+    "LANGUAGE": ("unusable", "the reply was stopped for using an unsupported language"),
+    "MALFORMED_FUNCTION_CALL": ("unusable", "the reply held a malformed tool call"),
+    "MALFORMED_RESPONSE": ("unusable", "the reply was malformed"),
+    "UNEXPECTED_TOOL_CALL": ("unusable", "the reply called a tool when none was offered"),
+    "TOO_MANY_TOOL_CALLS": ("unusable", "the reply held too many tool calls"),
+    "MISSING_THOUGHT_SIGNATURE": ("fatal", "the provider missed a thought signature"),
+}
+
+
+class Gemini(Provider):
+    price_list = "google"
+
+    @classmethod
+    def default_url(cls, settings: Settings) -> str | None:
+        return settings.env.get(
+            "GOOGLE_VERTEX_BASE_URL" if _uses_vertex(settings) else "GOOGLE_GEMINI_BASE_URL"
+        )
+
+    @classmethod
+    def key_variable(cls, settings: Settings, target: Target) -> str | None:
+        return "GOOGLE_API_KEY" if "GOOGLE_API_KEY" in settings.env else "GEMINI_API_KEY"
+
+    @classmethod
+    def needs_key(cls, settings: Settings, target: Target) -> bool:
+        return not _uses_vertex(settings)
+
+    def __init__(self, settings: Settings, target: Target, network: "Network") -> None:
+        from google.auth.exceptions import GoogleAuthError
+        from google.genai import Client, types
+
+        env, key, vertex = settings.env, api_key(settings, target), _uses_vertex(settings)
+        cloud = (
+            vertex and not target.config.api_key_env and ("GOOGLE_CLOUD_PROJECT" in env or not key)
+        )
+        version = env.get("GOOGLE_GENAI_API_VERSION")
+        options = types.HttpOptions(
+            base_url=target.base_url,
+            api_version={"beta": "v1beta1" if vertex else "v1beta"}.get(version or "", version),
+            retry_options=types.HttpRetryOptions(attempts=1),
+            httpx_async_client=network.client(None if cloud else key_variable(settings, target)),
+        )
+        self._network = network
+        try:
+            access = _cloud_access(env) if cloud else {"api_key": key}
+            self._client = Client(vertexai=vertex, http_options=options, **access)
+        except (GoogleAuthError, ValueError) as error:
+            raise failed("credentials", f"Google's credentials are not usable: {error}") from None
+
+    def ask(self, target: Target, call: ModelCall) -> Answer:
+        from google.auth.exceptions import GoogleAuthError, TransportError
+
+        contents: Any = [_content(turn) for turn in call.turns]
+        request = self._client.aio.models.generate_content(
+            model=target.model, contents=contents, config=_config(target, call)
+        )
+        try:
+            return _answer(self._network.run(request))
+        except GoogleAuthError as error:
+            passing = error.retryable or isinstance(error, TransportError)
+            kind: FailureKind = "transient" if passing else "credentials"
+            raise failed(kind, f"no access token could be had from Google: {error}") from None
+
+
+def _uses_vertex(settings: Settings) -> bool:
+    env = settings.env
+    value = env.get("GOOGLE_GENAI_USE_ENTERPRISE") or env.get("GOOGLE_GENAI_USE_VERTEXAI", "")
+    return value.strip().lower() in ("true", "1")
+
+
+def _cloud_access(env: dict[str, str]) -> dict[str, Any]:
+    from google.auth import load_credentials_from_file
+
+    access: dict[str, Any] = {
+        "project": env.get("GOOGLE_CLOUD_PROJECT"),
+        "location": env.get("GOOGLE_CLOUD_LOCATION", "global"),
+    }
+    variable = "GOOGLE_APPLICATION_CREDENTIALS"
+    if variable in env and variable not in os.environ:  # The SDK does not read `.env`.
+        access["credentials"], project = load_credentials_from_file(  # type: ignore[no-untyped-call]
+            env[variable], scopes=["https://www.googleapis.com/auth/cloud-platform"]
+        )
+        access["project"] = access["project"] or project
+    return access
+
+
+def _config(target: Target, call: ModelCall) -> Any:
+    config = target.params_for(call).model_dump(exclude_none=True)
+    if level := config.pop("thinking_level", None):
+        config["thinking_config"] = {"thinking_level": level.upper()}
+    if call.tools:
+        functions = [
+            {"name": t.name, "description": t.description, "parameters_json_schema": t.parameters}
+            for t in call.tools
+        ]
+        config["tools"] = [{"function_declarations": functions}]
+    elif schema := call.response_schema:  # Only Vertex is known to take one beside functions.
+        config |= {"response_mime_type": "application/json", "response_json_schema": schema}
+    return config | {
+        "system_instruction": call.system or None,
+        # Either of these would make further billed requests behind the dispatcher's back.
+        "automatic_function_calling": {"disable": True},
+        "automatic_continuation": False,
+    }
+
+
+def _content(turn: Turn) -> dict[str, Any]:
+    if isinstance(turn, UserTurn):
+        return {"role": "user", "parts": [{"text": turn.text}]}
+    if isinstance(turn, ModelTurn):
+        parts = (turn.native or {}).get("gemini")
+        if parts is None:
+            parts = [{"text": turn.text}] if turn.text or not turn.calls else []
+            for call in turn.calls:
+                args = call.arguments if isinstance(call.arguments, dict) else {}
+                parts.append({"functionCall": {"id": call.id, "name": call.name, "args": args}})
+        return {"role": "model", "parts": parts}
+    answers: list[dict[str, Any]] = [
+        {"id": c.id, "name": c.name, "response": {"error" if r.is_error else "output": r.text}}
+        for c, r in turn.answers
+    ]
+    if turn.note:  # Not a part of its own: this turn must hold exactly one part for each call.
+        answers[-1]["response"]["note"] = turn.note
+    return {"role": "user", "parts": [{"functionResponse": answer} for answer in answers]}
+
+
+def _answer(response: "types.GenerateContentResponse") -> Answer:
+    model, tokens, thought = response.model_version or "", Tokens(0, 0), 0
+    if usage := response.usage_metadata:
+        thought = usage.thoughts_token_count or 0
+        read = (usage.prompt_token_count or 0) + (usage.tool_use_prompt_token_count or 0)
+        written = (usage.candidates_token_count or 0) + thought
+        tokens = Tokens(read, written, usage.cached_content_token_count or 0)
+    if block := response.prompt_feedback and response.prompt_feedback.block_reason:
+        cause = f"the provider blocked the prompt ({block.value})"
+        return Answer(fault=("policy", cause), tokens=tokens, model=model)
+    if not response.candidates:
+        return Answer(fault=("unusable", "the reply had no candidates"), tokens=tokens, model=model)
+
+    turn, finish = _turn(response.parts or []), response.candidates[0].finish_reason
+    reason = finish.value if finish else "STOP"
+    fault: tuple[FailureKind, str] | None = None
+    if reason in _BLOCKS:
+        fault = "policy", f"the provider blocked the reply ({reason})"
+    elif reason == "MAX_TOKENS" and thought and not turn.text:
+        fault = "cut_off", f"thinking used all the tokens, leaving no answer ({reason})"
+    elif reason != "STOP":
+        kind, cause = _FAULTS.get(reason, ("unusable", "the reply stopped early"))
+        fault = kind, f"{cause} ({reason})"
+    return Answer(turn, fault, tokens if tokens.input or tokens.output else None, model)
+
+
+def _turn(parts: "list[types.Part]") -> ModelTurn:
+    calls = []
+    for part in parts:
+        # Through `loads`, which mends what could not be stored.
+        part.text = loads(json.dumps(part.text))
+        if call := part.function_call:
+            call.args = loads(json.dumps(call.args or {}))
+            calls.append(ToolCall(id=call.id, name=call.name or "", arguments=call.args))
+    text = "".join(part.text or "" for part in parts if not part.thought)
+    if not calls:
+        return ModelTurn(text=text)
+    native = [part.model_dump(mode="json", by_alias=True, exclude_none=True) for part in parts]
+    return ModelTurn(text=text, calls=calls, native={"gemini": [part for part in native if part]})
