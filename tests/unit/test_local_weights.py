@@ -55,6 +55,32 @@ def test_conversion_reorders_each_heads_rows_for_llama_cpp(hub, tmp_path):
     assert list(rows[:10]) == [0, 4, 1, 5, 2, 6, 3, 7, 8, 12]
 
 
+def test_smollm3_never_thinks_and_no_text_can_name_its_control_tokens(hub, tmp_path):
+    added = ["<|im_start|>", "<|im_end|>", "<think>", "</think>", "<code>"]
+    tokenizer = TOKENIZER | {
+        "pre_tokenizer": {"pretokenizers": [{"type": "Split"}, {"type": "ByteLevel"}]},
+        "added_tokens": [
+            {"id": id, "content": text, "special": "|" in text} for id, text in enumerate(added, 2)
+        ],
+    }
+    config = CONFIG | {"model_type": "smollm3", "vocab_size": 7}
+    for name, value in (("config", config), ("tokenizer", tokenizer), ("tokenizer_config", {})):
+        (hub.folder / f"{name}.json").write_text(json.dumps(value))
+
+    reader = gguf.GGUFReader(fetch_weights("a/b", tmp_path))
+    field = {name: each.contents() for name, each in reader.fields.items()}
+    assert (field["general.architecture"], field["tokenizer.ggml.pre"]) == ("smollm3", "smaug-bpe")
+    assert [tensor.name for tensor in reader.tensors] == ["blk.0.attn_q.weight"]
+    start, end, think, thought, code = field["tokenizer.ggml.tokens"][2:]
+    control, normal = gguf.TokenType.CONTROL, gguf.TokenType.NORMAL
+    assert field["tokenizer.ggml.token_type"][2:] == [control] * 4 + [normal]
+    assert code == "<code>"
+    assert not {start, end, think, thought} & set(added)
+    template = field["tokenizer.chat_template"]
+    assert template.count(f"{start}assistant\\n{think}\\n\\n{thought}\\n") == 1
+    assert not [name for name in [*added, "/system_override"] if name in template]
+
+
 def test_callers_at_once_convert_once_and_are_told_the_size(hub, tmp_path):
     said = []
     with ThreadPoolExecutor(3) as pool:

@@ -1,11 +1,11 @@
-"""Turn a SmolLM2-style safetensors folder into one quantised GGUF file, with no torch."""
+"""Turn a SmolLM safetensors folder into one quantised GGUF file, with no torch."""
 
 import json
 import secrets
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gguf
 import numpy as np
@@ -14,10 +14,33 @@ from numpy.typing import NDArray
 from redraft.errors import SettingsError
 
 _STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
-# llama.cpp knows tokenizers by name, and this is the one that it calls `smollm`.
-_SMOLLM_SPLITS = ["Digits", "ByteLevel"]
 # Under this width four bits cost a model much of its sense and save only megabytes.
 _WIDE = 2048
+
+
+class _Family(NamedTuple):
+    architecture: gguf.MODEL_ARCH
+    splits: list[str]
+    """The steps of its pre-tokenizer."""
+    tokenizer: str
+    """llama.cpp's name for those."""
+    template: str | None = None
+    """Used in place of the model's own."""
+
+
+# SmolLM3's own template obeys "/think" and "/system_override" in a system message, which may hold
+# a user's text. This one always closes the reasoning block, so that the model answers at once.
+_NO_THINKING = (
+    "{% for message in messages %}"
+    "{{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}"
+    "{% endfor %}{% if add_generation_prompt %}"
+    "{{ '<|im_start|>assistant\\n<think>\\n\\n</think>\\n' }}"
+    "{% endif %}"
+)
+_FAMILIES = {
+    "llama": _Family(gguf.MODEL_ARCH.LLAMA, ["Digits", "ByteLevel"], "smollm"),
+    "smollm3": _Family(gguf.MODEL_ARCH.SMOLLM3, ["Split", "ByteLevel"], "smaug-bpe", _NO_THINKING),
+}
 
 
 def check_convertible(folder: Path, name: str) -> None:
@@ -28,14 +51,14 @@ def check_convertible(folder: Path, name: str) -> None:
         template = _json(folder / "tokenizer_config.json").get("chat_template")
     except (OSError, ValueError):
         raise _refusal(name, "it lacks a readable config.json or tokenizer") from None
-    if config.get("model_type") != "llama":
+    if not (family := _FAMILIES.get(config.get("model_type", ""))):
         raise _refusal(name, f"its architecture is {config.get('model_type')}")
     if any(config.get(extra) for extra in ("rope_scaling", "attention_bias", "mlp_bias")):
         raise _refusal(name, "it has biases or scaled positions")
     splits = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
-    if [split.get("type") for split in splits] != _SMOLLM_SPLITS:
+    if [split.get("type") for split in splits] != family.splits:
         raise _refusal(name, "it has another tokenizer")
-    if not isinstance(template, str):
+    if not isinstance(family.template or template, str):
         raise _refusal(name, "it has no chat template")
 
 
@@ -43,10 +66,11 @@ def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) ->
     """Write `target`. `progress` is told how many tensors are done, and of how many."""
     config = _json(folder / "config.json")
     body = gguf.GGMLQuantizationType["Q4_0" if config["hidden_size"] >= _WIDE else "Q8_0"]
-    writer = gguf.GGUFWriter(target, "llama")
+    family = _FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[family.architecture])
     _describe_model(writer, config)
     _describe_tokenizer(writer, folder, config)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     heads = {"attn_q": config["num_attention_heads"], "attn_k": config["num_key_value_heads"]}
     tensors = list(_tensors(folder))
     if not tensors:
@@ -54,7 +78,7 @@ def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) ->
     for done, (source, stored) in enumerate(tensors, 1):
         name = names.get_name(source, try_suffixes=(".weight",))
         if name is None:
-            raise _refusal(source, "this tensor is not part of a llama model")
+            raise _refusal(source, "this tensor is not part of a SmolLM model")
         values, part = _as_float(stored), name.split(".")[-2]
         if part in heads:
             values = _interleave(values, heads[part])
@@ -90,8 +114,9 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str,
     added = tokenizer["added_tokens"]
     tokens = {number: text for text, number in tokenizer["model"]["vocab"].items()}
     tokens |= {token["id"]: token["content"] for token in added}
-    special = {token["id"] for token in added if token["special"]}
-    template = _json(folder / "tokenizer_config.json")["chat_template"]
+    family = _FAMILIES[config["model_type"]]
+    template = family.template or _json(folder / "tokenizer_config.json")["chat_template"]
+    special = {t["id"] for t in added if t["special"] or t["content"] in template}
     # llama.cpp obeys a control token's name wherever it stands, even in a user's text. Under names
     # that only the template knows, "<|im_end|>" in a task is text like any other.
     mark = secrets.token_hex(4)
@@ -101,7 +126,7 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str,
         template = template.replace(name, tokens[number])
     numbers = range(config["vocab_size"])
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.tokenizer)
     writer.add_token_list([tokens.get(number, f"[PAD{number}]") for number in numbers])
     writer.add_token_types(
         [gguf.TokenType.CONTROL if n in special else gguf.TokenType.NORMAL for n in numbers]
@@ -146,6 +171,6 @@ def _json(path: Path) -> dict[str, Any]:
 
 def _refusal(name: str, reason: str) -> SettingsError:
     return SettingsError(
-        f"Cannot convert {name}: {reason}. Only chat models with the llama architecture and "
-        "SmolLM's tokenizer are converted. Name a GGUF file instead: local:owner/repo/file.gguf."
+        f"Cannot convert {name}: {reason}. Only chat models of the SmolLM2 and SmolLM3 families "
+        "are converted. Name a GGUF file instead: local:owner/repo/file.gguf."
     )
