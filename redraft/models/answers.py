@@ -50,8 +50,8 @@ def loads(text: str) -> Any:
     return value
 
 
-def raise_for_error(status: int, text: str, retry_after: str | None, variable: str | None) -> None:
-    """Gateways also send errors with status 200, which the SDKs would take for an empty reply."""
+def read_body(status: int, text: str, retry_after: str | None, variable: str | None) -> object:
+    """A reply's JSON. Gateways also send errors with status 200, which the SDKs would miss."""
     start = text.lstrip()[:1]
     try:
         body = loads(text)
@@ -67,6 +67,7 @@ def raise_for_error(status: int, text: str, retry_after: str | None, variable: s
     if error := body.get("error"):
         code = error.get("code") if isinstance(error, dict) else None
         raise _refusal(code if isinstance(code, int) else 500, error, None, variable)
+    return body
 
 
 def _refusal(status: int, error: Any, retry_after: Any, key_variable: str | None) -> CallFailed:

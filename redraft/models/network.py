@@ -4,15 +4,17 @@ A socket's own timeout limits each read, so a reply that drips in would outlast 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import ExitStack
-from typing import Any, TypeVar
+import json
+from collections.abc import Awaitable
+from contextlib import ExitStack, aclosing
+from functools import partial
+from typing import TypeVar
 
 import httpx2
 from anyio.from_thread import start_blocking_portal
 
 from redraft.errors import SettingsError
-from redraft.models.answers import failed, raise_for_error
+from redraft.models.answers import failed, read_body
 
 T = TypeVar("T")
 
@@ -25,24 +27,14 @@ class Network(ExitStack):
 
     def __init__(self, seconds: float, connections: int) -> None:
         super().__init__()
-        self._seconds, self._connections = seconds, connections
+        self._seconds, self._turns = seconds, asyncio.Semaphore(connections)
         self._portal = self.enter_context(start_blocking_portal(name="redraft-models"))
         self.callback(self._portal.call, self._portal.stop, True)
 
     def client(self, key_variable: str | None, proxies: bool = True) -> httpx2.AsyncClient:
         """For an SDK. It raises CallFailed for every error reply, even one with status 200."""
-
-        async def check(response: httpx2.Response) -> None:
-            response.stream = _Bounded(response.stream)
-            await response.aread()
-            retry_after = response.headers.get("retry-after")
-            raise_for_error(response.status_code, response.text, retry_after, key_variable)
-
-        limits = httpx2.Limits(max_connections=self._connections, keepalive_expiry=_IDLE_SECONDS)
         try:
-            client = httpx2.AsyncClient(
-                limits=limits, timeout=None, trust_env=proxies, event_hooks={"response": [check]}
-            )
+            client = httpx2.AsyncClient(transport=_Connections(key_variable, proxies), timeout=None)
         except (ImportError, OSError, ValueError) as error:
             raise SettingsError(f"A proxy or certificate variable is not usable: {error}") from None
         self.callback(self._portal.call, client.aclose)
@@ -52,22 +44,41 @@ class Network(ExitStack):
         """Wait for an SDK's request. Raises TimeoutError at the deadline."""
 
         async def in_time() -> T:
-            async with asyncio.timeout(self._seconds):
+            async with self._turns, asyncio.timeout(self._seconds):
                 return await request
 
         return self._portal.call(in_time)
 
 
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+class _Connections(httpx2.AsyncBaseTransport):
+    """A client for each call in flight. One shared pool would examine all of its connections twice
+    a request, which at hundreds of calls at once costs more than the SDK does."""
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-                raise failed("transient", f"the reply is over {MAX_REPLY_BYTES:,} bytes")
-            yield chunk
+    def __init__(self, key_variable: str | None, proxies: bool) -> None:
+        self._variable = key_variable
+        self._new = partial(
+            httpx2.AsyncClient,
+            verify=httpx2.create_ssl_context(trust_env=proxies),
+            trust_env=proxies,
+            limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
+        )
+        self._idle = [self._new()]
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        client, body = self._idle.pop() if self._idle else self._new(), bytearray()
+        try:
+            async with aclosing(await client.send(request, stream=True)) as reply:
+                async for chunk in reply.aiter_bytes():
+                    body += chunk
+                    if len(body) > MAX_REPLY_BYTES:
+                        raise failed("transient", f"the reply is over {MAX_REPLY_BYTES:,} bytes")
+        finally:
+            self._idle.append(client)
+        text = body.decode(reply.encoding or "utf-8", "replace")
+        retry_after = reply.headers.get("retry-after")
+        checked = json.dumps(read_body(reply.status_code, text, retry_after, self._variable))
+        return httpx2.Response(200, text=checked, headers={"Content-Type": "application/json"})
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
+        while self._idle:
+            await self._idle.pop().aclose()

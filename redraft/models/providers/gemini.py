@@ -1,10 +1,9 @@
 """Gemini and Vertex, through google-genai's `generate_content`."""
 
-import json
 import os
 from typing import TYPE_CHECKING, Any
 
-from redraft.models.answers import Answer, Tokens, failed, loads
+from redraft.models.answers import Answer, Tokens, failed
 from redraft.models.names import Target, api_key, key_variable
 from redraft.models.providers import Provider
 from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
@@ -175,13 +174,8 @@ def _answer(response: "types.GenerateContentResponse") -> Answer:
 
 
 def _turn(parts: "list[types.Part]") -> ModelTurn:
-    calls = []
-    for part in parts:
-        # Through `loads`, which mends what could not be stored.
-        part.text = loads(json.dumps(part.text))
-        if call := part.function_call:
-            call.args = loads(json.dumps(call.args or {}))
-            calls.append(ToolCall(id=call.id, name=call.name or "", arguments=call.args))
+    functions = [part.function_call for part in parts if part.function_call]
+    calls = [ToolCall(id=f.id, name=f.name or "", arguments=f.args or {}) for f in functions]
     text = "".join(part.text or "" for part in parts if not part.thought)
     if not calls:
         return ModelTurn(text=text)

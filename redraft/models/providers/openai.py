@@ -88,7 +88,7 @@ class OpenAIChat(Provider):
         except APIConnectionError as error:  # The SDK's wrapper for whatever its client raised.
             raise (error.__cause__ or error) from None
         # As plain JSON, since other makers' servers send fields and shapes that its types lack.
-        return _answer(loads(response.text))
+        return _answer(json.loads(response.text))
 
 
 def _is_strict(schema: Any) -> bool:
