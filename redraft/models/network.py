@@ -5,13 +5,13 @@ A socket's own timeout limits each read, so a reply that drips in would outlast 
 
 import asyncio
 import json
-from collections.abc import Awaitable
+import threading
+from collections.abc import Awaitable, Coroutine
 from contextlib import ExitStack, aclosing
 from functools import partial
 from typing import TypeVar
 
 import httpx2
-from anyio.from_thread import start_blocking_portal
 
 from redraft.errors import SettingsError
 from redraft.models.answers import failed, read_body
@@ -28,8 +28,11 @@ class Network(ExitStack):
     def __init__(self, seconds: float, connections: int) -> None:
         super().__init__()
         self._seconds, self._turns = seconds, asyncio.Semaphore(connections)
-        self._portal = self.enter_context(start_blocking_portal(name="redraft-models"))
-        self.callback(self._portal.call, self._portal.stop, True)
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._loop, self._lock = self._runner.get_loop(), threading.Lock()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self.callback(self._stop)
 
     def client(self, key_variable: str | None, proxies: bool = True) -> httpx2.AsyncClient:
         """For an SDK. It raises CallFailed for every error reply, even one with status 200."""
@@ -37,7 +40,7 @@ class Network(ExitStack):
             client = httpx2.AsyncClient(transport=_Connections(key_variable, proxies), timeout=None)
         except (ImportError, OSError, ValueError) as error:
             raise SettingsError(f"A proxy or certificate variable is not usable: {error}") from None
-        self.callback(self._portal.call, client.aclose)
+        self.callback(lambda: self._wait(client.aclose()))
         return client
 
     def run(self, request: Awaitable[T]) -> T:
@@ -47,7 +50,18 @@ class Network(ExitStack):
             async with self._turns, asyncio.timeout(self._seconds):
                 return await request
 
-        return self._portal.call(in_time)
+        return self._wait(in_time())
+
+    def _wait(self, work: Coroutine[None, None, T]) -> T:
+        with self._lock:  # Work handed to a loop that is stopping would never end.
+            future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        return future.result()
+
+    def _stop(self) -> None:
+        with self._lock:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._runner.close()  # It cancels what is left.
 
 
 class _Connections(httpx2.AsyncBaseTransport):

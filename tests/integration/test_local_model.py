@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx2
 import platformdirs
@@ -12,6 +13,10 @@ import pytest
 
 from redraft.errors import SettingsError
 from redraft.models.local import LocalModel, fetch_weights
+from redraft.models.names import resolve
+from redraft.models.pool import Models
+from redraft.schemas.calls import ModelCall, UserTurn
+from redraft.settings import Settings
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CACHE = platformdirs.user_cache_path("redraft")
@@ -86,6 +91,24 @@ def test_threads_that_find_the_server_dead_start_one_new_one(model, capfd):
     assert len(servers_of()) == 1
     assert ask(model, "Hello", max_tokens=1).status_code == 200
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_call_follows_its_grammar_skips_any_proxy_and_outlives_a_dead_server(
+    weights, monkeypatch
+):
+    monkeypatch.setenv("http_proxy", "gopher://127.0.0.1:1")
+    settings, before = Settings(local_threads=1), set(servers_of())
+    target = resolve(settings, f"local:{weights}")
+    call = ModelCall(turns=[UserTurn(text="Hello")], grammar='root ::= "Seven."')
+    with closing(Models(settings, 1)) as models:
+        assert models.call(target, call).turn.text == "Seven."
+        (server,) = set(servers_of()) - before
+        server.kill()
+        server.wait(30)
+        reply = models.call(target, call)
+    assert (reply.turn.text, reply.spend.cost_usd) == ("Seven.", 0)
+    assert reply.spend.model == target.config.model
+    assert set(servers_of()) == before
 
 
 def test_the_server_ends_when_its_owner_is_killed(weights):

@@ -7,6 +7,8 @@ import os
 import select
 import socket
 import ssl
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -213,6 +215,12 @@ def test_closing_ends_the_calls_in_flight(server, model):
             held = thread.submit(ask)
             gate.wait()
         assert held.exception(60).failure.kind == "transient"
+
+
+def test_a_process_that_never_closes_its_models_still_exits():
+    code = "from redraft.models.pool import *; models = Models(Settings(), 1)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=40)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_an_unusable_proxy_is_fatal(server):
