@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from redraft.checks.measures import sentences
-from redraft.verifier.words import content_words
+from redraft.verifier.words import content_words, refers_back
 
 Size = Callable[[str], int]
 
@@ -22,11 +22,7 @@ _MEASURABLE = 2000
 _BREAKS = tuple(map(re.compile, (r"\},\s?", r"[.!?;]\s", r",\s", r"\s")))
 _FIELD = re.compile(r"(?:[-*•]\s+)?((?:[^:.!?]|\.\w){1,60}): (.+)")
 _HEADING = re.compile(r"^(?:#++\s++)++")
-_REFERS_BACK = re.compile(r"(?:It|Its|He|His|She|Her|They|Their)\b")
-
-
-def refers_back(sentence: str) -> bool:
-    return bool(_REFERS_BACK.match(sentence))
+_NAME = re.compile(r"(?:^|\. )(?i:(?:product[ _])?(?:name|title)|product): (.{1,80}?)\.(?: |$)")
 
 
 def split_to_fit(text: str, limit: int, size: Size) -> Iterator[str]:
@@ -55,47 +51,63 @@ class Passages:
         for index, words in enumerate(self._words):
             for word in words:
                 self._holding[word].append(index)
+        names = {i: m[1] for i, text in enumerate(self._texts) if (m := _NAME.search(text))}
+        self._names = {i: words for i, name in names.items() if (words := content_words(name))}
+        # What the source is about, if it names one thing.
+        self.subject = next(iter(names.values())) if len(names) == 1 else ""
         self.is_short = len(source) <= _MEASURABLE and size(" ".join(self._texts)) <= _PASSAGE
 
     def lacks(self, words: frozenset[str]) -> frozenset[str]:
         return frozenset(word for word in words if word not in self._holding)
 
     def narrow(self, words: frozenset[str], budget: int) -> str:
-        """The fewest passages that hold these words, and the first, which names the subject."""
+        """The fewest passages that hold these words, and the first, which sets the topic."""
         if self.is_short:
-            return self._joined(range(len(self._texts)), budget)
-        return self._joined([*self._covering(words), 0], budget)
+            return self._joined(range(len(self._texts)), budget, set())
+        others = self._about_others(words)
+        return self._joined([*self._covering(words, others), 0], budget, others)
 
     def wide(self, words: frozenset[str], budget: int) -> str:
         """More of the source: a paraphrase shares few words with the passage that supports it."""
-        covering = [*self._covering(words), 0]
+        if self.is_short:
+            return self.narrow(words, budget)
+        others = self._about_others(words)
+        covering = [*self._covering(words, others), 0]
         beside = [index + step for step in (1, -1) for index in covering]
-        likely = self._best(words, _CANDIDATES)
-        return self._joined([*covering, *beside, *likely, *range(_CANDIDATES)], min(budget, _WIDE))
+        wanted = [*covering, *beside, *self._best(words, _CANDIDATES, others), *range(_CANDIDATES)]
+        return self._joined(wanted, min(budget, _WIDE), others)
 
-    def _covering(self, words: frozenset[str]) -> Iterator[int]:
+    def _about_others(self, words: frozenset[str]) -> set[int]:
+        """The records that a claim does not name, if it names any. The model mixes records up."""
+        named = {index for index, name in self._names.items() if name <= words}
+        if not named:
+            return set()
+        rest = words.difference(*(self._names[index] for index in named))
+        return {index for index, name in self._names.items() if not name & rest} - named
+
+    def _covering(self, words: frozenset[str], without: set[int]) -> Iterator[int]:
         for _ in range(_CANDIDATES):
-            if not (best := self._best(words, 1)):
+            if not (best := self._best(words, 1, without)):
                 return
             yield best[0]
             if refers_back(self._texts[best[0]]):
                 yield best[0] - 1
             words = words - self._words[best[0]]
 
-    def _best(self, words: frozenset[str], count: int) -> list[int]:
+    def _best(self, words: frozenset[str], count: int, without: set[int]) -> list[int]:
         """A rare word counts for more."""
         scores: dict[int, float] = defaultdict(float)
         for word in sorted(words - self.lacks(words)):
             weight = math.log(1 + len(self._texts) / len(self._holding[word]))
             for index in self._holding[word]:
                 scores[index] += weight
-        return heapq.nlargest(count, sorted(scores), key=scores.__getitem__)
+        return heapq.nlargest(count, sorted(scores.keys() - without), key=scores.__getitem__)
 
-    def _joined(self, wanted: Iterable[int], budget: int) -> str:
+    def _joined(self, wanted: Iterable[int], budget: int, without: set[int]) -> str:
         """Those that fit, in the source's order."""
         chosen = []
         for index in dict.fromkeys(wanted):
-            if 0 <= index < len(self._texts):
+            if 0 <= index < len(self._texts) and index not in without:
                 size = self._size(" " + self._texts[index])
                 if size <= budget:
                     chosen.append(index)

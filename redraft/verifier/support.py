@@ -10,8 +10,14 @@ from typing import NamedTuple
 from redraft.errors import missing_extra
 from redraft.verifier import scoring
 from redraft.verifier.model import EntailmentModel
-from redraft.verifier.passages import Passages, refers_back, split_to_fit
-from redraft.verifier.words import content_words, spelled_alike
+from redraft.verifier.passages import Passages, split_to_fit
+from redraft.verifier.words import (
+    capitalised,
+    content_words,
+    refers_back,
+    spelled_alike,
+    with_subject,
+)
 
 
 class _Claim(NamedTuple):
@@ -19,7 +25,8 @@ class _Claim(NamedTuple):
 
     sentence: int
     text: str
-    search: frozenset[str]  # the words by which its passages are found
+    named: str  # with its subject in place of "It"
+    words: frozenset[str]  # by which its passages are found
     room: int  # the tokens left for them
 
 
@@ -44,14 +51,14 @@ class Verifier:
         """From 0 to 1 for each sentence of one text, in order. From 0.5 up, it is supported."""
         model = self._loaded()
         passages = Passages(spelled_alike(source), model.size)
-        claims = list(_claims(sentences, model))
-        narrow = {claim: passages.narrow(claim.search, claim.room) for claim in claims}
-        scores = self._scores(narrow, passages, is_excerpt=not passages.is_short)
+        claims = list(_claims(sentences, passages, model))
+        first = {c: (passages.narrow(c.words, c.room), c.text) for c in claims}
+        scores = self._scores(first, passages, is_excerpt=not passages.is_short)
 
-        # A sentence is turned down only after a second look at more of the source.
-        wide = {c: passages.wide(c.search, c.room) for c in claims if scores[c] < 0.5}
-        wide = {claim: premise for claim, premise in wide.items() if premise != narrow[claim]}
-        for claim, score in self._scores(wide, passages, is_excerpt=False).items():
+        # A sentence is turned down only after a second look, where there is more to show.
+        second = {c: (passages.wide(c.words, c.room), c.named) for c in claims if scores[c] < 0.5}
+        second = {claim: pair for claim, pair in second.items() if pair != first[claim]}
+        for claim, score in self._scores(second, passages, is_excerpt=False).items():
             scores[claim] = max(scores[claim], score)
 
         weakest = [1.0] * len(sentences)
@@ -60,12 +67,12 @@ class Verifier:
         return weakest
 
     def _scores(
-        self, premises: dict[_Claim, str], passages: Passages, *, is_excerpt: bool
+        self, pairs: dict[_Claim, tuple[str, str]], passages: Passages, *, is_excerpt: bool
     ) -> dict[_Claim, float]:
         # Shown no premise, the model would answer from what it believes about the world.
-        scores = dict.fromkeys(premises, 0.0)
-        asked = [claim for claim, premise in premises.items() if premise]
-        answers = self._loaded().ask([(premises[claim], claim.text) for claim in asked])
+        scores = dict.fromkeys(pairs, 0.0)
+        asked = [claim for claim, (premise, _) in pairs.items() if premise]
+        answers = self._loaded().ask([pairs[claim] for claim in asked])
         for claim, answer in zip(asked, answers, strict=True):
             odds = answer.log_odds
             if scoring.is_calibrated(self.name):
@@ -83,12 +90,22 @@ class Verifier:
             return self._model
 
 
-def _claims(sentences: Sequence[str], model: EntailmentModel) -> Iterator[_Claim]:
-    subject: frozenset[str] = frozenset()
+def _claims(
+    sentences: Sequence[str], passages: Passages, model: EntailmentModel
+) -> Iterator[_Claim]:
+    subject = passages.subject
     for index, sentence in enumerate(sentences):
-        # "It costs 39 EUR" needs the passages about whatever "it" is.
-        carried = subject if refers_back(sentence) else frozenset()
         for text in split_to_fit(spelled_alike(sentence), model.window // 3, model.size):
-            room = model.window - model.size(text)
-            yield _Claim(index, text, content_words(text) | carried, room)
-        subject = carried or content_words(" ".join(sentence.split()[:4]))
+            named = with_subject(text, subject)
+            room = model.window - max(model.size(text), model.size(named))
+            yield _Claim(index, text, named, content_words(named), room)
+        if not (passages.subject or refers_back(sentence)):
+            subject = _first_name(sentence, passages) or subject
+
+
+def _first_name(sentence: str, passages: Passages) -> str:
+    """The first that the source knows: the best guess at what a later "It" means."""
+    for name in capitalised(sentence[:100]):
+        if (words := content_words(name)) and not passages.lacks(words):
+            return name
+    return ""

@@ -18,6 +18,25 @@ _GRAMMAR = frozenset(
 _ISO_DATE = re.compile(r"(?<![\w-])(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T|\b)")
 _PRICE = re.compile(r"([€£]) ?(\d++(?:[.,]\d++)*+)|(?<=\d) ?([€£])")
 _CURRENCIES = {"€": "EUR", "£": "GBP"}
+_PRONOUN = re.compile(r"(?:(Its|His|Her|Their)|It|He|She|They)\b")
+_CAPITALS = re.compile(r"\b[A-Z][\w-]*+(?: [A-Z\d][\w-]*+)*+")
+
+
+def refers_back(sentence: str) -> bool:
+    return bool(_PRONOUN.match(sentence))
+
+
+def with_subject(sentence: str, subject: str) -> str:
+    """With the subject in place of an opening "It" or "Its"."""
+    pronoun = _PRONOUN.match(sentence)
+    if not (pronoun and subject):
+        return sentence
+    return subject + ("'s" if pronoun[1] else "") + sentence[pronoun.end() :]
+
+
+def capitalised(sentence: str) -> list[str]:
+    """Each run of capitalised words: the names, and the sentence's first word."""
+    return _CAPITALS.findall(sentence)
 
 
 def spelled_alike(text: str) -> str:
