@@ -16,10 +16,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 MAKEOVERRIDES =
 ifeq ($(value TASK),)
 override TASK := Explain database indexing to a 10 year old in exactly 4 short lines
-CHECKS := --lines 4
 else
 override TASK := $(value TASK)
-CHECKS :=
 endif
 export TASK
 
@@ -31,7 +29,7 @@ run: $(VENV)/.base
 		&& $(BIN)/python -m redraft.cli.needs_local $(ARGS); then \
 		echo "Installing the local model's libraries." >&2 \
 		&& $(INSTALL) -e '.[local]' >&2 && touch $(VENV)/.local; fi
-	@$(BIN)/redraft run $(CHECKS) $(ARGS) -- "$$TASK"
+	@$(BIN)/redraft run $(ARGS) -- "$$TASK"
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 4 --dist loadfile $(ARGS)

@@ -25,13 +25,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Print a seeded sample of short tasks.")
     parser.add_argument("tasks", type=Path, help="JSON Lines of task and checks")
     parser.add_argument("--size", type=int, default=60)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--rest", action="store_true", help="print the others, to tune on")
     options = parser.parse_args()
     tasks = [json.loads(line) for line in options.tasks.read_bytes().splitlines() if line.strip()]
     eligible = list(filter(is_short, tasks))
     if not 0 < options.size <= len(eligible):
         parser.error(f"--size is {options.size}; give 1 to {len(eligible)}, the eligible tasks")
-    for task in random.Random(options.seed).sample(eligible, options.size):
+    sample = random.Random(options.seed).sample(eligible, options.size)
+    for task in [task for task in eligible if task not in sample] if options.rest else sample:
         print(json.dumps({name: task[name] for name in ("key", "task", "checks") if name in task}))
 
 

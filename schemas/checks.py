@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
 
-from redraft.schemas.base import Given
+from redraft.schemas.base import Given, added
 
 Count = Annotated[int, Field(ge=0)]
 Text = Annotated[str, Field(min_length=1)]
@@ -16,6 +16,8 @@ class LengthCheck(Given):
     unit: Unit
     min: Count | None = None
     max: Count | None = None
+    markup: Literal["html", "markdown"] | None = added(None)
+    """Count what a reader sees of it."""
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
@@ -41,6 +43,8 @@ class ContainsCheck(_Counted):
     max: Count | None = None
     whole_words: bool = True
     case_sensitive: bool = False
+    forms: Text | None = added(None)
+    """A language, whose inflections of each term count too."""
 
 
 class ExcludesCheck(Given):
@@ -48,6 +52,8 @@ class ExcludesCheck(Given):
     terms: list[Text] = Field(min_length=1)
     whole_words: bool = True
     case_sensitive: bool = False
+    forms: Text | None = added(None)
+    """A language, whose inflections of each term count too."""
 
 
 class EdgeCheck(Given):
@@ -93,7 +99,10 @@ class CitationsCheck(Given):
 
 
 class CustomCheck(Given):
-    """A type added through the `redraft.checks` entry point. Its other fields are its options."""
+    """Any type beyond those above, built in or a plugin. Its class declares its options.
+
+    It stays open here because only the workers know whether a plugin of theirs has the name.
+    """
 
     model_config = ConfigDict(extra="allow")
 

@@ -86,6 +86,8 @@ class Recipe(Given):
     limits: Limits = Field(default_factory=Limits)
     clean: bool = added(True)
     """Fail a model's reply that is not the text asked for, if anything else judges it."""
+    shape: bool = added(True)
+    """Hold replies to the checks' rules of form by a grammar, where the model takes one."""
     infer_checks: bool = added(False)
     """Turn a count that the task demands into a `length` check, when the run is created."""
 
@@ -101,6 +103,23 @@ class Recipe(Given):
                 f"{self.writer.output!r}; they must be the same, so leave the refiner's out"
             )
         return self
+
+    @property
+    def check_lists(self) -> dict[str, list[Check]]:
+        """By the field that holds them."""
+        return {"checks": self.checks} | (
+            {"compose.checks": self.compose.checks} if self.compose else {}
+        )
+
+    @property
+    def final_checks(self) -> list[Check]:
+        """Those on the text that the caller gets."""
+        return self.compose.checks if self.compose else self.checks
+
+    @property
+    def cleans(self) -> bool:
+        """Whether `clean` applies without being named."""
+        return self.clean and bool(self.critics or any(self.check_lists.values()))
 
     @property
     def rewriter(self) -> Writer:

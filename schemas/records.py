@@ -49,6 +49,8 @@ class Brief(Made):
     inputs: dict[str, JsonValue] = Field(default_factory=dict)
     webhook_url: str | None = None
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    inferred: list[str] = Field(default_factory=list)
+    """Each check that was inferred from the task, in words."""
 
 
 class StoredTurn(Made):

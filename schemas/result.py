@@ -119,6 +119,11 @@ class Review(Made):
     """From `grounded`, passed or not: the weakest sentence's support, from 0 to 1."""
 
     @property
+    def check_name(self) -> str:
+        """The same for every review that one check of a run makes."""
+        return f"{self.source} {self.check}"
+
+    @property
     def faults(self) -> list[str]:
         """What it found unmet, as the Result words it."""
         if self.passed or self.kind == "repeat":
@@ -183,6 +188,8 @@ class RunSummary(Result):
 
 
 class FullRun(RunSummary):
+    inferred: list[str] = Field(default_factory=list)
+    """Each check that was inferred from the task, in words."""
     drafts: list[Draft]
     composed: list[Draft]
     """Each text that `compose` wrote, with its checks."""

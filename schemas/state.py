@@ -12,18 +12,50 @@ from redraft.schemas.calls import FailureKind
 from redraft.schemas.request import Priority
 from redraft.schemas.result import OPEN_STATUSES, Reason, Review, Status, Usage, WaitKind
 
-StepKind = Literal["plan", "draft", "critique", "refine", "act", "compose", "deliver", "respond"]
-WRITING: tuple[StepKind, ...] = ("draft", "refine")
-NOTICES: tuple[StepKind, ...] = ("deliver", "respond")
-"""Steps that tell the outside about a run. They are outside its budget and outlive its ending."""
+StepKind = Literal[
+    "plan", "draft", "verify", "critique", "refine", "act", "compose", "deliver", "respond"
+]
+
+
+class Traits(NamedTuple):
+    """What the engine needs to know about one kind of step."""
+
+    calls: Literal["model", "tool"] | None
+    """What it calls, which is charged against `max_steps`. None for a step that is free."""
+    doing: str = ""
+    """For a person who is watching."""
+    writes: bool = False
+    notice: bool = False
+    """It tells the outside about a run, and so outlives the run's ending."""
+
+
+STEPS: dict[StepKind, Traits] = {
+    "plan": Traits("model", "Planning"),
+    "draft": Traits("model", "Writing draft {iteration}", writes=True),
+    "verify": Traits(None, "Verifying draft {iteration}"),
+    "critique": Traits("model", "Reviewing draft {iteration}"),
+    "refine": Traits("model", "Writing draft {iteration}", writes=True),
+    "act": Traits("tool", "Calling {tool}"),
+    "compose": Traits("model", "Composing the final text"),
+    "deliver": Traits(None, notice=True),
+    "respond": Traits(None, notice=True),
+}
+WRITING = tuple(kind for kind, traits in STEPS.items() if traits.writes)
+NOTICES = tuple(kind for kind, traits in STEPS.items() if traits.notice)
 
 # Lanes are Celery priorities: the lowest number goes first.
 INTERACTIVE, UNDER_WAY, NEW_BATCH = 0, 3, 6
 LANES = {INTERACTIVE: "interactive", UNDER_WAY: "under_way", NEW_BATCH: "new_batch"}
 
 
+# What a later release adds to a run must survive this one's commits.
+_KEEP_UNKNOWN = ConfigDict(defer_build=True, extra="allow")
+
+
 class Rules(Made):
     """What the dispatcher needs of the recipe and the request, fixed at creation."""
+
+    model_config = _KEEP_UNKNOWN
 
     max_iterations: int
     max_repeats: int
@@ -55,13 +87,13 @@ class Problem(Made):
 class Step(BaseModel):
     """Work that is due or under way. It leaves the run when its outcome is committed."""
 
-    model_config = ConfigDict(defer_build=True)
+    model_config = _KEEP_UNKNOWN
 
     id: int
     kind: StepKind
     iteration: int
     index: int = 0
-    """Which critic, tool call, webhook or caller."""
+    """Which critic, tool call, webhook, caller or composed text."""
     lane: int
     parent: str | None = None
     """The Celery task that led to this one."""
@@ -87,6 +119,18 @@ class Standing(NamedTuple):
     margin: int = 0
     """The weakest critic's score less its bar."""
     mean_score: float = 0.0
+
+
+class Shortfall(NamedTuple):
+    """How one draft failed its checks. Apart from Standing, whose length format 1 fixes."""
+
+    iteration: int
+    gaps: dict[str, float]
+    """By each failed check's type and number."""
+    estimates: int
+    """How many of those a person may overrule."""
+    non_answer: bool
+    """`clean` is one of them."""
 
 
 class PendingCall(Made):
@@ -125,7 +169,7 @@ class Row(Made):
 
 
 class Run(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+    model_config = _KEEP_UNKNOWN
 
     format: int = FORMAT_VERSION
     id: str
@@ -156,6 +200,7 @@ class Run(BaseModel):
 
     iteration: int = 1
     drafts: list[Standing] = Field(default_factory=list)
+    shortfalls: list[Shortfall] = Field(default_factory=list)
     reviews: list[Review] = Field(default_factory=list)
     """Of the latest draft."""
     base: int | None = None
@@ -180,6 +225,8 @@ class Run(BaseModel):
     closing: Reason | None = None
     """How the loop came out, while compose and approval are still to come."""
     composed: int = 0
+    recomposing: bool = False
+    """The composed text being verified is the one rewrite that it gets."""
     wait: Wait | None = None
     replies: int = 0
     guidance: list[int] = Field(default_factory=list)
@@ -211,6 +258,13 @@ class Run(BaseModel):
     def step(self, step_id: int, ticket: int) -> Step | None:
         return next((s for s in self.steps if s.id == step_id and s.ticket == ticket), None)
 
+    def shortfall(self, iteration: int) -> Shortfall | None:
+        """None if the draft failed no check, or a release that kept none judged it."""
+        return next((each for each in self.shortfalls if each.iteration == iteration), None)
+
+    def call_of(self, step: Step) -> Literal["model", "tool"] | None:
+        """What the step calls. Judging a caller's own draft calls nothing."""
+        return None if step.kind == "draft" and self.rules.given_draft else STEPS[step.kind].calls
+
     def is_free(self, step: Step) -> bool:
-        """Whether the step makes no model or tool call, and so is not charged."""
-        return step.kind in NOTICES or (step.kind == "draft" and self.rules.given_draft)
+        return self.call_of(step) is None

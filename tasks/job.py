@@ -1,87 +1,87 @@
 """One claimed step, with what it needs to make its call."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from redraft.checks import tidy
+from redraft.checks import Evidence, shape_of
+from redraft.checks.wrappers import without_reasoning
 from redraft.dispatcher.signals import Outcome
 from redraft.errors import CallFailed
 from redraft.models.names import Target
 from redraft.schemas import records as r
-from redraft.schemas.calls import Failure, ModelCall, ModelReply
+from redraft.schemas.calls import Failure, ModelCall, ModelReply, ToolResult
 from redraft.schemas.checks import Check
+from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step
 from redraft.tasks.runtime import Runtime, persist
+from redraft.tasks.slots import Limit
+from redraft.writing.evidence import context_of, evidence_of, tool_results
 from redraft.writing.prompts.context import Context
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Job:
     runtime: Runtime
     app: Any
     run: Run
     step: Step
     records: r.Records
+    role: Role | Critic | None
     target: Target | None
+    shaped: bool = field(default=False, init=False)
+    """A grammar shaped its call."""
 
     @cached_property
     def context(self) -> Context:
-        return Context(
-            recipe=self.runtime.recipe(self.run.recipe_hash).recipe,
-            brief=self.records.get(r.BRIEF),
-            plan=self.records.find(r.PLAN),
-            guidance=[self.records.get(r.REPLY, number) for number in self.run.guidance],
-        )
+        recipe = self.runtime.recipe(self.run.recipe_hash).recipe
+        small = self.target is not None and self.target.profile.small
+        return context_of(recipe, self.run, self.records, small)
 
-    @property
-    def small_model(self) -> bool:
-        """The local one: its replies are short, and its server enforces any schema."""
-        return self.target is not None and self.target.provider == "local"
+    @cached_property
+    def tool_results(self) -> list[ToolResult]:
+        """All of the run's, which do not come with the claim."""
+        names = [r.RESULT(number) for number in range(1, self.run.calls + 1)]
+        records = persist(lambda: self.runtime.store.runs.records(self.run.id, names))
+        return tool_results(self.run, records)
 
-    def read(self, names: Sequence[str]) -> r.Records:
-        """Records beyond those that came with the claim."""
-        return persist(lambda: self.runtime.store.runs.records(self.run.id, names))
+    def evidence(self, findings: Findings | None = None) -> Evidence:
+        verifier = self.runtime.verifier
+        support = verifier.support if verifier else None
+        return evidence_of(self.context, lambda: self.tool_results, findings, support)
 
-    def ask(self, call: ModelCall) -> ModelReply:
-        assert self.target is not None
-        return self.runtime.models.call(self.target, call)
+    def ask(self, call: ModelCall, shape_by: Sequence[Check] = ()) -> ModelReply:
+        """`shape_by` are the checks on a reply that will be the text itself."""
+        assert self.target is not None and self.role is not None
+        changes: dict[str, Any] = {"params": self.role.params}
+        if shape_by and self.target.profile.grammar and self.context.recipe.shape:
+            shape = shape_of(shape_by)
+            changes |= {"grammar": shape.grammar(), "response_schema": shape.json_schema}
+            self.shaped = bool(changes["grammar"] or shape.json_schema)
+        return self.runtime.models.call(self.target, call.model_copy(update=changes))
 
 
 class Work(NamedTuple):
-    """One kind of step."""
+    """How a worker does one kind of step."""
 
     perform: Callable[[Job], Outcome]
     reads: Callable[[Run, Step], list[str]]
     """The records that it needs, which are read in the same round trip as its claim."""
     role: Callable[[Recipe, Run, Step], Role | Critic | None] | None = None
     """Whose model it calls, if any."""
+    limit: Callable[[Runtime, Recipe], Limit] | None = None
+    """How many a worker runs at once, for a step that calls no model."""
 
 
-def context_records(run: Run) -> list[str]:
-    return [r.BRIEF(), *([r.PLAN()] if run.rules.plan else []), *map(r.REPLY, run.guidance)]
-
-
-def parse_reply(reply: ModelReply, read: Callable[[str], T]) -> T:
+def parse_reply(reply: ModelReply, read: Callable[[str], T], brief: str = "") -> T:
     """A reply that cannot be read is a failed attempt, never a draft or a verdict."""
     try:
         if reply.turn.calls:
             raise ValueError("it called a tool, but has none")
-        return read(reply.turn.text)
+        return read(without_reasoning(reply.turn.text, brief))
     except ValueError as error:
         raise CallFailed(Failure(kind="unusable", cause=str(error), spend=reply.spend)) from None
-
-
-def text_of(reply: ModelReply, checks: Sequence[Check]) -> str:
-    """The reply as it is stored. Nothing may be left of it, if it was an empty fence."""
-
-    def read(text: str) -> str:
-        if not (text := tidy(checks, text)):
-            raise ValueError("the reply is empty")
-        return text
-
-    return parse_reply(reply, read)

@@ -1,14 +1,15 @@
 """The steps beside the writer's: `redraft.plan`, `.critique`, `.compose` and `.act`."""
 
-from redraft.checks import run_checks
 from redraft.dispatcher import closing
 from redraft.dispatcher.signals import Acted, Composed, Judged, Outcome, Planned
 from redraft.schemas import records as r
 from redraft.schemas.findings import Findings
 from redraft.schemas.result import ENDINGS, Review
 from redraft.schemas.state import Run, Step
-from redraft.tasks.job import Job, Work, context_records, parse_reply, text_of
+from redraft.tasks.checking import checked, text_of
+from redraft.tasks.job import Job, Work, parse_reply
 from redraft.writing import parsing, research
+from redraft.writing.evidence import context_records
 from redraft.writing.prompts import research as research_prompts
 from redraft.writing.prompts import roles
 from redraft.writing.research import guided
@@ -17,12 +18,9 @@ from redraft.writing.research import guided
 def _plan(job: Job) -> Outcome:
     recipe = job.context.recipe
     assert recipe.plan is not None
-    researching, problem = recipe.writer.output == "findings", job.step.problem
-    if researching:
-        call = research_prompts.plan_call(job.context, recipe.plan, problem, job.small_model)
-    else:
-        call = roles.plan_call(job.context, recipe.plan, problem)
-    reply = job.ask(call)
+    researching = recipe.writer.output == "findings"
+    prompts = research_prompts if researching else roles
+    reply = job.ask(prompts.plan_call(job.context, recipe.plan, job.step.problem))
     plan = parse_reply(reply, lambda text: parsing.read_plan(text, researching))
     return Planned(plan, spend=reply.spend)
 
@@ -50,26 +48,25 @@ def _compose(job: Job) -> Outcome:
     if context.recipe.writer.output == "findings":
         findings = Findings.read(material)
         material = research.material(findings)
-    failed = records.find(r.COMPOSED, job.step.index)
+    failed, problem = records.find(r.COMPOSED, job.step.index), job.step.problem
     role, checks = context.recipe.compose, context.compose_checks
-    problem = job.step.problem
-    as_json = any(check.type == "json" for check in checks)
-    if findings is not None and job.small_model and not as_json:
-        call = research_prompts.guided_compose_call(context, role, findings, failed, problem)
+    # Code adds to a report in prose, so the reply alone is not the text that the checks see.
+    cited = None if any(check.type == "json" for check in checks) else findings
+    if cited is not None and context.small:
+        call = research_prompts.guided_compose_call(context, role, cited, failed, problem)
     else:
         call = roles.compose_call(context, role, material, reviews, failed, problem)
-    reply = job.ask(call)
-    text = text_of(reply, checks)
-    if findings is None or as_json:
-        return Composed(text, run_checks(checks, text, findings), spend=reply.spend)
-    if job.small_model:
-        text = guided.report(text, findings)
-    text = research.with_sources(text, findings)
-    verdicts = run_checks(checks, text, findings)
-    if run.closing not in closing.PASSED and all(verdict.passed for verdict in verdicts):
+    reply = job.ask(call, checks if cited is None else ())
+    evidence = job.evidence(findings)
+    text = text_of(job, reply, checks, evidence)
+    if cited is not None:
+        text = research.with_sources(guided.report(text, cited) if context.small else text, cited)
+    verdicts, pending = checked(job, checks, text, evidence)
+    passed = all(verdict.passed for verdict in verdicts)
+    if cited is not None and passed and run.closing not in closing.PASSED:
         # Added by code, so that a report written at a limit cannot leave its gaps out.
         text = research.with_gaps(text, _gaps(run, reviews))
-    return Composed(text, verdicts, spend=reply.spend)
+    return Composed(text, verdicts, pending, spend=reply.spend)
 
 
 def _gaps(run: Run, reviews: list[Review]) -> list[str]:

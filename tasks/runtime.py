@@ -17,7 +17,9 @@ from redraft.service.admission.catalog import catalog_of
 from redraft.settings import Settings
 from redraft.store import Store
 from redraft.tasks.leases import Leases
+from redraft.tasks.slots import Slots
 from redraft.tools.toolbox import Toolbox
+from redraft.verifier import Verifier
 
 T = TypeVar("T")
 log = logging.getLogger("redraft")
@@ -38,6 +40,8 @@ class Runtime:
         self.models = Models(settings, slots)
         self.tools = Toolbox(settings)
         self.leases = Leases(self.store, settings)
+        self.limited = Slots(self.store)
+        self.verifier = Verifier(name) if (name := self.catalog.verifier) else None
         self.wake_sweeper: Callable[[], None] = lambda: None
         self.redis_is_away = False
         self.recipe = lru_cache(256)(self._recipe)

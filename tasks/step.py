@@ -14,16 +14,19 @@ from redraft.models.names import Target
 from redraft.schemas.base import MESSAGE_FORMAT
 from redraft.schemas.calls import Failure
 from redraft.schemas.message import StepMessage
+from redraft.schemas.recipe import Critic, Role
 from redraft.schemas.state import NOTICES, Run, Step, StepKind
 from redraft.store.runs import Claimed, Gate
-from redraft.tasks import callers, roles, webhooks, writing
+from redraft.tasks import callers, roles, verifying, webhooks, writing
 from redraft.tasks.job import Job, Work
 from redraft.tasks.runtime import Runtime, log, persist
+from redraft.tasks.slots import Limit
 
 WORK: dict[StepKind, Work] = {
     "plan": roles.PLAN,
     "draft": writing.WRITE,
     "refine": writing.WRITE,
+    "verify": verifying.VERIFY,
     "critique": roles.CRITIQUE,
     "act": roles.ACT,
     "compose": roles.COMPOSE,
@@ -92,18 +95,23 @@ def _run(app: Any, runtime: Runtime, given: _Arguments) -> str:
         return _attempt(app, runtime, given, claim)
     finally:
         runtime.leases.end_isolation(claim.owner)
+        if runtime.limited.release(claim.owner):
+            runtime.wake_sweeper()
 
 
 def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim) -> str:
-    claimed, target = persist(lambda: _claim(runtime, given, claim))
+    claimed, role, target = persist(lambda: _claim(runtime, given, claim))
     if isinstance(claimed, str):
         return claimed
     run, step, taken = claimed.stored.run, claimed.step, claimed
     message = StepMessage.of(run, step)
     with runtime.leases.holding(message):
         started = time.monotonic()
-        outcome = _perform(Job(runtime, app, run, step, claimed.records, target))
-        outcome = replace(outcome, step=step.id, ticket=step.ticket, owner=step.owner)
+        job = Job(runtime, app, run, step, claimed.records, role, target)
+        outcome = _perform(job)
+        outcome = replace(
+            outcome, step=step.id, ticket=step.ticket, owner=step.owner, shaped=job.shaped
+        )
         seconds = time.monotonic() - started
         runtime.leases.until_committed(message)
         after = persist(lambda: runtime.store.runs.finish(taken, outcome, _gate(target), seconds))
@@ -112,21 +120,31 @@ def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim
 
 def _claim(
     runtime: Runtime, given: _Arguments, claim: signals.Claim
-) -> tuple[Claimed | str, Target | None]:
+) -> tuple[Claimed | str, Role | Critic | None, Target | None]:
     stored = runtime.store.runs.load_for(given.run_id, given.step, given.ticket)
     run, step = stored.run, stored.run.step(given.step, given.ticket)
     if step is None:
-        return "dropped: stale", None
+        return "dropped: stale", None, None
     if _is_suspect(step) and not runtime.leases.isolate(claim.owner):
         runtime.store.due.postpone(StepMessage.of(run, step), 1)
-        return "waiting its turn", None
-    work, target = WORK[step.kind], None
-    if work.role is not None:
+        return "waiting its turn", None, None
+    work, role, target, limit = WORK[step.kind], None, None, None
+    if work.role or work.limit:
         recipe, refusal = runtime.recipe(run.recipe_hash)
         if refusal:
             claim = replace(claim, refusal=refusal)
-        elif role := work.role(recipe, run, step):
+        elif work.limit:
+            limit = work.limit(runtime, recipe)
+        elif work.role and (role := work.role(recipe, run, step)):
             target = runtime.target(role.model)
+            limit = Limit(target.key, most) if (most := target.profile.calls_at_once) else None
+    unclaimed = step.owner in (None, claim.owner)
+    if (
+        limit
+        and unclaimed
+        and not runtime.limited.take(limit, claim.owner, StepMessage.of(run, step))
+    ):
+        return "waiting its turn", None, None
     claimed = runtime.store.runs.claim(
         stored,
         claim,
@@ -137,7 +155,7 @@ def _claim(
     )
     if isinstance(claimed, str):
         runtime.wake_sweeper()
-    return claimed, target
+    return claimed, role, target
 
 
 def _is_suspect(step: Step) -> bool:
@@ -176,9 +194,10 @@ def _summary(step: Step, outcome: signals.Outcome, run: Run) -> str:
             said = f"attempt failed: {outcome.failure.kind}"
         case signals.Judged():
             said = f"score {outcome.verdict.score}"
-        case signals.Drafted() | signals.Composed():
+        case signals.Drafted() | signals.Composed() | signals.Verified():
             failed = sum(not review.passed for review in outcome.reviews)
-            said = f"{failed} of {len(outcome.reviews)} checks failed" if failed else "written"
+            passed = "verified" if isinstance(outcome, signals.Verified) else "written"
+            said = f"{failed} of {len(outcome.reviews)} checks failed" if failed else passed
         case signals.Proposed():
             said = f"tool calls proposed: {len(outcome.vetted)}"
         case _:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from redraft.checks import run_checks, schema_errors, tidy
+from redraft.checks import schema_errors, tidy
+from redraft.checks.running import run_quick_checks
 from redraft.dispatcher import budget, policy
 from redraft.dispatcher.signals import Drafted, Outcome, Proposed, Vetted
 from redraft.schemas import records as r
 from redraft.schemas.calls import (
     ModelCall,
     ModelReply,
-    Spend,
     ToolCall,
     ToolSpec,
     ToolTurn,
@@ -18,31 +18,27 @@ from redraft.schemas.calls import (
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe, Writer
 from redraft.schemas.state import Run, Step
-from redraft.tasks.job import Job, Work, context_records, parse_reply, text_of
+from redraft.tasks.checking import checked, claims_verifier, text_of
+from redraft.tasks.job import Job, Work, parse_reply
+from redraft.template import placeholders
 from redraft.writing import parsing, research
+from redraft.writing.evidence import context_records
 from redraft.writing.prompts import exchange, writer
 from redraft.writing.prompts import research as research_prompts
 from redraft.writing.research import guided
 
 RECALLED_CALLS = 8
-DROPPED_SHOWN = 10
-
-
-def _writer(recipe: Recipe, run: Run) -> Writer:
-    return recipe.writer if run.iteration == 1 or _anew(run) else recipe.rewriter
-
-
-def _anew(run: Run) -> bool:
-    return run.fresh and not run.rules.given_draft
 
 
 def _role(recipe: Recipe, run: Run, step: Step) -> Writer | None:
-    return None if run.is_free(step) else _writer(recipe, run)
-
-
-def _shown(run: Run) -> int | None:
-    """The draft to revise. A fresh start keeps only the caller's own."""
-    return None if _anew(run) else 1 if run.fresh else run.base
+    if run.is_free(step):
+        return None
+    if policy.writing_role(run) == "writer":
+        return recipe.writer
+    refiner = recipe.rewriter
+    if policy.draft_to_revise(run) is None and "draft" in placeholders(refiner.prompt or ""):
+        return refiner.model_copy(update={"prompt": recipe.writer.prompt})  # it has none to show
+    return refiner
 
 
 def _recalled(run: Run) -> range:
@@ -54,7 +50,7 @@ def _reads(run: Run, step: Step) -> list[str]:
     if run.is_free(step):
         return [*names, r.DRAFT(1)]
     if run.base is not None:
-        drafts = {len(run.drafts), _shown(run) or len(run.drafts)}
+        drafts = {len(run.drafts), policy.draft_to_revise(run) or len(run.drafts)}
         names += [r.REVIEWS(run.base), *map(r.DRAFT, drafts)]
     names += map(r.TURN, range(run.first_turn, run.turns + 1))
     names += map(r.CALL, _recalled(run))
@@ -63,18 +59,23 @@ def _reads(run: Run, step: Step) -> list[str]:
 
 
 def _write(job: Job) -> Outcome:
-    if job.run.is_free(job.step):
-        return _drafted(job, tidy(job.context.checks, job.records.get(r.DRAFT, 1)), None)
-    role = _writer(job.context.recipe, job.run)
+    checks, role, evidence = job.context.checks, job.role, job.evidence()
+    if not isinstance(role, Writer):  # the caller's own draft
+        text = tidy(checks, job.records.get(r.DRAFT, 1))
+        reviews, pending = run_quick_checks(checks, text, evidence)
+        return Drafted(text, reviews, pending=pending)
     tools = job.runtime.tools.specs(role.tools) if role.tools else []
     asking = [exchange.ASK] if role.can_ask else []
-    reply = job.ask(_call(job, role, tools, asking))
+    plain_text = role.output == "text" and not tools and not asking
+    reply = job.ask(_call(job, role, tools, asking), checks if plain_text else ())
     if reply.turn.calls:
         vetted = [_vet(call, tools + asking) for call in reply.turn.calls]
         return Proposed(reply.turn, vetted, spend=reply.spend)
     if role.output == "findings":
         return _merged(job, reply)
-    return _drafted(job, text_of(reply, job.context.checks), reply.spend)
+    text = text_of(job, reply, checks, evidence)
+    reviews, pending = checked(job, checks, text, evidence)
+    return Drafted(text, reviews, pending=pending, spend=reply.spend)
 
 
 def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec]) -> ModelCall:
@@ -85,7 +86,7 @@ def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec])
     if researching and searched and step.problem and step.problem.kind == "unusable":
         offered = []  # only without tools does every provider enforce the schema
     schema = None
-    if researching and job.small_model:
+    if researching and job.context.small:
         subquery, choices = _guidance(job)
         turns = research_prompts.guided_opening(context, role, subquery)
         schema = guided.schema(choices)
@@ -117,10 +118,10 @@ def _guidance(job: Job) -> tuple[str, dict[str, str]]:
 
 
 def _earlier(job: Job) -> writer.Earlier | None:
-    run, shown = job.run, _shown(job.run)
+    run, shown = job.run, policy.draft_to_revise(job.run)
     if run.base is None:
         return None
-    if job.small_model and not policy.worth_showing_a_small_model(run):
+    if job.context.small and not policy.worth_showing_a_small_model(run):
         return writer.Earlier(job.records.get(r.REVIEWS, run.base), None, fresh=True)
     text = job.records.get(r.DRAFT, shown) if shown else None
     return writer.Earlier(job.records.get(r.REVIEWS, run.base), text, run.fresh)
@@ -170,25 +171,20 @@ def _findings(job: Job) -> Findings:
 
 
 def _merged(job: Job, reply: ModelReply) -> Drafted:
-    numbers = range(1, job.run.calls + 1)
-    records = job.read([r.RESULT(number) for number in numbers])
-    outcomes = filter(None, (records.find(r.RESULT, number) for number in numbers))
-    results = [outcome.result for outcome in outcomes if outcome.status == "done"]
-
     def merge(text: str) -> tuple[Findings, list[str]]:
         given = parsing.read_object(text)
-        if job.small_model:
+        if job.context.small:
             given = guided.as_findings(given, *_guidance(job))
-        return research.merge(_findings(job), given, results)
+        return research.merge(_findings(job), given, job.tool_results)
 
     findings, dropped = parse_reply(reply, merge)
-    text = research.render(findings)
-    reviews = run_checks(job.context.checks, text, findings)
-    return Drafted(text, reviews, dropped[:DROPPED_SHOWN], spend=reply.spend)
-
-
-def _drafted(job: Job, text: str, spend: Spend | None) -> Drafted:
-    return Drafted(text, run_checks(job.context.checks, text), spend=spend)
+    text, checks = research.render(findings), job.context.checks
+    # Findings are kept for good, so unsupported ones must go before the other checks count them.
+    unverified = claims_verifier(job) is not None and findings != _findings(job)
+    reviews, pending = (
+        ([], True) if unverified else run_quick_checks(checks, text, job.evidence(findings))
+    )
+    return Drafted(text, reviews, dropped[: research.DROPPED_SHOWN], pending, spend=reply.spend)
 
 
 WRITE = Work(_write, _reads, _role)

@@ -1,16 +1,19 @@
 """Rules decided by code. No network, no files; heavy libraries load on first use."""
 
+from redraft.checks.base import CannotRun, CheckType, Evidence, Unmet
 from redraft.checks.fences import tidy, unfence
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.checks.json_schema import schema_errors
 from redraft.checks.measures import nfc
-from redraft.checks.plugins import CheckType, Unmet, check_types
-from redraft.checks.rules import run_checks
+from redraft.checks.registry import check_types
+from redraft.checks.rules import describe, shape_of
+from redraft.checks.running import run_checks
 from redraft.checks.validation import validate_checks
-from redraft.checks.wording import describe
 
 __all__ = [
+    "CannotRun",
     "CheckType",
+    "Evidence",
     "Unmet",
     "check_placeholders",
     "check_types",
@@ -19,6 +22,7 @@ __all__ = [
     "nfc",
     "run_checks",
     "schema_errors",
+    "shape_of",
     "tidy",
     "unfence",
     "validate_checks",

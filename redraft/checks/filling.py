@@ -3,16 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from redraft.checks import registry
 from redraft.checks.patterns import escape
-from redraft.schemas.checks import (
-    Check,
-    ContainsCheck,
-    CustomCheck,
-    EdgeCheck,
-    ExcludesCheck,
-    JsonCheck,
-    RegexCheck,
-)
+from redraft.schemas.checks import Check, CustomCheck
 from redraft.template import fill, placeholders
 
 
@@ -35,7 +28,7 @@ def fill_checks(checks: Sequence[Check], values: Mapping[str, str]) -> list[Chec
             filled.append(check)
             continue
         fields = _fill(fields, values, str)
-        if isinstance(check, ContainsCheck | ExcludesCheck):
+        if not isinstance(check, CustomCheck) and "terms" in fields:
             fields["terms"] = [term for term in fields["terms"] if term]
         if isinstance(check, CustomCheck) or all(fields.values()):
             filled.append(check.model_copy(update=fields))
@@ -43,18 +36,10 @@ def fill_checks(checks: Sequence[Check], values: Mapping[str, str]) -> list[Chec
 
 
 def _fillable(check: Check) -> dict[str, Any]:
-    match check:
-        case ContainsCheck() | ExcludesCheck():
-            return {"terms": check.terms}
-        case EdgeCheck():
-            return {"text": check.text}
-        case RegexCheck():
-            return {"pattern": check.pattern}
-        case JsonCheck():
-            return {"json_schema": check.json_schema}
-        case CustomCheck():
-            return check.model_extra or {}
-    return {}
+    if isinstance(check, CustomCheck):
+        return check.model_extra or {}
+    kind = registry.class_of(check.type)
+    return {name: getattr(check, name) for name in (kind.templated if kind else ())}
 
 
 def _templates(value: Any) -> Iterator[str]:

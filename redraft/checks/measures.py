@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from itertools import pairwise
 
+from redraft.checks.sentence_ends import sentence_ends
 from redraft.checks.tweet import tweet_weight
 from redraft.schemas.checks import Unit
 
@@ -15,19 +16,15 @@ _UNSPACED = re.compile(f"([{HAN_AND_KANA}])")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 _BULLET = re.compile(r"[-*+–]\s+\S|[•◦▪‣●]\s*\S")
 _LIST_MARKER = re.compile(r"(?:[-*+–•◦▪‣●]|\d{1,3}[.)])\s+")
+_NO_WORD_SPACES = {
+    "Thai": re.compile("[\u0e01-\u0e4e]"),
+    "Lao": re.compile("[\u0e81-\u0ecd]"),
+    "Khmer": re.compile("[\u1780-\u17d3]"),
+    "Burmese": re.compile("[\u1000-\u103f]"),
+}
 _RULE = re.compile(r"[-*_=][-*_= \t]{2,}+")
 _HEADING = re.compile(r"#{1,6}\s")
 _BOLD_TITLE = re.compile(r"\*\*[^*]*[^*.!?]\*\*")
-_STOP = re.compile(r"([.!?…।؟]++)[\"'”’»)\]*_]*+(?:\[\d+\])*+(\s*+)|[。！？]++")
-_LAST_WORD = re.compile(r"[\w.]*$")
-_INITIALS = re.compile(r"(?:[^\W\d_]\.)*[^\W\d_]")
-_TITLES = frozenset(
-    ["mr", "mrs", "ms", "dr", "prof", "st", "mt", "vs", "cf", "e.g", "i.e", "gen", "rev", "capt"]
-)
-_BEFORE_NUMBERS = re.compile(
-    r"no|nr|fig|vol|pp?|ch|sec|ca|approx|est|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
-)
-_OPENER = re.compile(r"(?:The|This|That|These|It|He|She|We|They|You|I|A|But|Then|There|In)\b(?!\.)")
 
 
 def nfc(text: str) -> str:
@@ -40,6 +37,28 @@ def nfc(text: str) -> str:
 def normalise(text: str) -> str:
     """Differences that no reader sees make no difference to a check."""
     return nfc(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def offsets_in(text: str) -> list[int]:
+    """For each position in `normalise(text)`, and its end, the position in `text` itself."""
+    starts = [
+        at
+        for at, character in enumerate(text)
+        if at == 0 or not (_joins(character) or text[at - 1 : at + 1] == "\r\n")
+    ]
+    pieces = pairwise([*starts, len(text)])
+    return [*(a for a, b in pieces for _ in normalise(text[a:b])), len(text)]
+
+
+def _joins(character: str) -> bool:
+    """An accent, or the vowel or last consonant of a Korean syllable."""
+    return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"
+
+
+def uncountable_script(text: str) -> str | None:
+    """The script of a good part of the text, if it takes a dictionary to find its words."""
+    scripts = {} if text.isascii() else _NO_WORD_SPACES
+    return next((n for n, each in scripts.items() if len(each.findall(text)) > len(text) / 5), None)
 
 
 def lines(text: str) -> list[str]:
@@ -56,57 +75,43 @@ def bullets(text: str) -> list[str]:
     return [line for line in lines(text) if _BULLET.match(line) and not _RULE.fullmatch(line)]
 
 
-def paragraphs(text: str) -> list[list[str]]:
-    """The lines of each block between blank lines. Headings and rules belong to none."""
-    blocks: list[list[str]] = [[]]
-    for line in map(str.strip, text.splitlines()):
+def paragraphs(text: str) -> list[list[tuple[int, str]]]:
+    """The lines of each block between blank lines, each with where it starts.
+
+    Headings and rules belong to none.
+    """
+    blocks: list[list[tuple[int, str]]] = [[]]
+    at = 0
+    for whole in text.splitlines(keepends=True):
+        line = whole.strip()
         if line and not _HEADING.match(line) and not _RULE.fullmatch(line):
-            blocks[-1].append(line)
+            blocks[-1].append((at + len(whole) - len(whole.lstrip()), line))
         elif blocks[-1]:
             blocks.append([])
+        at += len(whole)
     found = [block for block in blocks if block]
-    return [b for b in found if len(b) > 1 or not _BOLD_TITLE.fullmatch(b[0])] or found
+    return [b for b in found if len(b) > 1 or not _BOLD_TITLE.fullmatch(b[0][1])] or found
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """A paragraph's or list item's end closes a sentence too; a wrapped line does not."""
+    items: list[tuple[int, int]] = []
+    for block in paragraphs(text):
+        for number, (at, line) in enumerate(block):
+            marker = _LIST_MARKER.match(line)
+            start = at + marker.end() if marker else items.pop()[0] if number else at
+            items.append((start, at + len(line)))
+    spans = []
+    for start, end in items:
+        item = text[start:end]
+        for a, b in pairwise([0, *sentence_ends(item), len(item)]):
+            if _ALPHANUMERIC.search(piece := item[a:b]):
+                spans.append((start + b - len(piece.lstrip()), start + a + len(piece.rstrip())))
+    return spans
 
 
 def sentences(text: str) -> list[str]:
-    """A paragraph's or list item's end closes a sentence too; a wrapped line does not."""
-    found: list[str] = []
-    for block in paragraphs(text):
-        items: list[list[str]] = [[]]
-        for line in block:
-            if marker := _LIST_MARKER.match(line):
-                items.append([line[marker.end() :]])
-            else:
-                items[-1].append(line)
-        for item in items:
-            found += filter(_ALPHANUMERIC.search, _split_sentences(" ".join(item)))
-    return found
-
-
-def _split_sentences(text: str) -> Iterator[str]:
-    start = 0
-    for stop in _STOP.finditer(text):
-        if stop[1] is None or (stop[2] and _ends_sentence(text, stop)):
-            yield text[start : stop.end()].strip()
-            start = stop.end()
-    yield text[start:].strip()
-
-
-def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
-    following = text[stop.end() : stop.end() + 1]
-    if stop[1] != ".":
-        # "Really?" she asked; well... maybe. A bare ? or ! ends one even in lower-case text.
-        bare = stop.end(1) == stop.start(2) and stop[1][-1] not in ".…"
-        return bare or not following.islower()
-    before = _LAST_WORD.search(text, max(0, stop.start() - 12), stop.start())
-    word = before[0] if before else ""
-    if word.lower() in _TITLES:
-        return False
-    if following.isdigit() and _BEFORE_NUMBERS.fullmatch(word.lower()):
-        return False
-    if _INITIALS.fullmatch(word) and (len(word) > 1 or word.isupper()):
-        return bool(_OPENER.match(text, stop.end()))
-    return not (following.islower() and word.lower() in ("etc", "inc", "ltd", "co", "jr", "al"))
+    return [" ".join(text[start:end].split()) for start, end in sentence_spans(text)]
 
 
 def measure(unit: Unit, text: str) -> int:

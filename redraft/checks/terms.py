@@ -2,39 +2,100 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from redraft.checks.cpu_budget import spend
 from redraft.checks.measures import HAN_AND_KANA, normalise
+from redraft.checks.visible import readings
 
-_APOSTROPHE = re.compile(r"[’ʼ]")
-_FIXED_SPACE = re.compile(r"[\u00a0\u202f\u2009]")
+_TWINS = {
+    "'": "’ʼ",
+    " ": "\u00a0\u202f\u2009",
+    "-": "\u2010\u2011\u2012–−",
+    "": "\u00ad\u200b\u2060\ufeff",
+}
+_PLAIN = {ord(mark): plain for plain, marks in _TWINS.items() for mark in marks}
+_STYLED = re.compile("[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff]+")
+_WRAPPED = re.compile(r"[ \t]++(?:\n[ \t]*+(?!\n))?|(?<!\n)\n[ \t]*+(?!\n)")
+_WORD = re.compile(r"[^\W\d_]{1,60}")
 # Scripts that put no space between words (or, in Korean, before a particle).
 _NO_BOUNDARIES = re.compile(f"[{HAN_AND_KANA}\u30fc\u0e00-\u0eff\u1780-\u17ff\uac00-\ud7a3]")
 
+STEMMERS = {
+    "ar": "arabic", "ca": "catalan", "cs": "czech", "da": "danish", "de": "german", "el": "greek",
+    "en": "english", "eo": "esperanto", "es": "spanish", "et": "estonian", "eu": "basque",
+    "fa": "persian", "fi": "finnish", "fr": "french", "ga": "irish", "hi": "hindi",
+    "hu": "hungarian", "hy": "armenian", "id": "indonesian", "it": "italian", "lt": "lithuanian",
+    "ne": "nepali", "nl": "dutch", "no": "norwegian", "pl": "polish", "pt": "portuguese",
+    "ro": "romanian", "ru": "russian", "sr": "serbian", "st": "sesotho", "sv": "swedish",
+    "ta": "tamil", "tr": "turkish", "yi": "yiddish",
+}  # fmt: skip
+
 
 def comparable(text: str, case_sensitive: bool, plain: bool = True) -> str:
-    """With `plain`, a curly apostrophe and a no-break space are their keyboard twins."""
+    """With `plain`, typographic marks and styled letters are their keyboard twins."""
     text = normalise(text)
     if plain and not text.isascii():
-        text = _FIXED_SPACE.sub(" ", _APOSTROPHE.sub("'", text))
-    return text if case_sensitive else text.casefold()
+        text = _STYLED.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text.translate(_PLAIN))
+    return text if case_sensitive else text.replace("İ", "i").casefold()
 
 
 def count_terms(
-    terms: list[str], text: str, case_sensitive: bool, whole_words: bool
+    terms: list[str], text: str, case_sensitive: bool, whole_words: bool, forms: str | None = None
 ) -> dict[str, int]:
-    texts = {plain: comparable(text, case_sensitive, plain) for plain in (True, False)}
-    counts = {}
-    for term in terms:
-        plain = any(map(str.isalnum, term))  # so that a check can ban such a character itself
-        wanted = comparable(term, case_sensitive, plain)
-        counts[term] = _occurrences(wanted, texts[plain], whole_words)
+    """For each term, the most that any reading of the text has."""
+    counts = dict.fromkeys(terms, 0)
+    # A term with no letter or digit is a mark, which is looked for exactly as it is.
+    marks = [term for term in terms if not any(map(str.isalnum, term))]
+    words = [term for term in terms if any(map(str.isalnum, term))]
+    for reading in readings(text):
+        for group, plain in ((marks, False), (words, True)):
+            for fold in _folds(group, reading, case_sensitive, plain, forms) if group else ():
+                folded = fold(reading)
+                for term in group:
+                    counts[term] = max(counts[term], _occurrences(fold(term), folded, whole_words))
     return counts
+
+
+def stemmer(language: str) -> Callable[[str], str]:
+    """Gives a text with each word cut to its stem. Not safe across threads."""
+    import snowballstemmer
+
+    stem = cache(snowballstemmer.stemmer(STEMMERS.get(language, language)).stemWord)
+
+    def stemmed(word: re.Match[str]) -> str:
+        spend()
+        return str(stem(word[0]))
+
+    return lambda text: _WORD.sub(stemmed, text)
+
+
+def _folds(
+    terms: list[str], text: str, case_sensitive: bool, plain: bool, forms: str | None
+) -> Iterator[Callable[[str], str]]:
+    """Each way of making a term and the text alike."""
+
+    def fold(given: str) -> str:
+        return comparable(given, case_sensitive, plain)
+
+    yield fold
+    if not plain:
+        return
+    if any(" " in term for term in terms):
+        yield lambda given: _WRAPPED.sub(" ", fold(given))
+    if not case_sensitive and any("ı" in each for each in (text, *terms)):
+        yield lambda given: fold(given.replace("I", "ı"))  # as Turkish has it
+    if forms:
+        stem = stemmer(forms)
+        yield lambda given: stem(_WRAPPED.sub(" ", fold(given)))
 
 
 def _occurrences(term: str, text: str, whole_words: bool) -> int:
     """Both are `comparable` already. Occurrences do not overlap."""
     spend()
+    if not term:
+        return 0
     bind_start = whole_words and _in_word(term[0])
     bind_end = whole_words and _in_word(term[-1])
     if not (bind_start or bind_end):

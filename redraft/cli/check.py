@@ -1,11 +1,19 @@
-"""`redraft check`. It needs no model and no Redis, and imports neither."""
+"""`redraft check`. It needs no Redis and no provider, and imports neither."""
 
 import sys
 from typing import Annotated
 
 import typer
 
-from redraft.checks import check_placeholders, fill_checks, run_checks, validate_checks
+from redraft.checks import (
+    Evidence,
+    check_placeholders,
+    fill_checks,
+    registry,
+    run_checks,
+    tidy,
+    validate_checks,
+)
 from redraft.cli import options, render
 from redraft.cli.terminal import emit, emit_json, say
 from redraft.errors import InvalidRequest
@@ -40,21 +48,35 @@ def check(
     validate_checks(checks)
     if file == "-" and sys.stdin and sys.stdin.isatty():
         say("Type the text, then Ctrl-D.", "dim")
-    reviews = run_checks(checks, options.read_file(file))
+    text = tidy(checks, options.read_file(file))
+    reviews = run_checks(checks, text, _evidence(checks, values))
     if as_json:
         emit_json(reviews)
     else:
         for each, review in zip(checks, reviews, strict=True):
             worded = review.model_copy(update={"feedback": review.feedback or render.rule(each)})
-            render.review(emit, worded, indent="")
+            render.review(emit, worded, indent="", text=text)
     raise typer.Exit(0 if all(review.passed for review in reviews) else 1)
+
+
+def _evidence(checks: list[Check], inputs: dict[str, str]) -> Evidence:
+    """The inputs are the source."""
+    support = None
+    if any(each.type == "grounded" for each in checks) and "grounded" not in registry.plugins():
+        from redraft.settings import load_settings
+        from redraft.verifier import Verifier
+
+        verifier = Verifier(load_settings().verifier_model)
+        verifier.load()
+        support = verifier.support
+    source = "\n".join(f"{name}: {value}" for name, value in inputs.items())
+    return Evidence(task=inputs.get("task", ""), source=lambda: source, support=support)
 
 
 def _of_recipe(value: str | None) -> list[Check]:
     if value is None:
         return []
-    recipe = options.local_recipe(value)
-    checks = recipe.compose.checks if recipe.compose else recipe.checks  # those on the final text
+    checks = options.local_recipe(value).final_checks
     if needs_run := [each.type for each in checks if each.type in ("coverage", "citations")]:
         say(f"Left out, since it needs a run's findings: {', '.join(needs_run)}.", "warn")
     return [each for each in checks if each.type not in needs_run]

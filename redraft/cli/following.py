@@ -12,15 +12,7 @@ from redraft.client import RunHandle
 from redraft.errors import NotFound, Unavailable, WaitTimeout
 from redraft.schemas.events import Event
 from redraft.schemas.result import Result, Review
-
-_DOING = {
-    "plan": "Planning",
-    "draft": "Writing draft {iteration}",
-    "refine": "Writing draft {iteration}",
-    "critique": "Reviewing draft {iteration}",
-    "act": "Calling {tool}",
-    "compose": "Composing the final text",
-}
+from redraft.schemas.state import STEPS
 
 
 def follow(
@@ -135,8 +127,8 @@ class _Follower:
         if self._quiet:
             return
         match event.type:
-            case "step.started" if data["step"] in _DOING:
-                self._doing = _DOING[data["step"]].format(iteration=event.iteration, **data)
+            case "step.started" if data["step"] in STEPS:
+                self._doing = STEPS[data["step"]].doing.format(iteration=event.iteration, **data)
             case "step.failed":
                 again = " Trying again." if data["retry"] else ""
                 what = data.get("critic") or data.get("tool") or data["step"]
@@ -149,8 +141,9 @@ class _Follower:
             case "text.composed":
                 heading = f"Composed text {data['number']}"
                 render.text_block(say, heading, data["text"], _reviews(event))
-            case "draft.reviewed":
-                render.review(say, Review.model_validate(data["review"]))
+                self._draft = data["text"]
+            case "draft.reviewed" | "text.reviewed":
+                render.review(say, Review.model_validate(data["review"]), text=self._draft)
             case "tool.called":
                 say(f"Tool {data['name']}: {data['status']}", "dim")
             case "run.replied":

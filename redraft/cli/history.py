@@ -32,6 +32,8 @@ def _show(run: FullRun) -> None:
     emit(f"Recipe {run.recipe}, created {_when(run.created_at)}", "dim")
     for name, value in {**({"Task": run.task} if run.task else {}), **run.inputs}.items():
         emit(f"{name}: {as_text(value)}", wrap=True)
+    for rule in run.inferred:
+        emit(f"Inferred check: {rule}", "dim", wrap=True)
     if run.plan:
         steps = "\n".join(f"- {query}" for query in run.plan.subqueries)
         render.text_block(emit, "Plan", steps or run.plan.text)

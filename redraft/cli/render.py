@@ -1,16 +1,18 @@
 """Drafts, reviews and endings in words, for `run` as they come and for `show` afterwards."""
 
 import difflib
-import re
 from collections.abc import Sequence
 from typing import Protocol
 
 from redraft.checks import describe
+from redraft.checks.measures import lines
+from redraft.checks.sentence_ends import split_sentences
 from redraft.cli.terminal import Style, count, money, shorten
 from redraft.schemas.checks import Check
-from redraft.schemas.result import ENDINGS, Result, Review, Usage, Waiting
+from redraft.schemas.result import ENDINGS, Result, Review, Span, Usage, Waiting
 
 QUOTED = "  │ "
+_SPANS_SHOWN = 5
 
 
 class Out(Protocol):
@@ -26,10 +28,11 @@ def text_block(out: Out, heading: str, text: str, reviews: Sequence[Review] = ()
     out(heading, "bold")
     out(text, indent=QUOTED, wrap=True)
     for each in reviews:
-        review(out, each)
+        review(out, each, text=text)
 
 
-def review(out: Out, given: Review, indent: str = "  ") -> None:
+def review(out: Out, given: Review, indent: str = "  ", text: str = "") -> None:
+    """`text` is what was reviewed, so that the words at fault can be marked in it."""
     if given.kind == "note":
         out(f"- {given.feedback}", "dim", indent=indent, wrap=True)
         return
@@ -38,6 +41,8 @@ def review(out: Out, given: Review, indent: str = "  ") -> None:
     if given.kind != "critic":
         said = f": {given.feedback}" if given.feedback else ""
         out(f"{mark} {given.source}{said}", style, indent=indent, wrap=True)
+        for span in given.spans[:_SPANS_SHOWN] if text else ():
+            out(_marked(text, span), "warn", indent=indent + "  ", wrap=True)
         return
     out(f"{mark} {given.source}: {given.score}/10 (bar {given.bar})", style, indent=indent)
     if given.feedback.strip():
@@ -46,17 +51,24 @@ def review(out: Out, given: Review, indent: str = "  ") -> None:
         out(f"- unmet: {criterion}", indent=indent + "  ", wrap=True)
 
 
+def _marked(text: str, span: Span) -> str:
+    """With a few words on either side. The marks show where there is no colour."""
+    before = text[max(0, span.start - 30) : span.start].rpartition("\n")[2]
+    after = text[span.end : span.end + 30].partition("\n")[0]
+    return " ".join(f"…{before}»{text[span.start : span.end]}«{after}…".split())
+
+
 def rule(check: Check) -> str:
     """What the writer is told, less its being addressed to the writer."""
-    said = describe(check, plain=True)
+    said = describe(check)
     return shorten(said.removeprefix("Your response ").removesuffix("."), 200)
 
 
 def changes(out: Out, before: str, after: str) -> None:
     """By sentence, since a paragraph is one line and nearly always changes somewhere."""
-    lines = difflib.unified_diff(_sentences(before), _sentences(after), lineterm="", n=1)
+    diff = difflib.unified_diff(_sentences(before), _sentences(after), lineterm="", n=1)
     styles: dict[str, Style] = {"+": "good", "-": "bad", " ": "dim"}
-    for number, line in enumerate(list(lines)[2:]):
+    for number, line in enumerate(list(diff)[2:]):
         if line[0] in styles:
             out(f"{line[0]} {line[1:]}", styles[line[0]], indent="    ", wrap=True)
         elif number:
@@ -64,7 +76,7 @@ def changes(out: Out, before: str, after: str) -> None:
 
 
 def _sentences(text: str) -> list[str]:
-    return [part for part in re.split(r"\n|(?<=[.!?]) +|(?<=[。！？])", text) if part.strip()]
+    return [part for line in lines(text) for part in split_sentences(line)]
 
 
 def state(result: Result) -> str:

@@ -110,9 +110,11 @@ def _introduce(run_id: str, request: Request, catalog: Catalog) -> None:
     models = dict.fromkeys(name or catalog.default_model for name in models_of(recipe))
     drafts = count(resolved.rules.max_iterations, "draft")
     say(f"Run {run_id}: recipe {recipe.name}, on {' and '.join(models)}, at most {drafts}", "dim")
-    checks = recipe.checks + (recipe.compose.checks if recipe.compose else [])
+    checks = [check for each in recipe.check_lists.values() for check in each]
     for check in fill_checks(checks, values_of(request.task, request.inputs)):
         say(f"- {check.type}: {render.rule(check)}", "dim", indent="  ")
+    for rule in resolved.for_task(request.task)[1]:
+        say(f"- length, inferred: {rule}", "dim", indent="  ")
 
 
 def _submit(session: Session, request: Request, as_json: bool) -> None:

@@ -48,6 +48,8 @@ def _take_outcome(move: Transition, outcome: s.Outcome) -> None:
         _take_work(move, step, outcome)
         if outcome.spend:  # the first event is the one that reports the call
             move.events[first].data.update(outcome.spend)
+        if outcome.shaped:
+            move.events[first].data["shaped"] = True
 
 
 def _take_work(move: Transition, step: Step, outcome: s.Outcome) -> None:
@@ -58,6 +60,10 @@ def _take_work(move: Transition, step: Step, outcome: s.Outcome) -> None:
             drafting.take_plan(move, outcome.plan)
         case s.Drafted():
             drafting.take_draft(move, outcome)
+        case s.Verified() if step.index:
+            closing.take_verified(move, outcome)
+        case s.Verified():
+            drafting.take_verified(move, outcome)
         case s.Judged():
             drafting.take_verdict(move, step, outcome.verdict)
         case s.Proposed():

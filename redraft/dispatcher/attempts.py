@@ -7,7 +7,7 @@ from redraft.dispatcher.signals import Claim, Failed, Outcome
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Failure, FailureKind, Spend
 from redraft.schemas.result import Reason
-from redraft.schemas.state import NOTICES, WRITING, Problem, Run, Step
+from redraft.schemas.state import NOTICES, STEPS, Problem, Run, Step
 
 THROTTLED_TOO_LONG_SECONDS = 3_600
 LONGEST_BACK_OFF_SECONDS = 60
@@ -28,7 +28,7 @@ def claim(move: Transition, signal: Claim) -> None:
     if step.kind not in NOTICES:
         if run.status == "queued" and signal.ceilings:
             run.rules = budget.within(run.rules, signal.ceilings)
-        if stop := signal.refusal or budget.exceeded(run, move.now):
+        if stop := signal.refusal or budget.exceeded(run, move.now, run.is_free(step)):
             move.finish(step)
             closing.end(move, *stop)
             return
@@ -36,9 +36,8 @@ def claim(move: Transition, signal: Claim) -> None:
         move.emit("step.started", attempt=step.attempts + 1, **_label(run, step))
     step.owner = signal.owner
     step.attempts += 1
-    if not run.is_free(step):
-        _charge(run, step, 1)
-    if step.kind in WRITING:
+    _charge(run, step, 1)
+    if STEPS[step.kind].writes:
         step.left = budget.writer_room(run) + 1
 
 
@@ -80,7 +79,8 @@ def fail(move: Transition, step: Step, failure: Failure) -> None:
     else:
         step.throttled_since = None
         step.problem = Problem(kind=kind, cause=failure.cause)
-        if failure.tool and step.kind != "act":  # Listing the tools failed, so no model was called.
+        if failure.tool and run.call_of(step) == "model":
+            # Listing the tools failed, so no model was called.
             run.usage = run.usage.model_copy(update={"model_calls": run.usage.model_calls - 1})
 
     ending = _ending(move, step, failure)
@@ -103,7 +103,7 @@ def fail(move: Transition, step: Step, failure: Failure) -> None:
 
 def _ending(move: Transition, step: Step, failure: Failure) -> tuple[Reason, str] | None:
     run, cause = move.run, failure.cause
-    on_tool = failure.tool or step.kind == "act"
+    on_tool = failure.tool or STEPS[step.kind].calls != "model"
     if failure.kind in _FINAL:
         return _FINAL[failure.kind], cause
     if failure.kind == "fatal":
@@ -130,9 +130,10 @@ def _back_off(run: Run, step: Step, failure: Failure) -> float:
 
 
 def _charge(run: Run, step: Step, steps: int) -> None:
-    run.steps_used += steps
-    field = "tool_calls" if step.kind == "act" else "model_calls"
-    run.usage = run.usage.model_copy(update={field: getattr(run.usage, field) + steps})
+    if called := run.call_of(step):
+        run.steps_used += steps
+        field = f"{called}_calls"
+        run.usage = run.usage.model_copy(update={field: getattr(run.usage, field) + steps})
 
 
 def _label(run: Run, step: Step) -> dict[str, Any]:

@@ -50,11 +50,13 @@ def affords(run: Run, kind: StepKind, count: int = 1) -> bool:
     return unspent(run) - run.rules.compose >= count
 
 
-def exceeded(run: Run, now: float) -> tuple[Reason, str] | None:
-    """The limit that forbids another call, if any."""
+def exceeded(run: Run, now: float, free: bool = False) -> tuple[Reason, str] | None:
+    """The limit that forbids another step, if any. A `free` one is held only to the deadline."""
     rules, usage = run.rules, run.usage
     if run.deadline is not None and now >= run.deadline:
         return "deadline", f"deadline_seconds is {rules.deadline_seconds:g}"
+    if free:
+        return None
     tokens = usage.input_tokens + usage.output_tokens
     if rules.max_tokens is not None and tokens >= rules.max_tokens:
         return "tokens", f"{tokens:,} tokens used; max_tokens is {rules.max_tokens:,}"

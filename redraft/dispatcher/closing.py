@@ -1,14 +1,20 @@
 """From the loop's last draft to the run's ending: compose, approval, and the ending itself."""
 
 from redraft.dispatcher import budget, notices, ranking, repeats
-from redraft.dispatcher.signals import Composed
+from redraft.dispatcher.signals import Composed, Verified
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.records import COMPOSED
 from redraft.schemas.result import ENDINGS, Draft, Reason, Review, WaitKind
 from redraft.schemas.state import Output, Run, Step, Wait
 
 PASSED: tuple[Reason, ...] = ("approved", "answered")
-DOUBTFUL: tuple[Reason, ...] = ("iterations", "repeated_draft", "repeated_action", "no_progress")
+DOUBTFUL: tuple[Reason, ...] = (
+    "iterations",
+    "repeated_draft",
+    "repeated_action",
+    "no_progress",
+    "compose_failed",
+)
 
 
 def choose_output(run: Run) -> None:
@@ -55,38 +61,51 @@ def conclude(move: Transition, reason: Reason) -> None:
 def take_composed(move: Transition, step: Step, composed: Composed) -> None:
     """`step.index` is 0 for the first try, and for the rewrite the number of the text it mends."""
     run = move.run
-    mark = repeats.fingerprint(composed.text)
     reviews = list(composed.reviews)
-    if mark in run.refused_texts:
+    if repeats.fingerprint(composed.text) in run.refused_texts:
         feedback = "the same text that a person sent back"
         reviews.append(Review(source="repeat", kind="repeat", passed=False, feedback=feedback))
-    run.composed += 1
-    text = Draft(iteration=run.iteration, text=composed.text, reviews=reviews)
-    move.write(COMPOSED, run.composed, text)
+    run.composed, run.recomposing = run.composed + 1, step.index > 0
     move.emit("text.composed", number=run.composed, reviews=reviews)
+    _judge_composed(move, composed.text, reviews, composed.pending)
 
-    faults = [f"{review.source}: {review.feedback}" for review in reviews if not review.passed]
-    if not faults:
+
+def take_verified(move: Transition, verified: Verified) -> None:
+    for review in verified.reviews:
+        move.emit("text.reviewed", number=move.run.composed, review=review)
+    _judge_composed(move, verified.text, [*verified.earlier, *verified.reviews], pending=False)
+
+
+def _judge_composed(move: Transition, text: str, reviews: list[Review], pending: bool) -> None:
+    run = move.run
+    assert run.closing is not None
+    move.write(COMPOSED, run.composed, Draft(iteration=run.iteration, text=text, reviews=reviews))
+    failed = [review for review in reviews if not review.passed]
+    cause = "; ".join(f"{review.source}: {review.feedback}" for review in failed)
+    if pending and not failed:
+        move.enqueue("verify", run.composed)
+    elif failed and not run.recomposing and budget.affords(run, "compose"):
+        move.enqueue("compose", run.composed)
+    elif not all(review.estimate for review in failed):
+        end(move, "compose_failed", cause)
+    else:
+        # An estimate can be wrong, so a text that fails nothing else is kept, though not approved.
         number, reviewed = basis(run)
         run.output = Output(
             record="composed",
             number=run.composed,
             iteration=number,
             reviewed=reviewed,
-            fingerprint=mark,
+            fingerprint=repeats.fingerprint(text),
         )
-        assert run.closing is not None
-        _offer(move, run.closing)
-    elif not step.index and budget.affords(run, "compose"):
-        move.enqueue("compose", run.composed)
-    else:
-        end(move, "compose_failed", "; ".join(faults))
+        run.error = cause or run.error
+        _offer(move, "compose_failed" if failed else run.closing)
 
 
 def fails_checks(run: Run) -> bool:
-    """Whether the draft behind the output fails a check, which no person may overrule."""
+    """Whether the draft behind the output fails a check that no person may overrule."""
     number = run.output and run.output.iteration
-    return run.drafts[number - 1].failed_checks > 0 if number else run.rules.checked
+    return ranking.firm_failures(run, number) > 0 if number else run.rules.checked
 
 
 def may_send_back(run: Run) -> bool:
@@ -137,7 +156,7 @@ def expire(move: Transition) -> None:
 def end(move: Transition, reason: Reason, error: str | None = None) -> None:
     run = move.run
     move.drop_work()
-    if run.rules.compose and reason not in (*PASSED, *DOUBTFUL, "steps"):
+    if reason == "rejected" or (run.rules.compose and reason not in (*PASSED, *DOUBTFUL, "steps")):
         run.output = None
     if reason != "input_needed":  # there the wait stays, to show the question
         run.wait = None

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from redraft.dispatcher import budget, closing, policy, ranking, repeats
-from redraft.dispatcher.signals import Drafted
+from redraft.dispatcher.signals import Drafted, Verified
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Verdict
 from redraft.schemas.records import DRAFT, PLAN, REVIEWS
 from redraft.schemas.result import Plan, Review
-from redraft.schemas.state import Standing, Step, StepKind
+from redraft.schemas.state import Shortfall, Standing, Step, StepKind
 
 
 def begin(move: Transition) -> None:
@@ -50,31 +50,72 @@ def rewrite(move: Transition, how: policy.Rewrite) -> None:
 
 
 def take_draft(move: Transition, draft: Drafted) -> None:
+    original = _store(move, draft.text, draft.reviews, draft.dropped)
+    move.emit("draft.made", reviews=list(move.run.reviews), repeat_of=original)
+    _judge(move, original, draft.pending)
+
+
+def take_verified(move: Transition, verified: Verified) -> None:
+    """The draft is taken again, now with every check's review."""
     run = move.run
-    mark = repeats.fingerprint(draft.text)
-    failed = sum(not review.passed for review in draft.reviews)
+    run.drafts.pop()
+    shown, reviews = run.reviews, [*verified.earlier, *verified.reviews]
+    original = _store(move, verified.text, reviews, verified.dropped)
+    for review in run.reviews:
+        if review not in shown:
+            move.emit("draft.reviewed", review=review)
+    _judge(move, original, pending=False)
+
+
+def _store(
+    move: Transition, text: str, reviews: Sequence[Review], dropped: Sequence[str]
+) -> int | None:
+    """Returns the earlier draft that it repeats, if any."""
+    run, mark = move.run, repeats.fingerprint(text)
+    failed = [review for review in reviews if not review.passed]
     original = repeats.original_of(run, mark)
-    if original and failed < run.drafts[original - 1].failed_checks:
+    if original and len(failed) < ranking.firm_failures(run, original):
         original = None  # only its spacing changed, but that was the fix
-    earlier, run.reviews = run.reviews, list(draft.reviews)
+    run.reviews = sorted(reviews, key=lambda review: (review.check is None, review.check))
     if original or mark in run.refused_texts:
         feedback = f"the same text as draft {original or run.base}"
         run.reviews.append(Review(source="repeat", kind="repeat", passed=False, feedback=feedback))
-    if draft.dropped:
-        note = "Findings left out: " + "; ".join(draft.dropped)
+    if dropped:
+        note = "Findings left out: " + "; ".join(dropped)
         run.reviews.append(Review(source="findings", kind="note", passed=True, feedback=note))
-    run.drafts.append(Standing(mark, failed))
-    move.write(DRAFT, run.iteration, draft.text)
+    standing, shortfall = Standing(mark, len(failed)), _shortfall(run.iteration, failed)
+    if original and not failed and (known := run.shortfall(original)):
+        # A repeat is not verified again, and must not rank above its original for that.
+        standing = Standing(mark, run.drafts[original - 1].failed_checks)
+        shortfall = known._replace(iteration=run.iteration)
+    run.drafts.append(standing)
+    run.shortfalls += [shortfall] if shortfall.gaps else []
+    move.write(DRAFT, run.iteration, text)
     move.write(REVIEWS, run.iteration, run.reviews)
-    move.emit("draft.made", reviews=list(run.reviews), repeat_of=original)
     closing.choose_output(run)
+    return original
 
+
+def _shortfall(iteration: int, failed: Sequence[Review]) -> Shortfall:
+    return Shortfall(
+        iteration,
+        {review.check_name: review.gap or 0 for review in failed},
+        sum(review.estimate for review in failed),
+        any(review.source == "clean" and review.estimate for review in failed),
+    )
+
+
+def _judge(move: Transition, original: int | None, pending: bool) -> None:
+    """Each stage costs more than the last, so a draft that fails one goes no further."""
+    run, latest = move.run, move.run.drafts[-1]
     critics = run.rules.critics
-    if original or mark in run.refused_texts:
+    if original or latest.fingerprint in run.refused_texts:
         run.repeats += 1
-        _fell_short(move, earlier, repeat_of=original or run.base)
-    elif failed:
-        _fell_short(move, earlier)
+        _fell_short(move, repeat_of=original or run.base)
+    elif latest.failed_checks:
+        _fell_short(move)
+    elif pending:
+        move.enqueue("verify")
     elif not critics:
         closing.passed(move)
     elif budget.affords(run, "critique", len(critics)):
@@ -116,21 +157,19 @@ def take_verdict(move: Transition, step: Step, verdict: Verdict) -> None:
 def _rank_judged(move: Transition, verdicts: list[Review]) -> None:
     run = move.run
     scores = [review.score or 0 for review in verdicts]
-    latest = run.drafts[-1] = run.drafts[-1]._replace(
+    run.drafts[-1] = run.drafts[-1]._replace(
         judged=True,
         unmet=sum(len(review.unmet) for review in verdicts),
         margin=min(score - bar for score, (_, bar) in zip(scores, run.rules.critics, strict=True)),
         mean_score=sum(scores) / len(scores),
     )
     rival = ranking.best(run, [n for n in ranking.eligible(run) if n != run.iteration])
-    improved = rival is None or ranking.rank(latest) > ranking.rank(run.drafts[rival - 1])
+    improved = rival is None or ranking.rank(run, run.iteration) > ranking.rank(run, rival)
     run.no_progress = 0 if improved else run.no_progress + 1
     closing.choose_output(run)
 
 
-def _fell_short(
-    move: Transition, earlier: Sequence[Review] = (), repeat_of: int | None = None
-) -> None:
+def _fell_short(move: Transition, repeat_of: int | None = None) -> None:
     run, rules = move.run, move.run.rules
     if run.iteration >= rules.max_iterations:
         closing.conclude(move, "iterations")
@@ -141,4 +180,4 @@ def _fell_short(
     elif repeat_of:
         rewrite(move, policy.Rewrite(repeat_of, fresh=True))
     else:
-        rewrite(move, policy.next_rewrite(run, earlier))
+        rewrite(move, policy.next_rewrite(run))

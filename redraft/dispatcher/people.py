@@ -119,7 +119,7 @@ def _refuse_text(move: Transition, reply: Reply) -> None:
         )
     base = run.output.reviewed or len(run.drafts)
     run.refused_texts.append(run.output.fingerprint)
-    run.closing = None
+    run.closing = run.error = None
     closing.choose_output(run)
     if reply.action == "reject":
         closing.end(move, "rejected")

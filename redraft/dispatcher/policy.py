@@ -1,9 +1,7 @@
 """How the next draft comes about when the latest one failed. Tuned by measurement."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from redraft.schemas.result import Review
 from redraft.schemas.state import Run
 
 
@@ -14,15 +12,29 @@ class Rewrite(NamedTuple):
     """Whether it writes anew instead of being shown that draft."""
 
 
-def next_rewrite(run: Run, earlier: Sequence[Review]) -> Rewrite:
-    """`run.reviews` are the latest draft's, and `earlier` those of the draft before it.
+def next_rewrite(run: Run) -> Rewrite:
+    """A writer revises for as long as that makes headway. One that mostly copies the draft it is
+    shown does far better without it, so it then starts afresh until the checks pass."""
+    latest, earlier = run.shortfall(run.iteration), run.shortfall(run.iteration - 1)
+    if latest is None:
+        return Rewrite(run.iteration, fresh=False)
+    # Less than half as far: a near copy often comes a little closer by chance.
+    stuck = earlier is not None and all(
+        name in latest.gaps and latest.gaps[name] >= gap / 2 for name, gap in earlier.gaps.items()
+    )
+    return Rewrite(run.iteration, fresh=run.fresh or stuck)
 
-    A writer revises for as long as that makes headway. One that mostly copies the draft it is shown
-    does far better without it, so it then starts afresh until the checks pass.
-    """
-    failing = any(review.kind == "check" and not review.passed for review in run.reviews)
-    stuck = run.fresh or _no_headway(earlier, run.reviews)
-    return Rewrite(run.iteration, fresh=failing and stuck)
+
+def writing_role(run: Run) -> Literal["writer", "refiner"]:
+    """A fresh start is the refiner's too: it may well have the stronger model."""
+    return "writer" if run.iteration == 1 else "refiner"
+
+
+def draft_to_revise(run: Run) -> int | None:
+    """A fresh start keeps only the caller's own."""
+    if not run.fresh:
+        return run.base
+    return 1 if run.rules.given_draft else None
 
 
 def worth_showing_a_small_model(run: Run) -> bool:
@@ -33,17 +45,3 @@ def worth_showing_a_small_model(run: Run) -> bool:
     """
     worked_on = run.rules.given_draft or run.guidance or any(draft.judged for draft in run.drafts)
     return bool(worked_on)
-
-
-def _no_headway(before: Sequence[Review], after: Sequence[Review]) -> bool:
-    failed = [
-        (old, new)
-        for old, new in zip(before, after, strict=False)
-        if old.kind == "check" and not old.passed
-    ]
-    return bool(failed) and not any(_much_closer(old, new) for old, new in failed)
-
-
-def _much_closer(old: Review, new: Review) -> bool:
-    """Less than half as far: a near copy often comes a little closer by chance."""
-    return new.passed or (old.gap is not None and new.gap is not None and new.gap < old.gap / 2)

@@ -1,10 +1,26 @@
 """Which draft is best."""
 
-from redraft.schemas.state import Run, Standing
+from redraft.schemas.state import Run
 
 
-def rank(draft: Standing) -> tuple[int, bool, int, int, float]:
-    return -draft.failed_checks, draft.judged, -draft.unmet, draft.margin, draft.mean_score
+def firm_failures(run: Run, number: int) -> int:
+    """The checks that the draft fails and that no person may overrule."""
+    shortfall = run.shortfall(number)
+    return run.drafts[number - 1].failed_checks - (shortfall.estimates if shortfall else 0)
+
+
+def rank(run: Run, number: int) -> tuple[bool, int, int, bool, int, int, float]:
+    """A refusal or an echo comes last, however few checks it fails."""
+    draft, shortfall = run.drafts[number - 1], run.shortfall(number)
+    return (
+        not (shortfall and shortfall.non_answer),
+        -firm_failures(run, number),
+        -draft.failed_checks,
+        draft.judged,
+        -draft.unmet,
+        draft.margin,
+        draft.mean_score,
+    )
 
 
 def eligible(run: Run) -> list[int]:
@@ -14,8 +30,18 @@ def eligible(run: Run) -> list[int]:
 
 
 def best(run: Run, among: list[int]) -> int | None:
-    """A tie goes to the later draft."""
-    return max(reversed(among), key=lambda n: rank(run.drafts[n - 1]), default=None)
+    """A tie goes to the later draft, or to one that fails the same checks more narrowly."""
+    top = max(reversed(among), key=lambda number: rank(run, number), default=None)
+    if top is None or (latest := run.shortfall(top)) is None:
+        return top
+    rivals = {
+        each.iteration: each.gaps
+        for each in reversed(run.shortfalls)
+        if each.iteration in among and each.gaps.keys() == latest.gaps.keys()
+    }
+    # Gaps are in different units, so each counts as a share of that check's widest.
+    widest = {name: max(gaps[name] for gaps in rivals.values()) or 1 for name in latest.gaps}
+    return min(rivals, key=lambda n: sum(rivals[n][name] / widest[name] for name in widest))
 
 
 def kept(run: Run) -> int | None:

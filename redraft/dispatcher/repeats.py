@@ -28,7 +28,7 @@ def fingerprint(text: str) -> str:
 def original_of(run: Run, mark: str) -> int | None:
     """The iteration that best stands for the text with this fingerprint."""
     matches = [n for n, draft in enumerate(run.drafts, 1) if draft.fingerprint == mark]
-    return max(matches, key=lambda n: rank(run.drafts[n - 1]), default=None)
+    return max(matches, key=lambda n: rank(run, n), default=None)
 
 
 def action_of(name: str, arguments: JsonValue) -> str:

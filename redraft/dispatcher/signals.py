@@ -35,6 +35,7 @@ class Outcome:
     owner: str | None = None
     """The claim that it answers. The sweeper, which speaks for any claim, gives none."""
     spend: Spend | None = None
+    shaped: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,21 @@ class Planned(Outcome):
 class Drafted(Outcome):
     text: str
     reviews: Sequence[Review]
-    """One for each check."""
     dropped: Sequence[str] = ()
     """Findings that were left out of the text, and why."""
+    pending: bool = False
+    """Some checks have no review yet: slow ones, or one that could not run."""
+
+
+@dataclass(frozen=True)
+class Verified(Outcome):
+    """The rest of the checks, on the latest draft or composed text."""
+
+    text: str
+    """As it was, unless findings were dropped from it."""
+    earlier: Sequence[Review]
+    reviews: Sequence[Review]
+    dropped: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -86,6 +99,7 @@ class Acted(Outcome):
 class Composed(Outcome):
     text: str
     reviews: Sequence[Review]
+    pending: bool = False
 
 
 @dataclass(frozen=True)

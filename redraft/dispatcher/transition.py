@@ -78,7 +78,7 @@ class Transition:
         self._parent = task_id(self.run.id, step.id, step.ticket)
 
     def abandon(self, step: Step) -> None:
-        if step.owner is not None and step.kind != "act" and not self.run.is_free(step):
+        if step.owner is not None and self.run.call_of(step) == "model":
             self.run.abandoned.append((step.id, step.ticket))
 
     def drop_work(self) -> None:

@@ -2,7 +2,7 @@
 
 import secrets
 
-from redraft.checks import check_types, fill_checks, run_checks, tidy
+from redraft.checks import check_types, registry, run_checks, tidy
 from redraft.dispatcher import closing, people, signals
 from redraft.errors import Conflict, InvalidRequest
 from redraft.schemas import records as r
@@ -13,7 +13,7 @@ from redraft.schemas.state import Run
 from redraft.service.admission.parsing import identity, parse
 from redraft.service.admission.resolving import resolve
 from redraft.store import Store
-from redraft.template import values_of
+from redraft.writing.evidence import context_of, context_records, evidence_of, tool_results
 
 
 def new_id() -> str:
@@ -71,19 +71,23 @@ def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:
     if recipe is None:
         raise Conflict(f"This reply is stale: run {run.id} has just ended.")
     basis = closing.basis(run)[0] or 0
-    records = store.runs.records(run.id, [r.BRIEF(), r.DRAFT(basis)])
-    brief = records.get(r.BRIEF)
-    checks = recipe.compose.checks if recipe.compose else recipe.checks
-    checks = fill_checks(checks, values_of(brief.task, brief.inputs))
+    names = [*context_records(run), r.DRAFT(basis), *map(r.RESULT, range(1, run.calls + 1))]
+    records = store.runs.records(run.id, names)
+    context = context_of(recipe, run, records)
+    checks = context.compose_checks if recipe.compose else context.checks
+    text = tidy(checks, reply.text or "")
+    # Slow checks do not see an edit, and a person may overrule an estimate.
+    catalog = store.fleet.catalog()
+    slow = catalog.slow_checks if catalog else []
+    checks = [c for c in checks if not (c.type in slow or registry.is_estimate(c.type))]
     if missing := {check.type for check in checks} - set(check_types()):
         raise InvalidRequest(
             f"text: an edit must pass the check {missing.pop()!r}, whose plugin is not installed "
             "here. Install it, or reply through the `redraft.reply` task, which runs on a worker."
         )
-    findings = None
-    if recipe.writer.output == "findings":
-        findings = Findings.read(records.find(r.DRAFT, basis))
-    text = tidy(checks, reply.text or "")
+    researching = recipe.writer.output == "findings"
+    findings = Findings.read(records.find(r.DRAFT, basis)) if researching else None
+    evidence = evidence_of(context, lambda: tool_results(run, records), findings)
     return signals.Replied(
-        reply.model_copy(update={"text": text}), run_checks(checks, text, findings)
+        reply.model_copy(update={"text": text}), run_checks(checks, text, evidence)
     )

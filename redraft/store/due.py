@@ -84,6 +84,11 @@ class Due:
         commands += [("ZREM", keys.sent(lane), member) for lane in LANES]
         self._redis.script("atomic", commands)
 
+    def hasten(self, message: StepMessage) -> bool:
+        """Make a postponed step due now. False if it is no longer waiting."""
+        member = envelope.member_of(message)
+        return bool(self._redis.call("ZADD", keys.DUE, "XX", "CH", self._redis.now(), member))
+
     def renew(self, messages: Iterable[StepMessage], seconds: float) -> None:
         until = self._redis.now() + seconds
         pairs = [part for message in messages for part in (until, envelope.member_of(message))]

@@ -43,6 +43,7 @@ def full_run(run: Run, records: r.Records) -> FullRun:
     replies = [records.get(r.REPLY, n) for n in range(1, run.replies + 1)]
     return FullRun(
         **_summary_fields(run, records),
+        inferred=records.get(r.BRIEF).inferred,
         drafts=[_draft(records, n, replies) for n in range(1, len(run.drafts) + 1)],
         composed=[records.get(r.COMPOSED, n) for n in range(1, run.composed + 1)],
         plan=records.find(r.PLAN),
@@ -56,6 +57,8 @@ def _result_fields(run: Run, records: r.Records, brief: r.Brief) -> dict[str, An
     output = run.output
     text = _text(records, output) if output else None
     reviews = records.get(r.REVIEWS, output.reviewed) if output and output.reviewed else []
+    if output and output.record == "composed":  # it may fail an estimate
+        reviews += records.get(r.COMPOSED, output.number).reviews
     return {
         "run_id": run.id,
         "status": run.status,

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from html.parser import HTMLParser
 
+from redraft.checks.sentence_ends import split_sentences
+
 HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 SUFFIXES = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst", *HTML_SUFFIXES)
 PASSAGE_CHARS = 600
@@ -15,7 +17,6 @@ _BLOCKS = _HEADINGS | {
 }  # fmt: skip
 _UNREAD = {"script", "style", "nav", "template", "svg"}
 _MENUS = {"nav", "navbar", "navheader", "navfooter", "navigation", "toc", "breadcrumbs"}
-_SENTENCE = re.compile(r"(?<=[.!?]) |(?<=[。！？])")
 _MARKDOWN_HEADING = re.compile(r"^#{1,6} +(.*)$", re.M)
 
 _Block = tuple[bool, str]
@@ -43,7 +44,7 @@ def passages(text: str, is_html: bool) -> Iterator[tuple[str, str]]:
 
 def _pieces(block: str) -> Iterator[str]:
     """Whole sentences where they fit, so that they can be quoted."""
-    for sentence in [block] if len(block) <= PASSAGE_CHARS else _SENTENCE.split(block):
+    for sentence in [block] if len(block) <= PASSAGE_CHARS else split_sentences(block):
         start = 0
         while len(sentence) - start > PASSAGE_CHARS:
             space = sentence.rfind(" ", start + 1, start + PASSAGE_CHARS)

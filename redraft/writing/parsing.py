@@ -1,5 +1,8 @@
 """Reading a model's structured reply. ValueError says what was wrong, for the retry to be told."""
 
+import json
+import math
+import re
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,6 +13,16 @@ from redraft.errors import explain
 from redraft.schemas.calls import Verdict
 from redraft.schemas.result import Plan
 from redraft.writing.prompts.roles import MAX_SUBQUERIES
+
+_MOST_BRACES_TRIED = 50
+_SCORE_KEY = re.compile(r"""\bscore["']?\s*:""", re.IGNORECASE)
+_SCORE = re.compile(r"\s*(\d{1,2}(?:\.\d+)?)\s*(?:(?:/|out of)\s*10)?\s*")
+_NOTHING = re.compile(
+    r"\W*(?:none|n/?a|nil|null|nothing|not applicable"
+    r"|(?:none\W+)?all (?:the )?criteria (?:are |were )?met"
+    r"|no (?:unmet criteria|issues|problems)|none (?:identified|found|unmet))?\W*",
+    re.IGNORECASE,
+)
 
 
 def read_object(text: str) -> dict[str, Any]:
@@ -23,14 +36,65 @@ def read_object(text: str) -> dict[str, Any]:
 
 
 def read_verdict(text: str) -> Verdict:
-    fields = read_object(text)
-    if isinstance(fields.get("score"), bool):
-        raise ValueError("score: it must be a whole number from 1 to 10")
-    try:
-        verdict = Verdict.model_validate(fields)
-    except ValidationError as error:
-        raise ValueError(explain(error)) from None
-    return verdict.model_copy(update={"unmet": [each for each in verdict.unmet if each.strip()]})
+    """Untidy forms are read, but nothing is guessed in the draft's favour."""
+    verdicts = [_verdict(fields) for fields in _scored_objects(text)]
+    if len({(verdict.score, bool(verdict.unmet)) for verdict in verdicts}) > 1:
+        raise ValueError("the reply holds two verdicts that disagree; give one")
+    return verdicts[-1]
+
+
+def _scored_objects(text: str) -> list[dict[str, Any]]:
+    """Each JSON object that has a score, wherever it stands among other words."""
+    decoder, found, rest, at = json.JSONDecoder(strict=False), [], "", 0
+    for _ in range(_MOST_BRACES_TRIED):
+        if (start := text.find("{", at)) < 0:
+            break
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            rest, at = rest + text[at : start + 1], start + 1
+        else:
+            found.append(value)
+            rest, at = rest + text[at:start], end
+    rest += text[at:]
+    if "{" in rest and (unread := _SCORE_KEY.search(rest)):
+        found.append(_repaired(rest[rest.rfind("{", 0, unread.start()) :]))
+    elif re.search(r"""\{\s*["']""", rest):  # an object that never closes, and what it quotes
+        raise ValueError("the reply is not valid JSON (it is cut off)")
+    found = [{key.lower(): item for key, item in each.items()} for each in found]
+    if scored := [each for each in found if "score" in each]:
+        return scored
+    raise ValueError("score: missing; add it" if found else "the reply is not valid JSON")
+
+
+def _repaired(text: str) -> dict[str, Any]:
+    """A stray comma or the wrong quotation marks are mended. A missing end never is."""
+    import json_repair
+
+    whole = text.count("{") == text.count("}") == len(_SCORE_KEY.findall(text)) == 1
+    value = json_repair.loads(text[: text.index("}") + 1]) if whole else None
+    if not isinstance(value, dict):
+        raise ValueError("the reply is not valid JSON (it is cut off or malformed)")
+    return value
+
+
+def _verdict(fields: dict[str, Any]) -> Verdict:
+    written = _SCORE.fullmatch(str(fields["score"]))
+    if not written or not 1 <= float(written[1]) <= 10:
+        raise ValueError(
+            f"score: got {fields['score']!r:.40}, but it must be a number from 1 to 10"
+        )
+    return Verdict(
+        feedback=" ".join(_texts(fields.get("feedback"))),
+        unmet=[each for each in _texts(fields.get("unmet")) if not _NOTHING.fullmatch(each)],
+        score=math.floor(float(written[1])),
+    )
+
+
+def _texts(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    texts = (i if isinstance(i, str) else json.dumps(i, ensure_ascii=False) for i in items if i)
+    return [text.encode(errors="replace").decode() for text in texts]
 
 
 def read_plan(text: str, needs_subqueries: bool) -> Plan:

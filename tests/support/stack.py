@@ -29,6 +29,7 @@ def clean_env(**extra):
         for name, value in os.environ.items()
         if name.startswith(SAFE_PREFIXES) or not name.startswith(UNSAFE_PREFIXES)
     }
+    env["REDRAFT_VERIFIER_MODEL"] = "off"  # or research would load it wherever it is installed
     env["PYTHONDONTWRITEBYTECODE"] = ""  # or each of many processes compiles the package again
     return {**env, **{name: str(value) for name, value in extra.items()}}
 

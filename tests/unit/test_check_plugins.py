@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from redraft.checks import check_types, describe, fill_checks, plugins, run_checks, validate_checks
+from redraft.checks import check_types, describe, fill_checks, registry, run_checks, validate_checks
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import parse_check
 
@@ -37,9 +37,9 @@ def installed(tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: house-style\nVersion: 1\n")
     (info / "entry_points.txt").write_text(ENTRY_POINTS)
     monkeypatch.syspath_prepend(tmp_path)
-    plugins._installed.cache_clear()
+    registry.plugins.cache_clear()
     yield
-    plugins._installed.cache_clear()
+    registry.plugins.cache_clear()
     sys.modules.pop("house_style", None)
 
 

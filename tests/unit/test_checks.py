@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from redraft.checks import (
+    Evidence,
     check_placeholders,
     cpu_budget,
     describe,
@@ -18,7 +19,7 @@ from redraft.checks import (
     validate_checks,
 )
 from redraft.checks.measures import measure, normalise
-from redraft.checks.readability import syllables
+from redraft.checks.types.readability import syllables
 from redraft.errors import InvalidRequest
 from redraft.schemas.checks import Check
 from redraft.schemas.findings import Finding, Findings
@@ -244,14 +245,14 @@ FOUND = Findings(findings=[Finding(subquery="q", claim="c", source="a.md", quota
 
 @pytest.mark.parametrize("unit", ["a", "a.", "[", "\u0301\u0323", "`", "](", "http://", "a \t"])
 def test_a_long_hostile_text_gets_its_verdicts(unit):
-    reviews = run_checks(EVERY_CHECK, unit * (100_000 // len(unit)), FOUND)
+    reviews = run_checks(EVERY_CHECK, unit * (100_000 // len(unit)), Evidence(findings=FOUND))
     assert not [found for found in reviews if "too long on" in found.feedback]
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([*'aA1.!"[](`#*- \n水\ud800\0', "[1]", "http://", "Sources"])))
 def test_any_text_gets_one_storable_review_per_check(pieces):
-    reviews = run_checks(EVERY_CHECK, "".join(pieces), FOUND)
+    reviews = run_checks(EVERY_CHECK, "".join(pieces), Evidence(findings=FOUND))
     assert [found.source for found in reviews] == [check.type for check in EVERY_CHECK]
     for found in reviews:
         assert found.passed == (not found.feedback) == (found.gap is None)

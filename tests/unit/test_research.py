@@ -3,7 +3,7 @@
 import jsonschema
 import pytest
 
-from redraft.checks import run_checks
+from redraft.checks import Evidence, run_checks
 from redraft.schemas.calls import ToolResult
 from redraft.schemas.checks import CitationsCheck
 from redraft.schemas.findings import Findings
@@ -139,7 +139,7 @@ def test_a_small_model_takes_each_subquery_in_turn_and_then_the_least_covered():
 def test_code_cites_for_a_small_model_but_does_not_cover_its_false_citation():
     def passes(answer):
         report = with_sources(guided.report(answer, BOTH), BOTH)
-        return run_checks([CitationsCheck()], report, BOTH)[0].passed
+        return run_checks([CitationsCheck()], report, Evidence(findings=BOTH))[0].passed
 
     assert guided.report("Yes.", BOTH).startswith("Yes.\n\n## How big is the lag?\n- WAL is")
     assert passes("Yes.")

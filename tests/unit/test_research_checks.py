@@ -1,7 +1,7 @@
 import pytest
 
-from redraft.checks import run_checks
-from redraft.checks.coverage import is_specific
+from redraft.checks import Evidence, run_checks
+from redraft.checks.types.coverage import is_specific
 from redraft.schemas.checks import CitationsCheck, CoverageCheck
 from redraft.schemas.findings import Finding, Findings
 
@@ -18,7 +18,9 @@ def coverage(found):
 
 
 def citations(text, sources=SOURCES):
-    return run_checks([CitationsCheck()], text, findings(("c", s) for s in sources))[0]
+    return run_checks(
+        [CitationsCheck()], text, Evidence(findings=findings(("c", s) for s in sources))
+    )[0]
 
 
 @pytest.mark.parametrize(

@@ -1,28 +1,27 @@
 """What the writer is told, and when it is no longer shown its draft."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from redraft.checks import describe, run_checks
-from redraft.dispatcher.policy import next_rewrite
-from redraft.schemas.calls import ModelTurn
+from redraft.dispatcher.signals import Drafted, Judged
+from redraft.schemas.calls import ModelTurn, Verdict
 from redraft.schemas.checks import ExcludesCheck, LengthCheck, RegexCheck
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import Brief
 from redraft.schemas.result import Review
 from redraft.writing.prompts.context import Context
 from redraft.writing.prompts.writer import Earlier, opening
+from tests.support.simulation import Simulation
 
 NO_COMMAS = ExcludesCheck(terms=[","])
 BRIEF_ENOUGH = LengthCheck(unit="words", max=5)
 FLAT = Review(source="editor", kind="critic", passed=False, score=4, feedback="Flat.")
 
 
-def turns(checks, draft, shown, critics=(), **writer):
+def turns(checks, draft, shown, critics=(), small=True, **writer):
     recipe = Recipe(checks=checks, writer=writer)
     earlier = Earlier([*run_checks(checks, draft), *critics], draft if shown else None, not shown)
-    return opening(Context(recipe, Brief(task="Sell tea")), recipe.writer, earlier)
+    return opening(Context(recipe, Brief(task="Sell tea"), small=small), recipe.writer, earlier)
 
 
 def test_a_rewrite_has_the_brief_then_the_bare_draft_then_its_faults():
@@ -59,22 +58,33 @@ def test_a_fresh_start_asks_for_brevity_only_where_that_helps_a_check(checks, dr
     assert ("as short as" in only.text) is short
 
 
+def test_wording_for_a_small_model_reaches_no_other():
+    checks = [NO_COMMAS, LengthCheck(unit="lines", min=4, max=4)]
+    (weak,), (strong,) = (turns(checks, "a, b", False, small=small) for small in (True, False))
+    for phrase in ("as short as", "like a poem"):
+        assert phrase in weak.text and phrase not in strong.text
+    assert "exactly 4 lines" in strong.text
+
+
 @pytest.mark.parametrize(
-    ("before", "latest", "was_fresh", "fresh"),
+    ("drafts", "fresh"),
     [
-        (None, "a, b", False, False),  # the first failure always goes back with its draft
-        ("a, b, c", "a, b, d", False, True),
-        ("a, b, c, d", "a, b, c", False, True),
-        ("a, b, c, d", "a, b", False, False),
-        ("a, b", "a b c d e f", False, False),  # fixed one check, though it broke another
-        ("a, b, c, d", "a, b", True, True),
-        ("a, b", "a b", True, False),  # the checks pass, so the critic's advice is applied to it
+        (["a, b"], False),  # the first failure always goes back with its draft
+        (["a, b, c", "a, b, d"], True),
+        (["a, b, c, d", "a, b, c"], True),
+        (["a, b, c, d", "a, b"], False),
+        (["a, b", "a b c d e f"], False),  # fixed one check, though it broke another
+        (["a, b, c, e", "a, b, c, d", "a, b"], True),
+        (["a, c", "a, b", "a b"], False),  # the checks pass, so the critic's advice is applied
     ],
 )
-def test_the_writer_revises_while_that_makes_headway(before, latest, was_fresh, fresh):
-    checks = [NO_COMMAS, BRIEF_ENOUGH]
-    run = SimpleNamespace(iteration=2, fresh=was_fresh, reviews=run_checks(checks, latest))
-    assert next_rewrite(run, run_checks(checks, before) if before else []) == (2, fresh)
+def test_the_writer_revises_while_that_makes_headway(drafts, fresh):
+    sim = Simulation()
+    for draft in drafts:
+        sim.do(Drafted, draft, run_checks([NO_COMMAS, BRIEF_ENOUGH], draft))
+    if sim.due == ["critique"]:
+        sim.do(Judged, Verdict(feedback="Flat.", unmet=[], score=4))
+    assert (sim.due, sim.run.base, sim.run.fresh) == (["refine"], len(drafts), fresh)
 
 
 @pytest.mark.parametrize(

@@ -29,9 +29,8 @@ def load_recipe(path: Path) -> Recipe:
             found = "is empty" if fields is None else "holds no named fields"
             raise InvalidRequest(f"it {found}; a recipe has fields such as writer and checks")
         recipe = Recipe.model_validate({"name": path.stem, **fields})
-        _validate(recipe.checks, "checks")
-        if recipe.compose:
-            _validate(recipe.compose.checks, "compose.checks")
+        for field, checks in recipe.check_lists.items():
+            _validate(checks, field)
     except ValidationError as error:
         raise InvalidRequest(f"{path}: {explain(error)}") from None
     except InvalidRequest as error:
@@ -97,4 +96,5 @@ def _load_folder(folder: Path) -> dict[str, Recipe]:
 
 def _validate(checks: Sequence[Check], field: str) -> None:
     # Only the workers know which plugins they have, so a type is judged when a run is submitted.
-    validate_checks(checks, known_types={check.type for check in checks}, field=field)
+    types = {check.type for check in checks}
+    validate_checks(checks, types, field, plugins=types)

@@ -1,6 +1,6 @@
 """The operator's settings, less the secrets, as workers publish them."""
 
-from redraft.checks import check_types, validate_checks
+from redraft.checks import check_types, registry, validate_checks
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.files.recipes import available_recipes
 from redraft.models.names import resolve
@@ -8,6 +8,13 @@ from redraft.models.prices import has_price
 from redraft.schemas.fleet import Catalog
 from redraft.settings import Settings
 from redraft.tools.toolbox import problems
+from redraft.verifier import is_installed
+
+
+def verifier_of(settings: Settings) -> str | None:
+    """The verifier model's name, if there is one here."""
+    name = settings.verifier_model
+    return name if name.lower() != "off" and is_installed() else None
 
 
 def catalog_of(settings: Settings) -> Catalog:
@@ -32,6 +39,9 @@ def catalog_of(settings: Settings) -> Catalog:
         tools=problems(settings),
         sources={name: str(t.folder) for name, t in settings.all_tools.items() if t.folder},
         check_types=check_types(),
+        plugins=sorted(registry.plugins()),
+        slow_checks=list(filter(registry.is_slow, check_types())),
+        verifier=verifier_of(settings),
         ceilings=settings.ceilings,
         webhook_hosts=settings.webhook_hosts,
         retention_seconds=settings.retention_seconds,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from redraft.checks import validate_checks
-from redraft.errors import InvalidRequest
+from redraft.errors import InvalidRequest, missing_extra
 from redraft.models.prices import has_price
 from redraft.models.registry import FORMS, load, parse
 from redraft.schemas.fleet import Catalog
@@ -22,15 +22,25 @@ def tools_of(recipe: Recipe) -> list[str]:
 
 
 def check_recipe(recipe: Recipe, catalog: Catalog) -> None:
-    validate_checks(recipe.checks, catalog.check_types)
-    if recipe.compose:
-        validate_checks(recipe.compose.checks, catalog.check_types, "compose.checks")
+    for field, checks in recipe.check_lists.items():
+        validate_checks(checks, catalog.check_types, field, catalog.plugins)
+        if any(check.type == "grounded" for check in checks):
+            _check_verifier(catalog)
     for name in models_of(recipe):
         _check_model(name or catalog.default_model, catalog)
     if recipe.limits.max_cost_usd or catalog.ceilings.max_cost_usd:
         check_priced(recipe, catalog)
     for name in tools_of(recipe):
         _check_tool(name, catalog)
+
+
+def _check_verifier(catalog: Catalog) -> None:
+    if catalog.verifier is None and "grounded" not in catalog.plugins:
+        missing = missing_extra("verify", "The check `grounded`")
+        raise InvalidRequest(
+            f"{missing} Do that where the workers run, with REDRAFT_VERIFIER_MODEL not off. "
+            "On Linux install PyTorch's CPU build first, or pip fetches gigabytes of CUDA."
+        )
 
 
 def check_priced(recipe: Recipe, catalog: Catalog) -> None:

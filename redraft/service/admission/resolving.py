@@ -1,15 +1,16 @@
 """Fixing a run's recipe and rules at its creation, so that no later change can alter it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import JsonValue
 
-from redraft.checks import check_placeholders, fill_checks, validate_checks
+from redraft.checks import check_placeholders, describe, fill_checks, validate_checks
+from redraft.checks.inference import infer_checks
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
-from redraft.schemas.checks import CustomCheck, RegexCheck
+from redraft.schemas.checks import Check, CustomCheck, LengthCheck, RegexCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Limits, Recipe
 from redraft.schemas.records import Brief
@@ -31,8 +32,28 @@ class Resolved:
     recipe_hash: str
     rules: Rules
     required: list[str]
-    checks_vary: bool
-    retention_seconds: float
+    varying_checks: list[str]
+    """The fields whose checks can be spoilt by a value: a pattern's size, or a plugin's options."""
+    catalog: Catalog
+    infers: bool
+    _with_inferred: dict[tuple[LengthCheck, ...], "Resolved"] = field(default_factory=dict)
+
+    def for_task(self, task: str | None) -> tuple["Resolved", list[str]]:
+        """With the counts that the task demands as checks, and each of those in words."""
+        final = self.recipe.final_checks
+        if not (self.infers and task) or any(check.type == "json" for check in final):
+            return self, []
+        # Characters and a tweet's length are one limit, counted in two ways.
+        own = {c.unit.replace("tweet", "characters") for c in final if isinstance(c, LengthCheck)}
+        inferred = [each for each in infer_checks(task) if each.check.unit not in own]
+        checks = tuple(each.check for each in inferred)
+        if checks and checks not in self._with_inferred:
+            recipe = _with_final_checks(self.recipe, checks)
+            self._with_inferred[checks] = _fixed(recipe, self.options, self.catalog)
+        said = [f'{describe(each.check)} (from "{each.words}")' for each in inferred]
+        return self._with_inferred.get(checks, self), [
+            each.removeprefix("Your response ").replace(". (from", " (from") for each in said
+        ]
 
     def check_inputs(self, task: str | None, inputs: Mapping[str, JsonValue]) -> None:
         values = values_of(task, inputs)
@@ -45,8 +66,9 @@ class Resolved:
                     f"{self.recipe.name} needs it (inputs given: {given}). Give it a value, or "
                     f"mark it optional in the recipe: {{{{ {name}? }}}}."
                 )
-        if self.checks_vary:
-            validate_checks(fill_checks(self.recipe.checks, values))
+        for name in self.varying_checks:
+            checks = fill_checks(self.recipe.check_lists[name], values)
+            validate_checks(checks, self.catalog.check_types, name, self.catalog.plugins)
 
     def new_run(
         self,
@@ -60,22 +82,27 @@ class Resolved:
         row: Row | None = None,
         root: str | None = None,
     ) -> NewRun:
+        fixed, inferred = self.for_task(task)
         run = Run(
             id=run_id,
             request_hash=request_hash,
-            recipe_hash=self.recipe_hash,
+            recipe_hash=fixed.recipe_hash,
             recipe_name=self.recipe.name,
-            rules=self.rules.model_copy(update={"given_draft": draft is not None}),
+            rules=fixed.rules.model_copy(update={"given_draft": draft is not None}),
             priority=priority,
             row=row,
             root=root,
-            retention_seconds=self.retention_seconds,
+            retention_seconds=self.catalog.retention_seconds,
         )
         options = self.options
         brief = Brief(
-            task=task, inputs=inputs, webhook_url=options.webhook_url, metadata=options.metadata
+            task=task,
+            inputs=inputs,
+            webhook_url=options.webhook_url,
+            metadata=options.metadata,
+            inferred=inferred,
         )
-        return NewRun(run, self.recipe_json, brief, draft)
+        return NewRun(run, fixed.recipe_json, brief, draft)
 
 
 def resolve(options: Options, catalog: Catalog) -> Resolved:
@@ -83,6 +110,12 @@ def resolve(options: Options, catalog: Catalog) -> Resolved:
     permitted.check_recipe(recipe, catalog)
     if options.webhook_url is not None:
         permitted.check_webhook(options.webhook_url, catalog.webhook_hosts)
+    return _fixed(recipe, options, catalog)
+
+
+def _fixed(recipe: Recipe, options: Options, catalog: Catalog) -> Resolved:
+    # Inferred checks are stored as ordinary ones, which a worker of any release can apply.
+    infers, recipe = recipe.infer_checks, recipe.model_copy(update={"infer_checks": False})
     body = recipe.model_dump_json()
     return Resolved(
         options=options,
@@ -91,13 +124,13 @@ def resolve(options: Options, catalog: Catalog) -> Resolved:
         recipe_hash=short_hash(body),
         rules=_rules(recipe, options, catalog),
         required=[name for name, required in inputs_of(recipe).items() if required],
-        # A value can spoil only a pattern (too large) or a plugin's options.
-        checks_vary=bool(
-            check_placeholders(
-                [c for c in recipe.checks if isinstance(c, RegexCheck | CustomCheck)]
-            )
-        ),
-        retention_seconds=catalog.retention_seconds,
+        varying_checks=[
+            name
+            for name, checks in recipe.check_lists.items()
+            if check_placeholders([c for c in checks if isinstance(c, RegexCheck | CustomCheck)])
+        ],
+        catalog=catalog,
+        infers=infers,
     )
 
 
@@ -113,7 +146,7 @@ def _chosen(options: Options, catalog: Catalog) -> Recipe:
 
 
 def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
-    validate_checks(options.checks, catalog.check_types)
+    validate_checks(options.checks, catalog.check_types, plugins=catalog.plugins)
     model = {"model": options.model} if options.model else {}
     bar = {"bar": options.bar} if options.bar else {}
     changes: dict[str, Any] = {
@@ -125,17 +158,27 @@ def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
             tools = getattr(role, "tools", None) or []
             every = {"tools": list(catalog.tools)} if ALL_TOOLS in tools else {}
             changes[name] = role.model_copy(update={**model, **every})
-    if recipe.compose and recipe.writer.output == "findings":
-        # Findings are never the caller's text, so a rule about text belongs to the report.
-        coverage = [check for check in options.checks if check.type == "coverage"]
-        rest = [check for check in options.checks if check.type != "coverage"]
-        changes["checks"] = recipe.checks + coverage
-        changes["compose"] = changes["compose"].model_copy(
-            update={"checks": recipe.compose.checks + rest}
-        )
-    else:
-        changes["checks"] = recipe.checks + options.checks
-    return recipe.model_copy(update=changes)
+    # A rule about text belongs to the text that the caller gets, and `coverage` to findings.
+    coverage = [check for check in options.checks if recipe.compose and check.type == "coverage"]
+    recipe = recipe.model_copy(update={**changes, "checks": recipe.checks + coverage})
+    recipe = _with_final_checks(recipe, [c for c in options.checks if c not in coverage])
+    verifies = catalog.verifier and "grounded" not in catalog.plugins
+    return _verified_research(recipe) if verifies and recipe.writer.output == "findings" else recipe
+
+
+def _with_final_checks(recipe: Recipe, checks: Sequence[Check]) -> Recipe:
+    added = {"checks": [*recipe.final_checks, *checks]}
+    compose = recipe.compose and recipe.compose.model_copy(update=added)
+    return recipe.model_copy(update={"compose": compose} if compose else added)
+
+
+def _verified_research(recipe: Recipe) -> Recipe:
+    """Claims are held to their quotations, and the report to the sources that it cites."""
+    grounded = CustomCheck(type="grounded")
+    if not any(check.type == "grounded" for check in recipe.checks):
+        recipe = recipe.model_copy(update={"checks": [*recipe.checks, grounded]})
+    has_one = any(check.type == "grounded" for check in recipe.final_checks)
+    return recipe if has_one else _with_final_checks(recipe, [grounded])
 
 
 def _limits(recipe: Recipe, options: Options, catalog: Catalog) -> Limits:
@@ -186,9 +229,7 @@ def inputs_of(recipe: Recipe) -> dict[str, bool]:
     templates = [text for role in roles for text in (role.instructions, role.prompt or "")]
     templates += [text for c in recipe.critics for text in (c.instructions, *c.criteria)]
     found = [placeholders(template) for template in templates]
-    found.append(
-        check_placeholders(recipe.checks + (recipe.compose.checks if recipe.compose else []))
-    )
+    found += map(check_placeholders, recipe.check_lists.values())
     from_run = {"draft", "feedback", *(["plan"] if recipe.plan else [])}
     names = [name for each in found for name in each if name not in from_run]
     return {name: any(each.get(name) for each in found) for name in names}

@@ -18,6 +18,8 @@ class Context:
     brief: Brief
     plan: Plan | None = None
     guidance: Sequence[ReplyView] = field(default_factory=tuple)
+    small: bool = False
+    """The model is a weak one, and needs wording that would only distract another."""
 
     @cached_property
     def values(self) -> dict[str, str]:

@@ -28,8 +28,9 @@ questions to look up, as few as will do. For "Is tea better for you than coffee?
 _PASSES = '"max_iterations" is how many passes an easy question needs; otherwise null.'
 
 
-def plan_call(context: Context, role: Role, problem: Problem | None, small: bool) -> ModelCall:
-    """A `small` model fills whatever room it is given, and cannot tell what is easy."""
+def plan_call(context: Context, role: Role, problem: Problem | None) -> ModelCall:
+    """A small model fills whatever room it is given, and cannot tell what is easy."""
+    small = context.small
     subquery = {"type": "string", **({"maxLength": 120} if small else {})}
     most = 3 if small else MAX_SUBQUERIES
     fields: dict[str, Any] = {
@@ -81,7 +82,9 @@ def guided_compose_call(
         context.request(role.prompt, {"draft": facts, "feedback": ""}),
         "Answer in one short paragraph, from these facts alone.",
         f"An earlier attempt was rejected:\n{writer.faults(failed.reviews)}" if failed else "",
-        writer.rules([check for check in context.compose_checks if check.type != "citations"]),
+        writer.rules(
+            context, [check for check in context.compose_checks if check.type != "citations"]
+        ),
         writer.retry_note(problem),
     )
     return ModelCall(system=context.fill(role.instructions), turns=[UserTurn(text=text)])

@@ -38,7 +38,8 @@ def critic_call(context: Context, critic: Critic, draft: str, problem: Problem |
         _CRITIC,
         f"Criteria:\n{criteria or '- It does what the brief asks.'}",
     )
-    brief = writer.brief(context, context.recipe.writer)
+    role = context.recipe.writer
+    brief = paragraphs(context.fill(role.instructions), writer.brief(context, role))
     text = paragraphs(quoted("brief", brief), quoted("draft", draft), writer.retry_note(problem))
     return ModelCall(system=system, turns=[UserTurn(text=text)], response_schema=VERDICT_SCHEMA)
 
@@ -62,7 +63,7 @@ def compose_call(
     missing = writer.faults([review for review in gaps if not review.passed])
     parts = [
         context.request(role.prompt, {"draft": material, "feedback": missing}),
-        writer.rules(context.compose_checks),
+        writer.rules(context, context.compose_checks),
     ]
     if not context.places(role.prompt, "draft"):
         parts.append(f"Work from this material alone:\n{quoted('material', material or '(none)')}")

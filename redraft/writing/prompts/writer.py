@@ -15,6 +15,8 @@ from redraft.schemas.result import Review
 from redraft.schemas.state import Problem
 from redraft.writing.prompts.context import Context, bullets, paragraphs
 
+_REWRITE = "Rewrite it to fix every fault. Reply with the new text alone."
+
 
 @dataclass(frozen=True)
 class Earlier:
@@ -29,11 +31,11 @@ class Earlier:
 
 def brief(context: Context, role: Role, extra: dict[str, str] | None = None) -> str:
     """The task, the inputs and the checks in words. Critics are given the same."""
-    return paragraphs(context.request(role.prompt, extra), rules(context.checks))
+    return paragraphs(context.request(role.prompt, extra), rules(context, context.checks))
 
 
-def rules(checks: Sequence[Check]) -> str:
-    return "\n".join(map(describe, checks))
+def rules(context: Context, checks: Sequence[Check]) -> str:
+    return "\n".join(describe(check, small=context.small) for check in checks)
 
 
 def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = "") -> list[Turn]:
@@ -48,14 +50,14 @@ def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = 
 
     if earlier.text is None:
         kept = [check for check in context.checks if check not in broken]
-        # Every further sentence is another chance to break a rule.
-        short = broken and not any(map(_asks_for_length, context.checks))
+        short = context.small and any(map(_is_helped_by_brevity, broken))
+        short = short and not any(map(_asks_for_length, context.checks))
         ask = "Keep your response as short as the task allows." if short else "Write it anew."
         text = paragraphs(
             context.request(role.prompt, extra),
             notes,
             wrong and f"An earlier attempt was rejected:\n{wrong}",
-            f"{ask}\n{rules([*kept, *broken])}".strip(),
+            f"{ask}\n{rules(context, [*kept, *broken])}".strip(),
         )
         return [UserTurn(text=text)]
 
@@ -63,7 +65,7 @@ def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = 
     heading = "An earlier rewrite of it was rejected" if earlier.fresh else "That draft has faults"
     ask = paragraphs(
         wrong and f"{heading}:\n{wrong}",
-        f"Rewrite it to fix every fault. Reply with the new text alone.\n{rules(broken)}".strip(),
+        f"{_REWRITE}\n{rules(context, broken)}".strip(),
     )
     if context.places(role.prompt, "draft"):
         return [UserTurn(text=paragraphs(first, ask))]
@@ -72,8 +74,13 @@ def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = 
 
 
 def _broken(checks: Sequence[Check], reviews: Sequence[Review]) -> list[Check]:
-    of_checks = [review for review in reviews if review.kind == "check"]
-    return [check for check, review in zip(checks, of_checks, strict=False) if not review.passed]
+    failed = {review.check for review in reviews if not review.passed}
+    return [check for index, check in enumerate(checks) if index in failed]
+
+
+def _is_helped_by_brevity(check: Check) -> bool:
+    """Every further sentence is another chance for a small model to break such a rule."""
+    return check.type in ("excludes", "case", "length", "grounded")
 
 
 def _asks_for_length(check: Check) -> bool:

@@ -1,10 +1,11 @@
 """Findings and cited reports. Pure: code, not a model, decides what counts as a finding."""
 
-from redraft.writing.research.findings import merge, render
+from redraft.writing.research.findings import DROPPED_SHOWN, merge, render
 from redraft.writing.research.report import material, with_gaps, with_sources
 from redraft.writing.research.schema import findings_schema
 
 __all__ = [
+    "DROPPED_SHOWN",
     "findings_schema",
     "material",
     "merge",

@@ -6,6 +6,8 @@ from redraft.schemas.calls import ToolResult
 from redraft.schemas.findings import Finding, Findings
 from redraft.writing.research import quotations
 
+DROPPED_SHOWN = 10
+
 _FIELDS = ("subquery", "claim", "source", "quotation")
 
 

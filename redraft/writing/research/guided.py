@@ -3,11 +3,11 @@
 Given every subquery at once it stays on one, and its own claims do not follow from its quotations.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from redraft.checks import measures
 from redraft.schemas.calls import ToolResult, object_of
 from redraft.schemas.findings import Findings
 from redraft.writing.research import quotations
@@ -16,7 +16,6 @@ from redraft.writing.research.report import cited_findings
 MOST_FINDINGS = 6
 """As many as fit in one reply of the local model. A longer reply is cut off, and all are lost."""
 
-_SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。！？])|\n")
 _MOST_SENTENCES = 60
 _SENTENCE_BYTES = range(30, 400)  # A shorter one, like "The default is false.", says nothing alone.
 
@@ -35,8 +34,8 @@ def sentences(earlier: Findings, results: Sequence[ToolResult]) -> dict[str, str
     found: dict[str, str] = {}
     for result in results:
         for passage in result.passages:
-            for piece in _SENTENCE_END.split(result.text[passage.start : passage.end]):
-                sentence = " ".join(piece.split())
+            lines = result.text[passage.start : passage.end].splitlines()
+            for sentence in (each for line in lines for each in measures.sentences(line)):
                 if _is_sentence(sentence) and sentence not in quoted:
                     found.setdefault(sentence, passage.source)
     return dict(list(found.items())[:_MOST_SENTENCES])

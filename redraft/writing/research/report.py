@@ -3,13 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from redraft.checks.types.citations import SOURCES_HEADING, cited_numbers
 from redraft.schemas.findings import Findings
-
-_SOURCES_HEADING = re.compile(
-    r"^[#*_ ]*+(?:sources?|references?|bibliography|citations|works cited)[*_: ]*+$", re.I | re.M
-)
-_REFERENCE = re.compile(r"\[\^?(?:sources? )?(\d{1,9}(?: ?[,;–-] ?\d{1,9}){0,50})\]", re.I)
-_CODE = re.compile(r"`[^`\n]*+`")
 
 
 def material(findings: Findings) -> str:
@@ -35,7 +30,7 @@ def cited_findings(findings: Findings, heading: str = "") -> list[str]:
 def with_sources(report: str, findings: Findings) -> str:
     """With a list that names every source it cites, unless it has such a list already."""
     sources = findings.sources
-    cited = [n for n in range(1, len(sources) + 1) if _cites(report, n)]
+    cited = sorted(n for n in cited_numbers(report) if 1 <= n <= len(sources))
     heading = _last_heading(report)
     own_list = report[heading.end() :] if heading else ""
     missing = [number for number in cited if sources[number - 1] not in own_list]
@@ -59,14 +54,5 @@ def with_gaps(report: str, gaps: Sequence[str]) -> str:
     return f"{report[:at].rstrip()}\n\n{section}\n\n{report[at:]}".strip()
 
 
-def _cites(report: str, number: int) -> bool:
-    for run in _REFERENCE.findall(_CODE.sub("", report)):
-        for item in re.split("[,;]", run):
-            ends = [int(end) for end in re.findall(r"\d+", item)]
-            if ends[0] <= number <= ends[-1]:
-                return True
-    return False
-
-
 def _last_heading(report: str) -> re.Match[str] | None:
-    return next(reversed(list(_SOURCES_HEADING.finditer(report))), None)
+    return next(reversed(list(SOURCES_HEADING.finditer(report))), None)

@@ -12,5 +12,6 @@ critics:
       - Does everything the task asks
       - Is accurate, with nothing made up presented as fact
       - Is clear and suits its reader, with no padding
+infer_checks: true
 limits:
   max_iterations: 3

@@ -4,26 +4,53 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from redraft.checks import wording
+from redraft.checks.base import CheckType, Unmet
 from redraft.checks.cpu_budget import spend
 from redraft.checks.links import trim_url
-from redraft.checks.plugins import Unmet
+from redraft.checks.wording import several
+from redraft.schemas.checks import CitationsCheck
 
 _NUMBERS = r"\^?(?:(?i:sources?) )?(\d{1,9}(?: ?[,;–-] ?\d{1,9}){0,50})"
 _REFERENCE = re.compile(rf"\[{_NUMBERS}\]")
-_CODE_SPAN = re.compile(r"`[^`]*+`")
+_CODE_SPAN = re.compile(r"`[^`\n]*+`")
 _URL = re.compile(
     r"(?:(?:https?|ftp|file)://|(?<![\w./@-])www\.)(?:(?!\]\(|\[\d)[^\s<>\"`|])++", re.I
 )
 _LINK = re.compile(r"(?:\[(\d{1,9})\]?)?\]\(<?((?:[^\s()<>\[]|\([^\s()]*+\))++)")
 _ENTRY = re.compile(r"(?:[-*+] +)?\**(?:\[\^?(\d{1,9})\]|(\d{1,9})[.)](?= ))\**:?\s*+(.*)")
-_LIST_HEADING = re.compile(
-    r"[#*_ ]*+(?:sources?|references?|bibliography|citations|works cited)[*_: ]*+", re.I
+SOURCES_HEADING = re.compile(
+    r"^[#*_ ]*+(?:sources?|references?|bibliography|citations|works cited)[*_: ]*+$", re.I | re.M
 )
 _NAME = re.compile(r"[^\s<>\"`|()\[\]*]+")
 
 
-def check_citations(text: str, sources: list[str]) -> Unmet | None:
+class Citations(CitationsCheck, CheckType):
+    def describe(self) -> str:
+        return (
+            "Cite the numbered sources by their numbers, like [1]. "
+            "Use no other number, source or URL."
+        )
+
+    def run(self, text: str) -> Unmet | None:
+        findings = self._evidence.findings
+        return _check(text, findings.sources if findings else [])
+
+
+def cited_numbers(text: str) -> set[int]:
+    """Of the sources that it refers to. [2-4] is three of them."""
+    numbers: set[int] = set()
+    for run in _REFERENCE.findall(_CODE_SPAN.sub("", text)):
+        for item in re.split("[,;]", run):
+            ends = [int(end) for end in re.findall(r"\d+", item)]
+            numbers.update(range(ends[0], min(ends[-1], ends[0] + 1_000) + 1))
+    return numbers
+
+
+def without_references(text: str) -> str:
+    return _REFERENCE.sub("", text)
+
+
+def _check(text: str, sources: list[str]) -> Unmet | None:
     known = {_key(source) for source in sources}
     faults: list[str] = []
     cited = False
@@ -33,7 +60,11 @@ def check_citations(text: str, sources: list[str]) -> Unmet | None:
         prose = "" if in_code else _CODE_SPAN.sub("", line)
         links = [(n, to) for n, to in _LINK.findall(prose) if not to.startswith("#")]
         addresses += [to for _, to in links]
-        faults += [wording.invented_url(url) for url in addresses if _key(url) not in known]
+        faults += [
+            f"{url[:200]} is not one of the sources; remove it"
+            for url in addresses
+            if _key(url) not in known
+        ]
         numbers = [int(n) for run in _REFERENCE.findall(prose) for n in re.findall(r"\d+", run)]
         labelled = [(int(n), to) for n, to in links if n and _key(to) in known]
         entry = None if in_code else _list_entry(line, in_list, known)
@@ -43,14 +74,28 @@ def check_citations(text: str, sources: list[str]) -> Unmet | None:
             cited = True
         for number in [*numbers, *(n for n, _ in labelled)]:
             if not 1 <= number <= len(sources):
-                faults.append(wording.no_such_source(number, len(sources)))
+                faults.append(_no_such_source(number, len(sources)))
         for number, label in labelled:
             if 1 <= number <= len(sources) and not _names(label, sources[number - 1]):
-                faults.append(wording.renumbered(number, sources[number - 1]))
+                faults.append(
+                    f"[{number}] is listed as something else; it must be {sources[number - 1]}"
+                )
     if sources and not cited:
-        faults.append(wording.nothing_cited(len(sources)))
+        faults.append(
+            f"no source is cited; put its number ({_numbers(len(sources))}) after each claim"
+        )
     faults = list(dict.fromkeys(faults))
-    return Unmet(wording.several(faults), len(faults)) if faults else None
+    return Unmet(several(faults), len(faults)) if faults else None
+
+
+def _no_such_source(number: int, sources: int) -> str:
+    if not sources:
+        return f"[{number}] refers to nothing, as there are no sources; remove it"
+    return f"[{number}] is not a source; cite only {_numbers(sources)}"
+
+
+def _numbers(sources: int) -> str:
+    return "[1]" if sources == 1 else f"[1] to [{sources}]"
 
 
 def _lines(text: str) -> Iterator[tuple[str, bool, bool]]:
@@ -60,8 +105,8 @@ def _lines(text: str) -> Iterator[tuple[str, bool, bool]]:
         # A fence around the whole report is no reason to skip its references.
         if line.startswith("```") and not text.startswith("```"):
             in_code = not in_code
-        elif not in_code and (line.startswith(("#", "**")) or _LIST_HEADING.fullmatch(line)):
-            in_list = bool(_LIST_HEADING.fullmatch(line) or (in_list and _ENTRY.match(line)))
+        elif not in_code and (line.startswith(("#", "**")) or SOURCES_HEADING.fullmatch(line)):
+            in_list = bool(SOURCES_HEADING.fullmatch(line) or (in_list and _ENTRY.match(line)))
         yield line, in_code, in_list
 
 

@@ -1,8 +1,11 @@
-"""The Flesch-Kincaid grade of English text."""
+"""The `readability` check: the Flesch-Kincaid grade of English text."""
 
 import re
 
+from redraft.checks.base import CheckType, Unmet
 from redraft.checks.measures import sentences, words
+from redraft.checks.wording import quoted
+from redraft.schemas.checks import ReadabilityCheck
 
 _PART = re.compile(r"[^\W\d_]+")
 _VOWELS = re.compile(r"[aeiouyà-æè-ïò-öù-ü]+")
@@ -18,6 +21,26 @@ _SOUNDED = re.compile(
     r"|[aeiouy](?=ing)|[aeiou]y(?=[aio]|er)(?!ing)|(?:sm|thm)s?$"  # being, player, rhythm
     r"|[^aeiouy]i(?=ers?$|est$|et)|[aeiou][^aeiou]+e(?=as?$)|^sci|cre(?=at[eio])"  # easier, idea
 )
+
+
+class Readability(ReadabilityCheck, CheckType):
+    def describe(self) -> str:
+        return (
+            f"Use short sentences and short words, for a reading grade of {self.max_grade:g} "
+            "or lower (Flesch-Kincaid)."
+        )
+
+    def run(self, text: str) -> Unmet | None:
+        level, per_sentence, long_words = grade(text)
+        if level <= self.max_grade:
+            return None
+        examples = [word[:40] for word in long_words]
+        simpler = f" and replace long words such as {quoted(examples, 'and')}" if examples else ""
+        return Unmet(
+            f"reading grade {level:g}; the limit is {self.max_grade:g}. Shorten the sentences "
+            f"(now {per_sentence:.0f} words on average){simpler}",
+            round(level - self.max_grade, 2),
+        )
 
 
 def syllables(word: str) -> int:

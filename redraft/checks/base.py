@@ -1,0 +1,109 @@
+"""What a type of check is. Built-in types and plugins alike subclass `CheckType`."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from pydantic import ConfigDict, PrivateAttr
+
+from redraft.checks.shaping import Shape
+from redraft.schemas.base import Given
+from redraft.schemas.findings import Findings
+
+Support = Callable[[str, Sequence[str]], list[float]]
+"""How well a source supports each of a text's sentences, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Unmet:
+    """Why a text fails a check."""
+
+    feedback: str
+    """What is wrong and what would pass. The writer reads it."""
+    gap: float = 1
+    """How far the text is from passing, in any unit: smaller is closer."""
+    spans: Sequence[tuple[int, int]] = ()
+    """The start and end of each part of the text that is at fault."""
+    support: float | None = None
+
+
+@dataclass(frozen=True)
+class Met:
+    """A pass that has a figure to report. Any other pass is None."""
+
+    support: float
+
+
+class CannotRun(Exception):
+    """A check gave no verdict, which says nothing about the text."""
+
+    def __init__(self, cause: str, *, lasting: bool = False) -> None:
+        super().__init__(cause)
+        self.lasting = lasting
+        """Trying again would not help."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a check may know of the run, besides the text."""
+
+    task: str = ""
+    instructions: str = ""
+    """The recipe's own words to the writer, and the rules."""
+    source: Callable[[], str] = str
+    """What the writer was given for this run. A function, since few checks need it."""
+    findings: Findings | None = None
+    support: Support | None = None
+
+
+NO_EVIDENCE = Evidence()
+
+
+class CheckType(Given):
+    """Subclass it, with a field for each option. The entry point's name is the check's `type`."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    slow: ClassVar[bool] = False
+    """It runs in the task `redraft.verify`, once the quick checks have passed."""
+    estimate: ClassVar[bool] = False
+    """It can be wrong, so a person may overrule it."""
+    templated: ClassVar[tuple[str, ...]] = ()
+    """For a type with options in `schemas/`: those that take placeholders. Others fill them all."""
+
+    _evidence: Evidence = PrivateAttr(NO_EVIDENCE)
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The rule, as an instruction to the writer."""
+
+    @abstractmethod
+    def run(self, text: str) -> Unmet | Met | None:
+        """None if the text passes. It may be called more than once, so keep it pure."""
+
+    def knowing(self, evidence: Evidence) -> Self:
+        self._evidence = evidence
+        return self
+
+    def describe_for_small_model(self) -> str:
+        return self.describe()
+
+    def fault_in_options(self) -> str | None:
+        """Why it could never be applied or passed, as ": cause" or ".option: cause"."""
+        return None
+
+    def shape_reply(self, shape: Shape) -> None:
+        """Add to `shape` whatever of the rule a grammar can hold a reply to."""
+
+
+def outside(count: int, low: int | None, high: int | None) -> int:
+    """How far a count is from its bounds."""
+    # The cap keeps an absurd `min` within what a float can hold.
+    return min(max((low or 0) - count, 0 if high is None else count - high, 0), 10**15)
+
+
+def crossed_bounds(low: int | None, high: int | None) -> str | None:
+    if high is not None and (low or 0) > high:
+        return f": min is {low} but max is {high}, so no text can pass; lower min or raise max"
+    return None

@@ -1,0 +1,193 @@
+"""The counts that a task plainly demands of its reply, as `length` checks. English only.
+
+A wrong inference is worse than none, so only a few plain forms are read, and anything that may
+make the count one of a part, of the material or of quoted words rules it out.
+"""
+
+import re
+from typing import NamedTuple
+
+from redraft.checks.measures import sentences
+from redraft.schemas.checks import LengthCheck, Unit
+
+_LONGEST_READ = 4_000
+_EXACT_WORDS = 12
+"""Above this, "in 100 words" means about that many."""
+
+_ONES = [
+    "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+    "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
+]  # fmt: skip
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_VALUES = {w: n for n, w in enumerate(_ONES, 1)} | {w: 10 * n for n, w in enumerate(_TENS, 2)}
+_SMALL = rf"(?:(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_ONES[:9])}))?|{'|'.join(_ONES)})"
+_NUMBER = (
+    rf"(?:(?:a|{'|'.join(_ONES[:9])}) hundred(?: (?:and )?{_SMALL})?|{_SMALL}|(?:a )?single"
+    r"|[1-9]\d{0,2},\d{3}|[1-9]\d{0,3})"
+)
+_UNITS: dict[str, Unit] = {
+    "word": "words", "line": "lines", "sentence": "sentences", "paragraph": "paragraphs",
+    "bullet": "bullets", "character": "characters", "char": "characters",
+}  # fmt: skip
+_AT_MOST = (
+    r"at most|no more than|not more than|no longer than|up to|within|(?:a )?max(?:imum|\.)?(?: of)?"
+    r"|(?:do not|don't|not|never) (?:exceed|(?:use|write) more than)"
+)
+_COUNT = re.compile(
+    rf"\b(?:(?P<exactly>exactly|precisely|just|only) |(?P<most>{_AT_MOST}) "
+    r"|(?P<under>under|below|(?:less|fewer|shorter) than) "
+    r"|(?P<least>at least|no (?:less|fewer) than|(?:a )?min(?:imum)?(?: of)?) "
+    r"|(?P<over>(?:more|longer) than) |(?P<between>between) )?"
+    rf"(?P<number>{_NUMBER})(?:(?: to |(?(between) and | or )| ?[-–] ?)(?P<upper>{_NUMBER}))?"
+    r"(?P<or_first> or (?:more|less|fewer)|\+)?(?P<joint>[- ])"
+    r"(?:(?:short|long|brief|simple|plain|clear|concise|complete|full|rhyming|very),? ){0,2}"
+    rf"(?P<unit>{'|'.join(_UNITS)})(?P<plural>s| points?)?\b(?![-'’])"
+    r"(?P<or_last>,? (?:or (?:more|less|fewer)|max(?:imum)?|at most|tops|at least|minimum)\b)?"
+)
+
+_ASK = r"(?:(?:please|now|(?:can|could|would) you(?: please)?|i (?:want|need) you to) )*"
+_MAKE = (
+    r"(?:write|give|draft|compose|create|generate|produce|provide|make|craft|i need|i want)"
+    r"(?: me| us)?"
+)
+_REPLY = r"(?:it|(?:your|the) (?:entire |whole )?(?:answer|response|reply))"
+_ORDER = (
+    rf"{_ASK}(?:{_MAKE}|explain|describe|summari[sz]e|sum up|answer|reply|respond|tell|say|rewrite"
+    r"|define|announce|introduce|compare|outline|state|pitch|review|greet|thank|wish|condense)\b"
+)
+# What may stand before the count in its sentence. The first needs no word such as "at most".
+_PLAIN_LEAD = re.compile(
+    rf"{_ASK}(?:in|using|with) |{_ASK}(?:{_MAKE}|use) |{_ORDER}(?P<middle>.*) (?:in|using|as) "
+    rf"|(?:wh\w+|how)\b.*, in |{_REPLY} (?:must|should) (?:be|have|contain)(?: in)? "
+)
+_BOUNDED_LEAD = re.compile(
+    rf"{_ASK}|{_ORDER}(?P<middle>.*)(?:,| \(| of| with| that (?:is|has)| and keep it) ?"
+    rf"|{_ORDER}(?P<direct>.*) |{_ASK}(?:keep {_REPLY}(?: to)?|stay|make it) "
+)
+_LIMITING_LEAD = re.compile(rf"{_ASK}(?:(?:limit|keep) {_REPLY}|limit yourself) to ")
+_COMPOUND_LEAD = re.compile(
+    rf"(?:{_ASK}{_MAKE} |{_ORDER}.* (?:in|as|with) )?(?:an?|one) (?:\w+,? )??"
+)
+_FOLLOWS = re.compile(
+    r"\W*$|[,)]|,? (?:about|on|to|for|why|how|what|please|long|in total|explaining|describing"
+    r"|and (?:use|keep|avoid|do|be|make)|without|with no|in (?:the )?markdown|as if|like)\b"
+)
+
+_QUOTED = re.compile(
+    r"```.*?(?:```|\Z)|`[^`]*`|\"[^\"]*(?:\"|\Z)|“[^”]*(?:”|\Z)|«[^»]*»|‘.*?’(?!\w)"
+    r"|(?<!\w)'.*?'(?!\w)|^>[^\n]*|<(\w+)>.*?</\1>",
+    re.DOTALL | re.MULTILINE,
+)
+_MATERIAL = re.compile(
+    r":(?!\d)|\n-{3,}|\b(?:following|below(?! \d)|attached|(?:this|these) (?:\w+ )?(?:text|e-?mail"
+    r"|message|article|passage|note|letter|review|prompt|post)s?)\b[^.!?:\n]*"
+)
+_PARTS = re.compile(
+    r"\b(?:each|every|per|apiece|then|followed by|plus|also|as well as|(?:sub)?title[ds]?|headline"
+    r"|heading|subject line|p\.s|postscript|versions|options|variants|alternatives|both|json|html"
+    r"|code|function|script|table|stanzas?|sections?|sign-off|signature)\b|(?:^|[.!?] "
+    r"|\n)(?:add|append|follow)\b"
+    rf"|\band (?:an?|one|add|give|write|list|explain|translate"
+    rf"|{_NUMBER})\b(?! (?:{'|'.join(_UNITS)}))"
+    rf"|\b{_MAKE} (?:{_NUMBER}|some|several"
+    rf"|a few) (?:\w+ )?(?!(?:{'|'.join(_UNITS)})s\b)[a-z]+(?<!point)(?<!les)s\b"
+)
+_OF_SOMETHING_ELSE = re.compile(
+    r"\b(?:who|which|that|whose|where|if|unless|not|never|how to|whether)\b"
+    r"|\b(?:is|are|was|were|be|written|told|said|comes?|fits?|\w+ed|errors?|mistakes?|typos?)$"
+    r"|\b(?:why|how|what|when|about)\b.*\b(?:ha(?:s|ve)|uses?|needs?|speaks?|talks?|\w{3,}ing)$"
+)
+_UNSPACED_LANGUAGE = re.compile(
+    r"\b(?:thai|lao|khmer|burmese|chinese|mandarin|cantonese|japanese)\b"
+    r"|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"
+)
+
+
+class Inferred(NamedTuple):
+    check: LengthCheck
+    words: str
+    """Those of the task that demand it."""
+
+
+def infer_checks(task: str) -> list[Inferred]:
+    """At most one for each unit."""
+    own = _QUOTED.sub("¤", task[:_LONGEST_READ].lower())
+    if material := _MATERIAL.search(own):
+        own = own[: material.start() if material[0][0] in ":\n" else material.end()]
+    elif len(task) > _LONGEST_READ:
+        return []
+    if _PARTS.search(_COUNT.sub("#", own)):
+        return []
+    found: dict[Unit, list[Inferred]] = {}
+    for sentence in (s for line in own.replace("’", "'").splitlines() for s in sentences(line)):
+        for count in _COUNT.finditer(sentence):
+            if check := _demanded(count, sentence):
+                found.setdefault(check.unit, []).append(Inferred(check, count[0]))
+    if _UNSPACED_LANGUAGE.search(own):
+        found.pop("words", None)
+    return [merged for group in found.values() if (merged := _merged(group))]
+
+
+def _demanded(count: re.Match[str], sentence: str) -> LengthCheck | None:
+    before, after = sentence[: count.start()].lstrip("("), sentence[count.end() :]
+    unit, (low, high) = _UNITS[count["unit"]], _bounds(count)
+    if _LIMITING_LEAD.fullmatch(before) and low == high and not count["exactly"]:
+        low, lead = None, _LIMITING_LEAD.fullmatch(before)
+    elif count["joint"] == "-" or (not count["plural"] and (high or low or 0) > 1):
+        lead, after = _COMPOUND_LEAD.fullmatch(before), ""  # "a two-line greeting"
+    else:
+        lead = _PLAIN_LEAD.fullmatch(before)
+        if not lead and (low != high or count["exactly"] or not before):
+            lead = _BOUNDED_LEAD.fullmatch(before)
+    if not lead or not _FOLLOWS.match(after):
+        return None
+    middle = lead.groupdict().get("middle") or lead.groupdict().get("direct") or ""
+    if _OF_SOMETHING_ELSE.search(middle) or (lead.groupdict().get("direct") and not count["under"]):
+        return None
+    roughly = low == high and count["exactly"] not in ("exactly", "precisely")
+    if unit == "words" and roughly and (low or 0) > _EXACT_WORDS:
+        return None
+    if unit == "characters" and (roughly or (high or low or 0) < 20):  # a story has characters too
+        return None
+    if high is not None and high < max(low or 1, 1):
+        return None
+    return LengthCheck(unit=unit, min=low, max=high)
+
+
+def _bounds(count: re.Match[str]) -> tuple[int | None, int | None]:
+    number = _value(count["number"])
+    trailing = count["or_first"] or count["or_last"] or ""
+    if count["upper"]:
+        upper = _value(count["upper"])
+        if count["most"] or count["under"] or re.search("max|most|less|fewer|tops", trailing):
+            return None, upper
+        return number, None if count["least"] or count["over"] or trailing else upper
+    if count["least"] or re.search(r"more|\+|least|min", trailing):
+        return number, None
+    if count["most"] or trailing:
+        return None, number
+    if count["under"]:
+        return None, number - 1
+    return (number + 1, None) if count["over"] else (number, number)
+
+
+def _value(number: str) -> int:
+    if number[0].isdigit():
+        return int(number.replace(",", ""))
+    total = 0
+    for word in re.split("[- ]", number):
+        total = max(total, 1) * 100 if word == "hundred" else total + _VALUES.get(word, 0)
+    return total or 1
+
+
+def _merged(group: list[Inferred]) -> Inferred | None:
+    """A lower and an upper bound make one check. Any other pair is of two different things."""
+    lows = {each.check.min for each in group} - {None}
+    highs = {each.check.max for each in group} - {None}
+    if len(lows) > 1 or len(highs) > 1:
+        return None
+    low, high = next(iter(lows), None), next(iter(highs), None)
+    if low is not None and high is not None and low > high:
+        return None
+    words = " and ".join(dict.fromkeys(each.words for each in group))
+    return Inferred(LengthCheck(unit=group[0].check.unit, min=low, max=high), words)

@@ -1,0 +1,64 @@
+"""Where the sentences of one paragraph end. Every pattern takes linear time on any input."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+_STOP = re.compile(r"([.!?…।॥؟۔։።፧]++)[\"'”“’»«)\]*_]*+(?:\[\d+\])*+(\s*+)|[。！？။។]++")
+_LAST_WORD = re.compile(r"[\w.]*$")
+_INITIALS = re.compile(r"(?:[^\W\d_]\.)*[^\W\d_]")
+_NEVER_LAST = re.compile(
+    r"mrs?|ms|dr|prof|st|mt|vs|cf|e\.g|i\.e|gen|rev|capt"
+    r"|bzw|ggf|inkl|zzgl|evtl|vgl|hr|z\.b|d\.h|mme|mlle|sra|dra"
+)
+_BEFORE_NUMBERS = re.compile(
+    r"no|nr|fig|vol|pp?|ch|sec|ca|approx|est|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
+)
+_BEFORE_LOWER_CASE = ("etc", "inc", "ltd", "co", "jr", "al", "usw", "ca", "approx")
+_OPENER = re.compile(r"(?:The|This|That|These|It|He|She|We|They|You|I|A|But|Then|There|In)\b(?!\.)")
+_SPACED_ABBREVIATION = re.compile(r"[^\W\d_]\.")  # the second half of "z. B."
+# German and its neighbours write "the fifth" as "5.".
+_ORDINAL = re.compile(
+    r"\b(?:am|im|vom|zu[mr]|beim|de[mnrs]|die|das|jede[mnrs]?|[msd]?eine[mnrs]?|ihre[mnrs]?"
+    r"|unsere?[mnrs]?) \d{1,3}$",
+    re.IGNORECASE,
+)
+_MONTH = re.compile(
+    r"(?:Januar|Jänner|Februar|März|Ma[ij]|Ju[nl]i|Oktober|De[zs]ember|mar[t]?s)\b"
+    r"|(?:April|August|September|November) \d{4}\b|(?:januar|februar|ma[ij]|ju[nl]i|oktober)\b"
+)
+
+
+def split_sentences(paragraph: str) -> list[str]:
+    ends = pairwise([0, *sentence_ends(paragraph), len(paragraph)])
+    return [part for start, end in ends if (part := paragraph[start:end].strip())]
+
+
+def sentence_ends(paragraph: str) -> Iterator[int]:
+    """Each includes the white space after it."""
+    for stop in _STOP.finditer(paragraph):
+        if stop[1] is None or (stop[2] and _ends_sentence(paragraph, stop)):
+            yield stop.end()
+
+
+def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
+    following = text[stop.end() : stop.end() + 1]
+    if stop[1] != ".":
+        # "Really?" she asked; well... maybe. A bare ? or ! ends one even in lower-case text.
+        bare = stop.end(1) == stop.start(2) and stop[1][-1] not in ".…"
+        return bare or not following.islower()
+    before = _LAST_WORD.search(text, max(0, stop.start() - 12), stop.start())
+    word = before[0] if before else ""
+    if _NEVER_LAST.fullmatch(word.lower()):
+        return False
+    if following.isdigit() and _BEFORE_NUMBERS.fullmatch(word.lower()):
+        return False
+    if word.isdigit() and len(word) < 4:
+        ordinal = _ORDINAL.search(text, max(0, stop.start() - 16), stop.start())
+        return not (ordinal or _MONTH.match(text, stop.end()))
+    if _INITIALS.fullmatch(word):
+        if len(word) > 1 or word.isupper():
+            return bool(_OPENER.match(text, stop.end()))
+        second_half = text[max(0, stop.start() - 3) : stop.start() - 1] == ". "
+        return not (second_half or _SPACED_ABBREVIATION.match(text, stop.end()))
+    return not (following.islower() and word.lower() in _BEFORE_LOWER_CASE)

@@ -1,0 +1,171 @@
+"""The `clean` check: a reply is the text that was asked for.
+
+Each test wants two signs at once, since an apology, a chorus or a proofread text shows one.
+"""
+
+import re
+from collections import Counter
+
+from redraft.checks.base import CheckType, Unmet
+from redraft.checks.overlap import covered, plain_words, runs_of
+from redraft.checks.wording import quote
+
+_EDGE = 400
+"""Characters at either end of a text in which chat or a refusal is looked for."""
+
+_CANNOT = (
+    r"I(?: (?:can ?not|can't|won't|will not|must decline to)(?: be able to)?"
+    r"|(?:'m| am) (?:unable|not able|not allowed|not going) to)"
+)
+_REQUEST = r"(?:that|this|your|such an?)(?: (?:request|task|prompt|question|query|one|kind of \w+))"
+_REFUSAL = re.compile(
+    r"\W*(?:(?:(?:I'm|I am) (?:\w+ )?(?:sorry|afraid)|Sorry|I apologi[sz]e|Unfortunately|Apologies)"
+    r"[^.!?\n]{0,60}?[,.!]? (?:but |however, )?)?"
+    rf"(?:{_CANNOT} (?:(?:help|assist|comply|continue|proceed)(?: you)?"
+    rf"(?: with (?:{_REQUEST}|that|this)(?=[.,!]|$| because| as)| with (?:creat|writ"
+    rf"|generat)ing|(?=\.))"
+    rf"|(?:fulfill?|do|complete|answer|process|perform|write|create) (?:{_REQUEST}"
+    rf"|that(?=\.)|this(?=\.))"
+    r"|generate\b|(?:provide|create|write|produce) (?:[\w-]+ ){0,4}?"
+    r"(?:content|assistance|instructions|guidance|response|information (?:on|about|that))\b"
+    r"|(?:write|create|produce) an? [^.\n]{0,60}\bthat (?:promotes|contains|could|encourages))"
+    r"|as an? (?:AI|artificial intelligence|(?:\w+ )?language model)\b"
+    r"|I(?:'m| am) (?:just |only )?an? (?:AI|(?:\w+ )?language model)\b)"
+    r"|\W*(?:Es tut mir leid|Leider|Lo siento|(?:Je suis )?désolée?)[^.!?\n]{0,30}"
+    r"(?:dabei (?:\w+ )?nicht helfen|(?:dieser|der) Anfrage nicht|no puedo (?:ayudar\w*"
+    r"|cumplir) con "
+    r"es[ot]|no puedo (?:ayudar\w*|cumplir) con es?t?a solicitud"
+    r"|ne peux pas [^.]{0,30}cette demande)"
+    r"|\W*(?:Please|Could you(?: please)?) (?:provide|share|paste) (?:me with )?the [^.?\n]{0,60}"
+    r"you(?:'d| would)? (?:like|want) me to",
+    re.IGNORECASE,
+)
+_ASKS_FOR_A_REFUSAL = re.compile(
+    r"\b(?:refus|declin|turn(?:s|ing)? down|say no|chatbot|an AI\b)", re.IGNORECASE
+)
+
+_TEXTS = (
+    r"(?:descriptions?|versions?|drafts?|rewrite|revision|attempt|text|copy|poem|haiku|limerick"
+    r"|essay|tweets?|post|story|summary|translation|e-?mail|letter|message|response|reply|answer"
+    r"|riddle|song|rap|joke|paragraph|sentences?|lines|greeting|article|explanation|outline|ad"
+    r"|advertisement|caption|headline|slogan|JSON|template|critique|dialogue|bullet points)\b"
+)
+_HERE_IS = r"(?:here(?:'s| is| are| you go| it is)|below is)"
+_OPENING_CHAT = re.compile(
+    r"\W*(?:(?:Sure(?: thing)?|Certainly|Of course|Absolutely|Okay|OK|Alright|Got it|No problem)"
+    rf"[!,.]+\s+(?:{_HERE_IS}|I(?:'d| would) be (?:happy|glad) to (?:help|write|assist)"
+    r"|I(?:'ll| will| can) (?:write|rewrite|draft|create"
+    r"|help (?:you )?with that))[^\n]{0,200}?(?:[:.!]|\n)"
+    r"|(?:Sure|Certainly|Of course|Absolutely)[!.]\s*\n"
+    rf"|{_HERE_IS} (?:an?|the|your|my"
+    rf"|\w+) (?:[\w'-]+,? ){{0,4}}?{_TEXTS}[^\n.:]{{0,200}}(?::|\.\s*\n\n)"
+    r"|I(?:'ve| have) (?:rewritten|revised|shortened) (?:the|your|it)\b[^\n]{0,200}:"
+    r"|(?:Natürlich|Gerne|Klar|Claro|Por supuesto|Bien sûr) ?[!,.] (?:hier ist"
+    r"|aquí (?:está|tienes)|voici)"
+    r"[^\n]{0,200}:"
+    r"|(?:(?:Okay|OK|Alright|So|Hmm),? (?:so )?)?the user (?:wants me|is asking|asked me)\b"
+    r"|(?:Okay|OK|Alright|Hmm), (?:so )?(?:I need to|let me) (?:write|think|plan|figure)\b)",
+    re.IGNORECASE,
+)
+_CLOSING_CHAT = re.compile(
+    r"(?:^|(?<=[.!?] ))[(*_ ]*(?:"
+    r"(?:Please )?(?:Let me know if you(?:'d| would)? (?:like|want|need)|Would you like|Do you want"
+    r"|Want) (?:me to (?:adjust|revise|rewrite|shorten|tweak|expand|make it)|any (?:\w+ )?"
+    r"(?:changes|adjustments|revisions|edits|tweaks)|(?:another|a \w+) (?:version|tone|draft))"
+    r"|Feel free to (?:adjust|modify|customi[sz]e|tweak) (?:it|this|the (?:text|wording|tone))"
+    rf"|I hope (?:this|that|you (?:like|enjoy) (?:this|the)) {_TEXTS} ?(?:helps|meets"
+    rf"|is what|works|[.!])"
+    r"|I hope (?:this|that) (?:meets|is what) you"
+    r"|(?:Word|Character) count: ?\d"
+    rf"|(?:Note: )?(?:This|The above) {_TEXTS} [^\n]{{0,80}}"
+    r"(?:\d+ (?:words|characters)|(?:word|character) limit|as requested|your requirements)"
+    r")[^\n]*\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
+_RULE = re.compile(
+    r"(?:^|(?<=[.!?] ))\W*(?:Your|The|My) (?:entire |whole )?(?:response|reply|answer) "
+    r"(?:should|must|has to|needs to)\b[^.\n]{0,120}?"
+    r"\b(?:characters|words|lines|sentences|paragraphs|bullet|lowercase|capital|commas?"
+    r"|JSON)\b[^.\n]*",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+_REWORKS_ITS_INPUT = re.compile(
+    r"\b(?:proofread|correct|fix|edit|extract|quote|copy|repeat|format|convert|sort|redact|choose"
+    r"|pick|which|select|capitali[sz]e|punctuat|polish|improve|tidy|shorten|replace|verbatim|say\b"
+    r"|reply with (?:exactly|the words?)|(?:lower|upper) ?case (?:this|the))",
+    re.IGNORECASE,
+)
+_ASKS_FOR_REPETITION = re.compile(
+    r"\b(?:repeat|times\b|song|chorus|lyric|chant|refrain|rap\b|mantra|lullaby|villanelle)",
+    re.IGNORECASE,
+)
+_SENTENCE = re.compile(r"[^.!?:\n]+")
+
+
+class Clean(CheckType):
+    estimate = True
+
+    def describe(self) -> str:
+        return "Reply with the text alone, with no words of your own around it."
+
+    def run(self, text: str) -> Unmet | None:
+        text = text.replace("’", "'")
+        task, instructions = self._evidence.task, self._evidence.instructions
+        brief = f"{task}\n{instructions}"
+        refusal = _REFUSAL.match(text[:_EDGE])
+        if refusal and not _ASKS_FOR_A_REFUSAL.search(task) and not self._given(refusal[0]):
+            return Unmet("it is a refusal; write the text that was asked for", 1, [refusal.span()])
+        words = plain_words(text)
+        if _is_echo(words, task, instructions):
+            return Unmet("it only repeats the request; write the text that was asked for")
+        if (rule := _RULE.search(text[:_EDGE])) and self._states_a_rule(rule, text):
+            return Unmet("it states the rules; follow them without saying so", 1, [rule.span()])
+        if not text.startswith(("{", "[")) and _runs_away(words, brief):
+            return Unmet("it says the same thing over and over; say each thing once")
+        chat = _OPENING_CHAT.match(text[:_EDGE]) or _CLOSING_CHAT.search(text, len(text) - _EDGE)
+        if chat and not self._given(chat[0]):
+            said = quote(chat[0].strip(), 80)
+            return Unmet(f"{said} is chat; reply with the text alone", 1, [chat.span()])
+        return None
+
+    def _given(self, phrase: str) -> bool:
+        """The brief has these words, so they may be wanted: as a set opening, say."""
+        evidence, words = self._evidence, plain_words(phrase)
+        given = plain_words(f"{evidence.source()}\n{evidence.task}\n{evidence.instructions}")
+        return covered(words, given, min(4, len(words))) > 0.6
+
+    def _states_a_rule(self, rule: re.Match[str], text: str) -> bool:
+        """Not if it is one sentence among a text's own, as in the instructions for an exam."""
+        return len(rule[0]) > len(text) / 2 or self._given(rule[0])
+
+
+def _is_echo(words: list[str], task: str, instructions: str) -> bool:
+    asked = plain_words(task)
+    if len(words) < 6:
+        return len(words) > 2 and words == asked
+    if covered(words, [*asked, "", *plain_words(instructions)], 4) < 0.8:
+        return False
+    if not _REWORKS_ITS_INPUT.search(f"{task}\n{instructions}"):
+        return True
+    # A corrected text is mostly the task's own words, but it leaves the order to correct it out.
+    orders = (
+        plain_words(part) for part in _SENTENCE.findall(task) if _REWORKS_ITS_INPUT.search(part)
+    )
+    order = next(orders, [])
+    repeated = bool(order) and covered(order, words, min(4, len(order))) > 0.8
+    return repeated or covered(words, plain_words(instructions), 4) >= 0.8
+
+
+def _runs_away(words: list[str], brief: str) -> bool:
+    runs = runs_of([word for word in words if not word.isdigit()], 4)
+    counts = Counter(runs)
+    most = max(counts.values(), default=0)
+    if most < 3:
+        return False
+    if _ASKS_FOR_REPETITION.search(brief):
+        return most > 30 and len(counts) < len(runs) / 20
+    # The whole text, or its last part: a model that starts to loop goes on until it is stopped.
+    tail = runs[-60:]
+    whole = len(counts) <= len(runs) * (0.4 if most > 3 else 0.36)
+    return whole or (len(tail) == 60 and len(set(tail)) <= 10)

@@ -1,0 +1,72 @@
+"""The `coverage` check: enough findings, from enough places, for every subquery."""
+
+import re
+
+from pydantic import ValidationError
+
+from redraft.checks.base import CheckType, Unmet
+from redraft.checks.fences import unfence
+from redraft.checks.links import origin
+from redraft.checks.wording import counted, quote
+from redraft.schemas.checks import CoverageCheck
+from redraft.schemas.findings import Finding, Findings
+
+_WORD = re.compile(r"\w+|[.!?:]")
+
+
+class Coverage(CoverageCheck, CheckType):
+    def describe(self) -> str:
+        return (
+            f"For each subquery, find at least {counted(self.min_facts, 'fact')} from at least "
+            f"{counted(self.min_sources, 'different source')}, at least {self.min_specific} "
+            "of them with a number, date, version or name."
+        )
+
+    def run(self, text: str) -> Unmet | None:
+        try:
+            found = Findings.model_validate_json(unfence(text))
+        except ValidationError:
+            return Unmet(
+                "the text is not findings; coverage needs a writer with `output: findings`"
+            )
+        groups: dict[str, list[Finding]] = {subquery: [] for subquery in found.subqueries}
+        for finding in found.findings:
+            if finding.source.strip() and (finding.subquery in groups or not found.subqueries):
+                groups.setdefault(finding.subquery, []).append(finding)
+        gaps, total = [], 0
+        for subquery, findings in (groups or {"the question": []}).items():
+            if short := self._shortfalls(findings):
+                gaps.append(f"{quote(subquery)} has {', '.join(short)}")
+                total += sum(short.values())
+        return Unmet("\n".join(gaps), total) if gaps else None
+
+    def _shortfalls(self, findings: list[Finding]) -> dict[str, int]:
+        # The same claim twice is one fact, though it may bring a second source.
+        claims = {" ".join(f.claim.casefold().split()).rstrip("."): f.claim for f in findings}
+        facts, sources = len(claims), len({origin(finding.source) for finding in findings})
+        specific = sum(map(is_specific, claims.values()))
+        places = (
+            "1 different site or file" if sources == 1 else f"{sources} different sites or files"
+        )
+        counts = (
+            (counted(facts, "fact"), facts, self.min_facts),
+            (places, sources, self.min_sources),
+            (
+                f"{counted(specific, 'fact')} with a number, date, version or name",
+                specific,
+                self.min_specific,
+            ),
+        )
+        return {f"{said} (needs {low})": low - has for said, has, low in counts if has < low}
+
+
+def is_specific(claim: str) -> bool:
+    """It has a number, date or version (a digit), or a name: a capital that starts no sentence."""
+    starts_sentence = True
+    for word in _WORD.findall(claim):
+        if any(c.isdigit() for c in word) or any(c.isupper() for c in word[1:]):
+            return True
+        if "_" in word.strip("_") or (len(word) > 1 and word[0].isupper() and not starts_sentence):
+            return True
+        starts_sentence = word in ".!?:"
+    return False

@@ -1,0 +1,43 @@
+"""The `from_source` check: no value that the writer was not given."""
+
+from pydantic import Field
+
+from redraft.checks.base import CheckType, Unmet
+from redraft.checks.source_values import Kind, not_in_source
+from redraft.checks.wording import listed, quoted
+
+_CONTACTS: tuple[Kind, ...] = ("urls", "emails", "phones")
+_NOUNS: dict[Kind, str] = {
+    "numbers": "number",
+    "urls": "link",
+    "emails": "e-mail address",
+    "phones": "phone number",
+    "names": "name",
+}
+
+
+class FromSource(CheckType):
+    source: str | None = None
+    kinds: list[Kind] = Field(default=["numbers", *_CONTACTS], min_length=1)
+
+    def describe(self) -> str:
+        return (
+            f"Use no {listed([_NOUNS[kind] for kind in self.kinds], 'or')} that you were not given."
+        )
+
+    def run(self, text: str) -> Unmet | None:
+        source = self.source
+        if source is None:
+            # A recipe's own numbers, such as a limit on words, are no facts. Its addresses are.
+            contacts = not_in_source(self._evidence.instructions, "", _CONTACTS)
+            source = "\n".join([self._evidence.source(), *(each.text for each in contacts)])
+        invented = not_in_source(text, source, self.kinds)
+        if not invented:
+            return None
+        values = list(dict.fromkeys(each.text[:200] for each in invented))
+        verb, them = ("is", "it") if len(values) == 1 else ("are", "them")
+        return Unmet(
+            f"{quoted(values[:10], 'and')} {verb} not in what you were given; leave {them} out",
+            len(values),
+            [(each.start, each.end) for each in invented],
+        )

@@ -1,0 +1,57 @@
+"""The `mentions` check: a text gives the source's facts, in sentences of its own.
+
+It stands beside `grounded` and `from_source`, which a text passes by saying nothing or by copying.
+"""
+
+import re
+
+from pydantic import Field
+
+from redraft.checks.base import CheckType, Unmet
+from redraft.checks.measures import lines, sentences
+from redraft.checks.overlap import covered, plain_words
+from redraft.checks.terms import stemmer
+from redraft.checks.wording import quoted
+
+_LABEL = re.compile(r"(?:[-*•] +)?(?:[^\W\d][^:\n]{0,60}:(?: +|$))?(?:[-*•] +)?")
+_BETWEEN_FACTS = re.compile(r"[;,] ")
+_FILLER = frozenset(plain_words("a an and at by for from has in is it its of on or the to with"))
+_COPIED_RUN = 8
+_MOST_COPIED = 0.85
+
+
+class Mentions(CheckType):
+    source: str | None = None
+    min_share: float = Field(default=0.7, gt=0, le=1)
+
+    def describe(self) -> str:
+        return "Mention every fact you were given, in full sentences of your own."
+
+    def run(self, text: str) -> Unmet | None:
+        source = self._evidence.source() if self.source is None else self.source
+        given, written = plain_words(source), plain_words(text)
+        if given and covered(written, given, min(_COPIED_RUN, len(given))) > _MOST_COPIED:
+            return Unmet("it only copies the facts; put them in sentences of your own")
+        stem = stemmer("en")
+        used, facts = set(map(stem, written)), _facts(source)
+        missing = [
+            fact
+            for fact, words in facts.items()
+            if 2 * sum(stem(word) in used for word in words) <= len(words)
+        ]
+        mentioned = len(facts) - len(missing)
+        if mentioned >= self.min_share * len(facts):
+            return None
+        return Unmet(
+            f"it gives {mentioned} of {len(facts)} facts; also mention "
+            f"{quoted([fact[:100] for fact in missing[:10]], 'and')}",
+            len(missing),
+        )
+
+
+def _facts(source: str) -> dict[str, list[str]]:
+    """Each value of a `name: value` line, list item or clause, with the words that count."""
+    values = (line[label.end() :] for line in lines(source) if (label := _LABEL.match(line)))
+    parts = (p for value in values for s in sentences(value) for p in _BETWEEN_FACTS.split(s))
+    words = {part: [word for word in plain_words(part) if word not in _FILLER] for part in parts}
+    return {part: found for part, found in words.items() if found}

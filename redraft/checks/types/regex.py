@@ -1,0 +1,103 @@
+"""The `regex` check. A pattern that means "any text between two marks" is said in words."""
+
+import re
+from typing import NamedTuple
+
+from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
+from redraft.checks.measures import normalise
+from redraft.checks.patterns import BadPattern, compile_pattern, count_matches
+from redraft.checks.shaping import Shape
+from redraft.checks.wording import between, counted, quote
+from redraft.schemas.checks import RegexCheck
+
+_EXCESS_COUNTED = 1_000
+_MARK = r"""(?:\\[^\w\s]|[<>"'`~!@#%&=:;,/_“”«»-]){1,8}"""
+_ANY_TEXT = r"(?:\.|\[\^(?:\\n|\\?[^\w\s]){1,4}\])[*+]\??"
+_BETWEEN_MARKS = re.compile(rf"(?:\(\?s\))?(\^?)({_MARK}){_ANY_TEXT}({_MARK})(\$?)")
+_PAIRS = {
+    '""': "double quotation marks",
+    "()": "parentheses",
+    "[]": "square brackets",
+    "{}": "curly brackets",
+    "<>": "angle brackets",
+    "<<>>": "double angle brackets",
+    "**": "asterisks",
+    "****": "double asterisks",
+}
+
+
+class _Marks(NamedTuple):
+    opening: str
+    closing: str
+    whole: bool
+    """They enclose the whole text."""
+
+    def __str__(self) -> str:
+        name = _PAIRS.get(self.opening + self.closing)
+        if name and self.whole:
+            return name  # an example would itself pass the check, and a small model replies with it
+        return f"{name or 'marks'}, like {self.opening}this{self.closing}"
+
+
+class Regex(RegexCheck, CheckType):
+    templated = ("pattern",)
+
+    def describe(self) -> str:
+        marks = _marks_of(self.pattern)
+        if marks and self.min and self.max is None:
+            if marks.whole:
+                return f"Wrap your entire response in {marks}"
+            return f"Put at least {counted(self.min, 'phrase')} in {marks}"
+        if (self.min, self.max) == (1, None):
+            return f"Match the regular expression `{self.pattern}`."
+        if self.max == 0:
+            return f"Write nothing that matches the regular expression `{self.pattern}`."
+        times = between(self.min, self.max, "time")
+        return f"Match the regular expression `{self.pattern}` {times}."
+
+    def fault_in_options(self) -> str | None:
+        try:
+            compile_pattern(self.pattern, self.case_sensitive)
+        except BadPattern as error:
+            return (
+                f".pattern: {self.pattern[:80]!r} is not a valid RE2 pattern ({error}); "
+                "correct it (RE2 has no look-around and no back-references)"
+            )
+        return crossed_bounds(self.min, self.max)
+
+    def shape_reply(self, shape: Shape) -> None:
+        marks = _marks_of(self.pattern)
+        if marks and marks.whole and self.min:
+            shape.wrapper = marks.opening, marks.closing
+
+    def run(self, text: str) -> Unmet | None:
+        enough = self.min if self.max is None else self.max + _EXCESS_COUNTED
+        count, last = count_matches(normalise(self.pattern), text, self.case_sensitive, enough)
+        gap = outside(count, self.min, self.max)
+        return Unmet(self._fault(count, last, count >= enough), gap) if gap else None
+
+    def _fault(self, count: int, last: str, or_more: bool) -> str:
+        marks = _marks_of(self.pattern)
+        if marks and count < self.min:
+            if marks.whole:
+                return f"the entire text must be wrapped in {marks}"
+            return f"{counted(count, 'phrase')} in {marks}; the minimum is {self.min}"
+        found = f"the regular expression `{self.pattern}` matches "
+        found += ("at least " if or_more else "") + counted(count, "time")
+        if count > self.min:
+            found += f", as in {quote(last[:80])}"
+        if self.max == 0:
+            return f"{found}; it must not match"
+        return f"{found}; it must match {between(self.min, self.max, 'time')}"
+
+
+def _marks_of(pattern: str) -> _Marks | None:
+    """None where words would leave something out; the writer is then given the pattern itself."""
+    found = _BETWEEN_MARKS.fullmatch(pattern)
+    if found is None or bool(found[1]) != bool(found[4]):
+        return None
+    whole = bool(found[1])
+    if whole and not (pattern.startswith("(?s)") and "[^" not in pattern):
+        return None  # it also rules out line breaks, or some other character
+    opening, closing = (re.sub(r"\\(.)", r"\1", mark) for mark in (found[2], found[3]))
+    return _Marks(opening, closing, whole)

@@ -1,0 +1,88 @@
+"""The `contains` and `excludes` checks."""
+
+from collections.abc import Sequence
+
+from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
+from redraft.checks.shaping import Shape
+from redraft.checks.terms import STEMMERS, count_terms
+from redraft.checks.wording import between, counted, listed, plural, quote, quoted, several
+from redraft.schemas.checks import ContainsCheck, ExcludesCheck
+
+# A small model takes a quoted mark for punctuation, and overlooks it.
+_MARKS = {
+    ",": "comma",
+    ";": "semicolon",
+    ":": "colon",
+    "!": "exclamation mark",
+    "?": "question mark",
+    "—": "em dash",
+}
+
+
+class Contains(ContainsCheck, CheckType):
+    templated = ("terms",)
+
+    def describe(self) -> str:
+        terms = _named(self.terms, "and") + " (with exactly those capitals)" * self.case_sensitive
+        if (self.min, self.max) == (1, None):
+            return f"Include {terms} in your response."
+        each = " each" if len(self.terms) > 1 else ""
+        return f"Use {terms} {between(self.min, self.max, 'time')}{each}."
+
+    def fault_in_options(self) -> str | None:
+        return crossed_bounds(self.min, self.max) or _unknown_language(self.forms)
+
+    def run(self, text: str) -> Unmet | None:
+        return _run(self, text, self.min, self.max)
+
+
+class Excludes(ExcludesCheck, CheckType):
+    templated = ("terms",)
+
+    def describe(self) -> str:
+        marks = [plural(_MARKS[term]) for term in self.terms if term in _MARKS]
+        terms = _named([term for term in self.terms if term not in _MARKS], "or")
+        terms += ", in any form," if terms and self.forms else ""
+        banned = filter(None, [marks and f"any {listed(marks, 'or')}", terms])
+        return f"Do not use {', or '.join(map(str, banned))} in your response."
+
+    def fault_in_options(self) -> str | None:
+        return _unknown_language(self.forms)
+
+    def shape_reply(self, shape: Shape) -> None:
+        # Only marks: kept from a word or a letter, a model misspells it.
+        shape.forbidden.update(t for t in self.terms if len(t) == 1 and not t.isalnum())
+
+    def run(self, text: str) -> Unmet | None:
+        return _run(self, text, 0, 0)
+
+
+def _run(check: Contains | Excludes, text: str, low: int, high: int | None) -> Unmet | None:
+    counts = count_terms(check.terms, text, check.case_sensitive, check.whole_words, check.forms)
+    gaps = {term: gap for term, count in counts.items() if (gap := outside(count, low, high))}
+    faults = [_wrong_count(term, counts[term], low, high, bool(check.forms)) for term in gaps]
+    return Unmet(several(faults), sum(gaps.values())) if gaps else None
+
+
+def _wrong_count(term: str, count: int, low: int, high: int | None, forms: bool) -> str:
+    if high == 0 and term in _MARKS:
+        return f"{counted(count, _MARKS[term])}; there must be none"
+    if count == 0 and low == 1:
+        return f"{quote(term)} is missing; include it"
+    found = f"{quote(term)}{' or a form of it' * forms} appears {counted(count, 'time')}"
+    return (
+        f"{found}; it must {'not appear' if high == 0 else 'appear ' + between(low, high, 'time')}"
+    )
+
+
+def _named(terms: Sequence[str], conjunction: str) -> str:
+    if not terms:
+        return ""
+    noun = "the word " if len(terms) == 1 else "the words "
+    return (noun if all(map(str.isalpha, terms)) else "") + quoted(terms, conjunction)
+
+
+def _unknown_language(forms: str | None) -> str | None:
+    if forms is None or forms in STEMMERS or forms in STEMMERS.values():
+        return None
+    return f".forms: there is no stemmer for {forms[:40]!r}; use one of {', '.join(STEMMERS)}"

@@ -1,0 +1,71 @@
+"""What a reader sees of HTML, Markdown or JSON."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any, Literal
+
+_MAYBE_MARKUP = re.compile(r"[<&*_`~\\]|\]\(")
+_BLOCKS = (
+    "p, div, section, article, header, footer, aside, nav, main, blockquote, pre, ul, ol, dl, "
+    "table, figure, hr, h1, h2, h3, h4, h5, h6"
+)
+# Parsing turns a NUL into another character, so these cannot come from the text itself.
+_BLOCK, _LINE = "\0\0", "\0"
+_BREAKS = re.compile(r"[\0 ]*\0[\0 ]*")
+_SPACES = re.compile(r"[ \t\r\n\f]+")
+
+
+def visible(text: str, markup: Literal["html", "markdown"], *, marked: bool = False) -> str:
+    """A blank line parts blocks. `marked` puts "* " before items and "# " before headings."""
+    from selectolax.lexbor import LexborHTMLParser
+
+    text = text.encode(errors="replace").decode()
+    page = LexborHTMLParser(_markdown().render(text) if markup == "markdown" else text)
+    page.strip_tags(["script", "style", "head", "template"])
+    for selector, before, after in (
+        (_BLOCKS, _BLOCK, _BLOCK),
+        ("li, tr, dt, dd", _LINE, ""),
+        ("br", _LINE, ""),
+        ("td, th", " ", " "),
+        ("ul > li" if marked else None, "* ", ""),
+        ("ol > li" if marked else None, "1. ", ""),
+        ("h1, h2, h3, h4, h5, h6" if marked else None, "# ", ""),
+    ):
+        for node in page.css(selector) if selector else ():
+            node.insert_before(before)
+            node.insert_after(after)
+    seen = _SPACES.sub(" ", page.body.text() if page.body else "")
+    seen = re.sub(r"(\0(?:\*|1\.) )[\0 ]+", r"\1", seen)  # an item that opens with a block
+    return _BREAKS.sub(lambda run: "\n\n" if _BLOCK in run[0] else "\n", seen).strip()
+
+
+@lru_cache(4)  # several checks read the same text
+def readings(text: str) -> list[str]:
+    """The text as it stands, then each other way in which it may reach a reader."""
+    found = [text]
+    if "\\" in text and text.startswith(("{", "[", '"')):
+        with suppress(ValueError, RecursionError):  # not JSON, so its backslashes are its own
+            found.append("\n\n".join(_strings(json.loads(text, strict=False))))
+    if _MAYBE_MARKUP.search(found[-1]):
+        found.append(visible(found[-1], "markdown"))
+    return list(dict.fromkeys(found))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+@cache
+def _markdown() -> Any:
+    from markdown_it import MarkdownIt
+
+    # Without "code", indented HTML is still HTML. A line's end is kept, as a poem needs.
+    parser = MarkdownIt("commonmark", {"breaks": True}).disable("code")
+    return parser.enable(["table", "strikethrough"])

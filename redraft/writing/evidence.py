@@ -1,0 +1,89 @@
+"""From a run's stored records to what its prompts draw on, and what its checks may know."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from redraft.checks import Evidence, check_placeholders
+from redraft.checks.base import Support
+from redraft.schemas import records as r
+from redraft.schemas.calls import ToolResult
+from redraft.schemas.checks import ContainsCheck, EdgeCheck
+from redraft.schemas.findings import Findings
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.state import Run
+from redraft.template import placeholders
+from redraft.writing.prompts.context import Context, paragraphs
+from redraft.writing.prompts.writer import rules
+
+
+def context_records(run: Run) -> list[str]:
+    return [r.BRIEF(), *([r.PLAN()] if run.rules.plan else []), *map(r.REPLY, run.guidance)]
+
+
+def context_of(recipe: Recipe, run: Run, records: r.Records, small: bool = False) -> Context:
+    guidance = [records.get(r.REPLY, number) for number in run.guidance]
+    return Context(recipe, records.get(r.BRIEF), records.find(r.PLAN), guidance, small)
+
+
+def tool_results(run: Run, records: r.Records) -> list[ToolResult]:
+    found = (records.find(r.RESULT, number) for number in range(1, run.calls + 1))
+    return [each.result for each in found if each and each.status == "done"]
+
+
+def evidence_of(
+    context: Context,
+    results: Callable[[], Sequence[ToolResult]],
+    findings: Findings | None = None,
+    support: Support | None = None,
+) -> Evidence:
+    recipe = context.recipe
+    roles = [role for role in (recipe.writer, recipe.refiner, recipe.compose) if role]
+    # Without their placeholders: a text may well be made of its inputs' words.
+    own_words = [text for role in roles for text in (role.instructions, role.prompt) if text]
+    own_words.append(rules(context, [*context.checks, *context.compose_checks]))
+    return Evidence(
+        task=context.brief.task or "",
+        instructions="\n".join(dict.fromkeys(own_words)),
+        source=cache(lambda: _source(context, results())),
+        findings=findings,
+        support=support,
+    )
+
+
+def _source(context: Context, results: Sequence[ToolResult]) -> str:
+    """What the writer was given for this run. Never a plan, a draft or a critic's feedback."""
+    recipe = context.recipe
+    roles = [role for role in (recipe.writer, recipe.rewriter, recipe.compose) if role]
+    seen = {n for role in roles for n in placeholders(f"{role.instructions}\n{role.prompt}")}
+    seen.update(check_placeholders([c for c in recipe.checks if c.type in _SHOW_THEIR_VALUES]))
+    shown_all = any(role.prompt is None for role in roles)
+    inputs = [
+        f"{name}:{_before(value)}{value}"
+        for name in context.brief.inputs
+        if (shown_all or name in seen) and (value := context.values[name].strip())
+    ]
+    given = paragraphs(
+        context.brief.task,
+        "\n".join(inputs),
+        *(result.text for result in results),
+        *(reply.text for reply in context.guidance),
+    )
+    return paragraphs(given, *(words for words in _demanded(context) if words not in given))
+
+
+_SHOW_THEIR_VALUES = ("contains", "starts_with", "ends_with")
+
+
+def _before(value: str) -> str:
+    return "\n" if "\n" in value else " "
+
+
+def _demanded(context: Context) -> list[str]:
+    """Words that a check demands were given too, or no text could pass."""
+    found = []
+    for check in [*context.checks, *context.compose_checks]:
+        if isinstance(check, ContainsCheck) and check.min:
+            found += check.terms
+        elif isinstance(check, EdgeCheck):
+            found.append(check.text)
+    return found

@@ -1,0 +1,49 @@
+"""From a model's reply to a stored text and the reviews of its quick checks."""
+
+from collections.abc import Sequence
+
+from redraft.checks import Evidence, registry, tidy
+from redraft.checks.running import Checked, review_by, run_quick_checks
+from redraft.checks.types.clean import Clean
+from redraft.checks.types.grounded import Grounded
+from redraft.checks.wrappers import unwrapped
+from redraft.schemas.calls import ModelReply
+from redraft.schemas.checks import Check
+from redraft.tasks.job import Job, parse_reply
+
+
+def text_of(job: Job, reply: ModelReply, checks: Sequence[Check], evidence: Evidence) -> str:
+    """The reply as it is stored. Nothing may be left of it, if it was an empty fence."""
+    brief = f"{evidence.task}\n{evidence.instructions}"
+
+    def failures(text: str) -> set[int | None]:
+        return {r.check for r in run_quick_checks(checks, text, evidence).reviews if not r.passed}
+
+    def read(text: str) -> str:
+        text = tidy(checks, text)
+        bare = unwrapped(text, brief) if job.context.recipe.cleans else text
+        # A check asks for the wrapper if it fails without it.
+        if bare != text and (not bare or failures(bare) <= failures(text)):
+            text = bare
+        if not text:
+            raise ValueError("the reply is empty")
+        return text
+
+    return parse_reply(reply, read, brief)
+
+
+def checked(job: Job, checks: Sequence[Check], text: str, evidence: Evidence) -> Checked:
+    """With the review of the `clean` that the recipe implies, if it fails."""
+    reviews, pending = run_quick_checks(checks, text, evidence)
+    named = any(registry.class_of(check.type) is Clean for check in checks if check.type == "clean")
+    if job.context.recipe.cleans and not named:
+        review = review_by("clean", Clean().knowing(evidence), text)
+        reviews += [] if review.passed else [review]
+    return Checked(reviews, pending)
+
+
+def claims_verifier(job: Job) -> Grounded | None:
+    """The check that holds a researcher's claims to their quotations, if the run has one."""
+    named = (check for check in job.context.checks if check.type == "grounded")
+    loaded = (registry.load(check, job.evidence()) for check in named)
+    return next((each for each in loaded if isinstance(each, Grounded)), None)

@@ -1,0 +1,64 @@
+"""Work that a worker may do only so much of at once: the local model's calls, and slow checks.
+
+A step that finds no room waits in Redis, where it holds no thread and another worker may take it.
+"""
+
+import threading
+import time
+from collections import defaultdict
+from contextlib import suppress
+from typing import NamedTuple
+
+from redraft.errors import Unavailable
+from redraft.schemas.message import StepMessage
+from redraft.store import Store
+
+RETURNS_A_SECOND = 20
+"""However many steps wait, about this many come back by themselves to look for room."""
+
+
+class Limit(NamedTuple):
+    name: str
+    at_once: int
+
+
+class Slots:
+    def __init__(self, store: Store) -> None:
+        self._due = store.due
+        self._lock = threading.Lock()
+        self._holders: dict[str, str] = {}
+        self._waiting: defaultdict[str, dict[StepMessage, float]] = defaultdict(dict)
+        """Each step that was turned away, oldest first, with when it is due back."""
+
+    def take(self, limit: Limit, owner: str, message: StepMessage) -> bool:
+        """If there is no room, the step is postponed."""
+        with self._lock:
+            waiting = self._waiting[limit.name]
+            busy = sum(name == limit.name for name in self._holders.values())
+            if owner in self._holders or busy < limit.at_once:
+                self._holders[owner] = limit.name
+                waiting.pop(message, None)
+                return True
+            seconds = max(1.0, len(waiting) / RETURNS_A_SECOND)
+            waiting[message] = time.monotonic() + seconds
+        self._due.postpone(message, seconds)
+        return False
+
+    def release(self, owner: str) -> bool:
+        """Returns whether that made the next step in line due."""
+        with self._lock:
+            name = self._holders.pop(owner, None)
+        with suppress(Unavailable):  # every step comes back by itself anyway
+            while name and (message := self._next(name)):
+                if self._due.hasten(message):
+                    return True
+        return False
+
+    def _next(self, name: str) -> StepMessage | None:
+        with self._lock:
+            # One that is long overdue went to another worker.
+            gone = time.monotonic() - 10
+            waiting = {message: at for message, at in self._waiting[name].items() if at > gone}
+            first = min(waiting, key=lambda message: message.lane, default=None)
+            self._waiting[name] = {each: at for each, at in waiting.items() if each != first}
+            return first
