@@ -13,7 +13,6 @@ def as_judge(recipe: Recipe) -> Recipe:
 
     With `compose` that is the composer's checks: the others, and the critics, see only material.
     """
-    checks = recipe.compose.checks if recipe.compose else recipe.checks
     critics = [] if recipe.compose else recipe.critics
     # The writer is never called, but critics and checks read what it would have been given. It
     # takes a critic's model, so that no key or download is demanded for its own.
@@ -21,7 +20,7 @@ def as_judge(recipe: Recipe) -> Recipe:
     return recipe.model_copy(
         update={
             "writer": Writer(instructions=told.instructions, prompt=told.prompt, model=model),
-            "checks": [check for check in checks if check.type not in _NEED_FINDINGS],
+            "checks": [check for check in recipe.final_checks if check.type not in _NEED_FINDINGS],
             "critics": critics,
             "limits": Limits(max_iterations=1, max_attempts=recipe.limits.max_attempts),
             **dict.fromkeys(("refiner", "plan", "compose", "approval")),

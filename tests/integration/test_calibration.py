@@ -11,6 +11,7 @@ from redraft.errors import InvalidRequest
 from redraft.evaluation.calibration import Calibration, from_reviews, read_labelled
 from redraft.evaluation.pool import Interrupted
 from redraft.schemas.recipe import Recipe
+from tests.conftest import ROOT
 from tests.support.command import Commands
 from tests.support.provider import bad_key, fatal, reset, verdict
 
@@ -99,6 +100,62 @@ def test_a_failed_run_is_no_verdict_and_is_tried_again_later(client, provider, l
     provider.script(by_its_worth)
     assert counts(calibrate(client, labelled(), recipe).overall) == (1, 2, 2, 3)
     assert len(provider.requests) == 7
+
+
+PLUGINS = """
+from pathlib import Path
+from redraft.checks import CheckType, Unmet
+
+class Lawyer(CheckType):
+    slow = True
+
+    def describe(self):
+        return "Claim no more than 9."
+
+    def run(self, text):
+        with Path("asked").open("a") as asked:
+            print(text, file=asked)
+        return Unmet("too bold") if "10" in text else None
+
+class Down(CheckType):
+    def describe(self):
+        return "Pass."
+
+    def run(self, text):
+        raise OSError("no service")
+"""
+
+
+def test_a_slow_check_sees_every_text_once_and_a_broken_one_hides_no_other(fleet, labelled):
+    Path("site/legal-1.dist-info").mkdir(parents=True)
+    Path("site/legal.py").write_text(PLUGINS)
+    Path("site/legal-1.dist-info/METADATA").write_text("Name: legal\nVersion: 1\n")
+    entries = "[redraft.checks]\nlawyer = legal:Lawyer\ndown = legal:Down\n"
+    Path("site/legal-1.dist-info/entry_points.txt").write_text(entries)
+    worker = fleet.worker(PYTHONPATH=f"{ROOT}:{Path('site').resolve()}")
+    fleet.provider.script(by_its_worth)
+    checks = [{"type": "lawyer"}, KETTLE]
+    report = calibrate(fleet.client, labelled(), Recipe(checks=checks, critics=[EDITOR]))
+    assert counts(report.judges["lawyer"]) == (2, 2, 1, 3)
+    assert counts(report.overall) == (1, 2, 3, 3)
+
+    broken = Recipe(checks=[{"type": "down"}, *checks], limits={"max_attempts": 1})
+    judges = calibrate(fleet.client, labelled(), broken).judges
+    assert (judges["down"].no_verdict, counts(judges["contains"])) == (5, (2, 2, 1, 3))
+    assert sorted((worker.folder / "asked").read_text().splitlines()) == sorted(dict(ROWS))
+
+
+def test_implied_and_inferred_checks_are_judges_too(client, provider, tmp_path):
+    rows = ["A kettle worth 9,yes", "Sure! Here is the text: A kettle worth 9,no"]
+    task = f"Describe {tmp_path.name} in under 6 words."
+    Path("t.csv").write_text("\n".join(["task,draft,label", *(f"{task},{row}" for row in rows)]))
+    provider.script(by_its_worth)
+    judges = calibrate(client, Path("t.csv"), Recipe(critics=[EDITOR], infer_checks=True)).judges
+    assert {name: counts(judge) for name, judge in judges.items()} == {
+        "clean": (1, 1, 1, 1),
+        "inferred checks": (1, 1, 1, 1),
+        "editor": (1, 1, 0, 1),
+    }
 
 
 def test_a_refused_key_stops_it(client, provider, labelled):

@@ -101,6 +101,26 @@ def test_best_of_n_can_be_left_out_and_added_later(client, provider, tasks):
     assert len(provider.requests) == 3
 
 
+def test_a_shaped_loop_is_compared_with_plain_calls_of_their_own(fleet, tasks):
+    fleet.worker(config='[models.shaping]\nmodel = "openai:small"\ngrammar = true')
+    plain = iter(["A Kettle", "A Pot", "a pan"])
+    fleet.provider.script(lambda request: "a kettle" if "grammar" in request.body else next(plain))
+    path = tasks({"checks": [{"type": "case", "value": "lower"}]})
+    report = evaluate(fleet.client, path, model="shaping")
+    assert scores(report) == [(0, 1), (1, 3), (1, 1)]
+    assert ["grammar" in request.body for request in fleet.provider.requests] == [1, 0, 0, 0]
+    gain = report.gain
+    assert (gain.shaped_tasks, gain.from_shaping.value, gain.from_rewriting.value) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("fault", ["Sure! Here is the text: A pot", "A pot that has far more words than anyone asked it to have"])
+def test_samples_are_held_to_clean_and_to_inferred_checks(client, provider, tasks, tmp_path, fault):
+    provider.script(writer=[fault, "A kettle", fault, "A pan"], critic=[verdict(9)])
+    path = tasks({"task": f"Sell {tmp_path.name} in under 12 words.", "checks": []})
+    report = evaluate(client, path, Recipe(critics=[{}], infer_checks=True))
+    assert scores(report) == [(0, 1), (1, 4), (1, 3)]
+
+
 def test_a_task_listed_twice_is_tried_twice(client, provider, tasks):
     provider.script(writer=["A kettle"])
     assert evaluate(client, tasks({}, {})).loop.total == len(provider.requests) == 2

@@ -49,7 +49,7 @@ class Calibration:
             raise nothing_to_judge_by(recipe)
         self._used = inputs_of(judge)
         implied = implied_checks(judge, self._pool.catalog)
-        self._implied = [check.type for check in implied]
+        self._implied = {check.type for check in implied}
         checks = [*judge.checks, *implied]
         names = _distinct([*(c.type for c in checks), *(critic.name for critic in judge.critics)])
         self._critics = dict(zip(names[len(checks) :], judge.critics, strict=True))
@@ -72,30 +72,36 @@ class Calibration:
         objected = {
             name for each in judged for name, r in each.reviews.items() if r and not r.passed
         }
-        return summarise(self._recipe.name, judged, unlisted=set(self._implied) - objected)
+        return summarise(self._recipe.name, judged, unlisted=self._implied - objected)
 
     def _judged(self, text: Labelled) -> Judged:
         judged = Judged(text, self._group(text))
-        quick, inferring = list(self._quick.values()), self._judge.infer_checks
+        quick, inferring = self._quick, self._judge.infer_checks
         found: list[Review] = []
-        if quick or inferring:
-            found = self._reviews(judged, checks=quick, infer_checks=inferring)
-        judged.reviews |= dict.fromkeys(self._quick) | dict(zip(self._quick, found, strict=False))
-        if inferred := found[len(quick) :]:
+        if len(quick) > 1 or inferring:
+            found = self._reviews(judged, checks=list(quick.values()), infer_checks=inferring)
+        by_check = {review.check: review for review in found}
+        for index, (name, check) in enumerate(quick.items()):
+            # A check that cannot run must not take the others' verdicts with it.
+            judged.reviews[name] = by_check.get(index) or self._alone(judged, check)
+        if inferred := [r for r in found if r.check is not None and r.check >= len(quick)]:
             judged.reviews["inferred checks"] = min(inferred, key=lambda review: review.passed)
-
         for name, check in self._slow.items():
-            judged.reviews[name] = next(iter(self._reviews(judged, checks=[check])), None)
+            judged.reviews[name] = self._alone(judged, check)
 
         # A critic's prompt lists the checks' rules, so it keeps those that let the text through.
-        kept = [check for check, review in zip(quick, found, strict=False) if review.passed]
-        inferring = bool(inferred) and all(review.passed for review in inferred)
+        passed = {name for name, review in judged.reviews.items() if review and review.passed}
+        kept = [check for name, check in quick.items() if name in passed - self._implied]
+        inferring = "inferred checks" in passed
         for name, critic in self._critics.items():
             # A critic is not told its bar, so trying another one costs nothing.
             any_bar = critic.model_copy(update={"bar": 1})
             found = self._reviews(judged, checks=kept, critics=[any_bar], infer_checks=inferring)
             judged.reviews[name] = _at_its_bar(critic, found)
         return judged
+
+    def _alone(self, judged: Judged, check: Check) -> Review | None:
+        return next(iter(self._reviews(judged, checks=[check])), None)
 
     def _reviews(self, judged: Judged, **judges: Any) -> list[Review]:
         """None at all if the run fails. The same command again then tries it afresh."""
