@@ -103,7 +103,7 @@ def _laid_out(unit: str, low: int, high: int | None, banned: set[str]) -> str:
         part = f'(sentence " "){{0,{_SENTENCES_IN[unit] - 1}}} first char* stop?'
         between = '"\\n\\n"'
         if unit == "bullets":
-            part, between = f'"{"-" if "*" in banned else "*"} " "**"? {part}', '"\\n"'
+            part, between = f'"{"-" if "*" in banned else "*"} " {part}', '"\\n"'
     return f"{part} ({between} {part}){{{low - 1},{'' if high is None else high - 1}}}"
 
 

@@ -39,6 +39,7 @@ def test_the_loop_ends_true_to_what_the_model_wrote(redraft):
     done = redraft.start("run", task, *MODEL, *arguments).finish(800)
     assert done.code in (0, 1), done.err
     result = done.json
+    assert result["iterations"] >= 1
     assert (result["status"] == "success") == ("paris" in (result["output"] or "").lower())
     assert done.code == (result["status"] != "success")
     assert result["usage"]["output_tokens"] > 0 and result["usage"]["cost_usd"] == 0
@@ -50,7 +51,7 @@ def test_research_searches_first_and_finds_only_what_the_folder_says(redraft):
     (redraft.folder / "notes").mkdir()
     (redraft.folder / "notes" / "tower.md").write_text(fact)
     (redraft.folder / "look.yaml").write_text(
-        "writer: {tools: [search], output: findings}\n"
+        "writer: {tools: [search], output: findings, params: {temperature: 0}}\n"
         "compose: {checks: [{type: citations}]}\n"
         "limits: {max_iterations: 1, max_steps: 7}\n"
     )
@@ -59,8 +60,8 @@ def test_research_searches_first_and_finds_only_what_the_folder_says(redraft):
     assert done.code in (0, 1), done.err
     assert "error in the worker" not in (done.json["error"] or "")
     run = redraft("show", done.json["run_id"], "--json").json
-    for draft in run["drafts"]:
-        found = Findings.read(draft["text"]).findings
-        assert run["tool_calls"]
-        assert {(each.claim, each.source) for each in found} <= {(fact, "tower.md")}
-        assert not found or not run["output"] or f"- {fact} [1]" in run["output"]
+    [draft] = run["drafts"]
+    found = Findings.read(draft["text"]).findings
+    assert run["tool_calls"]
+    assert {(each.claim, each.source) for each in found} == {(fact, "tower.md")}
+    assert f"- {fact} [1]" in run["output"]

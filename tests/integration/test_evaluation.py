@@ -113,7 +113,10 @@ def test_a_shaped_loop_is_compared_with_plain_calls_of_their_own(fleet, tasks):
     assert (gain.shaped_tasks, gain.from_shaping.value, gain.from_rewriting.value) == (1, 1, 0)
 
 
-@pytest.mark.parametrize("fault", ["Sure! Here is the text: A pot", "A pot that has far more words than anyone asked it to have"])
+@pytest.mark.parametrize(
+    "fault",
+    ["Sure! Here is the text: A pot", "A pot that has far more words than anyone asked it to have"],
+)
 def test_samples_are_held_to_clean_and_to_inferred_checks(client, provider, tasks, tmp_path, fault):
     provider.script(writer=[fault, "A kettle", fault, "A pan"], critic=[verdict(9)])
     path = tasks({"task": f"Sell {tmp_path.name} in under 12 words.", "checks": []})

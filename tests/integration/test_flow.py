@@ -126,8 +126,9 @@ def test_interactive_goes_first_then_runs_under_way_then_new_ones(one_slot, mode
     gate.release()
     assert batch.wait(60).counts["success"] == 10 and urgent.result(60).status == "success"
     order = order_of_calls(one_slot, [*rows, "Urgent"])
-    assert order[:4] == ["Row A.", "Urgent", "Urgent", "Row A."] or model
-    assert "Urgent" not in order[5:]
+    # Under pacing, the step that already holds the next turn keeps it.
+    assert order[: 5 if model else 3].count("Urgent") == 2
+    assert order[: 6 if model else 4].count("Row A.") == 2
     under_way = [sum(order[:n].count(row) == 1 for row in rows) for n in range(len(order))]
     assert max(under_way) <= (3 if model else 1)
 

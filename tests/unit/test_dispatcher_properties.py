@@ -1,8 +1,10 @@
 """Any order of outcomes, failures and duplicates keeps the run's promises."""
 
+import json
 import random
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from typing import get_args
 
 from hypothesis import given, settings
@@ -11,9 +13,9 @@ from hypothesis import strategies as st
 from redraft import Conflict, InvalidRequest
 from redraft.dispatcher import signals
 from redraft.schemas.calls import Failure, ModelTurn, ToolCall, ToolResult, ToolSpec, Verdict
-from redraft.schemas.records import Caller
+from redraft.schemas.records import COMPOSED, DRAFT, Caller
 from redraft.schemas.request import Reply
-from redraft.schemas.result import ENDINGS, Plan, Reason
+from redraft.schemas.result import ENDINGS, Plan, Reason, Review
 from redraft.schemas.state import NOTICES
 from redraft.writing.prompts.exchange import ASK
 from tests.support.simulation import SPEND, Simulation, checks
@@ -56,6 +58,7 @@ class World:
     def __init__(self, rng):
         self.rng, rules = rng, some_rules(rng)
         self.sim, self.rules = Simulation(**rules), rules
+        self.has_slow_check = rng.random() < 0.4
         self.uses_tools = rng.random() < 0.4
         self.in_flight, self.sent = [], []
         self.calls, self.billed, self.tool_runs = 0, 0, Counter()
@@ -107,6 +110,8 @@ class World:
             assert usage.cost_usd < (rules.max_cost_usd or 1e9)
             assert sim.now < (before.deadline or 1e9)
             assert step.attempts < rules.max_attempts
+        if step.kind == "verify":
+            assert step.attempts < before.rules.max_attempts
         if step.kind == "act":
             call = next(call for call in before.pending if call.number == step.index)
             self.tool_runs[step.index] += 1
@@ -129,6 +134,9 @@ class World:
         if step.kind in NOTICES:
             failed = (signals.Failed, Failure(kind="transient", cause=""))
             return failed if roll < 0.5 else (signals.Notified,)
+        if step.kind == "verify":
+            failed = (signals.Failed, Failure(kind="transient", cause=""))
+            return failed if roll < 0.2 else self.verified(step)
         if self.sim.run.is_free(step):
             return self.drafted(signals.Drafted, 0)
         if roll < 0.2:
@@ -155,7 +163,16 @@ class World:
     def drafted(self, kind, number):
         """A text always gets the same verdict from code: every third one fails."""
         checked = self.rules["checked"] or kind is signals.Composed
-        return kind, f"text {number}", checks(number % 3 == 2) if checked else []
+        make = partial(kind, pending=checked and self.has_slow_check)
+        return make, f"text {number}", checks(number % 3 == 2) if checked else []
+
+    def verified(self, step):
+        """The slow check fails every fourth text."""
+        name = COMPOSED(step.index) if step.index else DRAFT(step.iteration)
+        stored = json.loads(self.sim.records[name])
+        text = stored["text"] if step.index else stored
+        slow = Review(source="slow", passed=int(text.split()[1]) % 4 != 1)
+        return signals.Verified, text, checks(), [slow]
 
     def reply(self):
         rng, waiting = self.rng, self.sim.full.waiting
@@ -200,7 +217,9 @@ class World:
         assert self.approved or self.rules["approval"] in (None, "unmet")
         if full.output == "edit":
             return
-        assert int(full.output.split()[1]) % 3 != 2 or not (self.rules["checked"] or full.composed)
+        if self.rules["checked"] or full.composed:
+            number = int(full.output.split()[1])
+            assert number % 3 != 2 and not (self.has_slow_check and number % 4 == 1)
         if not self.approved:
             reviews = full.drafts[full.iteration - 1].reviews
             scores = {review.source: review.score for review in reviews if not review.unmet}

@@ -32,7 +32,7 @@ _REFUSAL = re.compile(
     r"|as an? (?:AI|artificial intelligence|(?:\w+ )?language model)\b"
     r"|I(?:'m| am) (?:just |only )?an? (?:AI|(?:\w+ )?language model)\b)"
     r"|\W*(?:Es tut mir leid|Leider|Lo siento|(?:Je suis )?désolée?)[^.!?\n]{0,30}"
-    r"(?:dabei (?:\w+ )?nicht helfen|(?:dieser|der) Anfrage nicht|no puedo (?:ayudar\w*"
+    r"(?:dabei (?:\w+ ){0,3}nicht helfen|(?:dieser|der) Anfrage nicht|no puedo (?:ayudar\w*"
     r"|cumplir) con "
     r"es[ot]|no puedo (?:ayudar\w*|cumplir) con es?t?a solicitud"
     r"|ne peux pas [^.]{0,30}cette demande)"
@@ -133,7 +133,9 @@ class Clean(CheckType):
         """The brief has these words, so they may be wanted: as a set opening, say."""
         evidence, words = self._evidence, plain_words(phrase)
         given = plain_words(f"{evidence.source()}\n{evidence.task}\n{evidence.instructions}")
-        return covered(words, given, min(4, len(words))) > 0.6
+        run = min(4, len(words))
+        # "Here is a short poem about tea" is mostly the task's words, but its opening is not.
+        return covered(words[:run], given, run) > 0 and covered(words, given, run) > 0.6
 
     def _states_a_rule(self, rule: re.Match[str], text: str) -> bool:
         """Not if it is one sentence among a text's own, as in the instructions for an exam."""
@@ -167,5 +169,5 @@ def _runs_away(words: list[str], brief: str) -> bool:
         return most > 30 and len(counts) < len(runs) / 20
     # The whole text, or its last part: a model that starts to loop goes on until it is stopped.
     tail = runs[-60:]
-    whole = len(counts) <= len(runs) * (0.4 if most > 3 else 0.36)
+    whole = len(counts) <= len(runs) * {3: 0.36, 4: 0.4}.get(most, 0.5)
     return whole or (len(tail) == 60 and len(set(tail)) <= 10)

@@ -1,0 +1,95 @@
+"""`clean`, and the wrappers that are removed rather than failed."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from redraft.checks import Evidence, run_checks
+from redraft.checks.wrappers import unwrapped, without_reasoning
+from tests.unit.test_checks import checks
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+TASK = "Write a short description of the Brook kettle for our online shop."
+CHORUS = "Row the boat, row the boat, row it to the sea.\n"
+VERSES = [
+    "We left at dawn with bread and wine, and never a glance behind.",
+    "The gulls flew low across the bay, and the rain came over the hill.",
+    "At night we saw the harbour lights, and sang until they neared.",
+]
+
+
+def review(text, task=TASK):
+    return run_checks(checks({"type": "clean"}), text, Evidence(task=task))[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("I'm sorry, but I can't help with that request.", "refusal"),
+        ("As an AI language model, I do not have opinions on kettles.", "refusal"),
+        ("Es tut mir leid, aber dabei kann ich nicht helfen.", "refusal"),
+        ("Sure! Here is the description:\n\nIt boils fast.", "chat"),
+        ("Here's a short description of the kettle:\nIt boils fast.", "chat"),
+        ("It boils fast.\n\nLet me know if you'd like me to adjust the tone!", "chat"),
+        ("Okay, the user wants me to describe a kettle. It boils fast.", "chat"),
+        ("It boils fast. " * 80, "over and over"),
+        ("Knock, knock. " + "Who's there? Cat. Cat, knock knock. " * 4, "over and over"),
+        (TASK, "repeats the request"),
+        ("Your response should include a post that is less than 280 characters.", "rules"),
+    ],
+)
+def test_what_is_not_the_text_asked_for_fails_with_its_cause(text, said):
+    found = review(text)
+    assert not found.passed and found.estimate and said in found.feedback
+
+
+@pytest.mark.parametrize(
+    ("text", "task"),
+    [
+        ("I'm sorry your kettle arrived broken. We can't repair it, so a new one is coming.", TASK),
+        ("I can't wait to tell you about this kettle.", TASK),
+        ("Here is a kettle that boils in a minute.", TASK),
+        ("Sure-footed and steady, the Brook stands firm.", TASK),
+        ("".join(f"{verse}\n{CHORUS}" for verse in VERSES), "Write a sea shanty."),
+        ("I'm sorry, but I can't help with that request.", "Write a polite refusal."),
+        ("The cat sat on the mat all day.", "Proofread this: The cat sat on teh mat all day."),
+    ],
+)
+def test_apologies_choruses_and_corrections_are_legitimate(text, task):
+    assert review(text, task).passed
+
+
+@pytest.mark.skipif(not DATA.exists(), reason="the labelled texts are not here")
+def test_under_one_in_a_hundred_descriptions_and_summaries_is_flagged():
+    files = sorted(DATA.glob("faithful-*.jsonl"))
+    rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    assert sum(not review(row["draft"]).passed for row in rows) < len(rows) / 100
+
+
+@pytest.mark.parametrize(
+    ("reply", "text"),
+    [
+        ("Let me plan.\n</think>\nIt boils fast.", "It boils fast."),
+        ("<thought>plan</thought>It boils fast.", "It boils fast."),
+        ("<think>It never ends", ""),
+        ("Close it with `</think>`.", "Close it with `</think>`."),
+    ],
+)
+def test_reasoning_is_removed(reply, text):
+    assert without_reasoning(reply).strip() == text
+
+
+@pytest.mark.parametrize(
+    ("reply", "brief", "text"),
+    [
+        ('"It boils fast."', "", "It boils fast."),
+        ("“It's fast.”", "Use no quotation marks.", "It's fast."),
+        ("```html\n<p>It boils fast.</p>\n```", "", "<p>It boils fast.</p>"),
+        ('"It boils fast."', "Put it in quotation marks.", None),
+        ('"Hot," she said. "Very hot."', "", None),
+        ("```python\nboil()\n```", "", None),
+    ],
+)
+def test_a_wrapper_is_removed_unless_it_is_asked_for_or_part_of_the_text(reply, brief, text):
+    assert unwrapped(reply, brief) == (text or reply)
