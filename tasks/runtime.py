@@ -36,7 +36,7 @@ class Runtime:
         self.settings = settings
         self.slots = slots
         self.catalog = catalog_of(settings)
-        self.store = Store(redis_url, connections=slots + 4)
+        self.store = Store(redis_url, connections=slots + 8)
         self.models = Models(settings, slots)
         self.tools = Toolbox(settings)
         self.leases = Leases(self.store, settings)

@@ -16,6 +16,7 @@ from redraft.schemas.message import QUEUE
 from redraft.settings import Settings
 from redraft.store import keys
 from redraft.store.address import parse_address
+from redraft.store.connection import CONNECT_SECONDS, REPLY_SECONDS
 from redraft.tasks.runtime import Runtime
 from redraft.workers.consumer import Request
 from redraft.workers.flower import adapt_celery_command
@@ -90,8 +91,9 @@ def _configuration(settings: Settings, url: str) -> dict[str, object]:
         "broker_connection_max_retries": None,
         "broker_channel_error_retry": True,  # else a full or read-only Redis kills the worker
         "broker_transport_options": {
-            "socket_timeout": 10,
-            "socket_connect_timeout": 2,
+            "socket_timeout": REPLY_SECONDS,
+            "socket_connect_timeout": CONNECT_SECONDS,
+            "health_check_interval": REPLY_SECONDS,  # for the subscription to control commands
             "socket_keepalive": True,
             # Only submit, reply and cancel rely on these; a step has its lease. The keys are our
             # own, or this short timeout would redeliver other apps' tasks on the same Redis.
@@ -106,8 +108,8 @@ def _configuration(settings: Settings, url: str) -> dict[str, object]:
         "result_backend": url,
         "result_backend_thread_safe": True,
         "result_expires": max(60, round(settings.retention_seconds)),
-        "redis_socket_timeout": 10,
-        "redis_socket_connect_timeout": 2 if tcp else None,
+        "redis_socket_timeout": REPLY_SECONDS,
+        "redis_socket_connect_timeout": CONNECT_SECONDS if tcp else None,
         "accept_content": ["json"],
         "result_accept_content": ["json"],
         "task_queues": [Queue(QUEUE, Exchange(QUEUE), routing_key=QUEUE)],

@@ -16,6 +16,8 @@ from redraft.schemas.request import ID_PATTERN
 from redraft.store.envelope import STEP_TAG_PREFIX
 from redraft.tasks.callers import caller_of
 from redraft.tasks.runtime import log
+from redraft.workers.intake import Intake
+from redraft.workers.transport import Channel
 
 RECONNECT_SECONDS = 0.25
 
@@ -58,6 +60,9 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
 
         super().__init__(start, **{**options, "without_mingle": True, "without_gossip": True})
         self.app.consumer = self
+        store = self.app.runtime.store
+        store.connection.on_silence = self._on_silence
+        self._intake = Intake(self, store.inbox)
 
     def connect(self) -> Any:
         """Wait until Redis takes writes.
@@ -76,12 +81,19 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
                 time.sleep(RECONNECT_SECONDS)
 
     def stop(self) -> None:
+        self._intake.stop()
         log.info("stopping")
         super().stop()
 
-    def create_task_handler(self, *args: object) -> Any:
-        self.task_consumer.channel.on_malformed = self._dead_letter
-        return super().create_task_handler(*args)
+    def register_with_event_loop(self, hub: Any) -> None:
+        super().register_with_event_loop(hub)
+        self._intake.attach(hub)
+
+    def _on_silence(self, error: Unavailable) -> None:
+        self.app.runtime.note_outage(error)
+        # Celery's own connections would each take their turn to time out.
+        Channel.drop_idle_connections()
+        self.app.backend.client.connection_pool.disconnect(inuse_connections=False)
 
     # Celery's own versions of these four log the message's body.
 
@@ -105,9 +117,9 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         message.ack()
 
     def dead_letter(self, cause: str, message: Any, task: str | None = None) -> None:
-        self._dead_letter(cause, json.dumps(message._raw, default=repr).encode(), task)
+        self.keep_dead_letter(cause, json.dumps(message._raw, default=repr).encode(), task)
 
-    def _dead_letter(self, cause: str, body: bytes, task: str | None = None) -> None:
+    def keep_dead_letter(self, cause: str, body: bytes, task: str | None = None) -> None:
         log.warning("dead_letter", extra={"cause": cause})
         with suppress(Unavailable):
             self.app.runtime.store.fleet.dead_letter(cause, body.decode(errors="replace"), task)

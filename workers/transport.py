@@ -4,30 +4,22 @@ pyproject.toml bounds kombu's version, and tests/integration has a test that fai
 guard.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
-from queue import Empty
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 from kombu.transport import redis, virtual
 from kombu.utils.json import loads
 from redis import RedisError
 
-from redraft.schemas.state import INTERACTIVE, NEW_BATCH, UNDER_WAY
 from redraft.store.envelope import STEP_TAG_PREFIX
-
-BATCH_TURN = 10
-"""Of this many messages in a row, one is batch work if there is any, so that it never starves."""
-
-_USUAL_ORDER = (INTERACTIVE, UNDER_WAY, NEW_BATCH, 9)
-_BATCH_ORDER = (UNDER_WAY, NEW_BATCH, INTERACTIVE, 9)
 
 
 class QoS(redis.QoS):  # type: ignore[misc]
     """Steps stay out of kombu's record of unacknowledged messages: the sweeper recovers them.
 
     kombu would deliver a step again whenever its call outlasts the visibility timeout.
-    For other tasks, a failure to keep that record must neither lose the message nor leak its slot.
+    Other tasks were recorded as they were taken, so a failure here must only not leak their slot.
     """
 
     def append(self, message: Any, delivery_tag: str) -> None:
@@ -45,70 +37,41 @@ class QoS(redis.QoS):  # type: ignore[misc]
 
 class Channel(redis.Channel):  # type: ignore[misc]
     QoS = QoS
-    on_malformed: Callable[[str, bytes], None] | None = None
-    """Set by the worker's consumer. Given the cause and the message."""
-    _streak = 0
-    """Interactive messages since batch work last had its turn."""
+    has_intake = False
+    """Its messages come through workers/intake.py."""
+    _open: ClassVar[WeakSet["Channel"]] = WeakSet()
 
-    def basic_cancel(self, consumer_tag: str) -> Any:
-        self._end_poll()
-        return super().basic_cancel(consumer_tag)
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        super().__init__(*args, **kwargs)
+        self._open.add(self)
 
-    def _end_poll(self) -> None:
-        """Put back what the pending BRPOP takes.
+    @classmethod
+    def drop_idle_connections(cls) -> None:
+        for channel in cls._open.copy():
+            if pool := channel._pool:
+                pool.disconnect(inuse_connections=False)
 
-        Else it would sit in the socket for as long as a stopping worker finishes its calls.
-        """
-        if self._in_poll:
-            with suppress(Empty, RedisError, *self.connection_errors):
-                self.client.rpush(*self._pop())
-
-    def close(self) -> None:
-        # kombu's own reading of the pending BRPOP raises if Redis has gone, and kills the worker.
-        self._end_poll()
-        super().close()
-
-    def _brpop_start(self, timeout: float | None = None) -> None:
-        """As kombu's, but with the lanes in the order that gives batch work its turn."""
-        queues = self._queue_cycle.consume(len(self.active_queues))
-        if not queues:
-            return
-        order = _BATCH_ORDER if self._streak == BATCH_TURN - 1 else _USUAL_ORDER
-        lanes = [self._q_for_pri(queue, lane) for lane in order for queue in queues]
-        self._in_poll = self.client.connection
-        self._brpop_sent_at = redis.monotonic()
-        self.client.connection.send_command("BRPOP", *lanes, timeout or self.brpop_timeout or 0)
-
-    def _brpop_read(self, **options: object) -> bool:
-        lane, body = self._pop()
-        queue, _, priority = lane.decode().partition(self.sep)
-        self._streak = 0 if priority else (self._streak + 1) % BATCH_TURN
-        self._deliver_guarded(body, queue)
-        return True
-
-    def _pop(self) -> tuple[bytes, bytes]:
+    def deliver(self, body: bytes, queue: str) -> None:
+        """Hand a message to Celery. One that is malformed raises, and holds no slot."""
+        message = loads(body)
+        tag = message["properties"]["delivery_tag"]
         try:
-            popped: tuple[bytes, bytes] | None = self.client.connection.read_response()
-        finally:
-            self._in_poll = None
-        if not popped:
-            raise Empty
-        return popped
-
-    def _deliver_guarded(self, body: bytes, queue: str) -> None:
-        """Unguarded, one malformed message takes down each worker that it is restored to."""
-        tag = None
-        try:
-            message = loads(body)
-            tag = message["properties"]["delivery_tag"]
             self.connection._deliver(message, queue)
-        except Exception as error:
-            if self.on_malformed is None:
-                raise
+        except Exception:
             if isinstance(tag, str) and tag in self.qos._delivered:
                 self.qos.ack(tag)
-            self.on_malformed(f"malformed message ({type(error).__name__})", body)
+            raise
+
+
+class Poller(redis.MultiChannelPoller):  # type: ignore[misc]
+    def _register_BRPOP(self, channel: Channel) -> None:
+        if not channel.has_intake:
+            super()._register_BRPOP(channel)
 
 
 class Transport(redis.Transport):  # type: ignore[misc]
     Channel = Channel
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        super().__init__(*args, **kwargs)
+        self.cycle = Poller()

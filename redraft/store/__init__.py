@@ -4,6 +4,7 @@ from redraft.store.batches import Batches
 from redraft.store.connection import Connection
 from redraft.store.due import Due
 from redraft.store.fleet import Fleet
+from redraft.store.inbox import Inbox
 from redraft.store.runs import Runs
 from redraft.store.views import Views
 from redraft.store.watch import Watcher
@@ -21,6 +22,7 @@ class Store:
         self.batches = Batches(self.connection)
         self.due = Due(self.connection)
         self.fleet = Fleet(self.connection)
+        self.inbox = Inbox(self.connection)
         self.watcher = Watcher(self.connection)
 
     def close(self) -> None:

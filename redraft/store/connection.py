@@ -1,7 +1,7 @@
 """Talking to Redis: commands, scripts, its clock, and one kind of error."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
@@ -24,12 +24,33 @@ REPLY_SECONDS = 5
 CLOCK_SYNC_SECONDS = 10
 
 
+class _Pool(redis.BlockingConnectionPool):
+    """A failover or a firewall silences many connections at once, and each would take its turn to
+    time out. So after one has, the others are opened anew when they are next used."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)  # type: ignore[no-untyped-call]
+        self._known: set[object] = set()
+        self._doubted: set[object] = set()
+
+    def doubt_all(self) -> None:
+        self._doubted.update(self._known)
+
+    def get_connection(self, *args: Any, **options: Any) -> Any:
+        connection = super().get_connection(*args, **options)  # type: ignore[no-untyped-call]
+        self._known.add(connection)
+        if connection in self._doubted:
+            self._doubted.discard(connection)
+            connection.disconnect()
+        return connection
+
+
 class Connection:
     def __init__(self, url: str, connections: int) -> None:
         self.address = parse_address(url)
         tcp = not self.address.redis_py.startswith("unix:")
         try:
-            self._pool = redis.BlockingConnectionPool.from_url(
+            self._pool = _Pool.from_url(
                 self.address.redis_py,
                 max_connections=connections + 1,  # the Watcher holds one while it listens
                 timeout=2 * REPLY_SECONDS,
@@ -48,6 +69,8 @@ class Connection:
         self._raw = redis.Redis(connection_pool=self._pool)
         self._raw.response_callbacks.clear()  # so that a reply has the shape it has in Lua
         self._script = cache(self._register)
+        self.on_silence: Callable[[Unavailable], None] = lambda error: None
+        """Called when Redis has not answered in time."""
         self._clock_offset = 0.0
         self._synced_at = -float("inf")
 
@@ -104,7 +127,11 @@ class Connection:
         try:
             yield
         except (redis.RedisError, OSError) as error:
-            raise Unavailable(f"Redis at {self.address.shown} {_trouble(error)}") from None
+            unavailable = Unavailable(f"Redis at {self.address.shown} {_trouble(error)}")
+            if isinstance(error, redis.TimeoutError):
+                self._pool.doubt_all()
+                self.on_silence(unavailable)
+            raise unavailable from None
 
 
 def _trouble(error: Exception) -> str:

@@ -44,6 +44,11 @@ def lane(number: int) -> str:
     return f"{QUEUE}\x06\x16{number}" if number else QUEUE
 
 
+def offered(number: int) -> str:
+    """List: messages of that lane that have woken a worker, for the moment until it takes one."""
+    return f"redraft:offered:{number}"
+
+
 def sent(number: int) -> str:
     """Zset: member -> when its message was put in that lane."""
     return f"redraft:sent:{number}"

@@ -163,8 +163,8 @@ def test_a_submit_message_that_a_dead_worker_held_comes_back(fleet):
     redis = fleet.redis.client
     doomed = fleet.worker(**SHORT_LEASE)
     fleet.provider.script(writer=["Done"])
-    # With its scripts refused, the worker takes the message but cannot create the run.
-    redis.execute_command("ACL", "SETUSER", "default", "-evalsha", "-eval")
+    # Unable to read a run, the worker takes the message but cannot create the run.
+    redis.execute_command("ACL", "SETUSER", "default", "-hmget", "-hget")
     push(redis, message(args=[{"task": "Write", "recipe": ONE_CALL}], id="held"))
     until(lambda: redis.hlen(keys.UNACKED))
     doomed.kill()

@@ -3,8 +3,11 @@
 import base64
 import json
 import signal
+import socket
+import threading
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from redraft.schemas.state import INTERACTIVE, LANES
 from redraft.store import keys
@@ -94,7 +97,7 @@ def push(client, *messages):
 
 
 def queued(client):
-    return sum(client.llen(keys.lane(lane)) for lane in LANES)
+    return sum(client.llen(key(lane)) for lane in LANES for key in (keys.lane, keys.offered))
 
 
 def leftovers(client):
@@ -110,6 +113,53 @@ def frozen(process):
         yield
     finally:
         process.send_signal(signal.SIGCONT)
+
+
+class Relay:
+    """A way to a Redis on loopback whose connections can stop forwarding without being closed, as
+    when a firewall forgets them. Give a worker `relay.url`. Later connections work."""
+
+    def __init__(self, port):
+        self._port, self._sockets, self._silent = port, [], set()
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}/0"
+        self.swallow = None
+        """Bytes. The next reply that holds them is lost, and silences every connection."""
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def silence(self):
+        self._silent.update(self._sockets)
+
+    def close(self):
+        for each in (self._listener, *self._sockets):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while near := self._listener.accept()[0]:
+                try:
+                    far = socket.create_connection(("127.0.0.1", self._port))
+                except OSError:
+                    near.close()
+                    continue
+                self._sockets += near, far
+                for way in ((near, far, False), (far, near, True)):
+                    way[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=self._forward, args=way, daemon=True).start()
+
+    def _forward(self, source, sink, replies):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                if replies and (wanted := self.swallow) and wanted in data:
+                    self.swallow = None
+                    self.silence()
+                if source not in self._silent:
+                    sink.sendall(data)
+        if source not in self._silent:
+            with suppress(OSError):
+                sink.shutdown(socket.SHUT_RDWR)
 
 
 def hold_calls(fleet, count, **options):
@@ -129,8 +179,8 @@ def assert_slots(fleet, count):
         runs.append(extra := fleet.client.submit("One too many", recipe=ONE_CALL))
         assert extra.wait(0.2).status == "queued"
         # Not the queue's length: an earlier run's last step may be waiting there too.
-        waiting = fleet.redis.client.lrange(keys.lane(INTERACTIVE), 0, -1)
-        assert sum(extra.id.encode() in each for each in waiting) == 1
+        waiting = partial(fleet.redis.client.lrange, keys.lane(INTERACTIVE), 0, -1)
+        until(lambda: sum(extra.id.encode() in each for each in waiting()) == 1, 10)
     finally:
         gate.release()
     assert {run.result(60).status for run in runs} == {"success"}

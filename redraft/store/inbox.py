@@ -1,0 +1,58 @@
+"""Taking messages from the lanes, so that none ever exists only in a worker's memory."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from redraft.schemas.message import QUEUE
+from redraft.store import keys
+from redraft.store.connection import Connection
+
+PRIORITIES = (0, 3, 6, 9)
+"""kombu's lanes. Steps use the first three; a Celery caller's `priority` can choose any."""
+WAIT_SECONDS = 1
+
+_TAKE = {
+    "lanes": [{"list": keys.lane(n), "offered": keys.offered(n)} for n in PRIORITIES],
+    "unacked": keys.UNACKED,
+    "queue": QUEUE,
+}
+
+
+class Taken(NamedTuple):
+    lane: int
+    body: bytes
+    tag: bytes | None
+    """Its name in the record of unacknowledged messages. A step is not recorded."""
+    more: bool
+
+
+class Inbox:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+
+    def wait(self, lane: int) -> bool:
+        """Whether a message came to the lane within a second. Follow it by take() or put_back().
+
+        A script cannot block, and BRPOP hands the only copy to a connection that may be dead. This
+        moves the message aside within Redis, which wakes one waiting worker and not all of them.
+        Any worker's next take() returns it to the head of its lane.
+        """
+        move = ("BLMOVE", keys.lane(lane), keys.offered(lane), "RIGHT", "LEFT", WAIT_SECONDS)
+        return self._redis.call(*move) is not None
+
+    def take(self, order: Sequence[int]) -> Taken | None:
+        """The oldest message of the first of these lanes that has one."""
+        found = self._redis.script("take", {**_TAKE, "order": [keys.lane(n) for n in order]})
+        if found is None:
+            return None
+        position, body, tag, more = found
+        return Taken(order[position], body, tag, bool(more))
+
+    def put_back(self) -> None:
+        """Leave what wait() found to another worker."""
+        self.take(())
+
+    def forget(self, tag: bytes) -> None:
+        """Drop the record of a message that will never be acknowledged."""
+        commands = [("HDEL", keys.UNACKED, tag), ("ZREM", f"{keys.UNACKED}:index", tag)]
+        self._redis.call_all(commands)

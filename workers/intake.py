@@ -1,0 +1,102 @@
+"""How a worker gets its messages: from the store's inbox, in place of kombu's BRPOP.
+
+A thread for each lane waits for a message and rings a bell. Celery's event loop then takes one
+message at a time, while it has a free slot.
+"""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from redraft.errors import Unavailable
+from redraft.schemas.message import QUEUE
+from redraft.schemas.state import INTERACTIVE, NEW_BATCH, UNDER_WAY
+from redraft.store.inbox import PRIORITIES, Inbox, Taken
+
+BATCH_TURN = 10
+"""Of this many messages in a row, one is batch work if there is any, so that it never starves."""
+RETRY_SECONDS = 0.25
+
+_BATCH_FIRST = (UNDER_WAY, NEW_BATCH, INTERACTIVE, PRIORITIES[-1])
+
+
+class Intake:
+    def __init__(self, consumer: Any, inbox: Inbox) -> None:
+        self._consumer, self._inbox = consumer, inbox
+        self._bell, self._button = socket.socketpair()
+        self._idle = threading.Event()
+        """Set while there is a free slot and no message is known to be waiting."""
+        self._stopped = False
+        self._more = True
+        self._streak = 0
+        """Interactive messages since batch work last had its turn."""
+        for lane in PRIORITIES:
+            name = f"redraft-lane-{lane}"
+            threading.Thread(target=self._watch, args=(lane,), name=name, daemon=True).start()
+
+    def attach(self, hub: Any) -> None:
+        """Called each time that Celery has connected."""
+        self._consumer.task_consumer.channel.has_intake = True
+        hub.add_reader(self._bell, self._answer)
+        hub.on_tick.add(self._before_sleeping)
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._idle.clear()
+        with suppress(Unavailable):
+            self._inbox.put_back()
+
+    def _watch(self, lane: int) -> None:
+        while self._idle.wait() and not self._stopped:
+            try:
+                arrived = self._inbox.wait(lane)
+                if arrived and self._stopped:
+                    self._inbox.put_back()
+            except Unavailable:
+                time.sleep(RETRY_SECONDS)
+                continue
+            # Also after a quiet second: a worker may have died with a message set aside for it.
+            if arrived or lane == INTERACTIVE:
+                self._idle.clear()
+                self._ring()
+
+    def _ring(self) -> None:
+        self._button.send(b".")
+
+    def _has_room(self) -> bool:
+        channel = self._consumer.task_consumer.channel
+        return not self._stopped and QUEUE in channel.active_queues and channel.qos.can_consume()
+
+    def _before_sleeping(self) -> None:
+        if not self._has_room():
+            self._idle.clear()
+        elif self._more:
+            self._ring()
+        else:
+            self._idle.set()
+
+    def _answer(self) -> None:
+        self._bell.recv(1024)
+        self._more = False
+        with suppress(Unavailable):  # the sweeper reports it, and the lanes' threads try again
+            if not self._has_room():
+                self._inbox.put_back()
+            elif taken := self._inbox.take(self._order()):
+                self._more = taken.more
+                self._streak = (self._streak + 1) % BATCH_TURN if taken.lane == INTERACTIVE else 0
+                self._deliver(taken)
+
+    def _order(self) -> tuple[int, ...]:
+        return _BATCH_FIRST if self._streak == BATCH_TURN - 1 else PRIORITIES
+
+    def _deliver(self, taken: Taken) -> None:
+        """Unguarded, one malformed message takes down each worker that it is restored to."""
+        try:
+            self._consumer.task_consumer.channel.deliver(taken.body, QUEUE)
+        except Exception as error:
+            cause = f"malformed message ({type(error).__name__})"
+            self._consumer.keep_dead_letter(cause, taken.body)
+            if taken.tag:
+                self._inbox.forget(taken.tag)
