@@ -345,3 +345,20 @@ def test_a_diff_spells_the_new_text_exactly_at_any_size(page, visit):
         assert "".join(part["text"] for part in parts if part["kind"] != "del") == after
     added = [[part["text"] for part in parts if part["kind"] == "ins"] for parts in diffs]
     assert added[3:5] == [["雨"], ["row 7 of many\n"]]
+
+
+def test_words_at_fault_are_marked_and_an_estimate_can_be_overruled(page, visit, client, provider):
+    provider.script(writer=["😀 Sure! Here is the text: It boils."])
+    recipe = {
+        "approval": {"when": "unmet"},
+        "checks": [{"type": "clean"}],
+        "infer_checks": True,
+        "limits": {"max_iterations": 1},
+    }
+    run = client.submit("Announce our kettle in one line", recipe=recipe)
+    assert run.wait(60).status == "waiting"
+    visit(f"runs/{run.id}")
+    expect(region(page, "Review").locator("mark")).to_have_text("😀 Sure! Here is the text:")
+    expect(page.get_by_text('It must have exactly 1 line (from "one line")')).to_be_visible()
+    press(page, "a", "Approve")
+    assert run.result(60).status == "success"

@@ -5,7 +5,7 @@ import { el } from "../lib/dom.js";
 import { asText, clip, moment, PAST, words } from "../lib/format.js";
 import { mark, prose } from "./widgets.js";
 import { findingsList, readFindings } from "./findings.js";
-import { reviewList } from "./reviews.js";
+import { reviewList, withSpans } from "./reviews.js";
 
 const CALL_MARKS = {
   pending: "wait",
@@ -49,9 +49,11 @@ export function historyEntries(run, showChanges) {
 
 function textCard({ text, before, reviews, title, tag, planned }) {
   const findings = planned && readFindings(text);
+  // Words at fault matter more than what changed, and the two kinds of mark would clash.
+  const plain = before === undefined || reviews.some((review) => review.spans.length);
   const body = findings
     ? findingsList(findings, readFindings(before))
-    : prose(before === undefined ? text : changes(before, text));
+    : prose(text, plain ? withSpans(text, reviews) : changes(before, text));
   return el(
     "article.card.draft",
     { "aria-label": title },

@@ -6,7 +6,7 @@ import { capital, PAST, WAITS } from "../lib/format.js";
 import { keyHint, shortcutSwitch, submitOnCtrlEnter } from "../lib/keys.js";
 import { field, mark, prose, toast } from "./widgets.js";
 import { refreshFleet } from "./fleet.js";
-import { reviewList } from "./reviews.js";
+import { reviewList, withSpans } from "./reviews.js";
 
 const NAME = "redraft.name";
 const SETTLE_MS = 350; // so that a double press cannot also approve the text that comes next
@@ -53,7 +53,9 @@ const OFFERED = {
 export function replyPanel(run, onDone) {
   const { wait_id, kind, text } = run.waiting;
   const reviews = (kind === "approval" && run.drafts[run.iteration - 1]?.reviews) || [];
-  const failsCheck = reviews.some((review) => review.kind === "check" && !review.passed);
+  const failsCheck = reviews.some(
+    (review) => review.kind === "check" && !review.passed && !review.estimate,
+  );
   const atCap = kind === "approval" && run.iterations >= run.max_iterations;
   const typed = { edit: text };
   let state = "open"; // then "sending", and "done" or "stale"
@@ -97,7 +99,7 @@ export function replyPanel(run, onDone) {
           el("span", `Draft ${run.iteration} of at most ${run.max_iterations}`),
       ),
     ),
-    kind === "tool" ? el("pre", text) : prose(text),
+    kind === "tool" ? el("pre", text) : prose(text, withSpans(text, reviews)),
     reviewList(reviews),
     el(
       "div.reply",

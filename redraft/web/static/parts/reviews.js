@@ -7,6 +7,22 @@ import { mark } from "./widgets.js";
 const verdict = (review) =>
   mark(review.passed ? "pass" : "fail", review.passed ? "Passed" : "Not passed");
 
+/** The text, with the words that its reviews object to marked. Spans count code points. */
+export function withSpans(text, reviews) {
+  const spans = reviews.flatMap((review) => review.spans).sort((a, b) => a.start - b.start);
+  if (!spans.length) return text;
+  const points = [...text];
+  const parts = [];
+  let at = 0;
+  for (const { start, end } of spans) {
+    if (end <= at) continue;
+    const from = Math.max(at, start);
+    parts.push(points.slice(at, from).join(""), el("mark", points.slice(from, end).join("")));
+    at = end;
+  }
+  return [...parts, points.slice(at).join("")];
+}
+
 export function reviewList(reviews) {
   const quiet = reviews.filter((review) => review.kind === "check" && review.passed);
   const rest = reviews.filter((review) => !quiet.includes(review));

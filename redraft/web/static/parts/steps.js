@@ -5,10 +5,12 @@ import { capital, count, duration, PAST, words } from "../lib/format.js";
 import { mark } from "./widgets.js";
 
 const WRITING = ["draft", "refine"];
+const VERIFYING = "Slow checks";
 
 function nameOf({ step, critic, tool }, iteration) {
   if (WRITING.includes(step)) return `Write draft ${iteration}`;
   if (step === "critique") return `${capital(critic)} reads draft ${iteration}`;
+  if (step === "verify") return VERIFYING;
   return step === "act" ? `Call ${tool}` : words(step);
 }
 
@@ -30,7 +32,9 @@ function outcomeOf({ type, data }) {
         { step: "draft" },
         ...(data.repeat_of ? ["fail", `repeats draft ${data.repeat_of}`] : checked(data.reviews)),
       ];
+    case "text.reviewed":
     case "draft.reviewed":
+      if (data.review.kind !== "critic") return [{ step: "verify" }, ...checked([data.review])];
       return [
         { step: "critique", critic: data.review.source },
         data.review.passed ? "pass" : "fail",
@@ -71,7 +75,10 @@ export function stepsOf(events) {
     else if (type === "run.waiting") begin(nameOf({ step: "wait_for_a_person" }), "wait", at);
     else if (type === "run.ended")
       for (const step of open.values()) end(step, at, "idle", "not finished");
-    else {
+    else if (data.review && data.review.kind !== "critic" && !open.has(VERIFYING)) {
+      // One step gives a review for each slow check, and any of them can fail it.
+      if (!data.review.passed) Object.assign(steps.at(-1), { mark: "fail", note: "fails a check" });
+    } else {
       const [step, ...outcome] = outcomeOf(event) ?? [];
       if (step) end(begin(nameOf(step, iteration), "busy", at), at, ...outcome);
     }

@@ -36,9 +36,9 @@ export function mark(kind, label) {
 
 export const statusPill = (status) => el(`span.pill.tone-${markOf(status)}`, words(status));
 
-/** A user's or a model's text. */
-export const prose = (content) =>
-  el(content.length < 400 ? "div.prose.short" : "div.prose", { dir: "auto" }, content);
+/** A user's or a model's text. `shown` is that text with marks in it. */
+export const prose = (text, shown = text) =>
+  el(text.length < 400 ? "div.prose.short" : "div.prose", { dir: "auto" }, shown);
 
 export const card = (title, ...content) => el("section.card", el("h2", title), content);
 

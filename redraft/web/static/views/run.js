@@ -138,7 +138,7 @@ const usageCard = ({ usage, ...run }) =>
     ]),
   );
 
-function requestEntries({ task, inputs, metadata, deliveries }) {
+function requestEntries({ task, inputs, inferred, metadata, deliveries }) {
   const long = task && (task.length > TITLE_LENGTH || task.includes("\n"));
   const listed = (title, object) =>
     Object.keys(object).length > 0 && [title, object, () => card(title, values(object))];
@@ -148,6 +148,11 @@ function requestEntries({ task, inputs, metadata, deliveries }) {
   ]);
   return [
     listed("Request", { ...(long && { task }), ...inputs }),
+    inferred.length > 0 && [
+      "Inferred",
+      inferred,
+      () => card("Checks inferred from the task", inferred.map((rule) => el("p", `It ${rule}.`))),
+    ],
     listed("Metadata", metadata),
     listed("Webhooks", Object.fromEntries(hooks)),
   ];
