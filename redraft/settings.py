@@ -78,6 +78,14 @@ class ToolConfig(Given):
         return self
 
 
+class ValidatorConfig(Given):
+    url: str = Field(pattern=r"^https?://[^/\s]\S*$")
+    bearer_env: str | None = None
+    timeout_seconds: Positive = 30
+    concurrency: int = Field(default=10, ge=1)
+    """In one worker."""
+
+
 class Settings(Given):
     """Each plain field is `REDRAFT_<NAME>` in the environment and `<name>` in the TOML file."""
 
@@ -104,6 +112,7 @@ class Settings(Given):
     ceilings: Ceilings = Field(default_factory=Ceilings)
     models: dict[str, ModelConfig] = Field(default_factory=dict)
     tools: dict[str, ToolConfig] = Field(default_factory=dict)
+    validators: dict[str, ValidatorConfig] = Field(default_factory=dict)
     env: dict[str, str] = Field(default_factory=dict, repr=False, exclude=True)
     """The environment laid over `.env`: where providers' own variables are looked up."""
 
@@ -156,7 +165,7 @@ class Settings(Given):
         return tools
 
 
-_TABLES = ("ceilings", "models", "tools", "env")
+_TABLES = ("ceilings", "models", "tools", "validators", "env")
 
 
 def load_settings(environ: Mapping[str, str] | None = None) -> Settings:

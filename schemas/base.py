@@ -9,7 +9,15 @@ FORMAT_VERSION = 2
 MESSAGE_FORMAT = 1
 """Of step messages, whatever the format of their run."""
 
-ADDED_CHECKS = ("clean", "from_source", "mentions", "grounded")
+ADDED_CHECKS = (
+    "clean",
+    "from_source",
+    "mentions",
+    "grounded",
+    "preserves",
+    "language",
+    "validator",
+)
 """Built-in check types that format 1 lacks. An installed plugin of the same name comes first."""
 
 MAX_REQUEST_BYTES = 1_000_000

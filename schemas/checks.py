@@ -8,14 +8,35 @@ from redraft.schemas.base import Given, added
 
 Count = Annotated[int, Field(ge=0)]
 Text = Annotated[str, Field(min_length=1)]
-Unit = Literal["characters", "tweet", "words", "sentences", "lines", "paragraphs", "bullets"]
+Unit = Literal[
+    "characters", "tweet", "words", "sentences", "lines", "paragraphs", "bullets", "items"
+]
 
 
-class LengthCheck(Given):
+def _bound_tag(value: Any) -> str:
+    return "<placeholder>" if isinstance(value, str) and "{{" in value else "<count>"
+
+
+Bound = Annotated[
+    Annotated[Count, Tag("<count>")] | Annotated[str, Tag("<placeholder>")],
+    Discriminator(_bound_tag),
+]
+
+
+class CommonOptions(Given):
+    """Every check takes these."""
+
+    field: Text | None = added(None)
+    """A dotted path into a JSON text. The check reads that value, and each item of a list."""
+    message: Text | None = added(None)
+    """The rule in the user's words, in place of the generated ones."""
+
+
+class LengthCheck(CommonOptions):
     type: Literal["length"] = "length"
     unit: Unit
-    min: Count | None = None
-    max: Count | None = None
+    min: Bound | None = None
+    max: Bound | None = None
     markup: Literal["html", "markdown"] | None = added(None)
     """Count what a reader sees of it."""
 
@@ -26,7 +47,7 @@ class LengthCheck(Given):
         return self
 
 
-class _Counted(Given):
+class _Counted(CommonOptions):
     @model_validator(mode="before")
     @classmethod
     def _never(cls, given: Any) -> Any:
@@ -36,7 +57,17 @@ class _Counted(Given):
         return given
 
 
-class ContainsCheck(_Counted):
+class _Terms(CommonOptions):
+    @model_validator(mode="before")
+    @classmethod
+    def _no_file(cls, given: Any) -> Any:
+        """Loading a recipe's file has replaced it. Anywhere else it would name a worker's file."""
+        if isinstance(given, dict) and "terms_file" in given:
+            raise ValueError("terms_file works only in a recipe's file; give terms here")
+        return given
+
+
+class ContainsCheck(_Counted, _Terms):
     type: Literal["contains"] = "contains"
     terms: list[Text] = Field(min_length=1)
     min: Count = 1
@@ -47,7 +78,7 @@ class ContainsCheck(_Counted):
     """A language, whose inflections of each term count too."""
 
 
-class ExcludesCheck(Given):
+class ExcludesCheck(_Terms):
     type: Literal["excludes"] = "excludes"
     terms: list[Text] = Field(min_length=1)
     whole_words: bool = True
@@ -56,13 +87,13 @@ class ExcludesCheck(Given):
     """A language, whose inflections of each term count too."""
 
 
-class EdgeCheck(Given):
+class EdgeCheck(CommonOptions):
     type: Literal["starts_with", "ends_with"]
     text: Text
     case_sensitive: bool = False
 
 
-class CaseCheck(Given):
+class CaseCheck(CommonOptions):
     type: Literal["case"] = "case"
     value: Literal["lower", "upper"]
 
@@ -75,26 +106,28 @@ class RegexCheck(_Counted):
     case_sensitive: bool = True
 
 
-class JsonCheck(Given):
+class JsonCheck(CommonOptions):
     model_config = ConfigDict(serialize_by_alias=True)
 
     type: Literal["json"] = "json"
     json_schema: dict[str, JsonValue] | None = Field(default=None, alias="schema")
+    formats: bool = added(False)
+    """Enforce the schema's `format` keywords."""
 
 
-class ReadabilityCheck(Given):
+class ReadabilityCheck(CommonOptions):
     type: Literal["readability"] = "readability"
     max_grade: float
 
 
-class CoverageCheck(Given):
+class CoverageCheck(CommonOptions):
     type: Literal["coverage"] = "coverage"
     min_facts: Count = 5
     min_sources: Count = 2
     min_specific: Count = 1
 
 
-class CitationsCheck(Given):
+class CitationsCheck(CommonOptions):
     type: Literal["citations"] = "citations"
 
 

@@ -40,6 +40,8 @@ class Catalog(Made):
     """The check types that run in `redraft.verify`."""
     verifier: str | None = None
     """The verifier model's name, if the workers have the `verify` extra."""
+    validators: dict[str, str | None] = Field(default_factory=dict)
+    """Each validator's name, with what keeps it from working, if anything."""
 
 
 class WorkerInfo(Made):

@@ -1,9 +1,9 @@
 """What callers get back: the Result, and the full run around it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
-from pydantic import Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from redraft.schemas.base import Made
 from redraft.schemas.request import Action, Priority
@@ -22,6 +22,7 @@ Reason = Literal[
     "cancelled",
 ]  # fmt: skip
 WaitKind = Literal["approval", "tool", "question"]
+Model = TypeVar("Model", bound=BaseModel)
 
 OPEN_STATUSES: tuple[Status, ...] = ("queued", "running", "waiting")
 
@@ -73,6 +74,8 @@ class Result(Made):
     status: Status
     reason: Reason | None = None
     output: str | None = None
+    data: JsonValue = None
+    """The output, parsed, if it is JSON."""
     iteration: int | None = None
     """The output's."""
     iterations: int = 0
@@ -87,6 +90,12 @@ class Result(Made):
     @property
     def ended(self) -> bool:
         return self.status not in OPEN_STATUSES
+
+    def parsed(self, output_type: type[Model]) -> Model:
+        """The output as an instance of a pydantic class. Raises ValueError if it is not one."""
+        if self.output is None:
+            raise ValueError(f"Run {self.run_id} has no output to parse; it is {self.status}.")
+        return output_type.model_validate_json(self.output)
 
 
 class Span(Made):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from redraft.checks import Evidence, registry, tidy
+from redraft.checks import Evidence, registry, tidy, unfence
 from redraft.checks.running import Checked, review_by, run_quick_checks
 from redraft.checks.types.clean import Clean
 from redraft.checks.types.grounded import Grounded
@@ -15,13 +15,15 @@ from redraft.tasks.job import Job, parse_reply
 def text_of(job: Job, reply: ModelReply, checks: Sequence[Check], evidence: Evidence) -> str:
     """The reply as it is stored. Nothing may be left of it, if it was an empty fence."""
     brief = f"{evidence.task}\n{evidence.instructions}"
+    recipe = job.context.recipe
+    for_a_program = recipe.cleans and any(check.type == "validator" for check in checks)
 
     def failures(text: str) -> set[int | None]:
         return {r.check for r in run_quick_checks(checks, text, evidence).reviews if not r.passed}
 
     def read(text: str) -> str:
-        text = tidy(checks, text)
-        bare = unwrapped(text, brief) if job.context.recipe.cleans else text
+        text = unfence(text) if for_a_program else tidy(checks, text)
+        bare = unwrapped(text, brief) if recipe.cleans and not for_a_program else text
         # A check asks for the wrapper if it fails without it.
         if bare != text and (not bare or failures(bare) <= failures(text)):
             text = bare

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
-from redraft.checks import Evidence, shape_of
+from redraft.checks import Evidence, output_schema, shape_of
 from redraft.checks.wrappers import without_reasoning
 from redraft.dispatcher.signals import Outcome
 from redraft.errors import CallFailed
@@ -18,6 +18,7 @@ from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step
 from redraft.tasks.runtime import Runtime, persist
 from redraft.tasks.slots import Limit
+from redraft.tools.validators import validate
 from redraft.writing.evidence import context_of, evidence_of, tool_results
 from redraft.writing.prompts.context import Context
 
@@ -52,7 +53,10 @@ class Job:
     def evidence(self, findings: Findings | None = None) -> Evidence:
         verifier = self.runtime.verifier
         support = verifier.support if verifier else None
-        return evidence_of(self.context, lambda: self.tool_results, findings, support)
+        run, inputs = self.run, self.context.brief.inputs
+        about: dict[str, Any] = {"inputs": inputs, "run_id": run.id, "iteration": run.iteration}
+        ask = partial(validate, self.runtime.settings, about)
+        return evidence_of(self.context, lambda: self.tool_results, findings, support, ask)
 
     def ask(self, call: ModelCall, shape_by: Sequence[Check] = ()) -> ModelReply:
         """`shape_by` are the checks on a reply that will be the text itself."""
@@ -62,6 +66,8 @@ class Job:
             shape = shape_of(shape_by)
             changes |= {"grammar": shape.grammar(), "response_schema": shape.json_schema}
             self.shaped = bool(changes["grammar"] or shape.json_schema)
+        elif not self.target.profile.grammar and (schema := output_schema(shape_by)):
+            changes["response_schema"] = schema
         return self.runtime.models.call(self.target, call.model_copy(update=changes))
 
 

@@ -13,6 +13,8 @@ from redraft.schemas.calls import Failure
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.state import Run, Step
+from redraft.service.admission.permitted import validators_of
+from redraft.settings import ValidatorConfig
 from redraft.tasks.checking import claims_verifier
 from redraft.tasks.job import Job, Work
 from redraft.tasks.runtime import Runtime
@@ -28,7 +30,15 @@ SLOW_CHECKS_AT_ONCE = 10
 def _limit(runtime: Runtime, recipe: Recipe) -> Limit:
     if any(c.type == "grounded" for checks in recipe.check_lists.values() for c in checks):
         return Limit("verifier", VERIFIERS_AT_ONCE)
-    return Limit("slow checks", max(1, min(SLOW_CHECKS_AT_ONCE, runtime.slots // 2)))
+    validators = _validators(runtime, recipe)
+    most = min((config.concurrency for config in validators.values()), default=SLOW_CHECKS_AT_ONCE)
+    name = f"validator {' '.join(validators)}" if validators else "slow checks"
+    return Limit(name, max(1, min(most, runtime.slots // 2)))
+
+
+def _validators(runtime: Runtime, recipe: Recipe) -> dict[str, ValidatorConfig]:
+    named = validators_of(recipe, runtime.catalog)
+    return {name: each for name, each in runtime.settings.validators.items() if name in named}
 
 
 def _reads(run: Run, step: Step) -> list[str]:
@@ -41,6 +51,7 @@ def _reads(run: Run, step: Step) -> list[str]:
 
 def _verify(job: Job) -> Outcome:
     seconds = job.runtime.settings.call_timeout_seconds
+    seconds += sum(v.timeout_seconds for v in _validators(job.runtime, job.context.recipe).values())
     try:
         return _within(seconds, lambda: _composed(job) if job.step.index else _draft(job))
     except CannotRun as error:

@@ -6,7 +6,7 @@ from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.checks.json_schema import schema_errors
 from redraft.checks.measures import nfc
 from redraft.checks.registry import check_types
-from redraft.checks.rules import describe, shape_of
+from redraft.checks.rules import describe, output_schema, shape_of
 from redraft.checks.running import run_checks
 from redraft.checks.validation import validate_checks
 
@@ -20,6 +20,7 @@ __all__ = [
     "describe",
     "fill_checks",
     "nfc",
+    "output_schema",
     "run_checks",
     "schema_errors",
     "shape_of",

@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from pydantic import ConfigDict, PrivateAttr
+from pydantic import ConfigDict, JsonValue, PrivateAttr
 
 from redraft.checks.shaping import Shape
 from redraft.schemas.base import Given
 from redraft.schemas.findings import Findings
+from redraft.template import as_text
 
 Support = Callable[[str, Sequence[str]], list[float]]
 """How well a source supports each of a text's sentences, from 0 to 1."""
+Validate = Callable[[str, str], tuple[bool, str]]
+"""A named validator's verdict on a text, with its feedback."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Evidence:
     """What the writer was given for this run. A function, since few checks need it."""
     findings: Findings | None = None
     support: Support | None = None
+    validate: Validate | None = None
 
 
 NO_EVIDENCE = Evidence()
@@ -92,6 +96,17 @@ class CheckType(Given):
     def fault_in_options(self) -> str | None:
         """Why it could never be applied or passed, as ": cause" or ".option: cause"."""
         return None
+
+    def reads_whole_lists(self) -> bool:
+        """Whether a `field` that is a list is judged as one value, and not item by item."""
+        return False
+
+    def text_of_value(self, value: JsonValue) -> str:
+        """What `run` is given for a `field`. An object is read as its values, a paragraph each."""
+        if isinstance(value, dict | list):
+            parts = value.values() if isinstance(value, dict) else value
+            return "\n\n".join(filter(None, map(self.text_of_value, parts)))
+        return as_text(value)
 
     def shape_reply(self, shape: Shape) -> None:
         """Add to `shape` whatever of the rule a grammar can hold a reply to."""

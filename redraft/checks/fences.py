@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from redraft.schemas.checks import Check, JsonCheck
+from redraft.checks.registry import field_of
+from redraft.schemas.checks import Check, JsonCheck, LengthCheck
 
 _OPENING = re.compile(r"(`{3,}+|~{3,}+)(?:[ \t]*+[\w+-]*+[ \t]*+\r?\n|(?i:json)?)")
 
@@ -23,5 +24,10 @@ def unfence(text: str) -> str:
 
 
 def tidy(checks: Sequence[Check], text: str) -> str:
-    """Outer white space is stripped, and the fence removed if a check asks for JSON."""
-    return unfence(text) if any(isinstance(c, JsonCheck) for c in checks) else text.strip()
+    """Outer white space is stripped, and the fence removed if a check reads the text as JSON."""
+    return unfence(text) if any(map(reads_json, checks)) else text.strip()
+
+
+def reads_json(check: Check) -> bool:
+    counts_items = isinstance(check, LengthCheck) and check.unit == "items"
+    return isinstance(check, JsonCheck) or counts_items or bool(field_of(check))

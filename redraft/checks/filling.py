@@ -1,12 +1,17 @@
 """Placeholders in checks."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from redraft.checks import registry
 from redraft.checks.patterns import escape
-from redraft.schemas.checks import Check, CustomCheck
+from redraft.errors import InvalidRequest
+from redraft.schemas.checks import Check, CustomCheck, LengthCheck
 from redraft.template import fill, placeholders
+
+# A spreadsheet may save 40 as 40.0, but 1.000 is one to some and a thousand to others.
+_WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?")
 
 
 def check_placeholders(checks: Sequence[Check]) -> dict[str, bool]:
@@ -30,16 +35,38 @@ def fill_checks(checks: Sequence[Check], values: Mapping[str, str]) -> list[Chec
         fields = _fill(fields, values, str)
         if not isinstance(check, CustomCheck) and "terms" in fields:
             fields["terms"] = [term for term in fields["terms"] if term]
-        if isinstance(check, CustomCheck) or all(fields.values()):
-            filled.append(check.model_copy(update=fields))
+        message = {"message": fields.pop("message") or None} if "message" in fields else {}
+        if isinstance(check, LengthCheck):
+            fields = {name: _bound(name, getattr(check, name), fields[name]) for name in fields}
+            applies = set(fields.values()) != {None}
+        else:
+            applies = isinstance(check, CustomCheck) or all(
+                v != "" and v != [] for v in fields.values()
+            )
+        if applies:
+            filled.append(check.model_copy(update=fields | message))
     return filled
+
+
+def _bound(name: str, template: Any, filled: Any) -> int | None:
+    """An optional placeholder that is left empty sets no bound."""
+    if not isinstance(filled, str):
+        return filled if isinstance(filled, int) else None
+    whole = _WHOLE_NUMBER.fullmatch(filled)
+    if filled and not whole:
+        raise InvalidRequest(
+            f"{' and '.join(placeholders(template)) or name} is {filled[:40]!r}, but as a length's "
+            f"{name} it must be a whole number in plain digits, such as 40 or 1200."
+        )
+    return int(whole[1]) if whole else None
 
 
 def _fillable(check: Check) -> dict[str, Any]:
     if isinstance(check, CustomCheck):
         return check.model_extra or {}
     kind = registry.class_of(check.type)
-    return {name: getattr(check, name) for name in (kind.templated if kind else ())}
+    names = [*(kind.templated if kind else ()), *(["message"] if check.message else [])]
+    return {name: getattr(check, name) for name in names}
 
 
 def _templates(value: Any) -> Iterator[str]:

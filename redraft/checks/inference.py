@@ -182,8 +182,8 @@ def _value(number: str) -> int:
 
 def _merged(group: list[Inferred]) -> Inferred | None:
     """A lower and an upper bound make one check. Any other pair is of two different things."""
-    lows = {each.check.min for each in group} - {None}
-    highs = {each.check.max for each in group} - {None}
+    lows = {each.check.min for each in group if isinstance(each.check.min, int)}
+    highs = {each.check.max for each in group if isinstance(each.check.max, int)}
     if len(lows) > 1 or len(highs) > 1:
         return None
     low, high = next(iter(lows), None), next(iter(highs), None)

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
+from redraft.checks.json_formats import format_checker
 from redraft.checks.patterns import BadPattern, compile_pattern, matches
 
 MAX_ERRORS = 10
@@ -19,7 +20,7 @@ _DATA = ("const", "enum", "default", "examples")
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 
 
-def schema_errors(schema: Mapping[str, Any], value: Any) -> list[str]:
+def schema_errors(schema: Mapping[str, Any], value: Any, *, formats: bool = False) -> list[str]:
     """How `value` breaks `schema`, in words: the first few faults, or none.
 
     A `pattern` that RE2 lacks the syntax for is taken to match. A recipe with one is refused
@@ -33,7 +34,10 @@ def schema_errors(schema: Mapping[str, Any], value: Any) -> list[str]:
         with bounded():
             if _mixes_patterns_with_unevaluated(schema):
                 schema = _without_unevaluated(schema)
-            validator = _validator_class(schema)(schema, registry=Registry())
+            checker = format_checker() if formats else None
+            validator = _validator_class(schema)(
+                schema, registry=Registry(), format_checker=checker
+            )
             errors = list(islice(validator.iter_errors(value), MAX_ERRORS))
             return [_in_words(best_match([error])) for error in errors]
     except TooCostly:

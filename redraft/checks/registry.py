@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from redraft.checks.base import NO_EVIDENCE, CheckType, Evidence
-from redraft.schemas.checks import BUILT_IN_CHECKS, Check, CustomCheck
+from redraft.schemas.checks import BUILT_IN_CHECKS, Check, CommonOptions, CustomCheck
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -28,6 +28,9 @@ BUILT_IN = {
     "from_source": "from_source:FromSource",
     "mentions": "mentions:Mentions",
     "grounded": "grounded:Grounded",
+    "preserves": "preserves:Preserves",
+    "language": "language:Language",
+    "validator": "validator:Validator",
 }
 
 
@@ -67,10 +70,39 @@ def load(check: Check, evidence: Evidence = NO_EVIDENCE) -> CheckType | None:
     if kind is None:
         return None
     if isinstance(check, CustomCheck):
-        loaded = kind.model_validate(check.model_extra or {})
+        common = _common_names(kind)
+        own = {
+            name: value for name, value in (check.model_extra or {}).items() if name not in common
+        }
+        loaded = kind.model_validate(own)
     else:
         loaded = kind.model_construct(**vars(check))
     return CheckType.knowing(loaded, evidence)
+
+
+def common_options(check: Check) -> CommonOptions:
+    """Its `field` and `message`. Raises ValidationError, and whatever a broken plugin raises."""
+    if not isinstance(check, CustomCheck):
+        return check
+    given = check.model_extra or {}
+    kind = class_of(check.type) if given.keys() & CommonOptions.model_fields.keys() else None
+    names = _common_names(kind) if kind else ()
+    return CommonOptions.model_validate({name: given[name] for name in names if name in given})
+
+
+def _common_names(kind: type[CheckType]) -> set[str]:
+    """A plugin keeps an option of its own by either name."""
+    if kind.model_config.get("extra") == "allow":
+        return set()
+    own = {field.alias or name for name, field in kind.model_fields.items()}
+    return CommonOptions.model_fields.keys() - own
+
+
+def field_of(check: Check) -> str | None:
+    try:
+        return common_options(check).field
+    except Exception:  # running the check reports it
+        return None
 
 
 def is_slow(name: str) -> bool:

@@ -9,10 +9,11 @@ from redraft.checks import registry
 from redraft.checks.base import NO_EVIDENCE, CannotRun, CheckType, Evidence, Met, Unmet
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
 from redraft.checks.fences import tidy
+from redraft.checks.fields import run_on_field
 from redraft.checks.measures import normalise, offsets_in
 from redraft.checks.patterns import BadPattern
 from redraft.errors import RedraftError
-from redraft.schemas.checks import Check
+from redraft.schemas.checks import Check, CommonOptions
 from redraft.schemas.result import Review, Span
 
 MOST_SPANS = 50
@@ -74,13 +75,20 @@ def review_of(check: Check, text: str, evidence: Evidence, index: int) -> Review
         loaded = registry.load(check, evidence)
         if loaded is None:
             raise CannotRun("its plugin is not installed here")
-    return review_by(check.type, loaded, text, index)
+        common = registry.common_options(check)
+    return review_by(check.type, loaded, text, index, common)
 
 
-def review_by(name: str, check: CheckType, text: str, index: int | None = None) -> Review:
+def review_by(
+    name: str,
+    check: CheckType,
+    text: str,
+    index: int | None = None,
+    common: CommonOptions | None = None,
+) -> Review:
     plain, estimate = normalise(text), type(check).estimate is True
     with failing_as(name):
-        outcome = _outcome(name, check, plain)
+        outcome = _outcome(name, check, plain, common or CommonOptions())
     review = Review(source=name, passed=True, check=index, estimate=estimate)
     if not isinstance(outcome, Unmet):
         return review.model_copy(update={"support": outcome.support}) if outcome else review
@@ -107,12 +115,15 @@ def failing_as(name: str) -> Iterator[None]:
         raise CannotRun(_could_not_run(name, cause), lasting=lasting) from None
 
 
-def _outcome(name: str, check: CheckType, text: str) -> Unmet | Met | None:
+def _outcome(name: str, check: CheckType, text: str, common: CommonOptions) -> Unmet | Met | None:
     try:
         with bounded():
             if type(check).slow is not True:
                 spend()
-            outcome = check.run(text)
+            if common.field:
+                outcome = run_on_field(check, text, common.field, common.message)
+            elif isinstance(outcome := check.run(text), Unmet) and common.message:
+                outcome = replace(outcome, feedback=common.message)
     except TooCostly:  # the text's own doing, so a shorter one may pass
         return Unmet(_could_not_run(name, "it takes too long on this text"))
     if outcome is None or isinstance(outcome, Met):

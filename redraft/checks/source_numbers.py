@@ -126,7 +126,8 @@ def _readings(number: re.Match[str]) -> set[str]:
             whole, share = fraction[:-3], int(fraction[-3]) / int(fraction[-1])
         else:
             whole, share = fraction[:-1], unicodedata.numeric(fraction[-1])
-        return {_value(*f"{int(whole or 0) + share:.3f}".split("."))}
+        whole, decimals = f"{int(whole or 0) + share:.3f}".split(".")
+        return {_value(whole, decimals)}
     digits, scale = number["digits"], (number["scale"] or "").casefold()
     if scale in SCALES:
         return _values(digits, SCALES[scale])

@@ -9,7 +9,7 @@ from redraft.checks import registry
 from redraft.checks.cpu_budget import bounded
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.errors import InvalidRequest, explain
-from redraft.schemas.checks import BUILT_IN_CHECKS, Check, CustomCheck
+from redraft.schemas.checks import BUILT_IN_CHECKS, Check, CustomCheck, LengthCheck
 
 _NAMING = ("missing", "extra_forbidden")
 
@@ -33,7 +33,7 @@ def validate_checks(
                 _validate_type(check, known, path)
                 if check.type in plugins and check.type not in registry.plugins():
                     continue
-            else:
+            elif not isinstance(check, LengthCheck):  # a bound is judged once it is filled
                 [check] = fill_checks([check], dict.fromkeys(check_placeholders([check]), "x"))
             _validate_options(check, path)
 
@@ -57,6 +57,7 @@ def _validate_type(check: CustomCheck, known_types: Collection[str], path: str) 
 def _validate_options(check: Check, path: str) -> None:
     try:
         loaded = registry.load(check)
+        registry.common_options(check)
         fault = loaded and loaded.fault_in_options()
     except ValidationError as error:
         # An option that holds a placeholder can be judged only once it is filled.

@@ -78,7 +78,7 @@ def batch(
         )
         # Before a worker starts, which may mean downloading a model.
         request = parse(BatchRequest, {**options, "rows": [{}]})
-        resolve(request, session.catalog(model))
+        resolved = resolve(request, session.catalog(model))
         handle = session.client.batch(batch_id or _identify(rows, chosen, request, source))
         options["batch_id"] = handle.id
         earlier = _earlier(handle)
@@ -98,7 +98,7 @@ def batch(
             say("Paused: no more rows will start. Run the same command to resume.", "warn")
             raise
         summary = Summary(status, chosen)
-        write_results(out, table, map(summary.add, _results(handle, status)))
+        write_results(out, table, resolved.recipe, map(summary.add, _results(handle, status)))
     if as_json:
         emit_json({**summary.figures(), "out": str(out)})
     summary.show(out)

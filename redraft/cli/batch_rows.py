@@ -4,12 +4,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from redraft.checks import output_schema
+from redraft.checks.fences import reads_json
 from redraft.cli.terminal import count, say
 from redraft.errors import InvalidRequest
-from redraft.files.tables import Table, read_table, result_cells, result_columns, write_table
+from redraft.files.tables import (
+    Table,
+    properties_of,
+    read_table,
+    result_cells,
+    result_columns,
+    write_table,
+)
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Result
 from redraft.service.admission.resolving import inputs_of
+from redraft.template import Values
 
 _PROBLEMS_SHOWN = 20
 
@@ -32,7 +42,8 @@ def read_rows(
     rows = list(table.inputs())
     problems = []
     for index, row in enumerate(rows):
-        if empty := [repr(columns[name]) for name in required if name not in row]:
+        values = Values(row)
+        if empty := [repr(columns.get(name, name)) for name in required if not values.get(name)]:
             problems.append((index, f"column {' and '.join(empty)} is empty; fill it in."))
     if problems:
         raise refusal(table, problems[:_PROBLEMS_SHOWN], len(problems))
@@ -47,8 +58,13 @@ def refusal(table: Table, problems: list[tuple[int, str]], total: int) -> Invali
     return InvalidRequest("\n".join(lines))
 
 
-def write_results(out: Path, table: Table, results: Iterable[Result]) -> None:
-    added = result_columns(table.columns)
+def write_results(out: Path, table: Table, recipe: Recipe, results: Iterable[Result]) -> None:
+    properties: list[str] = []
+    if any(map(reads_json, recipe.final_checks)):
+        results = list(results)
+        declared = (output_schema(recipe.final_checks) or {}).get("properties", {})
+        properties = list(declared) or properties_of(results)
+    added = result_columns(table.columns, properties)
     pairs = zip(table.rows, results, strict=True)
     rows = ({**row, **result_cells(added, result)} for row, result in pairs)
     try:

@@ -1,6 +1,7 @@
 """`redraft check`. It needs no Redis and no provider, and imports neither."""
 
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -69,8 +70,16 @@ def _evidence(checks: list[Check], inputs: dict[str, str]) -> Evidence:
         verifier = Verifier(load_settings().verifier_model)
         verifier.load()
         support = verifier.support
+    ask = None
+    if any(each.type == "validator" for each in checks):
+        from redraft.settings import load_settings
+        from redraft.tools.validators import validate
+
+        ask = partial(
+            validate, load_settings(), {"inputs": {**inputs}, "run_id": "", "iteration": 1}
+        )
     source = "\n".join(f"{name}: {value}" for name, value in inputs.items())
-    return Evidence(task=inputs.get("task", ""), source=lambda: source, support=support)
+    return Evidence(inputs.get("task", ""), source=lambda: source, support=support, validate=ask)
 
 
 def _of_recipe(value: str | None) -> list[Check]:

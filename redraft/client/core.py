@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, get_args
 
+from redraft.client.typed import with_output_type
 from redraft.errors import Conflict, InvalidRequest
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.fleet import Catalog
@@ -113,7 +114,7 @@ class Core:
 
 
 def batch_request(rows: Iterable[Mapping[str, Any]], options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**options, "rows": [_dicts(row) for row in rows]}
+    return {**with_output_type(options), "rows": [_dicts(row) for row in rows]}
 
 
 def _dicts(given: object) -> object:

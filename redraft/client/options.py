@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from pydantic import BaseModel
+
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Limits, Recipe
 from redraft.schemas.request import Priority
@@ -17,6 +19,7 @@ class SharedOptions(TypedDict, total=False):
     on_question: Literal["wait", "stop"]
     webhook_url: str | None
     metadata: Mapping[str, Any]
+    output_type: type[BaseModel] | None
 
 
 class RunOptions(SharedOptions, total=False):

@@ -8,6 +8,7 @@ from typing import Any, Self, Unpack
 from redraft.client.core import LONGEST_PAGE, Core, batch_request
 from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
 from redraft.client.options import BatchOptions, RunOptions
+from redraft.client.typed import with_output_type
 from redraft.client.waiting import OUTAGE_RECHECK_SECONDS, Wanted, countdown
 from redraft.errors import NotFound, Unavailable, WaitTimeout
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
@@ -135,7 +136,7 @@ class Client:
         self._core.close()
 
     def submit(self, task: str | None = None, **options: Unpack[RunOptions]) -> RunHandle:
-        return self.submit_request({"task": task, **options})
+        return self.submit_request({"task": task, **with_output_type(options)})
 
     def submit_request(self, request: Request | Mapping[str, Any]) -> RunHandle:
         return RunHandle(self._core, *self._core.submit(request), known=True)

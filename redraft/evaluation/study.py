@@ -12,7 +12,7 @@ from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Request
 from redraft.service.admission.parsing import parse
 from redraft.service.admission.resolving import inputs_of
-from redraft.template import as_text
+from redraft.template import as_text, inputs_for
 
 DEFAULT_DRAFTS = 4
 
@@ -83,8 +83,7 @@ def read_tasks(
             raise InvalidRequest(f"{table.place(index)}: {error}") from None
         if request.task and table.unit != "row":
             # A data set's other fields, its answers among them, must not reach the writer.
-            used = {*wanted, *check_placeholders(request.checks)}
-            inputs = {name: value for name, value in row.items() if name in used}
+            inputs = inputs_for({**wanted, **check_placeholders(request.checks)}, row)
             request = request.model_copy(update={"inputs": inputs})
         tasks.append(Task(table.place(index), request))
     if not tasks:

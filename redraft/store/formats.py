@@ -5,15 +5,18 @@ something that release would mishandle, so its processes can share a Redis with 
 """
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
+from redraft.checks.registry import common_options
 from redraft.errors import UnknownFormat
 from redraft.schemas.base import ADDED_CHECKS, FORMAT_VERSION
-from redraft.schemas.checks import CustomCheck
+from redraft.schemas.checks import CustomCheck, LengthCheck
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.state import Run
+from redraft.template import is_plain, placeholders
 
 FORMATS = range(1, FORMAT_VERSION + 1)
 
@@ -29,12 +32,27 @@ class StoredRun(Run):
 def recipe_format(recipe: Recipe, plugins: Collection[str]) -> int:
     """2 if it uses an `added` field or check type. A plugin that has such a name is nothing new."""
     for part in _parts(recipe):
-        if isinstance(part, CustomCheck) and is_added_check(part.type, plugins):
+        if _is_new(part, plugins):
             return 2
         for name, field in type(part).model_fields.items():
             if field.exclude_if and not field.exclude_if(getattr(part, name)):
                 return 2
     return 1
+
+
+def _is_new(part: BaseModel, plugins: Collection[str]) -> bool:
+    """New values in fields that the first release has."""
+    if isinstance(part, CustomCheck):
+        if is_added_check(part.type, plugins):
+            return True
+        with suppress(Exception):  # a broken plugin, which admission reports
+            if common_options(part).model_fields_set:
+                return True
+    if isinstance(part, LengthCheck):
+        return part.unit == "items" or str in (type(part.min), type(part.max))
+    texts = (each for _, value in part for each in (value if isinstance(value, list) else [value]))
+    names = (name for text in texts if isinstance(text, str) for name in placeholders(text))
+    return not all(map(is_plain, names))
 
 
 def is_added_check(check_type: str, plugins: Collection[str]) -> bool:

@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic_core import from_json
+
 from redraft.schemas import records as r
 from redraft.schemas.result import (
     Draft,
@@ -64,6 +66,7 @@ def _result_fields(run: Run, records: r.Records, brief: r.Brief) -> dict[str, An
         "status": run.status,
         "reason": run.reason,
         "output": text,
+        "data": _parsed(text),
         "iteration": output.iteration if output else None,
         "iterations": len(run.drafts),
         "score": min((each.score for each in reviews if each.score is not None), default=None),
@@ -93,6 +96,13 @@ def _summary_fields(run: Run, records: r.Records) -> dict[str, Any]:
 def _text(records: r.Records, output: Output) -> str:
     value: str | Draft = records.get(_OUTPUTS[output.record], output.number)
     return value if isinstance(value, str) else value.text
+
+
+def _parsed(text: str | None) -> Any:
+    try:
+        return from_json(text, allow_inf_nan=False) if text else None
+    except ValueError:
+        return None
 
 
 def _waiting(run: Run, records: r.Records, output: str | None) -> Waiting | None:

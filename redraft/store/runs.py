@@ -40,6 +40,8 @@ class NewRun(NamedTuple):
     brief: Brief
     draft: str | None = None
     also: Sequence[Command] = ()
+    format: int = 1
+    """The oldest that its request allows. Its recipe may need a newer one."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class Runs:
     def create(self, new: Sequence[NewRun]) -> list[tuple[Run, bool]]:
         """Each run, with whether it was created now; if its id was taken, the run that has it."""
         needs = {body: self._format_of(body) for body in {each.recipe_json for each in new}}
-        moves = [self._start(each, needs[each.recipe_json]) for each in new]
+        moves = [self._start(each, max(each.format, needs[each.recipe_json])) for each in new]
         requests = []
         for each, move in zip(new, moves, strict=True):
             recipe = keys.recipe(each.run.recipe_hash)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from redraft.checks import Evidence, check_placeholders
-from redraft.checks.base import Support
+from redraft.checks.base import Support, Validate
 from redraft.schemas import records as r
 from redraft.schemas.calls import ToolResult
 from redraft.schemas.checks import ContainsCheck, EdgeCheck
@@ -35,6 +35,7 @@ def evidence_of(
     results: Callable[[], Sequence[ToolResult]],
     findings: Findings | None = None,
     support: Support | None = None,
+    validate: Validate | None = None,
 ) -> Evidence:
     recipe = context.recipe
     roles = [role for role in (recipe.writer, recipe.refiner, recipe.compose) if role]
@@ -47,6 +48,7 @@ def evidence_of(
         source=cache(lambda: _source(context, results())),
         findings=findings,
         support=support,
+        validate=validate,
     )
 
 
@@ -57,10 +59,12 @@ def _source(context: Context, results: Sequence[ToolResult]) -> str:
     seen = {n for role in roles for n in placeholders(f"{role.instructions}\n{role.prompt}")}
     seen.update(check_placeholders([c for c in recipe.checks if c.type in _SHOW_THEIR_VALUES]))
     shown_all = any(role.prompt is None for role in roles)
+    names = [name for name in context.brief.inputs if shown_all or name.removesuffix("?") in seen]
+    nested = [] if shown_all else sorted(name for name in seen if "." in name and name not in names)
     inputs = [
         f"{name}:{_before(value)}{value}"
-        for name in context.brief.inputs
-        if (shown_all or name in seen) and (value := context.values[name].strip())
+        for name in [*names, *nested]
+        if (value := context.values.get(name, "").strip())
     ]
     given = paragraphs(
         context.brief.task,

@@ -16,6 +16,12 @@ class Raises(Exclamations):
     def run(self, text):
         return 1 / 0
 
+class Own(Exclamations):
+    message: str = ""
+
+    def run(self, text):
+        return Unmet(f"its own {self.message}")
+
 class Boolean(Exclamations):
     def run(self, text):
         return False
@@ -24,6 +30,7 @@ ENTRY_POINTS = """[redraft.checks]
 exclamations = house_style:Exclamations
 raises = house_style:Raises
 boolean = house_style:Boolean
+language = house_style:Own
 absent = house_style:Absent
 """
 
@@ -69,6 +76,15 @@ def test_bad_options_and_broken_plugins_are_refused_by_name(text, said):
 def test_a_plugin_that_cannot_give_a_verdict_fails_its_check(name):
     [review] = run_checks(parse_check(f"type: {name}"), "text")
     assert not review.passed and name in review.feedback
+
+
+def test_a_plugin_takes_field_and_message_unless_it_has_its_own():
+    [review] = run_checks(
+        parse_check("{type: exclamations, field: a, message: Calm.}"), '{"a": "!"}'
+    )
+    assert review.feedback == 'in the field "a": Calm.'
+    [review] = run_checks(parse_check("{type: language, message: words}"), "text")
+    assert review.feedback == "its own words"
 
 
 def test_a_type_that_only_the_workers_have_is_accepted():

@@ -3,6 +3,8 @@
 import json
 from typing import Any, NoReturn
 
+from pydantic import JsonValue
+
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.json_schema import schema_errors, schema_fault
 from redraft.checks.shaping import Shape
@@ -27,6 +29,9 @@ class Json(JsonCheck, CheckType):
         fault = schema_fault(self.json_schema or {})
         return fault and f".schema: {fault}"
 
+    def text_of_value(self, value: JsonValue) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
     def shape_reply(self, shape: Shape) -> None:
         either = {"anyOf": [{"type": "object"}, {"type": "array"}]}
         shape.json_schema = _outline(self.json_schema, self.json_schema or {}) or either
@@ -42,7 +47,7 @@ class Json(JsonCheck, CheckType):
         except (RecursionError, ValueError):
             cause = "it is nested too deeply, or a number is too long"
         else:
-            errors = schema_errors(self.json_schema, value) if self.json_schema else []
+            errors = schema_errors(self.json_schema or {}, value, formats=self.formats)
             fault = f"the JSON does not fit the schema: {several(errors)}"
             return Unmet(fault, len(errors)) if errors else None
         return Unmet(f"not valid JSON ({cause}); reply with JSON and nothing else", _UNPARSED_GAP)

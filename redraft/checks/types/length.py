@@ -1,12 +1,19 @@
 """The `length` check."""
 
+import json
+from typing import cast
+
+from pydantic import JsonValue
+
 from redraft.checks.base import CannotRun, CheckType, Unmet, crossed_bounds, outside
 from redraft.checks.measures import measure, normalise, uncountable_script
 from redraft.checks.shaping import Shape
 from redraft.checks.visible import visible
 from redraft.checks.wording import between, counted
 from redraft.schemas.checks import LengthCheck, Unit
+from redraft.template import placeholders
 
+_NO_LIST_GAP = 1e6
 _NOUNS: dict[Unit, str] = {
     "characters": "character",
     "tweet": "character",
@@ -15,6 +22,7 @@ _NOUNS: dict[Unit, str] = {
     "lines": "line",
     "paragraphs": "paragraph",
     "bullets": "bullet point",
+    "items": "item",
 }
 _HOW_COUNTED: dict[Unit, str] = {
     "tweet": " (an emoji counts as 2, a link as 23)",
@@ -24,23 +32,34 @@ _HOW_COUNTED: dict[Unit, str] = {
 
 
 class Length(LengthCheck, CheckType):
+    templated = ("min", "max")
+
     def describe(self) -> str:
         how = ", not counting markup" if self.markup else _HOW_COUNTED.get(self.unit, "")
         return f"Your response must have {self._amount()}{how}."
 
     def describe_for_small_model(self) -> str:
-        if self.unit == "lines" and (self.min or 0) > 1:
+        if self.unit == "lines" and (self._low or 0) > 1 and not self.field:
             # Asked only for lines, it writes sentences and never breaks the line.
             layout = f"Lay your response out like a poem of {self._amount()}."
             return f"{layout} It need not rhyme or be poetic."
         return self.describe()
 
     def fault_in_options(self) -> str | None:
-        return crossed_bounds(self.min, self.max)
+        for name in ("min", "max"):
+            if isinstance(bound := getattr(self, name), str) and not placeholders(bound):
+                return f'.{name}: {bound[:40]!r} is no number; give one, or "{{{{ name }}}}"'
+        return crossed_bounds(self._low, self._high)
+
+    def reads_whole_lists(self) -> bool:
+        return self.unit == "items"
+
+    def text_of_value(self, value: JsonValue) -> str:
+        return json.dumps(value) if self.unit == "items" else super().text_of_value(value)
 
     def shape_reply(self, shape: Shape) -> None:
         if self.unit in ("lines", "bullets", "sentences", "paragraphs") and not self.markup:
-            shape.count(self.unit, self.min, self.max)
+            shape.count(self.unit, self._low, self._high)
 
     def run(self, text: str) -> Unmet | None:
         if self.markup:
@@ -52,16 +71,35 @@ class Length(LengthCheck, CheckType):
                 "use `unit: characters`",
                 lasting=True,
             )
-        count = measure(self.unit, text)
-        gap = outside(count, self.min, self.max)
+        count = _items(text) if self.unit == "items" else measure(self.unit, text)
+        if count is None:
+            return Unmet(f"it is not a JSON list; make it one of {self._amount()}", _NO_LIST_GAP)
+        gap = outside(count, self._low, self._high)
         if not gap:
             return None
         found = counted(count, _NOUNS[self.unit]) + " by X's count" * (self.unit == "tweet")
         if self.min == self.max:
             return Unmet(f"{found}; there must be exactly {self.min}", gap)
-        if self.max is not None and count > self.max:
+        if self._high is not None and count > self._high:
             return Unmet(f"{found}; the limit is {self.max}", gap)
         return Unmet(f"{found}; the minimum is {self.min}", gap)
 
     def _amount(self) -> str:
-        return between(self.min, self.max, _NOUNS[self.unit])
+        low, high = cast(tuple[int | None, int | None], (self.min, self.max))  # or placeholders
+        return between(low, high, _NOUNS[self.unit])
+
+    @property
+    def _low(self) -> int | None:
+        return None if isinstance(self.min, str) else self.min
+
+    @property
+    def _high(self) -> int | None:
+        return None if isinstance(self.max, str) else self.max
+
+
+def _items(text: str) -> int | None:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return len(value) if isinstance(value, list) else None

@@ -8,6 +8,8 @@ from redraft.checks.terms import STEMMERS, count_terms
 from redraft.checks.wording import between, counted, listed, plural, quote, quoted, several
 from redraft.schemas.checks import ContainsCheck, ExcludesCheck
 
+# A longer list costs tokens in every prompt, and puts the words in the writer's mind.
+_MOST_BANNED_TERMS_LISTED = 20
 # A small model takes a quoted mark for punctuation, and overlooks it.
 _MARKS = {
     ",": "comma",
@@ -40,6 +42,8 @@ class Excludes(ExcludesCheck, CheckType):
     templated = ("terms",)
 
     def describe(self) -> str:
+        if len(self.terms) > _MOST_BANNED_TERMS_LISTED:
+            return f"There are {len(self.terms):,} banned terms; you will be told of any you use."
         marks = [plural(_MARKS[term]) for term in self.terms if term in _MARKS]
         terms = _named([term for term in self.terms if term not in _MARKS], "or")
         terms += ", in any form," if terms and self.forms else ""
@@ -61,7 +65,7 @@ def _run(check: Contains | Excludes, text: str, low: int, high: int | None) -> U
     counts = count_terms(check.terms, text, check.case_sensitive, check.whole_words, check.forms)
     gaps = {term: gap for term, count in counts.items() if (gap := outside(count, low, high))}
     faults = [_wrong_count(term, counts[term], low, high, bool(check.forms)) for term in gaps]
-    return Unmet(several(faults), sum(gaps.values())) if gaps else None
+    return Unmet(several(faults, 30), sum(gaps.values())) if gaps else None
 
 
 def _wrong_count(term: str, count: int, low: int, high: int | None, forms: bool) -> str:

@@ -23,6 +23,7 @@ from redraft.schemas.request import Request
 from redraft.schemas.result import Review
 from redraft.service.admission.parsing import parse
 from redraft.service.admission.resolving import inputs_of
+from redraft.template import inputs_for
 
 _NO_TASK = "Write a text that meets the requirements."
 _HOPELESS = ("credentials", "quota", "invalid_request", "cancelled")
@@ -136,7 +137,7 @@ class Calibration:
 
     def _group(self, text: Labelled) -> str:
         """Equal for texts written from the same inputs. A column of row numbers is not one."""
-        used = {name: value for name, value in text.inputs.items() if name in self._used}
+        used = inputs_for(self._used, text.inputs)
         return json.dumps([text.task, used or text.inputs], sort_keys=True)
 
 

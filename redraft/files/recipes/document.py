@@ -15,7 +15,7 @@ from redraft.schemas.base import MAX_DEPTH, MAX_REQUEST_BYTES
 
 _TEXT_FIELDS = frozenset(
     {"name", "description", "instructions", "prompt", "model", "tools", "criteria"}
-    | {"terms", "text", "pattern"}
+    | {"terms", "terms_file", "text", "pattern", "field", "message"}
 )
 _SCHEMA_TEXT = frozenset({"type", "required", "pattern", "title", "description"})
 _NULLS = ("", "~", "null", "Null", "NULL")

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from redraft.checks import unfence, validate_checks
 from redraft.errors import InvalidRequest, SettingsError, explain
 from redraft.files.recipes.document import parse_document
-from redraft.files.text import decode, read_bytes
+from redraft.files.text import decode, read_bytes, read_text
 from redraft.schemas.base import MAX_REQUEST_BYTES
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Recipe
@@ -28,6 +28,8 @@ def load_recipe(path: Path) -> Recipe:
         if not isinstance(fields, dict):
             found = "is empty" if fields is None else "holds no named fields"
             raise InvalidRequest(f"it {found}; a recipe has fields such as writer and checks")
+        _read_terms_files(fields, path.parent, "")
+        _read_terms_files(fields.get("compose"), path.parent, "compose.")
         recipe = Recipe.model_validate({"name": path.stem, **fields})
         for field, checks in recipe.check_lists.items():
             _validate(checks, field)
@@ -36,6 +38,24 @@ def load_recipe(path: Path) -> Recipe:
     except InvalidRequest as error:
         raise type(error)(f"{path}: {error}") from None
     return recipe
+
+
+def _read_terms_files(part: object, folder: Path, place: str) -> None:
+    """Each `terms_file` becomes `terms`, so that a run never depends on a file."""
+    checks = part.get("checks") if isinstance(part, dict) else None
+    for index, check in enumerate(checks if isinstance(checks, list) else ()):
+        takes_terms = isinstance(check, dict) and check.get("type") in ("contains", "excludes")
+        if not (takes_terms and "terms_file" in check):
+            continue
+        file = folder / str(check.pop("terms_file"))
+        try:
+            lines = read_text(file).splitlines()
+            if not (terms := list(dict.fromkeys(filter(None, map(str.strip, lines))))):
+                raise InvalidRequest(f"{file} is empty; give one term a line")
+        except InvalidRequest as error:
+            raise InvalidRequest(f"{place}checks[{index}].terms_file: {error}") from None
+        if isinstance(check.setdefault("terms", []), list):
+            check["terms"] = check["terms"] + terms
 
 
 def parse_check(text: str) -> list[Check]:

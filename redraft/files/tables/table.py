@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
+from unicodedata import category
 
 from redraft.checks import nfc
 from redraft.errors import InvalidRequest, TooLarge
 from redraft.schemas.base import MAX_BATCH_ROWS
+from redraft.template import fault_in_name, paths_of
 
 MAX_TABLE_BYTES = 250_000_000
 MAX_COLUMNS = 1_000
@@ -89,7 +91,11 @@ class Table:
                         "rename all but one"
                     )
                 found = [name]
+            if not found and set(paths_of(name)) & set(self.columns):
+                continue  # a dotted path into a record's nested value
             if required and not found:
+                if fault := fault_in_name(name):
+                    raise InvalidRequest(fault)
                 raise InvalidRequest(
                     f"{self.path} has no column {name!r}, which the recipe needs; its columns "
                     f"are {listed(self.columns)}. Add it, or name it in the header row."
@@ -100,7 +106,9 @@ class Table:
 
 
 def loose(name: str) -> str:
-    return "".join(filter(str.isalnum, nfc(name[:300]).casefold()))
+    """Vowel signs and currencies count: नाम is not नीम, nor "Price (€)" "Price ($)"."""
+    kept = ("L", "N", "M", "Sc")
+    return "".join(c for c in nfc(name[:300]).casefold() if category(c).startswith(kept))
 
 
 def listed(names: list[str], most: int = 12) -> str:

@@ -7,6 +7,7 @@ from redraft.models.names import resolve
 from redraft.models.prices import has_price
 from redraft.schemas.fleet import Catalog
 from redraft.settings import Settings
+from redraft.tools import validators
 from redraft.tools.toolbox import problems
 from redraft.verifier import is_installed
 
@@ -42,6 +43,7 @@ def catalog_of(settings: Settings) -> Catalog:
         plugins=sorted(registry.plugins()),
         slow_checks=list(filter(registry.is_slow, check_types())),
         verifier=verifier_of(settings),
+        validators=validators.problems(settings),
         ceilings=settings.ceilings,
         webhook_hosts=settings.webhook_hosts,
         retention_seconds=settings.retention_seconds,

@@ -21,6 +21,13 @@ def tools_of(recipe: Recipe) -> list[str]:
     return list(dict.fromkeys([*recipe.writer.tools, *recipe.rewriter.tools]))
 
 
+def validators_of(recipe: Recipe, catalog: Catalog) -> list[str]:
+    checks = [c for checks in recipe.check_lists.values() for c in checks if c.type == "validator"]
+    if "validator" in catalog.plugins:
+        return []
+    return list(dict.fromkeys(str((check.model_extra or {}).get("name")) for check in checks))
+
+
 def check_recipe(recipe: Recipe, catalog: Catalog) -> None:
     for field, checks in recipe.check_lists.items():
         validate_checks(checks, catalog.check_types, field, catalog.plugins)
@@ -32,6 +39,19 @@ def check_recipe(recipe: Recipe, catalog: Catalog) -> None:
         check_priced(recipe, catalog)
     for name in tools_of(recipe):
         _check_tool(name, catalog)
+    for name in validators_of(recipe, catalog):
+        _check_validator(name, catalog)
+
+
+def _check_validator(name: str, catalog: Catalog) -> None:
+    if name not in catalog.validators:
+        raise InvalidRequest(
+            f"validator: {name!r} is not configured (configured: "
+            f"{', '.join(catalog.validators) or 'none'}). Add [validators.{name}] to the workers' "
+            "redraft.toml."
+        )
+    if problem := catalog.validators[name]:
+        raise InvalidRequest(f"validator: {problem}.")
 
 
 def _check_verifier(catalog: Catalog) -> None:

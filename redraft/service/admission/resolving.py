@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from redraft.checks import check_placeholders, describe, fill_checks, validate_checks
+from redraft.checks.fences import reads_json
 from redraft.checks.inference import infer_checks
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
@@ -19,7 +20,9 @@ from redraft.schemas.state import Row, Rules, Run
 from redraft.service.admission import permitted
 from redraft.service.admission.parsing import short_hash
 from redraft.store.runs import NewRun
-from redraft.template import placeholders, values_of
+from redraft.template import fault_in_name, paths_of, placeholders, values_of
+
+_SPOILABLE = (RegexCheck, LengthCheck, CustomCheck)
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,10 @@ class Resolved:
     recipe_hash: str
     rules: Rules
     required: list[str]
+    paths: list[str]
+    """The placeholders with a dot in their name."""
     varying_checks: list[str]
-    """The fields whose checks can be spoilt by a value: a pattern's size, or a plugin's options."""
+    """The fields whose checks can be spoilt by a value: a pattern, a bound or an option."""
     catalog: Catalog
     infers: bool
     _with_inferred: dict[tuple[LengthCheck, ...], "Resolved"] = field(default_factory=dict)
@@ -41,7 +46,7 @@ class Resolved:
     def for_task(self, task: str | None) -> tuple["Resolved", list[str]]:
         """With the counts that the task demands as checks, and each of those in words."""
         final = self.recipe.final_checks
-        if not (self.infers and task) or any(check.type == "json" for check in final):
+        if not (self.infers and task) or any(map(reads_json, final)):
             return self, []
         # Characters and a tweet's length are one limit, counted in two ways.
         own = {c.unit.replace("tweet", "characters") for c in final if isinstance(c, LengthCheck)}
@@ -59,6 +64,8 @@ class Resolved:
         values = values_of(task, inputs)
         for name in self.required:
             if not values.get(name, "").strip():
+                if fault := fault_in_name(name):
+                    raise InvalidRequest(fault)
                 state = "is empty" if name in values else "is missing"
                 given = ", ".join(list(inputs)[:20]) or "none"
                 raise InvalidRequest(
@@ -102,7 +109,11 @@ class Resolved:
             metadata=options.metadata,
             inferred=inferred,
         )
-        return NewRun(run, fixed.recipe_json, brief, draft)
+        # The first release would fill a path into a nested input with nothing.
+        nested = any(
+            name not in inputs and set(paths_of(name)) & set(inputs) for name in self.paths
+        )
+        return NewRun(run, fixed.recipe_json, brief, draft, format=2 if nested else 1)
 
 
 def resolve(options: Options, catalog: Catalog) -> Resolved:
@@ -124,10 +135,11 @@ def _fixed(recipe: Recipe, options: Options, catalog: Catalog) -> Resolved:
         recipe_hash=short_hash(body),
         rules=_rules(recipe, options, catalog),
         required=[name for name, required in inputs_of(recipe).items() if required],
+        paths=[name for name in inputs_of(recipe) if "." in name],
         varying_checks=[
             name
             for name, checks in recipe.check_lists.items()
-            if check_placeholders([c for c in checks if isinstance(c, RegexCheck | CustomCheck)])
+            if check_placeholders([c for c in checks if isinstance(c, _SPOILABLE)])
         ],
         catalog=catalog,
         infers=infers,

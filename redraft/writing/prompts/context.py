@@ -9,7 +9,7 @@ from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import Brief
 from redraft.schemas.result import Plan, ReplyView
-from redraft.template import as_text, fill, placeholders, values_of
+from redraft.template import Values, as_text, fill, placeholders, values_of
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Context:
     """The model is a weak one, and needs wording that would only distract another."""
 
     @cached_property
-    def values(self) -> dict[str, str]:
+    def values(self) -> Values:
         plan = {"plan": _plan_text(self.plan)} if self.plan else {}
-        return {**plan, **values_of(self.brief.task, self.brief.inputs)}
+        return values_of(self.brief.task, self.brief.inputs).over(plan)
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -43,7 +43,7 @@ class Context:
 
     def fill(self, template: str, extra: Mapping[str, str] | None = None) -> str:
         """An input named `draft` or `feedback` is the user's, and wins over the run's."""
-        return fill(template, {**(extra or {}), **self.values}).strip()
+        return fill(template, self.values.over(extra or {})).strip()
 
     def places(self, template: str | None, name: str) -> bool:
         """Whether the template itself shows the run's draft or feedback."""

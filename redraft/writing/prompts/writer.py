@@ -35,7 +35,7 @@ def brief(context: Context, role: Role, extra: dict[str, str] | None = None) -> 
 
 
 def rules(context: Context, checks: Sequence[Check]) -> str:
-    return "\n".join(describe(check, small=context.small) for check in checks)
+    return "\n".join(dict.fromkeys(describe(check, small=context.small) for check in checks))
 
 
 def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = "") -> list[Turn]:

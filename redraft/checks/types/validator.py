@@ -1,0 +1,19 @@
+"""The `validator` check: the operator's own service decides."""
+
+from redraft.checks.base import CannotRun, CheckType, Unmet
+
+
+class Validator(CheckType):
+    slow = True
+
+    name: str
+
+    def describe(self) -> str:
+        return "A program will test your response, so put no words of your own around it."
+
+    def run(self, text: str) -> Unmet | None:
+        validate = self._evidence.validate
+        if validate is None:
+            raise CannotRun(f"the validator {self.name} is not configured here", lasting=True)
+        passed, feedback = validate(self.name, text)
+        return None if passed else Unmet(feedback or f"the validator {self.name} turned it down")

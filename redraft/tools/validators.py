@@ -1,0 +1,88 @@
+"""Asking an operator's service for its verdict on a text."""
+
+import asyncio
+import ssl
+from collections.abc import Mapping
+from functools import cache
+
+from pydantic import BaseModel, JsonValue, StrictBool, ValidationError
+
+from redraft.checks import CannotRun
+from redraft.settings import Settings, ValidatorConfig
+
+MAX_REPLY_BYTES = 1_000_000
+MAX_FEEDBACK = 4_000
+_WORTH_RETRYING = (408, 425, 429)
+
+
+class _Verdict(BaseModel, defer_build=True):
+    passed: StrictBool
+    feedback: str | None = None
+
+
+def problems(settings: Settings) -> dict[str, str | None]:
+    """Each validator's name, with what keeps it from working, if anything."""
+    return {
+        name: f"the validator {name} needs {config.bearer_env}; set it for the workers"
+        if config.bearer_env and config.bearer_env not in settings.env
+        else None
+        for name, config in settings.validators.items()
+    }
+
+
+def validate(
+    settings: Settings, about: Mapping[str, JsonValue], name: str, text: str
+) -> tuple[bool, str]:
+    """Whether the text passed, and the feedback. `about` is the rest of the request's body."""
+    import httpx2
+
+    config = settings.validators.get(name)
+    if config is None or (problem := problems(settings)[name]):
+        cause = problem if config else f"add [validators.{name}] to redraft.toml"
+        raise CannotRun(str(cause), lasting=True)
+    key = settings.env.get(config.bearer_env or "")
+    try:
+        verdict = _Verdict.model_validate_json(
+            asyncio.run(_post(name, config, key, {"text": text, **about}))
+        )
+    except TimeoutError:
+        raise CannotRun(f"{name} gave no answer within {config.timeout_seconds:g} s") from None
+    except httpx2.HTTPError as error:  # its words may hold the address, and that a key
+        raise CannotRun(f"{name} cannot be reached ({type(error).__name__})") from None
+    except ValidationError:
+        raise CannotRun(
+            f'{name} must answer with {{"passed": true or false, "feedback": "..."}}'
+        ) from None
+    return verdict.passed, (verdict.feedback or "").strip()[:MAX_FEEDBACK]
+
+
+async def _post(
+    name: str, config: ValidatorConfig, key: str | None, body: Mapping[str, JsonValue]
+) -> bytes:
+    """On an event loop, since only there does a deadline end a reply that drips in."""
+    import httpx2
+
+    # Uncompressed, so that the bound on the reply is a bound on memory.
+    headers = {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {})
+    async with (
+        asyncio.timeout(config.timeout_seconds),
+        httpx2.AsyncClient(verify=_certificates(), timeout=None) as client,
+        client.stream("POST", config.url, json=body, headers=headers) as reply,
+    ):
+        if (status := reply.status_code) != 200:
+            fix = ", and no redirect is followed; correct its url" * reply.is_redirect
+            lasting = 300 <= status < 500 and status not in _WORTH_RETRYING
+            raise CannotRun(f"{name} answered {status}{fix}", lasting=lasting)
+        read = bytearray()
+        async for chunk in reply.aiter_raw():
+            read += chunk
+            if len(read) > MAX_REPLY_BYTES:
+                raise CannotRun(f"the answer of {name} is over {MAX_REPLY_BYTES:,} bytes")
+        return bytes(read)
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    import httpx2
+
+    return httpx2.create_ssl_context()
