@@ -40,6 +40,8 @@ class ModelConfig(Given):
     profile: Literal["small", "standard"] | None = None
     grammar: bool | None = None
     """Whether the server takes llama.cpp's grammars."""
+    structured_output: Literal["schema", "json", "prompt"] | None = None
+    """How a reply's schema is sent. Left out, it steps down when the server refuses."""
     params: Params = Field(default_factory=Params)
     thinking_level: str | None = None
     max_output_tokens: int | None = Field(default=None, ge=1)

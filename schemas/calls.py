@@ -98,10 +98,14 @@ class ModelCall(Made):
     turns: list[Turn]
     """Starts with a user turn and never ends with a model turn."""
     tools: list[ToolSpec] = Field(default_factory=list)
+    withheld: list[ToolSpec] = Field(default_factory=list)
+    """The role's tools, when it may use none of them now. Its earlier calls still name them."""
     needs_tool: bool = False
     """No answer can be right before a tool is used. Only the JSON form of tools enforces it."""
     response_schema: dict[str, Any] | None = None
     """The answer's JSON Schema. Not every provider enforces it beside tools, so validate."""
+    json_mode: bool = False
+    """Any JSON object, for a server that takes no schema."""
     grammar: str | None = None
     """GBNF that the reply must follow. Only for a model whose profile takes grammars."""
     params: Params | None = None

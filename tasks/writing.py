@@ -105,6 +105,7 @@ def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec])
         system=context.fill(role.instructions),
         turns=exchange.with_note(turns, " ".join(filter(None, notes))),
         tools=offered,
+        withheld=[] if offered else tools + asking,
         needs_tool=researching and not searched,
         response_schema=schema,
     )

@@ -3,6 +3,8 @@
 import gc
 import os
 import sys
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from celery import bootsteps, signals
@@ -36,6 +38,8 @@ class Lifecycle(bootsteps.Step):  # type: ignore[misc]
             else f"{worker.hostname}:{os.getpid()}"
         )
         self._sweeper = Sweeper(self._runtime, name, app.send_event)
+        self._retiring: set[tuple[str, date]] = set()
+        self._runtime.models.on_retirement = self._warn_of_retirement
         signals.worker_ready.connect(self._when_consuming)
         # Not in a bootstep's stop(): calls are still in flight then, and need their leases.
         signals.worker_shutdown.connect(self._after_last_task)
@@ -43,6 +47,13 @@ class Lifecycle(bootsteps.Step):  # type: ignore[misc]
     def _when_consuming(self, **_: object) -> None:
         self._runtime.leases.start()
         self._sweeper.start()
+
+    def _warn_of_retirement(self, model: str, day: date) -> None:
+        if (model, day) not in self._retiring:
+            self._retiring.add((model, day))
+            log.warning("model_retiring", extra={"model": model, "outcome": f"retires on {day}"})
+        with suppress(Unavailable):  # each time, so that it lapses once the model is not used
+            self._runtime.store.fleet.note_retirement(model, day)
 
     def _after_last_task(self, **_: object) -> None:
         self._sweeper.stop()

@@ -4,17 +4,17 @@ import json
 import math
 import re
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from redraft.errors import CallFailed
+from redraft.models import quotas
 from redraft.schemas.calls import Failure, FailureKind, ModelTurn
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_NO_CREDIT = re.compile(
-    r"insufficient_quota|billing_hard_limit|spend(ing)? cap|credits are depleted|per.?day",
-    re.IGNORECASE,
-)
+_FLAGGED = re.compile(r"flagged|moderation|guardrail", re.IGNORECASE)
+_POINTER = re.compile(r"(For more information|To monitor your current usage)[^:]*: \S+ ?")
 _LONGEST_PAUSE = 3_600.0
 
 
@@ -36,6 +36,8 @@ class Answer:
     tokens: Tokens | None = None
     """None if the provider did not count them."""
     model: str = ""
+    retires_at: datetime | None = None
+    """When the provider says that it will withdraw the model."""
 
 
 def failed(kind: FailureKind, cause: str, retry_after: float | None = None) -> CallFailed:
@@ -73,13 +75,19 @@ def read_body(status: int, text: str, retry_after: str | None, variable: str | N
 def _refusal(status: int, error: Any, retry_after: Any, key_variable: str | None) -> CallFailed:
     error = error if isinstance(error, dict) else {"message": error}
     details = _objects(error.get("details"))
-    message = " ".join(str(error.get("message") or error.get("detail") or "").split())
+    metadata = found if isinstance(found := error.get("metadata"), dict) else {}
+    # A gateway's own message says little: what the server behind it said is in the metadata.
+    words = (error.get("message") or error.get("detail"), *map(metadata.get, ("reasons", "raw")))
+    message = _POINTER.sub("", " ".join(" ".join(str(each) for each in words if each).split()))
     said = f"HTTP {status}: {message}" if message else f"HTTP {status}"
     codes = {str(error.get("code")), *(str(detail.get("reason")) for detail in details)}
     for detail in details:
         retry_after = detail.get("retryDelay", retry_after)
 
-    if codes & {"content_filter", "content_policy_violation"}:
+    flagged = status == 403 and (
+        _FLAGGED.search(message) or metadata.keys() & {"reasons", "flagged_input", "raw"}
+    )
+    if flagged or codes & {"content_filter", "content_policy_violation"}:
         return failed("policy", f"the provider blocked the prompt ({said})")
     bad_key = any(code.startswith("API_KEY_") for code in codes) or "API key not valid" in message
     if status in (401, 403) or bad_key:
@@ -88,13 +96,17 @@ def _refusal(status: int, error: Any, retry_after: Any, key_variable: str | None
     if status == 402:
         return failed("quota", f"the account has no credit left ({said})")
     if status == 429:
-        quotas = [str(v.get("quotaId")) for d in details for v in _objects(d.get("violations"))]
-        # A daily quota comes with a short delay too, which must not be believed.
-        if any("PerDay" in quota for quota in quotas):
-            return failed("quota", f"the daily quota is used up ({said})")
-        if not quotas and _NO_CREDIT.search(f"{message} {error.get('type')} {error.get('code')}"):
-            return failed("quota", f"the quota or credit is used up ({said})")
-        return failed("throttled", f"the rate limit was reached ({said})", _seconds(retry_after))
+        kind, cause = quotas.meaning(
+            f"{message} {error.get('type')} {error.get('code')}",
+            [each for detail in details for each in _objects(detail.get("violations"))],
+            _seconds(retry_after, math.inf),
+        )
+        wait = _seconds(retry_after) if kind == "throttled" else None
+        return failed(kind, f"{cause} ({said})", wait)
+    if "does not support tools" in message:
+        return failed("fatal", f'the model has no tool calls; set tool_calls = "json" ({said})')
+    if "invalid JSON schema" in message:  # Ollama says so with status 500
+        return failed("fatal", f"the provider refused the request ({said})")
     if status >= 500 or status in (408, 409, 425, 499):
         return failed("transient", f"the provider failed ({said})", _seconds(retry_after))
     if status == 404 or status < 400:
@@ -106,9 +118,9 @@ def _objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def _seconds(value: Any) -> float | None:
+def _seconds(value: Any, longest: float = _LONGEST_PAUSE) -> float | None:
     try:
         seconds = float(str(value).removesuffix("s"))
     except ValueError:
         return None
-    return min(seconds, _LONGEST_PAUSE) if math.isfinite(seconds) and seconds >= 0 else None
+    return min(seconds, longest) if math.isfinite(seconds) and seconds >= 0 else None

@@ -7,6 +7,7 @@ the schema leaves out whichever choice cannot be right.
 import json
 from typing import Any
 
+from redraft.checks.wrappers import without_reasoning
 from redraft.models.answers import loads
 from redraft.schemas.calls import (
     ModelCall,
@@ -63,6 +64,8 @@ def from_plain(call: ModelCall, turn: ModelTurn) -> ModelTurn:
     if not _applies(call):
         return turn
     text = turn.text.strip()
+    if not (text.startswith("{") and text.endswith("}")):
+        text = without_reasoning(text).strip()
     if text.startswith("```") and text.endswith("```"):
         text = text[3:-3].removeprefix("json")
     try:

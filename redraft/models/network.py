@@ -34,10 +34,16 @@ class Network(ExitStack):
         self._thread.start()
         self.callback(self._stop)
 
-    def client(self, key_variable: str | None, proxies: bool = True) -> httpx2.AsyncClient:
-        """For an SDK. It raises CallFailed for every error reply, even one with status 200."""
+    def client(
+        self, key_variable: str | None, proxies: bool = True, query: str = ""
+    ) -> httpx2.AsyncClient:
+        """For an SDK. It raises CallFailed for every error reply, even one with status 200.
+
+        `query` is the base URL's, after which an SDK would append its path.
+        """
         try:
-            client = httpx2.AsyncClient(transport=_Connections(key_variable, proxies), timeout=None)
+            connections = _Connections(key_variable, proxies)
+            client = httpx2.AsyncClient(transport=connections, timeout=None, params=query)
         except (ImportError, OSError, ValueError) as error:
             raise SettingsError(f"A proxy or certificate variable is not usable: {error}") from None
         self.callback(lambda: self._wait(client.aclose()))

@@ -1,13 +1,16 @@
 """The one way to call a model: every outcome is a ModelReply or a classified CallFailed."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
+from datetime import date
 
 import httpx2
 
 from redraft.errors import CallFailed, RedraftError, SettingsError
 from redraft.models import json_tools, names, prices
 from redraft.models.answers import Answer, Tokens, failed
+from redraft.models.dialects import Dialects
 from redraft.models.names import Target
 from redraft.models.network import Network
 from redraft.models.providers import Provider
@@ -27,6 +30,8 @@ class Models:
         self._network = Network(settings.call_timeout_seconds, connections)
         self._connected: dict[tuple[str | None, ...], Provider] = {}
         self._locks: dict[tuple[str | None, ...], threading.Lock] = {}
+        self._dialects = Dialects()
+        self.on_retirement: Callable[[str, date], None] = lambda model, day: None
 
     def prepare(self, target: Target) -> None:
         """Do now what would slow the first call. Raises SettingsError if it cannot work."""
@@ -54,7 +59,9 @@ class Models:
     def _call(self, target: Target, call: ModelCall) -> ModelReply:
         as_json = target.profile.json_tools
         sent = json_tools.to_plain(call, target.profile.result_chars) if as_json else call
-        answer = self._connect(target).ask(target, sent)
+        answer = self._dialects.ask(self._connect(target).ask, target, sent)
+        if answer.retires_at:
+            self.on_retirement(target.config.model, answer.retires_at.date())
         spend = _spend(target, sent, answer)
         if as_json and not answer.fault and answer.turn.text.strip():
             try:

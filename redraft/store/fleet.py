@@ -1,6 +1,6 @@
 """What workers say about themselves, their dead letters, and the health of the whole."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import get_args
 
 from redraft.errors import Unavailable
@@ -15,6 +15,7 @@ from redraft.store.formats import FORMATS
 DEAD_LETTERS_KEPT = 1_000
 DEAD_LETTER_CHARS = 2_000
 WORKER_SILENCE_SECONDS = 10
+RETIREMENTS_KEPT_SECONDS = 7 * 86_400
 
 
 class Fleet:
@@ -68,6 +69,17 @@ class Fleet:
             ],
         )
 
+    def note_retirement(self, model: str, day: date) -> None:
+        noted = ("HSET", keys.RETIREMENTS, model, day.isoformat())
+        self._redis.call_all([noted, ("EXPIRE", keys.RETIREMENTS, RETIREMENTS_KEPT_SECONDS)])
+
+    def _retirements(self) -> list[str]:
+        flat = [each.decode() for each in self._redis.call("HGETALL", keys.RETIREMENTS)]
+        return [
+            f"The provider retires {model} on {day}. Name another model before then."
+            for model, day in sorted(zip(flat[::2], flat[1::2], strict=True))
+        ]
+
     def ping(self) -> None:
         self._redis.call("PING")
 
@@ -103,7 +115,7 @@ class Fleet:
             runs={status: sum(each) for status, *each in zip(statuses, *counts, strict=True)},
             dead_letter_count=redis.call("LLEN", keys.DEAD_LETTERS),
             dead_letters=[DeadLetter.model_validate_json(letter) for letter in letters],
-            warnings=self.warnings(),
+            warnings=self.warnings() + self._retirements(),
         )
 
     def warnings(self) -> list[str]:

@@ -19,6 +19,7 @@ CATALOG = "redraft:catalog"  # string: the Catalog of the worker that published 
 WORKERS = "redraft:workers"  # hash: name -> WorkerInfo
 DEAD_LETTERS = "redraft:dead-letters"  # list of DeadLetter, newest first
 UNACKED = "redraft:unacked"  # with :index and :mutex, kombu's record of entry tasks in progress
+RETIREMENTS = "redraft:retirements"  # hash: model -> the day that its provider will withdraw it
 TOTALS = "redraft:totals"  # hash of counters
 SWEEP = "redraft:sweep"  # hash: when the last sweep ran, and until when leases are spared
 

@@ -25,7 +25,7 @@ T = TypeVar("T")
 _LISTING_SECONDS = 300
 _CLOSING_SECONDS = 8
 _TAVILY_STATUS = {
-    401: re.compile(r"invalid api key|unauthorized", re.I),
+    401: re.compile(r"(invalid|missing) (\w+ ){0,3}key|unauthori[sz]ed", re.I),
     432: re.compile(r"usage limit|pay-as-you-go limit", re.I),
     429: re.compile(r"rate limit|excessive requests", re.I),
 }
@@ -133,8 +133,9 @@ class McpTools:
     ) -> ToolResult:
         blocks, data = list(reply.content), reply.structured_content
         texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
-        if data is not None and not any(text.strip() for text in texts):
-            texts = [json.dumps(data, ensure_ascii=False)]
+        texts = [text for text in texts if text.strip()]
+        if data is not None and (not texts or results.adds_to(data, texts)):
+            texts.append(json.dumps(data, ensure_ascii=False))
         data = data or (results.parse(texts[0]) if texts else None)
         # Tavily's hosted server reports its failures as successes.
         disguised = isinstance(data, dict) and bool(data.get("error")) and "detail" in data

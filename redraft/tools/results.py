@@ -83,6 +83,27 @@ def parse(text: str) -> dict[str, Any] | list[Any] | None:
     return data if isinstance(data, dict | list) else None
 
 
+def adds_to(data: Any, texts: Sequence[str]) -> bool:
+    """Whether structured content holds a value that its texts lack. Often they only repeat it."""
+    parsed = [parse(text) for text in texts]
+    values = set(_values(parsed))
+    return any(
+        value not in values and not any(value in text for text in texts) for value in _values(data)
+    )
+
+
+def _values(data: Any) -> Iterator[str]:
+    pending = [data]
+    while pending:
+        match pending.pop():
+            case dict() as fields:
+                pending += fields.values()
+            case list() as items:
+                pending += items
+            case value if value is not None:
+                yield _plain(value)
+
+
 def _records(data: Any, depth: int = 0) -> Iterator[Part]:
     """Search results in JSON, as plain text: a quotation could not be found among escapes."""
     if source := _source_of(data):

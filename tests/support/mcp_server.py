@@ -75,6 +75,7 @@ class Servers:
 def build(folder):
     from mcp.server.mcpserver import MCPServer
     from mcp.server.mcpserver.exceptions import ToolError
+    from mcp.types import CallToolResult, TextContent
 
     server = MCPServer("test", log_level="CRITICAL")
 
@@ -94,6 +95,10 @@ def build(folder):
     def lookup(order: str) -> str:
         """Looks an order up."""
         record("lookup", order)
+        if order == "structured":
+            summary = TextContent(type="text", text="Found 1 order.")
+            found = {"result": "Found 1 order.", "carrier": "Hermes"}
+            return CallToolResult(content=[summary], structured_content=found)
         if order == "unknown":
             raise ToolError("No such order.")
         return "x" * 100_000 if order == "huge" else f"Order {order} has shipped."
@@ -110,6 +115,8 @@ def build(folder):
         record("tavily_search", query)
         if query.startswith("status "):
             return {"error": "Search failed", "detail": {"error": "No."}, "status": int(query[7:])}
+        if query == "bad key":
+            return {"error": "Search failed", "detail": "Invalid Tavily API key: it lacks tvly-."}
         hits = [{"title": "WAL", "url": u, "content": page(query, n)} for n, u in enumerate(SITES)]
         return {"query": query, "results": hits, "response_time": time.time() % 1}
 

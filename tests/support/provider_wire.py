@@ -35,7 +35,17 @@ class Request:
 
     @property
     def role(self):
-        return "critic" if "score" in (self.schema or {}).get("properties", {}) else "writer"
+        schema = self.schema or {}
+        if not schema and "this JSON Schema, and with nothing else:\n" in self.system:
+            schema = json.loads(self.system.rpartition("\n")[2])  # the server takes none
+        return "critic" if "score" in schema.get("properties", {}) else "writer"
+
+    @property
+    def output(self):
+        """How JSON was asked for: a value of `structured_output`."""
+        given = self.body.get("response_format") or self.body.get("generationConfig", {})
+        in_json_mode = given.get("type") == "json_object" or "responseMimeType" in given
+        return "schema" if self.schema else "json" if in_json_mode else "prompt"
 
     @property
     def system(self):
@@ -58,7 +68,8 @@ class Request:
     @property
     def tools(self):
         """The names of the functions offered."""
-        tools = self.body.get("tools", [])
+        forbidden = self.body.get("toolConfig") == {"functionCallingConfig": {"mode": "NONE"}}
+        tools = [] if forbidden else self.body.get("tools", [])
         if self.wire == "openai":
             return [tool["function"]["name"] for tool in tools]
         return [function["name"] for tool in tools for function in tool["functionDeclarations"]]

@@ -137,6 +137,16 @@ def test_tavilys_failures_are_recognised_though_sent_as_successes(box, status, k
     assert failure_of(box.call, "http", "tavily_search", {"query": f"status {status}"}).kind == kind
 
 
+def test_tavilys_refusal_of_a_key_is_recognised_without_a_status(box):
+    assert failure_of(box.call, "http", "tavily_search", {"query": "bad key"}).kind == "credentials"
+
+
+def test_structured_content_is_passed_on_only_where_the_text_lacks_it(box):
+    text = box.call("http", "lookup", {"order": "structured"}).text
+    assert text.startswith("Found 1 order.") and "Hermes" in text
+    assert box.call("http", "lookup", {"order": "7"}).text == "Order 7 has shipped."
+
+
 def test_a_401_names_the_tool_and_the_variable(servers):
     with closing(Toolbox(settings_with(key="wrong-key-0000", orders=http(servers)))) as box:
         failure = failure_of(box.specs, ["orders"])

@@ -223,6 +223,41 @@ def test_a_process_that_never_closes_its_models_still_exits():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+def test_a_socks_proxy_is_used(server):
+    def relay(listener):
+        with listener.accept()[0] as near:
+            near.recv(3)  # the greeting
+            near.sendall(b"\5\0")
+            asked = near.recv(10)
+            place = socket.inet_ntoa(asked[4:8]), int.from_bytes(asked[8:])
+            with socket.create_connection(place) as far:
+                near.sendall(b"\5\0\0\1" + bytes(6))
+                while data := (ready := select.select([near, far], [], [])[0][0]).recv(65536):
+                    (far if ready is near else near).sendall(data)
+        return place
+
+    server.script(writer=["Hi"])
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+        listener.settimeout(60)
+        relayed = threads.submit(relay, listener)
+        proxy = f"socks5://127.0.0.1:{listener.getsockname()[1]}"
+        with asking(server, no_proxy="", ALL_PROXY=proxy) as ask:
+            assert ask() == "Hi"
+        assert server.url == "http://{}:{}".format(*relayed.result())
+
+
+@pytest.mark.parametrize("model", [None, "openai:m"])
+def test_a_base_urls_query_stays_after_the_path(server, model):
+    server.script(writer=["Hi"])
+    url = f"{server.url}/openai/deployments/d?api-version=2024-10-21"
+    with asking(server, model=model, OPENAI_BASE_URL=url, GOOGLE_GEMINI_BASE_URL=url) as ask:
+        assert ask() == "Hi"
+    [request] = server.requests
+    path, _, query = request.path.partition("?")
+    assert path.startswith("/openai/deployments/d/") and query == "api-version=2024-10-21"
+    assert request.headers.get("api-key") == (model and say.KEY)
+
+
 def test_an_unusable_proxy_is_fatal(server):
     with (
         asking(server, HTTP_PROXY="gopher://127.0.0.1:1") as ask,

@@ -1,12 +1,21 @@
 """Gemini and Vertex, through google-genai's `generate_content`."""
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from redraft.models.answers import Answer, Tokens, failed
 from redraft.models.names import Target, api_key, key_variable
 from redraft.models.providers import Provider
-from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
+from redraft.schemas.calls import (
+    FailureKind,
+    ModelCall,
+    ModelTurn,
+    ToolCall,
+    ToolTurn,
+    Turn,
+    UserTurn,
+)
 from redraft.settings import Settings
 
 if TYPE_CHECKING:
@@ -57,11 +66,13 @@ class Gemini(Provider):
             vertex and not target.config.api_key_env and ("GOOGLE_CLOUD_PROJECT" in env or not key)
         )
         version = env.get("GOOGLE_GENAI_API_VERSION")
+        url, _, query = (target.base_url or "").partition("?")
+        variable = None if cloud else key_variable(settings, target)
         options = types.HttpOptions(
-            base_url=target.base_url,
+            base_url=url or None,
             api_version={"beta": "v1beta1" if vertex else "v1beta"}.get(version or "", version),
             retry_options=types.HttpRetryOptions(attempts=1),
-            httpx_async_client=network.client(None if cloud else key_variable(settings, target)),
+            httpx_async_client=network.client(variable, query=query),
         )
         self._network = network
         try:
@@ -78,11 +89,13 @@ class Gemini(Provider):
             model=target.model, contents=contents, config=_config(target, call)
         )
         try:
-            return _answer(self._network.run(request))
+            response = self._network.run(request)
         except GoogleAuthError as error:
             passing = error.retryable or isinstance(error, TransportError)
             kind: FailureKind = "transient" if passing else "credentials"
             raise failed(kind, f"no access token could be had from Google: {error}") from None
+        status = response.model_status
+        return replace(_answer(response), retires_at=status.retirement_time if status else None)
 
 
 def _uses_vertex(settings: Settings) -> bool:
@@ -111,14 +124,19 @@ def _config(target: Target, call: ModelCall) -> Any:
     config = target.params_for(call).model_dump(exclude_none=True)
     if level := config.pop("thinking_level", None):
         config["thinking_config"] = {"thinking_level": level.upper()}
-    if call.tools:
+    used_some = any(isinstance(turn, ToolTurn) for turn in call.turns)
+    if declared := call.tools or (call.withheld if used_some else []):
         functions = [
             {"name": t.name, "description": t.description, "parameters_json_schema": t.parameters}
-            for t in call.tools
+            for t in declared
         ]
         config["tools"] = [{"function_declarations": functions}]
-    elif schema := call.response_schema:  # Only Vertex is known to take one beside functions.
-        config |= {"response_mime_type": "application/json", "response_json_schema": schema}
+        if not call.tools:  # With them simply gone, the model goes on calling them.
+            config["tool_config"] = {"function_calling_config": {"mode": "NONE"}}
+    # Only Vertex is known to take a schema beside functions that may be called.
+    if not call.tools and (call.response_schema or call.json_mode):
+        config["response_mime_type"] = "application/json"
+        config["response_json_schema"] = call.response_schema
     return config | {
         "system_instruction": call.system or None,
         # Either of these would make further billed requests behind the dispatcher's back.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from redraft.models.answers import Answer, Tokens, loads
 from redraft.models.names import Target, api_key, key_variable
 from redraft.models.providers import Provider
+from redraft.models.schema_keywords import fit_for_a_grammar
 from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
 from redraft.settings import Settings
 
@@ -42,17 +43,19 @@ class OpenAIChat(Provider):
         from openai import AsyncOpenAI
 
         self._network = network
+        url, _, query = (target.base_url or _OPENAI_URL).partition("?")
+        key, variable = self._key(settings, target), key_variable(settings, target)
         self._client = AsyncOpenAI(
-            base_url=target.base_url or _OPENAI_URL,
-            api_key=self._key(settings, target),
+            base_url=url,
+            api_key=key,
+            # Azure's dated APIs read the key from this header.
+            default_headers={"api-key": key} if "api-version=" in query else None,
             max_retries=0,
             timeout=None,
-            http_client=network.client(key_variable(settings, target), not self.on_this_machine),
+            http_client=network.client(variable, not self.on_this_machine, query),
         )
         self._create = self._client.chat.completions.with_raw_response.create
-        # OpenAI's newer models refuse the old name, and many other servers know no other.
-        official = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
-        self._limit_field = "max_completion_tokens" if official else "max_tokens"
+        self._official = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
 
     def _key(self, settings: Settings, target: Target) -> str:
         return api_key(settings, target) or "none"  # The SDK insists on one.
@@ -66,7 +69,8 @@ class OpenAIChat(Provider):
         params = target.params_for(call)
         request |= params.model_dump(include={"temperature", "top_p", "seed"}, exclude_none=True)
         if limit := params.max_output_tokens:
-            request[self._limit_field] = limit
+            # OpenAI's newer models refuse the old name, and many other servers know no other.
+            request["max_completion_tokens" if self._official else "max_tokens"] = limit
         if level := params.thinking_level:
             request["reasoning_effort"] = level.lower()
         if call.tools:
@@ -78,11 +82,14 @@ class OpenAIChat(Provider):
         elif call.grammar and target.profile.grammar:
             request["extra_body"] = {"grammar": call.grammar}
         elif schema := call.response_schema:
+            schema = schema if self._official else fit_for_a_grammar(schema)
             strict = schema.get("type") == "object" and _is_strict(schema)
             request["response_format"] = {
                 "type": "json_schema",
                 "json_schema": {"name": "reply", "strict": strict, "schema": schema},
             }
+        elif call.json_mode:
+            request["response_format"] = {"type": "json_object"}
         try:
             response = self._network.run(self._create(**request))
         except APIConnectionError as error:  # The SDK's wrapper for whatever its client raised.
