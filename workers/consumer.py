@@ -2,16 +2,17 @@
 
 import json
 import re
+import sys
 import time
 from contextlib import suppress
 from typing import Any
 
-from celery.exceptions import InvalidTaskError, NotRegistered
+from celery.exceptions import InvalidTaskError, NotRegistered, WorkerShutdown
 from celery.worker import consumer, request, state
 from celery.worker.control import inspect_command
 from kombu.utils.url import maybe_sanitize_url
 
-from redraft.errors import Unavailable
+from redraft.errors import SettingsError, Unavailable
 from redraft.schemas.request import ID_PATTERN
 from redraft.store.envelope import STEP_TAG_PREFIX
 from redraft.tasks.callers import caller_of
@@ -74,11 +75,15 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         while True:
             state.maybe_shutdown()
             try:
+                runtime.store.requirements.check(worker=True)
                 runtime.store.fleet.publish(runtime.catalog, replace=False)
                 return super().connect()
             except Unavailable as error:
                 runtime.note_outage(error)
                 time.sleep(RECONNECT_SECONDS)
+            except SettingsError as error:  # it was away when this worker started
+                print(f"redraft: {error}", file=sys.stderr)
+                raise WorkerShutdown(2) from None
 
     def stop(self) -> None:
         self._intake.stop()

@@ -75,7 +75,7 @@ def _prepared(worker: Any) -> Runtime:
     if problem := missing_credentials(settings, target):
         raise SettingsError(f"{problem} Or set REDRAFT_MODEL=local to use a model on this machine.")
     try:
-        runtime.store.fleet.ping()
+        runtime.store.requirements.check(worker=True)
     except Unavailable as error:
         # A Redis that is away may come back, but a wrong password stays wrong.
         if isinstance(error.__context__, AuthenticationError):

@@ -1,6 +1,6 @@
 """`redraft worker`, `serve` and `flower`: the commands that run until they are stopped."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -9,7 +9,7 @@ import typer
 from redraft.cli.options import ModelOption, SourceOption
 from redraft.cli.session import notice, settings_with
 from redraft.embedded import Stack
-from redraft.errors import missing_extra
+from redraft.errors import Unavailable, missing_extra
 from redraft.service.admission.catalog import catalog_of
 from redraft.store import Store
 
@@ -45,7 +45,11 @@ def serve(port: Port = 8000, host: Host = "127.0.0.1", source: SourceOption = No
     _need_server_extra("redraft serve", "fastapi", "uvicorn", "prometheus_client")
     from redraft import web
 
-    web.serve(settings_with(source), host, port)
+    settings = settings_with(source)
+    if url := settings.redis_url:
+        with closing(Store(url.get_secret_value())) as store, suppress(Unavailable):
+            store.requirements.check()
+    web.serve(settings, host, port)
 
 
 def flower(port: Port = 5555, host: Host = "127.0.0.1") -> None:

@@ -69,6 +69,8 @@ class Session:
 
     def catalog(self, model: str | None = None) -> Catalog:
         """What a request is held to. With no embedded worker, the stored one is out of date."""
+        if self._stack:
+            self._stack.require_room()
         if self.embedded and not self.has_worker():
             return catalog_of(self._worker_settings([model]))
         catalog = self.client.catalog()
@@ -103,7 +105,8 @@ class Session:
         """Raise if the embedded stack went down and cannot be brought back."""
         if self._stack and self._stack.failure:
             raise SettingsError(
-                "Stopped waiting. The runs are kept, and go on with the next worker."
+                f"Stopped waiting. {self._stack.failure} What was saved is kept, and goes on with "
+                "the next worker."
             )
 
     def warn_of_no_worker(self) -> None:

@@ -36,6 +36,7 @@ class Core:
 
     def catalog(self) -> Catalog:
         """The workers' settings; until one has ever started on this Redis, this process's own."""
+        self.store.requirements.check()
         return self.store.fleet.catalog() or self._own_catalog
 
     def submit(self, request: object) -> tuple[str, bool]:

@@ -4,13 +4,16 @@ import hashlib
 import os
 import platform
 import re
+import shlex
 import socket
 import stat
 import sys
 import time
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from redraft.embedded import disk
 from redraft.embedded.locks import Lock
 from redraft.embedded.supervised import Supervised
 from redraft.errors import SettingsError
@@ -24,8 +27,8 @@ _FIT_FOR_A_SOCKET = re.compile(r"[A-Za-z0-9_./-]{1,100}")
 
 
 class Server:
-    def __init__(self, data_dir: Path) -> None:
-        self._binary = _binary()
+    def __init__(self, data_dir: Path, say: Callable[[str], None]) -> None:
+        self._binary, self._say = _binary(), say
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder = data_dir.resolve()
         self._socket = _socket_path(self.folder)
@@ -40,7 +43,8 @@ class Server:
     def ensure(self) -> None:
         """Return once it answers, starting it unless another command has."""
         began = time.monotonic()
-        while not (reply := self._ping()).startswith(b"+PONG"):
+        # MISCONF: it cannot save, but what it has can be read.
+        while not (reply := self._ping()).startswith((b"+PONG", b"-MISCONF")):
             patience = START_SECONDS if reply.startswith(b"-LOADING") else STOP_SECONDS
             if self._running.take():
                 self._start()
@@ -51,6 +55,14 @@ class Server:
                 )
             else:
                 time.sleep(0.02)
+
+    def cannot_save(self) -> SettingsError | None:
+        if not (reply := self._ping()).startswith(b"-MISCONF"):
+            return None
+        cause = reply.decode(errors="replace").rpartition(": ")[2].strip()
+        if cause.startswith("No space left"):
+            return disk.no_room(self.folder)
+        return SettingsError(f"Cannot keep runs in {self.folder}: {cause}. Check its disk.")
 
     def has_died(self) -> bool:
         return self._running.is_free()
@@ -69,6 +81,11 @@ class Server:
         return not self._users.is_free() and self._users.is_free(shared=True)
 
     def _start(self) -> None:
+        try:
+            disk.mend_after_power_cut(self.folder, self._say)
+        except OSError:
+            self._running.release()
+            raise
         options = {
             "port": "0",
             "unixsocket": str(self._socket),
@@ -91,11 +108,27 @@ class Server:
             umask=0o077,
         )
         if not server.started(START_SECONDS):
-            cause = server.said[-1].split(" # ")[-1] if server.said else "it gave no reason"
-            raise SettingsError(
-                f"The embedded Valkey did not start: {cause.rstrip('.')}. Its log is {log}. Set "
-                "REDRAFT_DATA_DIR to another folder, or REDRAFT_REDIS_URL to a Redis of your own."
+            raise self._did_not_start(server.said, log)
+
+    def _did_not_start(self, said: Sequence[str], log: Path) -> SettingsError:
+        if any("No space left" in line for line in said):
+            return disk.no_room(self.folder)
+        if any("check-aof" in line for line in said):
+            # The program that Valkey advises is its own binary, under another name.
+            files = self.folder / "appendonlydir"
+            newest = str(max(files.glob("*.incr.aof"), key=os.path.getmtime, default=files))
+            repair = shlex.join(["exec", "-a", "valkey-check-aof", self._binary, "--fix", newest])
+            return SettingsError(
+                f"The embedded Valkey's data in {files} is damaged before its end, so a repair "
+                "drops all that was written after the damage (see valkey.log). Move that folder "
+                f"away to start afresh. Or copy it, and then repair it with: "
+                f"bash -c {shlex.quote(repair)}"
             )
+        cause = said[-1].split(" # ")[-1] if said else "it gave no reason"
+        return SettingsError(
+            f"The embedded Valkey did not start: {cause.rstrip('.')}. Its log is {log}. Set "
+            "REDRAFT_DATA_DIR to another folder, or REDRAFT_REDIS_URL to a Redis of your own."
+        )
 
     def _ping(self) -> bytes:
         with socket.socket(socket.AF_UNIX) as link:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pydantic import SecretStr
 
-from redraft.embedded import worker_model
+from redraft.embedded import disk, worker_model
 from redraft.embedded.locks import Lock
 from redraft.embedded.server import Server
 from redraft.embedded.worker import Worker
@@ -21,6 +21,8 @@ from redraft.store import Store
 
 WATCH_SECONDS = 0.2
 RETRY_SECONDS = 10.0
+FULL_DISK_SECONDS = 10.0
+"""How long a command waits for room, with the answers that it cannot save yet."""
 
 
 class Owner(NamedTuple):
@@ -43,17 +45,13 @@ class Stack:
         self._say, self._pid = say, os.getpid()
         self._wanted: Settings | None = None
         self._worker: Worker | None = None
+        self._full_since: float | None = None
         self._closed, self._changing = threading.Event(), threading.Lock()
         with ExitStack() as undo:
-            try:
-                self._server = Server(settings.data_dir)
+            with disk.writing_to(settings.data_dir):
+                self._server = Server(settings.data_dir, say)
                 undo.callback(self._server.leave)
                 self._server.join()
-            except OSError as error:
-                raise SettingsError(
-                    f"Cannot keep runs in {settings.data_dir}: {error.strerror}. Set "
-                    "REDRAFT_DATA_DIR to a folder that you can write to."
-                ) from None
             self.url = self._server.url
             self._store = Store(self.url, connections=2)
             undo.callback(self._store.close)
@@ -65,6 +63,12 @@ class Stack:
                 self._forget_workers()
             self._joined = undo.pop_all()
         threading.Thread(target=self._watch, name="redraft-stack", daemon=True).start()
+
+    def require_room(self) -> None:
+        if fault := self._server.cannot_save():
+            raise fault
+        if disk.is_full(self._server.folder):
+            raise disk.no_room(self._server.folder)
 
     def owner(self) -> Owner | None:
         if self._ready.is_free(shared=True):
@@ -79,6 +83,7 @@ class Stack:
 
         From then on, this command starts one with these settings whenever there is none.
         """
+        self.require_room()
         began, told = time.monotonic(), False
         while (owner := self.owner()) is None and not self._start_worker(settings, starting):
             if not told and time.monotonic() - began > 3:
@@ -95,6 +100,7 @@ class Stack:
 
     def own(self, settings: Settings) -> Settings:
         """For a process that is itself a worker: wait to be the owner; return its settings."""
+        self.require_room()
         told = False
         while not self._owning.take():
             if not told and (owner := self.owner()):
@@ -106,7 +112,8 @@ class Stack:
     def announce(self, settings: Settings) -> None:
         """Tell the other commands that this one's worker takes steps."""
         self._ready.take(wait=True)
-        self._ready.path.write_text(json.dumps(Owner(self._pid, sorted(settings.env))))
+        with disk.writing_to(self._server.folder):
+            self._ready.path.write_text(json.dumps(Owner(self._pid, sorted(settings.env))))
 
     def close(self) -> None:
         if self._closed.is_set() or os.getpid() != self._pid:  # a fork leaves it to its parent
@@ -117,7 +124,9 @@ class Stack:
             try:
                 serving = self._ready.fd is not None
                 self._resign()
-                if self._worker and serving:
+                if fault := self._server.cannot_save():
+                    self._say(f"The last changes were not saved, and may be redone. {fault}")
+                elif self._worker and serving:
                     self._worker.finish(self._store, self._say)
             finally:
                 self._drop_worker()
@@ -135,11 +144,11 @@ class Stack:
             settings = self._prepared(settings)
             starting()
             self._forget_workers()
-            with self._changing:
+            with self._changing, disk.writing_to(self._server.folder):
                 if self._closed.is_set():
                     return False
                 worker = self._worker = Worker(settings, self._server.folder, self._owning)
-            worker.wait_until_ready()
+            worker.wait_until_ready(self.require_room)
             with self._changing:
                 if not self._closed.is_set():
                     self.announce(settings)
@@ -172,11 +181,22 @@ class Stack:
         while not self._closed.wait(RETRY_SECONDS if self.failure else WATCH_SECONDS):
             try:
                 self._mend()
-                self.failure = None
+                self.failure = self._watch_disk()
             except (RedraftError, OSError) as error:
                 if not self.failure and not self._closed.is_set():
                     self._say(f"The embedded stack is down, and runs are waiting. {error}")
                 self.failure = SettingsError(str(error))
+
+    def _watch_disk(self) -> SettingsError | None:
+        """Says at once when the server cannot save. Returns that once it has lasted too long."""
+        if (fault := self._server.cannot_save()) is None:
+            self._full_since = None
+        elif self._full_since is None:
+            self._full_since = time.monotonic()
+            self._say(f"{fault} Until then nothing is saved, and runs wait.")
+        elif time.monotonic() - self._full_since > FULL_DISK_SECONDS:
+            return fault
+        return None
 
     def _mend(self) -> None:
         with self._changing:

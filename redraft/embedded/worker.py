@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from redraft.embedded.environment import environment_for
@@ -30,9 +31,13 @@ class Worker:
             hold=hold,
         )
 
-    def wait_until_ready(self) -> None:
-        if self.process.started(START_SECONDS):
-            return
+    def wait_until_ready(self, check: Callable[[], None]) -> None:
+        """`check` raises if it never will be."""
+        deadline = time.monotonic() + START_SECONDS
+        while not self.process.gone() and time.monotonic() < deadline:
+            if self.process.started(0.5):
+                return
+            check()
         said = "\n".join(line for line in self.process.said if not line.startswith("{"))
         if refusal := f"\n{said}".partition("\nredraft: ")[2]:
             raise SettingsError(refusal)

@@ -5,6 +5,7 @@ from redraft.store.connection import Connection
 from redraft.store.due import Due
 from redraft.store.fleet import Fleet
 from redraft.store.inbox import Inbox
+from redraft.store.requirements import Requirements
 from redraft.store.runs import Runs
 from redraft.store.views import Views
 from redraft.store.watch import Watcher
@@ -17,6 +18,7 @@ class Store:
 
     def __init__(self, url: str, connections: int = 20) -> None:
         self.connection = Connection(url, connections)
+        self.requirements = Requirements(self.connection)
         self.runs = Runs(self.connection)
         self.views = Views(self.connection)
         self.batches = Batches(self.connection)

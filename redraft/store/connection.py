@@ -1,5 +1,6 @@
 """Talking to Redis: commands, scripts, its clock, and one kind of error."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -138,5 +139,8 @@ def _trouble(error: Exception) -> str:
     if isinstance(error, redis.AuthenticationError):
         return "refused the user name or password. Correct them in REDRAFT_REDIS_URL."
     if isinstance(error, redis.ResponseError):
-        return f"refused a command: {str(error).split(' script: ')[0]}"
+        said = re.sub(r" script: [0-9a-f]{40}.*", "", str(error))
+        if "MISCONF" in said and "No space left" in said:
+            return "cannot save: no space is left on its disk. Free some."
+        return f"refused a command: {said}"
     return f"cannot be reached: {str(error).rstrip('.')}. Check it and REDRAFT_REDIS_URL."

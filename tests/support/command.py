@@ -23,10 +23,10 @@ from tests.support.stack import clean_env, until
 
 
 class Command:
-    def __init__(self, arguments, env, cwd, stdin=b"", terminal=False):
+    def __init__(self, arguments, env, cwd, stdin=b"", terminal=False, prefix=()):
         self._keyboard, screen = pty.openpty() if terminal else (None, subprocess.PIPE)
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "redraft", *map(str, arguments)],
+            [*prefix, sys.executable, "-m", "redraft", *map(str, arguments)],
             env=env,
             cwd=cwd,
             stdin=screen,
@@ -105,6 +105,8 @@ class Commands:
             "HF_HUB_OFFLINE": "1",
             **env,
         }
+        self.prefix = []
+        """A program that runs each command."""
         self._started = []
 
     def __call__(self, *arguments, **options):
@@ -112,7 +114,7 @@ class Commands:
 
     def start(self, *arguments, stdin=b"", terminal=False, **env):
         env = clean_env(**{**self.env, **env})
-        self._started.append(Command(arguments, env, self.folder, stdin, terminal))
+        self._started.append(Command(arguments, env, self.folder, stdin, terminal, self.prefix))
         return self._started[-1]
 
     def processes(self):

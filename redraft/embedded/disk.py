@@ -1,0 +1,68 @@
+"""What a full disk or a power cut does to the data directory."""
+
+import errno
+import mmap
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from redraft.errors import SettingsError
+
+LEAST_FREE_BYTES = 256_000
+"""Valkey acknowledges a write before it finds that there is no room for it."""
+
+
+def is_full(folder: Path) -> bool:
+    return shutil.disk_usage(folder).free < LEAST_FREE_BYTES
+
+
+def no_room(folder: Path) -> SettingsError:
+    return SettingsError(
+        f"Cannot keep runs in {folder}: no space is left on its disk. Free some, or set "
+        "REDRAFT_DATA_DIR to a folder on another."
+    )
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise no_room(folder) from None
+        raise SettingsError(
+            f"Cannot keep runs in {folder}: {error.strerror}. Set REDRAFT_DATA_DIR to a folder "
+            "that you can write to."
+        ) from None
+
+
+def mend_after_power_cut(folder: Path, say: Callable[[str], None]) -> None:
+    """A file's length can reach the disk before its last bytes, which then read as zeros.
+
+    Valkey refuses those, but itself drops a command that is merely unfinished. Call this only
+    while no server has the file open.
+    """
+    for path in folder.glob("appendonlydir/*.incr.aof"):
+        if (whole := _length_before_zeros(path)) is not None:
+            copy = folder / f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}"
+            try:
+                shutil.copy(path, copy)
+            except OSError:
+                copy.unlink(missing_ok=True)
+                raise
+            with path.open("r+b") as file:
+                file.truncate(whole)
+            say(
+                "The embedded data ended in zeros, as after a power cut, and was repaired. "
+                f"Its last writes may be lost. The damaged file is kept as {copy}."
+            )
+
+
+def _length_before_zeros(path: Path) -> int | None:
+    """Up to the end of its last whole line. None if it does not end in a zero."""
+    if not path.stat().st_size:
+        return None
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return None if data[-1] else data.rfind(b"\n") + 1
