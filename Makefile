@@ -55,3 +55,8 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@$(INSTALL) 'pip>=25.1' >&2
 	@$(INSTALL) -e '.[all]' --group dev >&2
 	@touch $(VENV)/.base $@
+
+$(VENV)/.verify: $(VENV)/.dev
+	@echo "Installing the verifier's libraries into $(VENV)." >&2
+	@$(INSTALL) -e '.[verify]' >&2
+	@touch $@

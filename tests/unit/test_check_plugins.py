@@ -1,4 +1,4 @@
-"""The plugin under test is the one that docs/recipes.md shows, installed as pip would."""
+"""The plugin under test is the one that docs/checks.md shows, installed as pip would."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from redraft.checks import check_types, describe, fill_checks, registry, run_che
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import parse_check
 
-DOC = Path(__file__).parents[2] / "docs" / "recipes.md"
+DOC = Path(__file__).parents[2] / "docs" / "checks.md"
 BROKEN = """
 class Raises(Exclamations):
     def run(self, text):
