@@ -17,13 +17,8 @@ checks:
   - {type: contains, terms: ["{{ name }}", "{{ price }}"]}
   - {type: excludes, terms: [best, revolutionary, game-changing]}
   - {type: from_source}
-  # With the `verify` extra, add this to catch invented words as well as numbers:
+  # `from_source` catches invented numbers. For invented words, install the `verify` extra and add:
   # - {type: grounded}
-critics:
-  - name: editor
-    bar: 8
-    criteria:
-      - Makes no claim beyond the name, price and notes
-      - Is clear, correct English
+  # A capable model can do that as a critic. The local one asks for detail, and so for inventions.
 limits:
   max_iterations: 3

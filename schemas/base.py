@@ -25,6 +25,7 @@ MAX_DEPTH = 64
 MAX_ITERATIONS = 100
 MAX_STEPS = 1_000
 MAX_BATCH_ROWS = 200_000
+MAX_SAMPLE = 1_000
 
 
 def added(default: Any, **rules: Any) -> Any:

@@ -22,6 +22,29 @@ class Batch(Made):
     created_at: datetime
 
 
+class Estimate(Made):
+    """With its 95% interval. One sampled row gives no upper bound."""
+
+    value: float
+    low: float
+    high: float | None
+
+
+class Projection(Made):
+    """What a whole batch will come to, going by its sampled rows."""
+
+    total: int
+    rows: list[int]
+    """Those sampled, from 0."""
+    results: list[Result]
+    pass_rate: Estimate
+    cost_usd: Estimate | None
+    """Null if a price is unknown."""
+    seconds: Estimate
+    slots: int
+    """The calls at once that `seconds` assumes: those of the workers that are running now."""
+
+
 class BatchPage(Made):
     batches: list[Batch]
     cursor: str | None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 
-from redraft.schemas.base import MAX_BATCH_ROWS, Given
+from redraft.schemas.base import MAX_BATCH_ROWS, MAX_SAMPLE, Given
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Limits, Name, Recipe, Score
 
@@ -76,3 +76,13 @@ class BatchRequest(Options):
     """Each row is one run's inputs; its `task`, if any, is the task."""
     max_cost_usd: float | None = Field(default=None, gt=0)
     retry_failed: bool = False
+    sample: int | None = Field(default=None, ge=1, le=MAX_SAMPLE)
+    """Start only this many rows, chosen at random. Sent again without it, the rest run."""
+    draft_column: Name | None = None
+    """The key of each row's own text, which is judged as draft 1."""
+    checks_column: Name | None = None
+    """The key of each row's own checks: a list, or YAML."""
+
+
+RESUMING_OPTIONS = {"batch_id", "max_cost_usd", "retry_failed", "sample"}
+"""They may differ each time that the same batch is sent."""

@@ -1,17 +1,19 @@
 """`redraft batch`: a table in, a table out."""
 
-import hashlib
-import json
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 import typer
 
+from redraft.cli import batch_sample
+from redraft.cli.batch_identity import identify
+from redraft.cli.batch_previous import Reuse, reuse
 from redraft.cli.batch_progress import follow, unfinished
-from redraft.cli.batch_rows import read_rows, refusal, write_results
-from redraft.cli.batch_summary import Summary
+from redraft.cli.batch_rows import Reading, Rows, read_rows, refusal, write_results
+from redraft.cli.batch_summary import Summary, reuse_in_words
 from redraft.cli.options import (
     CheckOption,
     JsonOption,
@@ -21,18 +23,18 @@ from redraft.cli.options import (
     choose_recipe,
     parse_checks,
 )
-from redraft.cli.session import open_session
+from redraft.cli.session import Session, open_session
 from redraft.cli.terminal import count, emit_json, say
 from redraft.client.options import BatchOptions
-from redraft.client.sync import BatchHandle, Client
+from redraft.client.sync import BatchHandle
 from redraft.errors import InvalidRequest, InvalidRow, NotFound, Unavailable
 from redraft.files.tables import check_destination
-from redraft.schemas.batch import Batch
+from redraft.schemas.batch import Batch, Projection
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.request import BatchRequest, Options
+from redraft.schemas.request import BatchRequest
 from redraft.schemas.result import ENDINGS, Result
-from redraft.service.admission.parsing import identity, parse
-from redraft.service.admission.resolving import resolve
+from redraft.service.admission.parsing import parse
+from redraft.service.admission.rows import RowPlans
 
 
 def batch(
@@ -54,6 +56,30 @@ def batch(
     batch_id: Annotated[
         str | None, typer.Option(metavar="ID", help="Name the batch; a new name starts afresh.")
     ] = None,
+    previous: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An earlier output, whose unchanged rows are kept."),
+    ] = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Run N random rows, and project the whole file."),
+    ] = None,
+    draft_column: Annotated[
+        str | None, typer.Option(metavar="C", help="Review and repair the texts in this column.")
+    ] = None,
+    checks_column: Annotated[
+        str | None, typer.Option(metavar="C", help="Each row's own checks, as YAML or JSON.")
+    ] = None,
+    skip_incomplete: Annotated[
+        bool, typer.Option("--skip-incomplete", help="Keep rows that lack a value, but run none.")
+    ] = False,
+    raw_cells: Annotated[
+        bool,
+        typer.Option("--raw-cells", help="Keep outer spaces, and do not guard against formulas."),
+    ] = False,
+    max_iterations: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="At most N drafts for each row.")
+    ] = None,
     check: CheckOption = None,
     model: ModelOption = None,
     source: SourceOption = None,
@@ -64,41 +90,48 @@ def batch(
         raise InvalidRequest(f"--max-cost-usd is {max_cost_usd:g}; give an amount above 0.")
     check_destination(out, file)
     choice, checks = choose_recipe(recipe), parse_checks(check)
+    reading = Reading(encoding, draft_column, checks_column, skip_incomplete, raw_cells)
+    options = BatchOptions(
+        batch_id=batch_id,
+        recipe=choice,
+        checks=checks,
+        model=model,
+        limits={"max_iterations": max_iterations} if max_iterations else None,
+        max_cost_usd=max_cost_usd,
+        retry_failed=retry_failed,
+        sample=sample,
+        draft_column=draft_column,
+        checks_column=checks_column,
+    )
+    request = parse(BatchRequest, {**options, "rows": [{}]})
     with open_session(source=source) as session:
         chosen = session.recipe(choice)
         chosen = chosen.model_copy(update={"checks": [*chosen.checks, *checks]})
-        table, rows = read_rows(file, encoding, chosen)
-        options = BatchOptions(
-            batch_id=batch_id,
-            recipe=choice,
-            checks=checks,
-            model=model,
-            max_cost_usd=max_cost_usd,
-            retry_failed=retry_failed,
-        )
+        rows = read_rows(file, reading, chosen)
         # Before a worker starts, which may mean downloading a model.
-        request = parse(BatchRequest, {**options, "rows": [{}]})
-        resolved = resolve(request, session.catalog(model))
-        handle = session.client.batch(batch_id or _identify(rows, chosen, request, source))
-        options["batch_id"] = handle.id
-        earlier = _earlier(handle)
-        if retry_failed and earlier is None and out.exists():
-            raise _nothing_to_retry(out)
-        session.tell_of_other_runs(own=unfinished(earlier) if earlier else 0)
-        session.work(recipe=choice, model=model)
-        try:
-            _submit(session.client, rows, options, file)
-            del rows
-            status = follow(handle, session.check)
-        except InvalidRow as error:
-            raise refusal(table, error.problems, error.count) from None
-        except KeyboardInterrupt:
-            with suppress(NotFound, Unavailable):
-                handle.pause()
-            say("Paused: no more rows will start. Run the same command to resume.", "warn")
-            raise
-        summary = Summary(status, chosen)
-        write_results(out, table, resolved.recipe, map(summary.add, _results(handle, status)))
+        plans = RowPlans(request, session.catalog(model))
+        kept = reuse(previous, rows, plans, raw_cells) if previous else Reuse()
+        if previous:
+            say(f"Against {previous}: {reuse_in_words(kept.counts)}.")
+        skipped = len(rows.inputs) - len(rows.to_run)
+        rows.to_run = [index for index in rows.to_run if index not in kept.results]
+        to_run = [rows.inputs[index] for index in rows.to_run]
+        name = batch_id or identify(to_run, chosen, request, source, kept.redone_runs)
+        handle, options["batch_id"] = session.client.batch(name), name
+        if to_run:
+            if retry_failed and not previous and out.exists() and _earlier(handle) is None:
+                raise _nothing_to_retry(out)
+            _start(session, handle, rows, options)
+        if to_run and sample:
+            with _pausing(handle):
+                batch_sample.wait_for_sample(session.client, handle, sample, session.check)
+            _show_sample(handle.projection(), rows, as_json)
+            return
+        with _pausing(handle):
+            status = follow(handle, session.check) if to_run else _empty(name, chosen)
+        summary = Summary(status, chosen, kept.counts, skipped)
+        ran = map(summary.add, _results(handle, status) if to_run else ())
+        write_results(out, rows, reading, plans.resolved.recipe, _in_order(rows, kept, ran))
     if as_json:
         emit_json({**summary.figures(), "out": str(out)})
     summary.show(out)
@@ -106,21 +139,64 @@ def batch(
         raise typer.Exit(1)
 
 
-def _identify(
-    rows: list[dict[str, Any]], recipe: Recipe, request: BatchRequest, source: Path | None
-) -> str:
-    """From the work itself, not its files: saving them again or moving them costs nothing."""
-    # The first release's `write` did not infer checks, and its batches must still resume.
-    recipe = recipe.model_copy(update={"infer_checks": False})
-    work = [
-        identity(request, {"batch_id", "max_cost_usd", "retry_failed"}),
-        identity(Options(recipe=recipe), set()),  # a named recipe may have been edited
-        str(source.resolve()) if source else None,
-    ]
-    digest = hashlib.blake2b(json.dumps(work).encode(), digest_size=8)
-    for row in rows:
-        digest.update(json.dumps(row, sort_keys=True).encode())
-    return f"batch-{digest.hexdigest()}"
+def _start(session: Session, handle: BatchHandle, rows: Rows, options: BatchOptions) -> None:
+    earlier = _earlier(handle)
+    session.tell_of_other_runs(own=unfinished(earlier) if earlier else 0)
+    session.work(recipe=cast("str | Recipe", options["recipe"]), model=options["model"])
+    what = f"{count(len(rows.to_run), 'row')} of {rows.table.path} (batch {handle.id})"
+    if len(rows.to_run) > 5_000:
+        say(f"Submitting {count(len(rows.to_run), 'row')}...", "dim")
+    try:
+        with _pausing(handle):
+            sent = session.client.submit_batch([rows.inputs[i] for i in rows.to_run], **options)
+    except InvalidRow as error:
+        problems = [(rows.to_run[index], problem) for index, problem in error.problems]
+        raise refusal(rows.table, problems, error.count) from None
+    if options["sample"]:
+        say(f"Sampling {what}.")
+    elif sent.created:
+        say(f"Running {what}.")
+    else:
+        say(f"Resuming {what}. Finished rows are kept, and not paid for again.")
+
+
+@contextmanager
+def _pausing(handle: BatchHandle) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        with suppress(NotFound, Unavailable):
+            handle.pause()
+        say("Paused: no more rows will start. Run the same command to resume.", "warn")
+        raise
+
+
+def _empty(batch_id: str, recipe: Recipe) -> Batch:
+    """Every row was reused or skipped, so nothing was submitted."""
+    return Batch(
+        batch_id=batch_id,
+        recipe=recipe.name,
+        total=0,
+        counts={},
+        cost_usd=0,
+        max_cost_usd=None,
+        stopped=None,
+        done=True,
+        created_at=datetime.now(UTC),
+    )
+
+
+def _show_sample(projection: Projection, rows: Rows, as_json: bool) -> None:
+    if as_json:
+        emit_json(projection.model_copy(update={"rows": [rows.to_run[n] for n in projection.rows]}))
+    else:
+        batch_sample.show(projection, lambda row: rows.table.place(rows.to_run[row]))
+
+
+def _in_order(rows: Rows, kept: Reuse, ran: Iterator[Result]) -> Iterator[Result | None]:
+    to_run = set(rows.to_run)
+    for index in range(len(rows.inputs)):
+        yield next(ran) if index in to_run else kept.results.get(index)
 
 
 def _earlier(handle: BatchHandle) -> Batch | None:
@@ -134,20 +210,9 @@ def _nothing_to_retry(out: Path) -> InvalidRequest:
     """Whoever corrects one row and retries does not expect to pay for all of them again."""
     return InvalidRequest(
         f"There is nothing to retry: the rows, recipe or options have changed since {out} was "
-        "written, or that batch has expired. Leave out --retry-failed to run every row, or put "
-        "the rows to redo in a file of their own."
+        "written, or that batch has expired. To run only the rows that changed or failed, give "
+        f"--previous {out} instead."
     )
-
-
-def _submit(client: Client, rows: list[dict[str, Any]], options: BatchOptions, file: Path) -> None:
-    if len(rows) > 5_000:
-        say(f"Submitting {count(len(rows), 'row')}...", "dim")
-    handle = client.submit_batch(rows, **options)
-    what = f"{count(len(rows), 'row')} of {file} (batch {handle.id})"
-    if handle.created:
-        say(f"Running {what}.")
-    else:
-        say(f"Resuming {what}. Finished rows are kept, and not paid for again.")
 
 
 def _results(handle: BatchHandle, status: Batch) -> Iterator[Result]:

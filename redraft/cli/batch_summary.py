@@ -20,11 +20,15 @@ _STOPS = {
 }
 
 
+def reuse_in_words(counts: Counter[str]) -> str:
+    return ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n or kind != "redone")
+
+
 class Summary:
     """Added up as the results stream past, so that none is kept."""
 
-    def __init__(self, batch: Batch, recipe: Recipe) -> None:
-        self.batch = batch
+    def __init__(self, batch: Batch, recipe: Recipe, reuse: Counter[str], skipped: int) -> None:
+        self.batch, self._reuse, self._skipped = batch, reuse, skipped
         self.counts: Counter[Status] = Counter()
         self._criteria = {f"{c.name}: {each}" for c in recipe.critics for each in c.criteria}
         self._unmet: Counter[str] = Counter()
@@ -52,8 +56,10 @@ class Summary:
         cost, approved = self.batch.cost_usd, self.counts["success"]
         return {
             "batch_id": self.batch.batch_id,
-            "total": self.batch.total,
-            "counts": dict(self.counts),
+            "total": self.batch.total + self._reuse["reused"] + self._skipped,
+            "counts": dict(self.counts + Counter(success=self._reuse["reused"])),
+            "skipped": self._skipped,
+            **self._reuse,
             "stopped": self.batch.stopped,
             "tried": self._tried,
             "passed_first_draft": self._passed_first,
@@ -64,10 +70,12 @@ class Summary:
         }
 
     def show(self, out: Path) -> None:
-        figures, total = self.figures(), self.batch.total
-        style: Style = "good" if self.counts["success"] == total else "warn"
-        say(f"Wrote {count(total, 'row')} to {out}: {by_status(self.counts)}.", style)
-        lines = {}
+        figures = self.figures()
+        style: Style = "good" if self.counts["success"] == self.batch.total else "warn"
+        parts = [by_status(figures["counts"]), self._skipped and f"{self._skipped:,} skipped"]
+        said = ", ".join(str(part) for part in parts if part)
+        say(f"Wrote {count(figures['total'], 'row')} to {out}: {said}.", style)
+        lines = {"Against --previous": reuse_in_words(self._reuse)} if self._reuse else {}
         if self._tried:
             lines["First-draft pass rate"] = self._rate(self._passed_first)
             lines["Final pass rate"] = self._rate(self._passed)

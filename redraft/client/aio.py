@@ -11,11 +11,12 @@ from redraft.client.options import BatchOptions, RunOptions
 from redraft.client.typed import with_output_type
 from redraft.client.waiting import OUTAGE_RECHECK_SECONDS, Wanted, countdown
 from redraft.errors import NotFound, Unavailable, WaitTimeout
-from redraft.schemas.batch import Batch, BatchPage, ResultPage
+from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
 from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import BatchRequest, Reply, Request
 from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.service.projection import project
 from redraft.settings import Settings
 
 
@@ -112,6 +113,9 @@ class AsyncBatchHandle(Handle):
                 if not known or left() == 0 or self._core.store.watcher.closed:
                     raise
                 await sleep(OUTAGE_RECHECK_SECONDS)
+
+    async def projection(self) -> Projection:
+        return await to_thread(project, self._core.store, self.id)
 
     async def pause(self) -> Batch:
         return await to_thread(self._core.pause_batch, self.id)

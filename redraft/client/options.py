@@ -33,3 +33,6 @@ class BatchOptions(SharedOptions, total=False):
     batch_id: str | None
     max_cost_usd: float | None
     retry_failed: bool
+    sample: int | None
+    draft_column: str | None
+    checks_column: str | None

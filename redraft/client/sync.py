@@ -11,11 +11,12 @@ from redraft.client.options import BatchOptions, RunOptions
 from redraft.client.typed import with_output_type
 from redraft.client.waiting import OUTAGE_RECHECK_SECONDS, Wanted, countdown
 from redraft.errors import NotFound, Unavailable, WaitTimeout
-from redraft.schemas.batch import Batch, BatchPage, ResultPage
+from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
 from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import BatchRequest, Reply, Request
 from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.service.projection import project
 from redraft.settings import Settings
 
 
@@ -107,6 +108,10 @@ class BatchHandle(Handle):
                 if not known or left() == 0 or self._core.store.watcher.closed:
                     raise
                 time.sleep(OUTAGE_RECHECK_SECONDS)
+
+    def projection(self) -> Projection:
+        """The whole batch's cost, time and pass rate, going by the rows of its `sample`."""
+        return project(self._core.store, self.id)
 
     def pause(self) -> Batch:
         """Start no more rows until the batch is submitted again. Rows under way finish."""

@@ -6,6 +6,7 @@ from math import sqrt
 from redraft.evaluation.study import Study
 from redraft.schemas.base import Made
 from redraft.schemas.result import Usage
+from redraft.service.projection import wilson
 
 _Z = 1.96  # every interval is a 95% one
 
@@ -132,13 +133,6 @@ def added(usages: Iterable[Usage]) -> Usage:
         output_tokens=sum(part.output_tokens for part in parts),
         cost_usd=round(sum(costs), 10) if len(costs) == len(parts) else None,
     )
-
-
-def wilson(passed: int, total: int) -> tuple[float, float]:
-    """Wilson's interval, which holds up for few tasks and for rates near 0 or 1."""
-    centre = passed + _Z**2 / 2
-    spread = _Z * sqrt(passed * (total - passed) / total + _Z**2 / 4)
-    return _around(centre / (total + _Z**2), spread / (total + _Z**2), lowest=0)
 
 
 def difference(only_loop: int, only_best_of_n: int, total: int) -> Difference:

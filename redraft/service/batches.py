@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 
-from pydantic import JsonValue, ValidationError
+from pydantic import ValidationError
 
 from redraft.errors import Conflict, InvalidRequest, InvalidRow, TooLarge, explain
 from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.request import BatchRequest
+from redraft.schemas.request import RESUMING_OPTIONS, BatchRequest
 from redraft.schemas.result import OPEN_STATUSES
 from redraft.schemas.state import Row
 from redraft.service.admission import permitted
 from redraft.service.admission.parsing import as_given, check_size, identity, parse
-from redraft.service.admission.resolving import Resolved, resolve
+from redraft.service.admission.rows import RowPlan, RowPlans
+from redraft.service.projection import sample_of
 from redraft.service.runs import new_id
 from redraft.store import Store
 from redraft.store.batches import RowState, chunks, row_run_id
 from redraft.store.runs import NewRun
-from redraft.template import as_text
 
 PROBLEMS_SHOWN = 20
 
@@ -39,13 +39,14 @@ def parse_batch(data: object) -> BatchRequest:
 
 def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple[str, bool]:
     """The batch's id, and whether it is new. Every row is validated before any is started."""
-    resolved = resolve(request, catalog)
+    plans = RowPlans(request, catalog)
+    resolved = plans.resolved
     if request.max_cost_usd:
         permitted.check_priced(resolved.recipe, catalog)
-    _each_row(len(request.rows), lambda index: _check_row(resolved, request.rows[index]))
+    _each_row(len(request.rows), lambda index: plans.validate(request.rows[index]))
 
     batch_id = request.batch_id or new_id()
-    content_hash = identity(request, {"batch_id", "max_cost_usd", "retry_failed"})
+    content_hash = identity(request, RESUMING_OPTIONS)
     created = store.batches.open(
         batch_id,
         content_hash=content_hash,
@@ -58,13 +59,16 @@ def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple
     limit = request.max_cost_usd
     may_restart = limit is None or (store.batches.get(batch_id).cost_usd or 0) < limit
     left_stopped = False
+    sample = request.sample and set(sample_of(batch_id, len(request.rows), request.sample))
     for rows in chunks(len(request.rows)):
         new = []
         for index, state in zip(rows, store.batches.row_states(batch_id, rows), strict=True):
+            if sample and index not in sample:
+                continue
             row = Row(batch_id=batch_id, index=index)
             again = _restarts(store, row, state, request.retry_failed)
             if state.status is None or (again and may_restart):
-                new.append(_new_row(store, resolved, row, state, request, content_hash))
+                new.append(_new_row(store, plans.of(request.rows[index]), row, state, content_hash))
             left_stopped |= again and not may_restart
         for run, _ in store.runs.create(new):
             if run.request_hash != content_hash:
@@ -84,33 +88,15 @@ def _restarts(store: Store, row: Row, state: RowState, retry_failed: bool) -> bo
     return ended.run.reason != "rejected"
 
 
-def _new_row(
-    store: Store,
-    resolved: Resolved,
-    row: Row,
-    state: RowState,
-    request: BatchRequest,
-    content_hash: str,
-) -> NewRun:
-    task, inputs = _split(request.rows[row.index])
+def _new_row(store: Store, plan: RowPlan, row: Row, state: RowState, content_hash: str) -> NewRun:
+    resolved, task, inputs, draft = plan
     run_id = row_run_id(row.batch_id, row.index, state.tries + (state.status is not None))
     new = resolved.new_run(
-        run_id, content_hash, task=task, inputs=inputs, priority="batch", row=row
+        run_id, content_hash, task=task, inputs=inputs, draft=draft, priority="batch", row=row
     )
     if state.status is None:
         return new
     return new._replace(also=store.batches.replacing(row.batch_id, row.index, state))
-
-
-def _split(row: dict[str, JsonValue]) -> tuple[str | None, dict[str, JsonValue]]:
-    inputs = dict(row)
-    return as_text(inputs.pop("task", None)) or None, inputs
-
-
-def _check_row(resolved: Resolved, row: dict[str, JsonValue]) -> None:
-    if not any(as_text(value).strip() for value in row.values()):
-        raise InvalidRequest("every value is empty; give it a task or inputs, or remove it.")
-    resolved.check_inputs(*_split(row))
 
 
 def _each_row(count: int, check: Callable[[int], None]) -> None:

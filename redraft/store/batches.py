@@ -82,7 +82,7 @@ class Batches:
         stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
         return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
 
-    def run_ids(self, batch_id: str, rows: range) -> list[str]:
+    def run_ids(self, batch_id: str, rows: Sequence[int]) -> list[str]:
         tries = self._tries(batch_id, rows)
         return [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
 
@@ -157,7 +157,7 @@ class Batches:
             commands += [("ZREM", index, *some) for index in indexes]
         return commands
 
-    def _tries(self, batch_id: str, rows: range) -> list[int]:
+    def _tries(self, batch_id: str, rows: Sequence[int]) -> list[int]:
         counts = self._redis.call("HMGET", keys.batch_tries(batch_id), *rows) if rows else []
         return [int(count or 0) for count in counts]
 

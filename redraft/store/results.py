@@ -66,7 +66,7 @@ def _result_fields(run: Run, records: r.Records, brief: r.Brief) -> dict[str, An
         "status": run.status,
         "reason": run.reason,
         "output": text,
-        "data": _parsed(text),
+        "data": parsed_output(text),
         "iteration": output.iteration if output else None,
         "iterations": len(run.drafts),
         "score": min((each.score for each in reviews if each.score is not None), default=None),
@@ -98,7 +98,7 @@ def _text(records: r.Records, output: Output) -> str:
     return value if isinstance(value, str) else value.text
 
 
-def _parsed(text: str | None) -> Any:
+def parsed_output(text: str | None) -> Any:
     try:
         return from_json(text, allow_inf_nan=False) if text else None
     except ValueError:

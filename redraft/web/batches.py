@@ -9,7 +9,7 @@ from typing import BinaryIO, Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
-from redraft.schemas.batch import Batch, BatchPage, ResultPage
+from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
 from redraft.web import subprocess_jobs
 from redraft.web.api_types import Cursor, Limit, submitted
 from redraft.web.bodies import BATCH, decode, pieces
@@ -65,6 +65,12 @@ async def list_batch_results(
 ) -> ResultPage:
     """Each row's Result so far, in row order."""
     return await context.client.batch(batch_id).page(cursor, limit)
+
+
+@router.get("/v1/batches/{batch_id}/projection", responses=refusals(404, 409))
+async def project_batch(batch_id: str, context: Shared) -> Projection:
+    """The whole batch's cost, time and pass rate, going by the rows of its `sample`."""
+    return await context.client.batch(batch_id).projection()
 
 
 @router.get(

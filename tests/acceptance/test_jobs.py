@@ -53,11 +53,12 @@ def test_a_hundred_strings_keep_their_placeholders_and_limits(redraft, provider)
 
     provider.script(write)
     strings, recipe = EXAMPLES / "translation/strings.csv", EXAMPLES / "translation/translate.yaml"
-    done = redraft("batch", strings, "--recipe", recipe, "--out", "de.csv")
+    done = redraft("batch", strings, "--recipe", recipe, "--raw-cells", "--out", "de.csv")
     assert done.code == 0, done.err
     out = {row["English (US)"]: row for row in rows("de.csv")}
     assert len(out) == 100 and out["Cancel"]["iterations"] == "1"
     assert out["Step %1$d of %2$d"]["output"] == "Ja %1$d %2$d"
+    assert out["+ Add item"]["output"] == "Ja" and out["Name: "]["output"] == "Ja "
 
 
 def test_a_bad_limit_names_its_row_before_any_spend(redraft, provider):

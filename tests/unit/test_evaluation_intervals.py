@@ -1,6 +1,7 @@
 import pytest
 
-from redraft.evaluation.report import difference, wilson
+from redraft.evaluation.report import difference
+from redraft.service.projection import wilson
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ from typing import Literal
 
 from redraft.evaluation.calibration.labelled import Labelled
 from redraft.evaluation.calibration.tuning import Scored, best_cut_off, cross_validated
-from redraft.evaluation.report import added, wilson
+from redraft.evaluation.report import added
 from redraft.schemas.base import Made
 from redraft.schemas.result import Review, Usage
+from redraft.service.projection import wilson
 
 ENOUGH = 20
 """Of good texts, and of bad. With fewer, a rate near a half is unsure by over 20 points."""

@@ -1,16 +1,18 @@
 """Tables in and out: delimited text, JSON Lines and xlsx, as people save them."""
 
 from redraft.files.tables.reading import read_table
-from redraft.files.tables.results import properties_of, result_cells, result_columns
+from redraft.files.tables.results import properties_of, result_cells, result_columns, result_prefix
 from redraft.files.tables.table import Table
-from redraft.files.tables.writing import check_destination, write_table
+from redraft.files.tables.writing import as_written, check_destination, write_table
 
 __all__ = [
     "Table",
+    "as_written",
     "check_destination",
     "properties_of",
     "read_table",
     "result_cells",
     "result_columns",
+    "result_prefix",
     "write_table",
 ]

@@ -62,13 +62,13 @@ class Table:
         self.rows.append(row)
         self.numbers.append(number)
 
-    def inputs(self) -> Iterator[dict[str, Any]]:
-        """Each row under the wanted names, without outer white space and without empty cells."""
+    def inputs(self, raw: bool = False) -> Iterator[dict[str, Any]]:
+        """Each row under the wanted names, without empty cells or, unless `raw`, outer space."""
         for index, row in enumerate(self.rows):
             inputs: dict[str, Any] = {}
             for column, value in row.items():
                 if isinstance(value, str):
-                    value = nfc(value.strip())
+                    value = nfc(value if raw and value.strip() else value.strip())
                     if column in self.names and _SPREADSHEET_ERROR.fullmatch(value):
                         raise InvalidRequest(
                             f"{self.place(index)}, column {column!r}: {value} is a spreadsheet's "

@@ -39,8 +39,11 @@ def check_destination(path: Path, source: Path) -> None:
         raise InvalidRequest(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
-    """The extension picks the format. An existing file is replaced only by a complete one."""
+def write_table(path: Path, columns: Sequence[str], rows: Rows, raw: bool = False) -> None:
+    """The extension picks the format. An existing file is replaced only by a complete one.
+
+    `raw` delimited text is for a program to read: a spreadsheet might run its cells.
+    """
     suffix, target = path.suffix.lower(), Path(os.path.realpath(path))
     partial = target.with_name(f".redraft-{secrets.token_hex(6)}.part")
     try:
@@ -53,7 +56,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
             elif suffix in (".jsonl", ".ndjson"):
                 _write_json_lines(partial, columns, rows)
             else:
-                _write_delimited(partial, columns, rows, "\t" if suffix == ".tsv" else ",")
+                _write_delimited(partial, columns, rows, "\t" if suffix == ".tsv" else ",", raw)
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
             partial.replace(target)
@@ -65,11 +68,14 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
         raise InvalidRequest(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _write_delimited(path: Path, columns: Sequence[str], rows: Rows, separator: str) -> None:
+def _write_delimited(
+    path: Path, columns: Sequence[str], rows: Rows, separator: str, raw: bool
+) -> None:
+    spelt = as_text if raw else _inert
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
-        writer.writerow(map(_inert, columns))
-        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+        writer.writerow(map(spelt, columns))
+        writer.writerows([spelt(row.get(column)) for column in columns] for row in rows)
 
 
 def _inert(value: Any) -> str:
@@ -77,6 +83,11 @@ def _inert(value: Any) -> str:
     text = as_text(value)
     runs = _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text.strip(" "))
     return f"'{text}" if runs else text
+
+
+def as_written(cell: str) -> str:
+    """A cell that is read back, without the apostrophe that made it inert."""
+    return cell[1:] if cell.startswith("'") and _inert(cell[1:]) == cell else cell
 
 
 def _write_json_lines(path: Path, columns: Sequence[str], rows: Rows) -> None:

@@ -1,0 +1,81 @@
+"""From a batch's row to what its run is made of."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from redraft.checks import registry, tidy
+from redraft.checks.running import run_quick_checks
+from redraft.errors import InvalidRequest
+from redraft.files.recipes import parse_check
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.records import Brief
+from redraft.schemas.request import BatchRequest
+from redraft.service.admission.resolving import Resolved, resolve
+from redraft.template import as_text
+from redraft.writing.evidence import evidence_of
+from redraft.writing.prompts.context import Context
+
+_NEED_A_RUN = ("coverage", "citations")
+
+
+class RowPlan(NamedTuple):
+    resolved: Resolved
+    task: str | None
+    inputs: dict[str, JsonValue]
+    draft: str | None
+
+
+class RowPlans:
+    """Raises InvalidRequest if the batch's own options are not allowed."""
+
+    def __init__(self, request: BatchRequest, catalog: Catalog) -> None:
+        self._request, self._catalog = request, catalog
+        self.resolved = resolve(request, catalog)
+        self._with_checks = lru_cache(1_024)(self._resolve_with)
+
+    def of(self, row: dict[str, JsonValue]) -> RowPlan:
+        request, inputs = self._request, dict(row)
+        draft = as_text(inputs.pop(request.draft_column, None)) if request.draft_column else None
+        checks = as_text(inputs.pop(request.checks_column, None)) if request.checks_column else ""
+        resolved = self._with_checks(checks) if checks.strip() not in ("", "[]") else self.resolved
+        return RowPlan(resolved, as_text(inputs.pop("task", None)) or None, inputs, draft)
+
+    def validate(self, row: dict[str, JsonValue]) -> None:
+        if not any(as_text(value).strip() for value in row.values()):
+            raise InvalidRequest("every value is empty; give it a task or inputs, or remove it.")
+        plan = self.of(row)
+        if plan.draft is not None and not plan.draft.strip():
+            raise InvalidRequest(
+                f"the draft, {self._request.draft_column!r}, is empty; fill it in."
+            )
+        plan.resolved.check_inputs(plan.task, plan.inputs)
+
+    def still_passes(self, row: dict[str, JsonValue], text: str) -> bool:
+        """Whether a finished text passes the row's quick checks, with no run."""
+        try:
+            self.validate(row)
+        except InvalidRequest:
+            return False  # submitting it says why
+        resolved, task, inputs, _ = self.of(row)
+        context = Context(resolved.for_task(task)[0].recipe, Brief(task=task, inputs=inputs))
+        final = context.compose_checks if context.recipe.compose else context.checks
+        left_out = (*self._catalog.slow_checks, *_NEED_A_RUN)
+        checks = [check for check in final if check.type not in left_out]
+        if missing := {check.type for check in checks} - set(registry.check_types()):
+            raise InvalidRequest(
+                f"An earlier text must pass the check {missing.pop()!r}, whose plugin is not "
+                "installed here. Install it."
+            )
+        reviews, pending = run_quick_checks(checks, tidy(checks, text), evidence_of(context, list))
+        return not pending and all(review.passed for review in reviews)
+
+    def _resolve_with(self, cell: str) -> Resolved:
+        try:
+            checks = parse_check(cell)
+        except InvalidRequest as error:
+            cause = str(error).removeprefix("--check ")
+            raise InvalidRequest(f"{self._request.checks_column} {cause}") from None
+        request = self._request.model_copy(update={"checks": [*self._request.checks, *checks]})
+        return resolve(request, self._catalog)
