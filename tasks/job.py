@@ -11,7 +11,7 @@ from redraft.dispatcher.signals import Outcome
 from redraft.errors import CallFailed
 from redraft.models.names import Target
 from redraft.schemas import records as r
-from redraft.schemas.calls import Failure, ModelCall, ModelReply, ToolResult
+from redraft.schemas.calls import Failure, ModelCall, ModelReply, Params, ToolResult
 from redraft.schemas.checks import Check
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Critic, Recipe, Role
@@ -61,7 +61,7 @@ class Job:
     def ask(self, call: ModelCall, shape_by: Sequence[Check] = ()) -> ModelReply:
         """`shape_by` are the checks on a reply that will be the text itself."""
         assert self.target is not None and self.role is not None
-        changes: dict[str, Any] = {"params": self.role.params}
+        changes: dict[str, Any] = {"params": self._params(self.role, self.target)}
         if shape_by and self.target.profile.grammar and self.context.recipe.shape:
             shape = shape_of(shape_by)
             changes |= {"grammar": shape.grammar(), "response_schema": shape.json_schema}
@@ -69,6 +69,14 @@ class Job:
         elif not self.target.profile.grammar and (schema := output_schema(shape_by)):
             changes["response_schema"] = schema
         return self.runtime.models.call(self.target, call.model_copy(update=changes))
+
+    def _params(self, role: Role | Critic, target: Target) -> Params | None:
+        steady = target.profile.critic_temperature
+        # A retry is sampled, or it would fail in the same way.
+        first_verdict = isinstance(role, Critic) and self.step.problem is None
+        if steady is None or not first_verdict or target.params.temperature is not None:
+            return role.params
+        return (role.params or Params()).over(Params(temperature=steady))
 
 
 class Work(NamedTuple):

@@ -19,6 +19,8 @@ class Profile:
     """The room for tools' results in its context. None is no bound."""
     max_output_tokens: int | None = None
     """The longest reply, where neither the role nor the alias sets one."""
+    critic_temperature: float | None = None
+    """For a verdict, likewise."""
 
     def adjusted_by(self, alias: ModelConfig) -> "Profile":
         return replace(

@@ -32,6 +32,7 @@ class Local(OpenAIChat):
             json_tools=True,
             result_chars=12_000,  # About half of its context.
             max_output_tokens=768,  # An essay, yet inside the usual timeout at 10 tokens a second.
+            critic_temperature=0,  # Sampled, its scores for like texts swing from 2 to 9.
         )
 
     def __init__(self, settings: Settings, target: Target, network: "Network") -> None:
