@@ -88,7 +88,7 @@ def test_a_second_command_joins_says_what_is_lacking_and_takes_over(redraft, pro
         "uses the model": redraft.start("run", "x", REDRAFT_MODEL="openai:mine"),
     }
     for lack, command in refused.items():
-        assert command.finish().code == 2
+        assert command.finish().code == 2, command.err
         assert lack in command.err and f"process {owner.pid}" in command.err
     gates["second"].wait()
     assert len(named(redraft, "redraft.workers")) == len(named(redraft, "valkey-server")) == 1

@@ -138,11 +138,11 @@ def test_a_slow_check_sees_every_text_once_and_a_broken_one_hides_no_other(fleet
     report = calibrate(fleet.client, labelled(), Recipe(checks=checks, critics=[EDITOR]))
     assert counts(report.judges["lawyer"]) == (2, 2, 1, 3)
     assert counts(report.overall) == (1, 2, 3, 3)
+    assert sorted((worker.folder / "asked").read_text().splitlines()) == sorted(dict(ROWS))
 
     broken = Recipe(checks=[{"type": "down"}, *checks], limits={"max_attempts": 1})
     judges = calibrate(fleet.client, labelled(), broken).judges
     assert (judges["down"].no_verdict, counts(judges["contains"])) == (5, (2, 2, 1, 3))
-    assert sorted((worker.folder / "asked").read_text().splitlines()) == sorted(dict(ROWS))
 
 
 def test_implied_and_inferred_checks_are_judges_too(client, provider, tmp_path):

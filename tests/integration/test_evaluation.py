@@ -119,7 +119,7 @@ def test_a_shaped_loop_is_compared_with_plain_calls_of_their_own(fleet, tasks):
 )
 def test_samples_are_held_to_clean_and_to_inferred_checks(client, provider, tasks, tmp_path, fault):
     provider.script(writer=[fault, "A kettle", fault, "A pan"], critic=[verdict(9)])
-    path = tasks({"task": f"Sell {tmp_path.name} in under 12 words.", "checks": []})
+    path = tasks({"task": f"Describe {tmp_path.name} in under 12 words.", "checks": []})
     report = evaluate(client, path, Recipe(critics=[{}], infer_checks=True))
     assert scores(report) == [(0, 1), (1, 4), (1, 3)]
 

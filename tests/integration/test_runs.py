@@ -38,7 +38,7 @@ def test_any_text_is_stored_and_returned_whole(client, provider):
     text = 'nul\x00 "quote" \\ back\u2028line 😀 \x7f' + "é" * 100_000
     provider.script(writer=[text], critic=[verdict(9, text)])
     metadata = {text[:30]: [1.5, 2**70, None, {"a": []}, {}]}
-    run = client.submit(text, metadata=metadata)
+    run = client.submit(text, recipe={"critics": [{}], "clean": False}, metadata=metadata)
     result, full = run.result(60), run.get()
     assert (result.output, result.metadata, full.task) == (text, metadata, text)
     assert full.drafts[0].reviews[0].feedback == text
