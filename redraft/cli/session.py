@@ -145,13 +145,11 @@ class Session:
                     "until that command ends, or name a model with --model."
                 )
             notice(f"{owner}, so this uses its model, {theirs}.")
+        with_their_keys = settings.model_copy(update={"env": dict.fromkeys(owner.variables, "1")})
         for name in filter(None, models):
             if name in catalog.models and name not in settings.models:
                 continue
-            target = target_of(settings, name)
-            with_their_keys = settings.model_copy(
-                update={"env": dict.fromkeys(owner.variables, "1")}
-            )
+            target = target_of(with_their_keys, name)
             if missing_credentials(with_their_keys, target):
                 raise SettingsError(
                     f"{owner}, which has no {key_variable(settings, target)} for the model {name}. "

@@ -95,7 +95,9 @@ def test_a_table_comes_back_in_order_with_its_columns_and_a_summary(batch, provi
     done = batch("--json")
     rows = output()
     assert done.returncode == 1 and "Windows-1252" in done.stderr
-    assert ",".join(rows[0]) == "SKU,Name,output,status,reason,score,iterations,cost_usd,run_id"
+    assert ",".join(rows[0]) == (
+        "SKU,Name,output,status,reason,score,iterations,cost_usd,run_id,redraft_unmet,redraft_error"
+    )
     assert [(r["SKU"], r["Name"]) for r in rows] == [("007", name) for name in names]
     assert [(r["output"], r["status"], r["iterations"]) for r in rows] == [
         *[("About itemé", "success", "1")] * 2,
@@ -122,7 +124,7 @@ def test_a_table_comes_back_in_order_with_its_columns_and_a_summary(batch, provi
 def test_the_example_runs_into_a_workbook_under_a_progress_bar(batch, provider):
     def write(request):
         name, price = re.search(r"Name: (.*)\nPrice: (.*)", request.text).groups()
-        return says.verdict(9) if request.role == "critic" else f"The {name} costs {price}."
+        return f"The {name} costs {price}."
 
     provider.script(write)
     examples = ROOT / "examples"
@@ -139,7 +141,7 @@ def test_the_example_runs_into_a_workbook_under_a_progress_bar(batch, provider):
     assert re.search(r"━.*5/5 \| 5 success \| \$", shown.decode())
     _, first, *rest = openpyxl.load_workbook("out.xlsx").active.values
     assert first[0] == "007" and len(rest) == 4
-    assert first[4:9] == ("The Brook Kettle costs 39 EUR.", "success", "approved", 9, 1)
+    assert first[4:9] == ("The Brook Kettle costs 39 EUR.", "success", "approved", None, 1)
 
 
 def test_a_task_column_is_the_task_and_taken_names_get_a_prefix(batch, provider):
