@@ -20,5 +20,7 @@ checks:
   # `from_source` catches invented numbers. For invented words, install the `verify` extra and add:
   # - {type: grounded}
   # A capable model can do that as a critic. The local one asks for detail, and so for inventions.
+# To see each row that does not pass, and be able to send it back twice, add:
+# approval: {when: unmet, revisions: 2}
 limits:
   max_iterations: 3

@@ -59,6 +59,8 @@ class Critic(Given):
 class Approval(Given):
     when: Literal["passed", "unmet", "always"] = "passed"
     timeout_seconds: Seconds = DEFAULT_WAIT_SECONDS
+    revisions: int = added(0, ge=0, le=MAX_ITERATIONS)
+    """Drafts beyond `max_iterations` that only a send-back can spend. Each returns to a person."""
 
 
 class Limits(Given):

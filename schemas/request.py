@@ -6,7 +6,7 @@ from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 
 from redraft.schemas.base import MAX_BATCH_ROWS, MAX_SAMPLE, Given
 from redraft.schemas.checks import Check
-from redraft.schemas.recipe import Limits, Name, Recipe, Score
+from redraft.schemas.recipe import Approval, Limits, Name, Recipe, Score
 
 ID_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_.:@+=-]*$"
 RunId = Annotated[str, Field(pattern=ID_PATTERN, max_length=200)]
@@ -33,6 +33,8 @@ class Options(Given):
     """Only the fields that are given override the recipe's."""
     model: Name | None = None
     bar: Score | None = None
+    approval: Approval | None = None
+    """In place of the recipe's."""
     on_question: Literal["wait", "stop"] = "wait"
     webhook_url: str | None = Field(default=None, max_length=2000)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)

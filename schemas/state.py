@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from redraft.schemas.base import FORMAT_VERSION, Made
+from redraft.schemas.base import FORMAT_VERSION, Made, added
 from redraft.schemas.calls import FailureKind
 from redraft.schemas.request import Priority
 from redraft.schemas.result import OPEN_STATUSES, Reason, Review, Status, Usage, WaitKind
@@ -72,11 +72,18 @@ class Rules(Made):
     compose: bool = False
     compose_checked: bool = False
     approval: Literal["passed", "unmet", "always"] | None = None
+    revisions: int | None = added(None)
+    """None unless the recipe grants some. 0 if the operator's ceiling leaves room for none."""
     wait_seconds: float
     keep: Literal["best", "latest"] = "best"
     on_question: Literal["wait", "stop"] = "wait"
     given_draft: bool = False
     webhook: bool = False
+
+    @property
+    def most_drafts(self) -> int:
+        """With those that only a person's send-back can spend."""
+        return self.max_iterations + (self.revisions or 0)
 
 
 class Problem(Made):
@@ -233,6 +240,8 @@ class Run(BaseModel):
     """The replies whose words join the brief: answers, and feedback on a draft."""
     refused_texts: list[str] = Field(default_factory=list)
     """Fingerprints of what a person rejected or sent back."""
+    owed_after: int = added(0)
+    """Under `revisions`: how many drafts there were at the last send-back."""
 
     deliveries: int = 0
     callers: list[str] = Field(default_factory=list)

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 from pydantic import BaseModel
 
 from redraft.schemas.checks import Check
-from redraft.schemas.recipe import Limits, Recipe
+from redraft.schemas.recipe import Approval, Limits, Recipe
 from redraft.schemas.request import Priority
 
 
@@ -16,6 +16,7 @@ class SharedOptions(TypedDict, total=False):
     limits: Limits | Mapping[str, Any] | None
     model: str | None
     bar: int | None
+    approval: Approval | Mapping[str, Any] | None
     on_question: Literal["wait", "stop"]
     webhook_url: str | None
     metadata: Mapping[str, Any]

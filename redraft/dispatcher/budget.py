@@ -1,6 +1,6 @@
 """What a run may still spend."""
 
-from redraft.schemas.base import MAX_STEPS
+from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS
 from redraft.schemas.fleet import Ceilings
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Reason
@@ -15,9 +15,10 @@ STEPS_FOR_A_QUESTION = 2
 def default_max_steps(recipe: Recipe) -> int:
     has_tools = bool(recipe.writer.tools or recipe.rewriter.tools)
     per_draft = 1 + len(recipe.critics) + TOOL_STEPS_PER_DRAFT * has_tools
-    once = (recipe.plan is not None) + 2 * (recipe.compose is not None)
-    limits = recipe.limits
-    return min(MAX_STEPS, limits.max_attempts * (limits.max_iterations * per_draft + once))
+    revisions = recipe.approval.revisions if recipe.approval else 0
+    around = (recipe.plan is not None) + 2 * (recipe.compose is not None) * (1 + revisions)
+    drafts = recipe.limits.max_iterations + revisions
+    return min(MAX_STEPS, recipe.limits.max_attempts * (drafts * per_draft + around))
 
 
 def within(rules: Rules, ceilings: Ceilings) -> Rules:
@@ -26,6 +27,9 @@ def within(rules: Rules, ceilings: Ceilings) -> Rules:
         for name, ceiling in ceilings
         if ceiling is not None
     }
+    if rules.revisions:
+        room = (ceilings.max_iterations or MAX_ITERATIONS) - rules.max_iterations
+        lowered["revisions"] = max(0, min(rules.revisions, room))
     return rules.model_copy(update=lowered) if lowered else rules
 
 

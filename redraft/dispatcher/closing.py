@@ -109,13 +109,15 @@ def fails_checks(run: Run) -> bool:
 
 
 def may_send_back(run: Run) -> bool:
-    return 0 < len(run.drafts) < run.rules.max_iterations and budget.affords(run, "refine")
+    return 0 < len(run.drafts) < run.rules.most_drafts and budget.affords(run, "refine")
 
 
 def _offer(move: Transition, reason: Reason) -> None:
     run, when = move.run, move.run.rules.approval
-    wanted = (reason in PASSED and when in ("passed", "always")) or (
-        reason in DOUBTFUL and when in ("unmet", "always")
+    wanted = (
+        run.owed_after > 0
+        or (reason in PASSED and when in ("passed", "always"))
+        or (reason in DOUBTFUL and when in ("unmet", "always"))
     )
     # An edit of composed text cannot mend the draft beneath it, so nobody could approve it.
     hopeless = run.rules.compose and fails_checks(run) and not may_send_back(run)

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from redraft.dispatcher import actions, closing, drafting, policy, repeats
+from redraft.dispatcher import actions, budget, closing, drafting, policy, repeats
 from redraft.dispatcher.signals import Replied
 from redraft.dispatcher.transition import Transition
 from redraft.errors import Conflict, InvalidRequest
@@ -17,12 +17,14 @@ _ALLOWED: dict[WaitKind, tuple[Action, ...]] = {
     "tool": ("approve", "revise", "reject"),
     "question": ("answer", "reject"),
 }
+_BATCH_SPENT = "its batch has reached its cost limit"
 
 
 def take_reply(move: Transition, signal: Replied) -> None:
     """A reply that cannot be taken raises, and the run goes on waiting."""
     run, reply = move.run, signal.reply
     wait = current_wait(run, reply, move.now)
+    _check_affordable(run, wait, signal, move.now)
     shown = run.output.iteration if run.output and wait.kind == "approval" else None
     run.replies += 1
     record = ReplyView(
@@ -60,6 +62,31 @@ def current_wait(run: Run, reply: Reply, now: float) -> Wait:
             f"use one of {', '.join(_ALLOWED[wait.kind])}."
         )
     return wait
+
+
+def why_no_rewrite(run: Run, now: float, batch_spent: bool) -> str | None:
+    """What keeps the text that waits from being sent back, if anything."""
+    rules = run.rules
+    if not closing.may_send_back(run):
+        if len(run.drafts) >= rules.most_drafts:
+            return f"it has used {len(run.drafts)} of {rules.most_drafts} drafts"
+        return f"it has used {run.steps_used} of {rules.max_steps} steps, too many for a rewrite"
+    if limit := budget.exceeded(run, now):
+        return f"the run has reached a limit ({limit[1]})"
+    return _BATCH_SPENT if batch_spent else None
+
+
+def _check_affordable(run: Run, wait: Wait, signal: Replied, now: float) -> None:
+    """A reply whose next call cannot start would end the run, and lose what the person saw."""
+    action = signal.reply.action
+    if wait.kind == "approval":
+        if action == "revise" and (why := why_no_rewrite(run, now, signal.batch_spent)):
+            raise InvalidRequest(f"It cannot be sent back: {why}. Approve, edit or reject it.")
+    elif action != "reject" and signal.batch_spent:
+        raise InvalidRequest(
+            f"The run cannot go on: {_BATCH_SPENT}. Submit the batch again with a higher limit, "
+            "or reject this."
+        )
 
 
 def _about_call(move: Transition, number: int, reply: Reply) -> None:
@@ -111,12 +138,6 @@ def _approve(move: Transition, signal: Replied) -> None:
 def _refuse_text(move: Transition, reply: Reply) -> None:
     run = move.run
     assert run.output is not None
-    if reply.action == "revise" and not closing.may_send_back(run):
-        raise InvalidRequest(
-            f"It cannot be sent back: the run has used {len(run.drafts)} of "
-            f"{run.rules.max_iterations} drafts and {run.steps_used} of {run.rules.max_steps} "
-            "steps, which leaves no room for a rewrite. Approve it, edit it or reject it."
-        )
     base = run.output.reviewed or len(run.drafts)
     run.refused_texts.append(run.output.fingerprint)
     run.closing = run.error = None
@@ -126,4 +147,6 @@ def _refuse_text(move: Transition, reply: Reply) -> None:
         return
     run.guidance.append(run.replies)
     run.no_progress, run.reviews = 0, []
+    if run.rules.revisions is not None:
+        run.owed_after = len(run.drafts)
     drafting.rewrite(move, policy.Rewrite(base, fresh=False))

@@ -45,6 +45,7 @@ def best(run: Run, among: list[int]) -> int | None:
 
 
 def kept(run: Run) -> int | None:
-    """The draft that the run would give now."""
+    """The draft that the run would give now. A rewrite that a person is owed comes first."""
     among = eligible(run)
+    among = [number for number in among if number > run.owed_after] or among
     return max(among, default=None) if run.rules.keep == "latest" else best(run, among)

@@ -1,6 +1,7 @@
 """Submitting a run, replying to it and cancelling it."""
 
 import secrets
+from dataclasses import replace
 
 from redraft.checks import check_types, registry, run_checks, tidy
 from redraft.dispatcher import closing, people, signals
@@ -63,7 +64,13 @@ def reply(store: Store, run_id: str, body: object) -> Run:
     wait = people.current_wait(stored.run, signal.reply, store.connection.now())
     if wait.kind == "approval" and signal.reply.action == "approve" and signal.reply.text:
         signal = _with_checked_edit(store, stored.run, signal.reply)
+    signal = replace(signal, batch_spent=batch_is_spent(store, stored.run))
     return store.runs.apply(stored, signal).run
+
+
+def batch_is_spent(store: Store, run: Run) -> bool:
+    batch = store.batches.get(run.row.batch_id) if run.row else None
+    return bool(batch and batch.max_cost_usd and (batch.cost_usd or 0) >= batch.max_cost_usd)
 
 
 def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:

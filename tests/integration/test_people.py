@@ -113,3 +113,37 @@ def test_a_wait_holds_no_slot_and_outlives_its_worker_and_a_redis_restart(fleet)
     run.revise("Warmer.", wait_id=waiting.wait_id)
     fleet.worker()
     assert run.wait(60).waiting.text == "The cosy K1."
+
+
+def test_revisions_outlast_the_cap_and_each_rewrite_returns_to_a_person(client, provider):
+    provider.script(
+        writer=["Good.", "Better.", "Warm, but worse.", "Warm and best."],
+        critic=[verdict(6), verdict(7), verdict(2), verdict(9)],
+    )
+    run = client.submit(
+        "Write",
+        recipe={"critics": [{}], "limits": {"max_iterations": 2}},
+        approval={"when": "unmet", "revisions": 2},
+    )
+    seen = [run.wait(60).waiting.text]
+    for _ in range(2):
+        run.revise("Warmer.")
+        seen.append(run.wait(60).waiting.text)
+    assert seen == ["Better.", "Warm, but worse.", "Warm and best."]
+    with pytest.raises(InvalidRequest, match="4 of 4 drafts"):
+        run.revise("Again.")
+    assert run.reject().output is None
+
+
+def test_a_send_back_waits_until_its_batch_has_money_again(client, provider):
+    provider.script(writer=["The K1.", "The cosy K1."])
+    rows, options = [{"task": "Write"}], {"recipe": {"approval": {}}}
+    batch = client.submit_batch(rows, max_cost_usd=1e-9, **options)
+    batch.wait(60)
+    run = client.run(batch.page().results[0].run_id)
+    with pytest.raises(InvalidRequest, match="its batch has reached its cost limit"):
+        run.revise("Warmer.")
+    assert (run.get().waiting.text, run.get().replies) == ("The K1.", [])
+    client.submit_batch(rows, batch_id=batch.id, max_cost_usd=1, **options)
+    run.revise("Warmer.")
+    assert run.wait(60).waiting.text == "The cosy K1."

@@ -73,6 +73,8 @@ def rewrite(fleet, run_id, state):
         ({"critics": [{}], "checks": [{"type": "json"}, {"type": "rhymes"}]}, ["rhymes"], 1),
         ({"clean": True, "writer": {"params": None}}, [], 1),
         ({"clean": False}, [], 2),
+        ({"approval": {"revisions": 0}}, [], 1),
+        ({"approval": {"revisions": 1}}, [], 2),
         ({"critics": [{}, {"name": "second", "params": {"seed": 0}}]}, [], 2),
         ({"compose": {"checks": [{"type": "grounded"}]}}, [], 2),
         ({"compose": {"checks": [{"type": "grounded"}]}}, ["grounded"], 1),

@@ -4,7 +4,7 @@ import pytest
 
 from redraft import Conflict, InvalidRequest
 from redraft.dispatcher import signals
-from redraft.dispatcher.budget import default_max_steps
+from redraft.dispatcher.budget import default_max_steps, within
 from redraft.dispatcher.policy import worth_showing_a_small_model
 from redraft.schemas.calls import Verdict
 from redraft.schemas.fleet import Ceilings
@@ -280,3 +280,19 @@ def test_a_small_model_is_shown_a_failed_draft_only_if_there_is_something_to_kee
     sim = Simulation(draft="mine")
     sim.write("mine", failed=1)
     assert worth_showing_a_small_model(sim.run)
+
+
+@pytest.mark.parametrize(("ceiling", "most"), [(None, 7), (6, 6), (4, 4)])
+def test_revisions_stay_within_the_operators_ceiling(ceiling, most):
+    rules = Simulation(max_iterations=5, revisions=2).run.rules
+    lowered = within(rules, Ceilings(max_iterations=ceiling))
+    assert lowered.most_drafts == most
+    assert lowered.revisions is not None  # so a rewrite still returns to a person
+
+
+def test_a_send_back_at_the_runs_cost_limit_is_refused():
+    sim = Simulation(approval="passed", max_cost_usd=2 * SPEND.cost_usd)
+    sim.write("a", 9)
+    with pytest.raises(InvalidRequest, match="max_cost_usd"):
+        sim.reply("revise", "Warmer.")
+    assert sim.full.waiting.text == "a"

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from redraft import Conflict, InvalidRequest
 from redraft.dispatcher import signals
+from redraft.dispatcher.closing import DOUBTFUL, PASSED, fails_checks
 from redraft.schemas.calls import Failure, ModelTurn, ToolCall, ToolResult, ToolSpec, Verdict
 from redraft.schemas.records import COMPOSED, DRAFT, Caller
 from redraft.schemas.request import Reply
@@ -45,6 +46,7 @@ def some_rules(rng):
         "plan": rng.random() < 0.3,
         "compose": rng.random() < 0.3,
         "approval": rng.choice([None, None, "passed", "unmet", "always"]),
+        "revisions": rng.choice([None, None, 0, 1, 3]),
         "keep": rng.choice(["best", "latest"]),
         "on_question": rng.choice(["wait", "wait", "stop"]),
         "webhook": rng.random() < 0.2,
@@ -63,6 +65,7 @@ class World:
         self.in_flight, self.sent = [], []
         self.calls, self.billed, self.tool_runs = 0, 0, Counter()
         self.refused, self.approved, self.ending = set(), False, None
+        self.allowed_drafts, self.sent_back_at = rules["max_iterations"], 0
 
     def play(self):
         for _ in range(3_000):
@@ -179,20 +182,25 @@ class World:
         action = rng.choice(["approve", "approve", "revise", "revise", "answer", "reject"])
         edited = action != "approve" or rng.random() < 0.3
         reply = Reply(wait_id=waiting.wait_id, action=action, text="edit" if edited else None)
-        edit_fails = rng.random() < 0.3
+        edit_fails, batch_spent = rng.random() < 0.3, rng.random() < 0.1
         with suppress(Conflict, InvalidRequest):
-            self.sim.send(signals.Replied(reply, checks(edit_fails)))
+            self.sim.send(signals.Replied(reply, checks(edit_fails), batch_spent))
+            assert self.sim.run.ended or not batch_spent, "it went on with no money"
             if waiting.kind == "approval" and action == "approve":
                 assert not (edited and edit_fails)
                 self.approved = True
             elif waiting.kind == "approval":
                 self.refused.add(waiting.text)
+                if action == "revise" and self.rules["revisions"] is not None:
+                    self.sent_back_at = len(self.sim.run.drafts)
+                    self.allowed_drafts = max(self.allowed_drafts, self.sent_back_at + 1)
 
     def check(self):
         run, rules = self.sim.run, self.rules
         assert self.calls == run.steps_used <= rules["max_steps"]
         assert run.usage.model_calls + run.usage.tool_calls == run.steps_used
-        assert max(len(run.drafts), run.iteration) <= rules["max_iterations"]
+        assert max(len(run.drafts), run.iteration) <= self.allowed_drafts
+        assert self.allowed_drafts <= rules["max_iterations"] + (rules["revisions"] or 0)
         working = [step for step in run.steps if step.kind not in NOTICES]
         assert bool(working) == (run.status in ("queued", "running")), "stuck, or working unseen"
         if run.ended:
@@ -208,6 +216,10 @@ class World:
         assert ENDINGS[full.reason][0] == full.status
         assert full.usage.cost_usd == self.billed * SPEND.cost_usd, "a paid call is not in the cost"
         assert full.output not in self.refused
+        assert full.output is None or full.reason != "rejected"
+        unapprovable = self.rules["compose"] and fails_checks(sim.run)
+        if self.sent_back_at and full.output and not (self.approved or unapprovable):
+            assert full.reason not in (*PASSED, *DOUBTFUL, "steps"), "a rewrite went unseen"
         assert all(delivery.status != "pending" for delivery in full.deliveries)
         if full.status == "success":
             self.check_the_success(full)

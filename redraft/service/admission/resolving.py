@@ -164,6 +164,7 @@ def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
     changes: dict[str, Any] = {
         "critics": [critic.model_copy(update={**model, **bar}) for critic in recipe.critics],
         "limits": _limits(recipe, options, catalog),
+        "approval": options.approval or recipe.approval,
     }
     for name in ("writer", "refiner", "plan", "compose"):
         if role := getattr(recipe, name):
@@ -221,6 +222,7 @@ def _rules(recipe: Recipe, options: Options, catalog: Catalog) -> Rules:
         compose=compose is not None,
         compose_checked=bool(compose and compose.checks),
         approval=approval.when if approval else None,
+        revisions=(approval.revisions or None) if approval else None,
         wait_seconds=approval.timeout_seconds if approval else DEFAULT_WAIT_SECONDS,
         keep=recipe.keep,
         on_question=options.on_question,
