@@ -49,6 +49,8 @@ class ModelConfig(Given):
     """`json` is for servers with no native tool calls; the local model always uses it."""
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
+    fallback: list[str] = Field(default_factory=list)
+    """Aliases, tried in order during an outage or once the quota is spent."""
 
     @property
     def all_params(self) -> Params:
@@ -105,6 +107,10 @@ class Settings(Given):
     concurrency: int | None = Field(default=None, ge=1, le=2_000)
     call_timeout_seconds: Positive = 120
     lease_seconds: float = Field(default=15, ge=1)
+    outage_seconds: Positive = 3_600
+    """How long batch work waits for a model that is failing across the fleet."""
+    handover_seconds: Positive = 45
+    """How long a step waits for a worker that has what it needs, once the last such has gone."""
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
     retention_days: float = Field(default=7, gt=0, le=36_500)
@@ -145,6 +151,17 @@ class Settings(Given):
                 f"REDRAFT_WEBHOOK_HOSTS is {','.join(self.webhook_hosts)} but "
                 "REDRAFT_WEBHOOK_SECRET is not set; webhooks are always signed, so set both"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _known_fallbacks(self) -> Self:
+        for name, config in self.models.items():
+            others = [alias for alias in self.models if alias != name]
+            for wrong in (each for each in config.fallback if each not in others):
+                raise ValueError(
+                    f"models.{name}.fallback has {wrong!r}, but each entry must be another alias "
+                    f"({', '.join(others) or 'there is none'}); define it as [models.NAME]"
+                )
         return self
 
     @property

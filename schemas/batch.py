@@ -4,7 +4,18 @@ from datetime import datetime
 from typing import Literal
 
 from redraft.schemas.base import Made
-from redraft.schemas.result import Result, Status
+from redraft.schemas.result import Delayed, Reason, Result, Status
+
+Stop = Literal["cost", "quota", "credentials", "outage", "cancelled", "paused"]
+
+STOPS: dict[str, tuple[Reason, str]] = {
+    "cost": ("cost", "the batch reached its max_cost_usd"),
+    "quota": ("quota", "not started: another row of the batch ran out of quota"),
+    "credentials": ("credentials", "not started: another row of the batch had its key refused"),
+    "outage": ("retries_exhausted", "not started: another row of the batch gave up on an outage"),
+    "cancelled": ("cancelled", "not started: the batch was cancelled"),
+}
+"""How each stop but a pause ends the rows that it cuts short."""
 
 
 class Batch(Made):
@@ -15,11 +26,13 @@ class Batch(Made):
     cost_usd: float | None
     """Of every run the batch has made, retried rows included. Null if a price is unknown."""
     max_cost_usd: float | None
-    stopped: Literal["cost", "quota", "credentials", "cancelled", "paused"] | None
+    stopped: Stop | None
     """Why it starts no more rows. Submitting it again resumes it."""
     done: bool
     """Every row has ended."""
     created_at: datetime
+    delayed: Delayed | None = None
+    """The outage that its rows are waiting out, if any."""
 
 
 class Estimate(Made):

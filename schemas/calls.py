@@ -149,6 +149,8 @@ class Failure(Made):
     tool: bool = False
     """A tool failed rather than a model."""
     retry_after: float | None = None
+    declared: bool = False
+    """The server itself said that it is failing, so its address is right."""
     spend: Spend | None = None
     """Set when the provider billed the attempt."""
 

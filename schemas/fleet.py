@@ -42,6 +42,8 @@ class Catalog(Made):
     """The verifier model's name, if the workers have the `verify` extra."""
     validators: dict[str, str | None] = Field(default_factory=dict)
     """Each validator's name, with what keeps it from working, if anything."""
+    keyed: list[str] = Field(default_factory=list)
+    """The aliases, and the providers, whose key the workers have or that need none."""
 
 
 class WorkerInfo(Made):
@@ -50,6 +52,9 @@ class WorkerInfo(Made):
     busy: int
     model: str
     seen_at: datetime
+    started_at: float = 0
+    catalog: str | None = None
+    """A digest of what it offers. Workers that have the same one are interchangeable."""
 
 
 class DeadLetter(Made):
@@ -63,7 +68,8 @@ class DeadLetter(Made):
 class FleetStatus(Made):
     workers: list[WorkerInfo]
     queues: dict[str, int]
-    """Steps not yet claimed: interactive, under_way, new_batch, rate_limited, held, backing_off."""
+    """Steps not yet claimed: interactive, under_way, new_batch, rate_limited, outage, held,
+    handed_over and backing_off."""
     oldest_step_seconds: float
     runs: dict[str, int]
     """Stored runs by status."""
@@ -71,6 +77,10 @@ class FleetStatus(Made):
     dead_letters: list[DeadLetter]
     """The newest few."""
     warnings: list[str]
+    outages: list[str] = Field(default_factory=list)
+    """Each model that steps are waiting for, with the cause."""
+    differences: list[str] = Field(default_factory=list)
+    """What some of the workers have and others lack."""
 
 
 class Histogram(Made):

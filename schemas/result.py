@@ -69,6 +69,20 @@ class Waiting(Made):
     text: str
 
 
+class Delayed(Made):
+    cause: Literal["worker", "rate_limit", "outage", "batch"]
+    detail: str
+
+
+DELAYS = {
+    "worker": "Waiting for a worker",
+    "rate_limit": "Waiting for the rate limit",
+    "outage": "Waiting for the provider",
+    "batch": "Waiting for its batch",
+}
+"""Each cause of a delay, for a person who is watching."""
+
+
 class Result(Made):
     run_id: str
     status: Status
@@ -84,6 +98,8 @@ class Result(Made):
     unmet: list[str] = Field(default_factory=list)
     error: str | None = None
     waiting: Waiting | None = None
+    delayed: Delayed | None = None
+    """Why it cannot go on, while it cannot."""
     usage: Usage = Field(default_factory=Usage)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
 

@@ -114,6 +114,10 @@ class Step(BaseModel):
     problem: Problem | None = None
     """What went wrong with the last attempt."""
     throttled_since: float | None = None
+    since: float = 0
+    """When it was first enqueued."""
+    tried_at: float | None = None
+    """When it was first claimed."""
 
 
 class Standing(NamedTuple):

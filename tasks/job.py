@@ -1,6 +1,7 @@
 """One claimed step, with what it needs to make its call."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
@@ -14,8 +15,10 @@ from redraft.schemas import records as r
 from redraft.schemas.calls import Failure, ModelCall, ModelReply, Params, ToolResult
 from redraft.schemas.checks import Check
 from redraft.schemas.findings import Findings
+from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step
+from redraft.tasks.processor import LONG_TEXT_CHARS
 from redraft.tasks.runtime import Runtime, persist
 from redraft.tasks.slots import Limit
 from redraft.tools.validators import validate
@@ -36,6 +39,8 @@ class Job:
     target: Target | None
     shaped: bool = field(default=False, init=False)
     """A grammar shaped its call."""
+    cleanup: ExitStack = field(default_factory=ExitStack, init=False)
+    """What it holds until its outcome is known."""
 
     @cached_property
     def context(self) -> Context:
@@ -68,7 +73,15 @@ class Job:
             self.shaped = bool(changes["grammar"] or shape.json_schema)
         elif not self.target.profile.grammar and (schema := output_schema(shape_by)):
             changes["response_schema"] = schema
-        return self.runtime.models.call(self.target, call.model_copy(update=changes))
+        reply = self.runtime.models.call(self.target, call.model_copy(update=changes))
+        self.before_checking(reply.turn.text)
+        return reply
+
+    def before_checking(self, text: str) -> None:
+        """A long text waits here for its turn at the processor."""
+        if len(text) > LONG_TEXT_CHARS:
+            with self.runtime.leases.waiting(StepMessage.of(self.run, self.step)):
+                self.cleanup.enter_context(self.runtime.processor.turn())
 
     def _params(self, role: Role | Critic, target: Target) -> Params | None:
         steady = target.profile.critic_temperature

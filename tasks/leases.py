@@ -41,6 +41,13 @@ class Leases:
         finally:
             self._held.pop(message, None)
 
+    @contextmanager
+    def waiting(self, message: StepMessage) -> Iterator[None]:
+        """Time spent in line within this worker does not make a step hung."""
+        self._held[message] = float("inf")
+        yield
+        self._held[message] = time.monotonic() + self._longest
+
     def until_committed(self, message: StepMessage) -> None:
         """The call is over and paid for: keep the step however long Redis stays away."""
         self._held[message] = float("inf")

@@ -17,6 +17,8 @@ from redraft.service.admission.catalog import catalog_of
 from redraft.settings import Settings
 from redraft.store import Store
 from redraft.tasks.leases import Leases
+from redraft.tasks.presence import Presence
+from redraft.tasks.processor import Processor
 from redraft.tasks.slots import Slots
 from redraft.tools.toolbox import Toolbox
 from redraft.verifier import Verifier
@@ -36,11 +38,13 @@ class Runtime:
         self.settings = settings
         self.slots = slots
         self.catalog = catalog_of(settings)
-        self.store = Store(redis_url, connections=slots + 8)
+        self.store = Store(redis_url, connections=slots + 9)
         self.models = Models(settings, slots)
         self.tools = Toolbox(settings)
         self.leases = Leases(self.store, settings)
         self.limited = Slots(self.store)
+        self.presence = Presence(self.store, self.catalog, slots)
+        self.processor = Processor()
         self.verifier = Verifier(name) if (name := self.catalog.verifier) else None
         self.wake_sweeper: Callable[[], None] = lambda: None
         self.redis_is_away = False

@@ -1,11 +1,11 @@
-"""Work that a worker may do only so much of at once: the local model's calls, and slow checks.
+"""Work that a worker may do only so much of at once: local calls, slow checks and webhooks.
 
 A step that finds no room waits in Redis, where it holds no thread and another worker may take it.
 """
 
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -20,13 +20,15 @@ RETURNS_A_SECOND = 20
 class Limit(NamedTuple):
     name: str
     at_once: int
+    within: "Limit | None" = None
+    """A wider limit that it shares with others."""
 
 
 class Slots:
     def __init__(self, store: Store) -> None:
         self._due = store.due
         self._lock = threading.Lock()
-        self._holders: dict[str, str] = {}
+        self._holders: dict[str, list[str]] = {}
         self._waiting: defaultdict[str, dict[StepMessage, float]] = defaultdict(dict)
         """Each step that was turned away, oldest first, with when it is due back."""
 
@@ -34,9 +36,10 @@ class Slots:
         """If there is no room, the step is postponed."""
         with self._lock:
             waiting = self._waiting[limit.name]
-            busy = sum(name == limit.name for name in self._holders.values())
-            if owner in self._holders or busy < limit.at_once:
-                self._holders[owner] = limit.name
+            limits = [limit, limit.within] if limit.within else [limit]
+            busy = Counter(name for names in self._holders.values() for name in names)
+            if owner in self._holders or all(busy[each.name] < each.at_once for each in limits):
+                self._holders[owner] = [each.name for each in limits]
                 waiting.pop(message, None)
                 return True
             seconds = max(1.0, len(waiting) / RETURNS_A_SECOND)
@@ -47,7 +50,7 @@ class Slots:
     def release(self, owner: str) -> bool:
         """Returns whether that made the next step in line due."""
         with self._lock:
-            name = self._holders.pop(owner, None)
+            name = self._holders.pop(owner, [None])[0]
         with suppress(Unavailable):  # every step comes back by itself anyway
             while name and (message := self._next(name)):
                 if self._due.hasten(message):

@@ -6,18 +6,19 @@ The commit enqueues what follows, each message carrying its iteration.
 import random
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from redraft.dispatcher import signals
 from redraft.errors import CallFailed, InvalidRequest, NotFound, UnknownFormat
-from redraft.models.names import Target
 from redraft.schemas.base import MESSAGE_FORMAT
 from redraft.schemas.calls import Failure
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Role
+from redraft.schemas.records import DRAFT
 from redraft.schemas.state import NOTICES, Run, Step, StepKind
-from redraft.store.runs import Claimed, Gate
-from redraft.tasks import callers, roles, verifying, webhooks, writing
+from redraft.store.runs import Claimed
+from redraft.tasks import callers, handover, roles, routing, verifying, webhooks, writing
 from redraft.tasks.job import Job, Work
 from redraft.tasks.runtime import Runtime, log, persist
 from redraft.tasks.slots import Limit
@@ -45,6 +46,12 @@ class _Arguments(NamedTuple):
     format: int
     released: bool = False
     """It has had its turn at the model's gate."""
+
+
+class _Taken(NamedTuple):
+    claimed: Claimed
+    role: Role | Critic | None
+    route: routing.Route | None
 
 
 def run_step(task: Any, /, *args: object, **kwargs: Any) -> str:
@@ -100,10 +107,12 @@ def _run(app: Any, runtime: Runtime, given: _Arguments) -> str:
 
 
 def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim) -> str:
-    claimed, role, target = persist(lambda: _claim(runtime, given, claim))
-    if isinstance(claimed, str):
-        return claimed
-    run, step, taken = claimed.stored.run, claimed.step, claimed
+    taken = persist(lambda: _claim(runtime, given, claim))
+    if isinstance(taken, str):
+        return taken
+    claimed, role, route = taken
+    target, gate = route or (None, None)
+    run, step, store = claimed.stored.run, claimed.step, runtime.store
     message = StepMessage.of(run, step)
     with runtime.leases.holding(message):
         started = time.monotonic()
@@ -114,48 +123,56 @@ def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim
         )
         seconds = time.monotonic() - started
         runtime.leases.until_committed(message)
-        after = persist(lambda: runtime.store.runs.finish(taken, outcome, _gate(target), seconds))
+        # A model on this machine is no part of the fleet, so it has no outages.
+        if isinstance(outcome, signals.Failed) and route and not route.target.on_this_machine:
+            blame = partial(store.gates.excuses, route.gate, run, step, outcome.failure, claimed.at)
+            outcome = replace(outcome, excused=persist(blame))
+        after = persist(lambda: store.runs.finish(claimed, outcome, gate, seconds))
     return _summary(step, outcome, after)
 
 
-def _claim(
-    runtime: Runtime, given: _Arguments, claim: signals.Claim
-) -> tuple[Claimed | str, Role | Critic | None, Target | None]:
+def _claim(runtime: Runtime, given: _Arguments, claim: signals.Claim) -> _Taken | str:
+    """The step, or in a word or two why not."""
     stored = runtime.store.runs.load_for(given.run_id, given.step, given.ticket)
     run, step = stored.run, stored.run.step(given.step, given.ticket)
-    if step is None:
-        return "dropped: stale", None, None
+    if step is None or step.owner not in (None, claim.owner):
+        return "dropped: stale"
+    message = StepMessage.of(run, step)
     if _is_suspect(step) and not runtime.leases.isolate(claim.owner):
-        runtime.store.due.postpone(StepMessage.of(run, step), 1)
-        return "waiting its turn", None, None
-    work, role, target, limit = WORK[step.kind], None, None, None
-    if work.role or work.limit:
+        runtime.store.due.postpone(message, 1)
+        return "waiting its turn"
+    work, role, route, limit = WORK[step.kind], None, None, None
+    if step.kind == "deliver":
+        url = webhooks.url_of(runtime.store, run.id, run.created_at)
+        if handover.of_webhook(runtime, stored, step, url) == "left":
+            return "left to another worker"
+        limit = webhooks.share(runtime, url)
+    elif step.kind not in NOTICES:
         recipe, refusal = runtime.recipe(run.recipe_hash)
-        if refusal:
+        whose = handover.of_work(runtime, stored, step, recipe, refusal[1]) if refusal else "mine"
+        if whose == "left":
+            return "left to another worker"
+        if whose == "nobody's":
             claim = replace(claim, refusal=refusal)
         elif work.limit:
             limit = work.limit(runtime, recipe)
         elif work.role and (role := work.role(recipe, run, step)):
-            target = runtime.target(role.model)
-            limit = Limit(target.key, most) if (most := target.profile.calls_at_once) else None
-    unclaimed = step.owner in (None, claim.owner)
-    if (
-        limit
-        and unclaimed
-        and not runtime.limited.take(limit, claim.owner, StepMessage.of(run, step))
-    ):
-        return "waiting its turn", None, None
+            route = routing.choose(runtime, role.model, run, step)
+            most = route.target.profile.calls_at_once
+            limit = Limit(route.target.key, most) if most else None
+    if limit and not runtime.limited.take(limit, claim.owner, message):
+        return "waiting its turn"
     claimed = runtime.store.runs.claim(
         stored,
         claim,
         lease_seconds=runtime.settings.lease_seconds,
         reads=work.reads(run, step),
-        gate=_gate(target),
+        gate=route.gate if route else None,
         released=bool(given.released),
     )
-    if isinstance(claimed, str):
-        runtime.wake_sweeper()
-    return claimed, role, target
+    if isinstance(claimed, str) or (run.row and run.status == "queued"):
+        runtime.wake_sweeper()  # there may be a gate to watch, or a batch's next row to publish
+    return claimed if isinstance(claimed, str) else _Taken(claimed, role, route)
 
 
 def _is_suspect(step: Step) -> bool:
@@ -167,15 +184,12 @@ def _is_suspect(step: Step) -> bool:
     return crashed and step.attempts >= 2 and step.owner is None
 
 
-def _gate(target: Target | None) -> Gate | None:
-    if target is None:
-        return None
-    return Gate(target.key, target.requests_per_minute, target.tokens_per_minute)
-
-
 def _perform(job: Job) -> signals.Outcome:
     try:
-        return WORK[job.step.kind].perform(job)
+        with job.cleanup:
+            if job.step.kind == "draft" and job.run.rules.given_draft:
+                job.before_checking(job.records.get(DRAFT, 1))
+            return WORK[job.step.kind].perform(job)
     except CallFailed as error:
         failure = error.failure
     except InvalidRequest as error:

@@ -2,9 +2,10 @@
 
 import asyncio
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from http import HTTPStatus
 from ssl import SSLContext
+from urllib.parse import urlsplit
 
 import httpx2
 from pydantic_core import to_json
@@ -17,10 +18,26 @@ from redraft.schemas.calls import Failure
 from redraft.schemas.state import Run, Step
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.permitted import check_webhook
+from redraft.store import Store
 from redraft.tasks.job import Job, Work
-from redraft.tasks.runtime import persist
+from redraft.tasks.runtime import Runtime, persist
+from redraft.tasks.slots import Limit
 
 LONGEST_ATTEMPT_SECONDS = 15
+
+
+def share(runtime: Runtime, url: str) -> Limit:
+    """A receiver that hangs holds a slot, so it must leave room for runs and other receivers."""
+    host = urlsplit(url).netloc.lower()
+    together = Limit("webhooks", max(1, runtime.slots // 2))
+    return Limit(f"webhooks to {host}", max(1, runtime.slots // 6), within=together)
+
+
+@lru_cache(4_096)
+def url_of(store: Store, run_id: str, created_at: float) -> str:
+    """`created_at` tells apart two runs that had one id."""
+    brief = store.runs.records(run_id, [r.BRIEF()]).find(r.BRIEF)
+    return (brief and brief.webhook_url) or ""
 
 
 def _reads(run: Run, step: Step) -> list[str]:

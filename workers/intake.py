@@ -13,7 +13,7 @@ from typing import Any
 from redraft.errors import Unavailable
 from redraft.schemas.message import QUEUE
 from redraft.schemas.state import INTERACTIVE, NEW_BATCH, UNDER_WAY
-from redraft.store.inbox import PRIORITIES, Inbox, Taken
+from redraft.store.inbox import HANDED_OVER, PRIORITIES, Inbox, Taken
 
 BATCH_TURN = 10
 """Of this many messages in a row, one is batch work if there is any, so that it never starves."""
@@ -32,7 +32,7 @@ class Intake:
         self._more = True
         self._streak = 0
         """Interactive messages since batch work last had its turn."""
-        for lane in PRIORITIES:
+        for lane in (*PRIORITIES, HANDED_OVER):
             name = f"redraft-lane-{lane}"
             threading.Thread(target=self._watch, args=(lane,), name=name, daemon=True).start()
 

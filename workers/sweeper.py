@@ -40,7 +40,7 @@ class Sweeper:
         if self._thread.is_alive():
             self._thread.join(2)
         with suppress(Unavailable):
-            self._store.fleet.leave(self._name)
+            self._runtime.presence.leave(self._name)
 
     def _run(self) -> None:
         away = False
@@ -64,10 +64,8 @@ class Sweeper:
     def _round(self, away: bool) -> None:
         runtime, fleet = self._runtime, self._store.fleet
         if away or self._rounds % 10 == 0:
-            # A worker that starts replaces the catalog; later it only restores a missing one.
-            fleet.publish(runtime.catalog, replace=self._rounds == 0)
             fleet.drop_silent_workers()
-        fleet.beat(self._name, runtime.slots, len(runtime.leases), runtime.settings.model)
+        runtime.presence.beat(self._name, len(runtime.leases))
         if self._rounds == 0:
             about = {"model": runtime.settings.model, "slots": runtime.slots}
             log.info("ready", extra={"redis": self._store.connection.address.shown, **about})

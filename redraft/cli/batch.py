@@ -29,7 +29,7 @@ from redraft.client.options import BatchOptions
 from redraft.client.sync import BatchHandle
 from redraft.errors import InvalidRequest, InvalidRow, NotFound, Unavailable
 from redraft.files.tables import check_destination
-from redraft.schemas.batch import Batch, Projection
+from redraft.schemas.batch import STOPS, Batch, Projection
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import BatchRequest
 from redraft.schemas.result import ENDINGS, Result
@@ -219,6 +219,7 @@ def _results(handle: BatchHandle, status: Batch) -> Iterator[Result]:
     for result in handle.results():
         if result.status == "queued" and status.stopped and status.stopped != "paused":
             # Workers are ending these one by one, with no call; there is no need to wait for it.
-            ending = {"status": ENDINGS[status.stopped][0], "reason": status.stopped}
+            reason = STOPS[status.stopped][0]
+            ending = {"status": ENDINGS[reason][0], "reason": reason}
             result = result.model_copy(update=ending)
         yield result

@@ -70,6 +70,8 @@ def _line(status: Batch, done: int, seconds: float | None) -> str:
     parts = [f"{done:,}/{status.total:,}", by_status(status.counts), money(status.cost_usd)]
     if status.stopped:
         parts.append(f"stopping ({status.stopped})")
+    elif status.delayed:
+        parts.append(f"waiting: {status.delayed.detail}")
     elif seconds is not None:
         minutes, rest = divmod(round(seconds), 60)
         parts.append(f"{minutes // 60}:{minutes % 60:02}:{rest:02} left")

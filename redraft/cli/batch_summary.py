@@ -6,15 +6,16 @@ from typing import Any
 
 from redraft.cli.batch_progress import by_status
 from redraft.cli.terminal import Style, count, money, say
-from redraft.schemas.batch import Batch
+from redraft.schemas.batch import STOPS, Batch
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Result, Status
 
 _COMMONEST = 5
-_STOPS = {
+_ADVICE = {
     "cost": "The batch reached its cost limit. Raise --max-cost-usd and run it again to resume.",
     "quota": "The quota ran out. When it is back, run the same command to resume.",
     "credentials": "The key is missing or was refused. Mend it and run the same command to resume.",
+    "outage": "The provider kept failing. When it is back, run the same command to resume.",
     "cancelled": "The batch was cancelled elsewhere. Run the same command to resume.",
     "paused": "The batch was paused elsewhere. Run the same command to resume.",
 }
@@ -39,7 +40,8 @@ class Summary:
         self.counts[result.status] += 1
         to_sign = result.waiting and result.waiting.kind == "approval" and not result.unmet
         passed = result.status == "success" or bool(result.status == "waiting" and to_sign)
-        stopped = result.reason is not None and result.reason == self.batch.stopped
+        stop = STOPS.get(self.batch.stopped or "")
+        stopped = stop is not None and result.reason == stop[0]
         self._tried += not stopped and result.status not in ("queued", "running")
         self._passed += passed
         self._passed_first += passed and result.iterations == 1 and not result.unmet
@@ -48,7 +50,9 @@ class Summary:
         self._unmet.update(dict.fromkeys(kinds, 1))
         if result.ended and not (passed or stopped or result.reason == "rejected"):
             self._retriable += 1
-        if result.error and (stopped or result.status == "failed") and result.usage.model_calls:
+        tried = result.usage.model_calls or self.batch.stopped == "outage"
+        own_error = result.error and not result.error.startswith("not started")
+        if own_error and tried and (stopped or result.status == "failed"):
             self._cause = self._cause or f"{result.run_id}: {result.error}"
         return result
 
@@ -96,7 +100,7 @@ class Summary:
 
     def _advise(self) -> None:
         if self.batch.stopped and self.counts["success"] < self.batch.total:
-            say(_STOPS[self.batch.stopped], "warn")
+            say(_ADVICE[self.batch.stopped], "warn")
         if waiting := self.counts["waiting"]:
             say(
                 f"Waiting for a person: {count(waiting, 'row')}. Review them on the page of "

@@ -11,7 +11,7 @@ from redraft.cli.terminal import activity, emit, emit_json, say
 from redraft.client import RunHandle
 from redraft.errors import NotFound, Unavailable, WaitTimeout
 from redraft.schemas.events import Event
-from redraft.schemas.result import Result, Review
+from redraft.schemas.result import DELAYS, Result, Review
 from redraft.schemas.state import STEPS
 
 
@@ -79,8 +79,9 @@ def _hang_up_interrupts() -> Iterator[None]:
 class _Follower:
     def __init__(self, session: Session, run: RunHandle, quiet: bool, after: int) -> None:
         self._session, self._run, self._quiet, self._after = session, run, quiet, after
-        self._doing = "Waiting for a worker"
+        self._doing = "Starting"
         self._draft = ""
+        self._explained: set[str] = set()
         self.asked: str | None = None
 
     def to_rest(self) -> Result:
@@ -117,10 +118,14 @@ class _Follower:
         if self._quiet:
             return
         try:
-            self._session.store.fleet.ping()
-            activity(self._doing)
+            delayed = self._session.store.views.result(self._run.id).delayed
         except Unavailable:
             activity("Waiting for Redis to come back")
+            return
+        if delayed and delayed.cause not in self._explained:
+            self._explained.add(delayed.cause)
+            say(render.delay(delayed), "dim")
+        activity(DELAYS[delayed.cause] if delayed else self._doing)
 
     def _show(self, event: Event) -> None:
         data = event.data
@@ -147,7 +152,7 @@ class _Follower:
             case "tool.called":
                 say(f"Tool {data['name']}: {data['status']}", "dim")
             case "run.replied":
-                self._doing = "Waiting for a worker"
+                self._doing = "Going on"
         activity(self._doing)
 
 

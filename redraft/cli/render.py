@@ -9,7 +9,7 @@ from redraft.checks.measures import lines
 from redraft.checks.sentence_ends import split_sentences
 from redraft.cli.terminal import Style, count, money, shorten
 from redraft.schemas.checks import Check
-from redraft.schemas.result import ENDINGS, Result, Review, Span, Usage, Waiting
+from redraft.schemas.result import DELAYS, ENDINGS, Delayed, Result, Review, Span, Usage, Waiting
 
 QUOTED = "  │ "
 _SPANS_SHOWN = 5
@@ -88,6 +88,8 @@ def ending(out: Out, result: Result) -> None:
     """Why it stopped, which draft the output is, and what it cost."""
     meaning = ENDINGS[result.reason][1] if result.reason else _OPEN[result.status]
     out(f"{state(result)}: {meaning}", "good" if result.status == "success" else "warn", wrap=True)
+    if result.delayed:
+        out(delay(result.delayed), indent="  ", wrap=True)
     if result.error and result.reason != "input_needed":
         out(result.error, indent="  ", wrap=True)
     if result.output is not None and result.ended and result.status != "success":
@@ -98,6 +100,10 @@ def ending(out: Out, result: Result) -> None:
     for fault in result.unmet:
         out(f"- {fault}", indent="  ", wrap=True)
     out(f"{count(result.iterations, 'draft')}, {spending(result.usage)}", "dim", wrap=True)
+
+
+def delay(delayed: Delayed) -> str:
+    return f"{DELAYS[delayed.cause]}: {delayed.detail.rstrip('.')}."
 
 
 _OPEN = {

@@ -25,13 +25,16 @@ def status(as_json: JsonOption = False) -> None:
     if fleet.workers:
         rows = [(w.name, w.model, f"{w.busy} of {w.concurrency} busy") for w in fleet.workers]
         emit(table(rows), indent="  ")
+    if fleet.differences:
+        emit("They differ:")
+        emit("\n".join(fleet.differences), indent="  ")
     emit(f"Dead letters:  {fleet.dead_letter_count or 'none'}")
     for letter in fleet.dead_letters:
         task = f" ({letter.task})" if letter.task else ""
         emit(f"  {letter.at.astimezone():%Y-%m-%d %H:%M:%S}  {letter.cause}{task}")
     if fleet.runs["waiting"]:
         emit("To see the runs that need a person: redraft list --status waiting", "dim")
-    for warning in fleet.warnings:
+    for warning in (*fleet.warnings, *fleet.outages):
         notice(f"Warning: {warning}")
     if not fleet.workers and (fleet.runs["queued"] or fleet.runs["running"]):
         notice("Warning: runs are open but no worker is running. Start one with: redraft worker")

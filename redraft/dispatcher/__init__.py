@@ -55,7 +55,7 @@ def _take_outcome(move: Transition, outcome: s.Outcome) -> None:
 def _take_work(move: Transition, step: Step, outcome: s.Outcome) -> None:
     match outcome:
         case s.Failed():
-            attempts.fail(move, step, outcome.failure)
+            attempts.fail(move, step, outcome)
         case s.Planned():
             drafting.take_plan(move, outcome.plan)
         case s.Drafted():

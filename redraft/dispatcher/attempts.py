@@ -11,6 +11,7 @@ from redraft.schemas.state import NOTICES, STEPS, Problem, Run, Step
 
 THROTTLED_TOO_LONG_SECONDS = 3_600
 LONGEST_BACK_OFF_SECONDS = 60
+EXCUSED_BACK_OFF_SECONDS = 0.5
 
 _FINAL: dict[FailureKind, Reason] = {
     "policy": "policy",
@@ -36,6 +37,7 @@ def claim(move: Transition, signal: Claim) -> None:
         move.emit("step.started", attempt=step.attempts + 1, **_label(run, step))
     step.owner = signal.owner
     step.attempts += 1
+    step.tried_at = step.tried_at or move.now
     _charge(run, step, 1)
     if STEPS[step.kind].writes:
         step.left = budget.writer_room(run) + 1
@@ -66,28 +68,28 @@ def count_late(move: Transition, outcome: Outcome) -> None:
         count(move, outcome.spend)
 
 
-def fail(move: Transition, step: Step, failure: Failure) -> None:
-    run, kind = move.run, failure.kind
+def fail(move: Transition, step: Step, failed: Failed) -> None:
+    run, failure, kind = move.run, failed.failure, failed.failure.kind
     label, attempt = _label(run, step), step.attempts
     if kind == "crashed":
         move.abandon(step)
-    if kind == "throttled":
+    step.throttled_since = (step.throttled_since or move.now) if kind == "throttled" else None
+    if kind == "throttled" or failed.excused:
         step.attempts -= 1
         _charge(run, step, -1)
-        if step.throttled_since is None:
-            step.throttled_since = move.now
     else:
-        step.throttled_since = None
         step.problem = Problem(kind=kind, cause=failure.cause)
         if failure.tool and run.call_of(step) == "model":
             # Listing the tools failed, so no model was called.
             run.usage = run.usage.model_copy(update={"model_calls": run.usage.model_calls - 1})
 
-    ending = _ending(move, step, failure)
+    ending = None if failed.excused else _ending(move, step, failure)
     again = ending is None and (run.is_free(step) or budget.affords(run, step.kind))
     move.emit("step.failed", attempt=attempt, kind=kind, cause=failure.cause, retry=again, **label)
     if again:
-        move.retry(step, _back_off(run, step, failure))
+        move.retry(
+            step, EXCUSED_BACK_OFF_SECONDS if failed.excused else _back_off(run, step, failure)
+        )
     elif ending:
         if step.kind == "act":
             actions.record_failure(move, step, failure.cause)
@@ -124,7 +126,8 @@ def _back_off(run: Run, step: Step, failure: Failure) -> float:
     if failure.kind == "transient" or (failure.kind == "throttled" and failure.tool):
         # Jitter from a hash spreads runs apart and keeps this function pure.
         jitter = int(repeats.digest(run.id, str(step.id), str(step.ticket)), 16) / 2**65 + 0.5
-        growth = min(2.0 ** min(step.ticket, 10), LONGEST_BACK_OFF_SECONDS)
+        earlier = step.attempts - 1 if failure.kind == "transient" else step.ticket
+        growth = min(2.0 ** min(earlier, 10), LONGEST_BACK_OFF_SECONDS)
         return max(growth * jitter, min(failure.retry_after or 0, THROTTLED_TOO_LONG_SECONDS))
     return 0
 

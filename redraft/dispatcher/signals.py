@@ -41,6 +41,8 @@ class Outcome:
 @dataclass(frozen=True)
 class Failed(Outcome):
     failure: Failure
+    excused: bool = False
+    """The model is failing for everyone, or another can take over, so no attempt is used."""
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ class Transition:
                 lane=self._lane(),
                 parent=self._parent,
                 attempts=attempts,
+                since=self.now,
             )
         )
 

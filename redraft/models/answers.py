@@ -108,7 +108,8 @@ def _refusal(status: int, error: Any, retry_after: Any, key_variable: str | None
     if "invalid JSON schema" in message:  # Ollama says so with status 500
         return failed("fatal", f"the provider refused the request ({said})")
     if status >= 500 or status in (408, 409, 425, 499):
-        return failed("transient", f"the provider failed ({said})", _seconds(retry_after))
+        cause, wait = f"the provider failed ({said})", _seconds(retry_after)
+        return CallFailed(Failure(kind="transient", cause=cause, retry_after=wait, declared=True))
     if status == 404 or status < 400:
         return failed("fatal", f"the model was not found; check its name and base URL ({said})")
     return failed("fatal", f"the provider refused the request ({said})")

@@ -15,7 +15,7 @@ from redraft.models.names import Target
 from redraft.models.network import Network
 from redraft.models.providers import Provider
 from redraft.models.registry import load
-from redraft.schemas.calls import Failure, ModelCall, ModelReply, Spend
+from redraft.schemas.calls import Failure, ModelCall, ModelReply, ModelTurn, Spend
 from redraft.settings import Settings
 
 _BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
@@ -57,7 +57,7 @@ class Models:
         self._network.close()
 
     def _call(self, target: Target, call: ModelCall) -> ModelReply:
-        as_json = target.profile.json_tools
+        call, as_json = _for_model(call, target), target.profile.json_tools
         sent = json_tools.to_plain(call, target.profile.result_chars) if as_json else call
         answer = self._dialects.ask(self._connect(target).ask, target, sent)
         if answer.retires_at:
@@ -69,7 +69,7 @@ class Models:
             except ValueError as error:
                 answer = replace(answer, fault=("unusable", str(error)))
         if not answer.fault and (answer.turn.calls or answer.turn.text.strip()):
-            return ModelReply(turn=answer.turn, spend=spend)
+            return ModelReply(turn=_signed(answer.turn, target), spend=spend)
         kind, cause = answer.fault or ("unusable", "the reply was empty")
         raise CallFailed(Failure(kind=kind, cause=cause, spend=spend))
 
@@ -103,6 +103,22 @@ class Models:
                 provider = load(target.provider)
                 self._connected[server] = provider(self._settings, target, self._network)
             return self._connected[server]
+
+
+def _signed(turn: ModelTurn, target: Target) -> ModelTurn:
+    native = turn.native and {**turn.native, "by": target.key}
+    return turn.model_copy(update={"native": native})
+
+
+def _for_model(call: ModelCall, target: Target) -> ModelCall:
+    """A model that takes over an exchange would refuse another's thought signatures."""
+    turns = [
+        turn.model_copy(update={"native": None})
+        if isinstance(turn, ModelTurn) and (turn.native or {}).get("by", target.key) != target.key
+        else turn
+        for turn in call.turns
+    ]
+    return call.model_copy(update={"turns": turns})
 
 
 def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:

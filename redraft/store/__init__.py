@@ -1,9 +1,11 @@
 """The only code that knows Redis keys. They are all listed in keys.py."""
 
 from redraft.store.batches import Batches
+from redraft.store.catalogs import Catalogs
 from redraft.store.connection import Connection
 from redraft.store.due import Due
 from redraft.store.fleet import Fleet
+from redraft.store.gates import Gates
 from redraft.store.inbox import Inbox
 from redraft.store.requirements import Requirements
 from redraft.store.runs import Runs
@@ -22,6 +24,8 @@ class Store:
         self.runs = Runs(self.connection)
         self.views = Views(self.connection)
         self.batches = Batches(self.connection)
+        self.catalogs = Catalogs(self.connection)
+        self.gates = Gates(self.connection)
         self.due = Due(self.connection)
         self.fleet = Fleet(self.connection)
         self.inbox = Inbox(self.connection)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, get_args
 from redraft.errors import Conflict, NotFound
 from redraft.schemas.batch import Batch, BatchPage
 from redraft.schemas.result import OPEN_STATUSES, Status
-from redraft.store import keys
+from redraft.store import changes, keys
 from redraft.store.connection import Command, Connection
+from redraft.store.delays import Delays
 from redraft.store.formats import FORMATS
 from redraft.store.views import newest
 
@@ -75,12 +76,16 @@ class Batches:
         batch = _batch(batch_id, self._redis.call("HGETALL", keys.batch(batch_id)))
         if batch is None:
             raise NotFound(f"There is no batch {batch_id!r}. Check the id; batches expire too.")
-        return batch
+        delayed = None if batch.done else Delays(self._redis).of_batch(batch_id)
+        return batch.model_copy(update={"delayed": delayed})
 
     def page(self, cursor: str | None, limit: int) -> BatchPage:
         ids, cursor = newest(self._redis, [keys.BATCHES], cursor, limit)
         stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
         return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
+
+    def has_cost_limit(self, batch_id: str) -> bool:
+        return bool(self._redis.call("HGET", keys.batch(batch_id), "max_cost_usd"))
 
     def run_ids(self, batch_id: str, rows: Sequence[int]) -> list[str]:
         tries = self._tries(batch_id, rows)
@@ -138,6 +143,7 @@ class Batches:
             commands.append(("ZADD", keys.BATCH_EXPIRY, 0, batch_id))
         else:
             commands.append(("DEL", keys.batch(batch_id), keys.batch_tries(batch_id)))
+            commands.append(("SREM", keys.HOLDING, batch_id))
             commands += [("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)]
         self._redis.script("atomic", commands)
 
@@ -162,9 +168,7 @@ class Batches:
         return [int(count or 0) for count in counts]
 
     def _release(self, batch_id: str) -> None:
-        request = {"held": keys.batch_held(batch_id), "parked": keys.PARKED, "due": keys.DUE}
-        while self._redis.script("release", request):
-            pass
+        self._redis.script("release", changes.offering(batch_id))
 
 
 def _fields(flat: Sequence[bytes]) -> dict[str, Any]:
@@ -178,6 +182,9 @@ def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
     total = int(fields["total"])
     counts = {status: int(fields.get(status, 0)) for status in get_args(Status)}
     counts["queued"] += total - sum(counts.values())  # rows still being submitted
+    stopped = fields.get("stopped")
+    if stopped == "paused" and fields.get("outage", "") == fields.get("opened"):
+        stopped = "outage"
     return Batch(
         batch_id=batch_id,
         recipe=fields["recipe"],
@@ -185,7 +192,7 @@ def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
         counts={status: count for status, count in counts.items() if count},
         cost_usd=None if "unpriced" in fields else round(float(fields.get("cost", 0)), 10),
         max_cost_usd=fields.get("max_cost_usd") or None,
-        stopped=fields.get("stopped"),
+        stopped=stopped,
         done=not any(counts[status] for status in OPEN_STATUSES),
         created_at=datetime.fromtimestamp(float(fields["created_at"]), UTC),
     )

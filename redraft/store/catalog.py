@@ -46,6 +46,10 @@ def parse_catalog(body: bytes) -> Catalog:
     return Catalog.model_validate(data)
 
 
+def is_first_releases(body: bytes) -> bool:
+    return "current" not in from_json(body)
+
+
 def _for_first_release(recipe: Recipe, plugins: list[str]) -> Recipe:
     # Checks are inferred by whoever submits, so an older client just does as it always did.
     plain = recipe.model_copy(update={"infer_checks": False})

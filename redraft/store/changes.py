@@ -14,9 +14,6 @@ from redraft.store.formats import is_settled
 
 _ARGUMENTS = 1_000  # Lua cannot pass one command many more
 
-ROWS_RELEASED_PER_ENDING = 8
-"""More than one, so that a batch under a cost limit widens as its cost per row becomes known."""
-
 
 def commands_for(
     before: Run | None, move: Transition, version: int, lease_seconds: float = 0
@@ -35,7 +32,7 @@ def commands_for(
     commands += _indexes(before, run, move.now)
     commands += totals.of_transition(before, run)
     if run.row is not None:
-        commands += _batch(before, run, run.row.batch_id, move.now)
+        commands += _batch(before, move, run.row.batch_id)
     if move.events:
         commands.append(("PUBLISH", key, run.status))
     return commands
@@ -57,6 +54,10 @@ def _steps(before: Run | None, move: Transition, lease_seconds: float) -> Iterat
             message = StepMessage.of(run, step)
             if step.id in move.delays:
                 yield "ZADD", keys.DUE, now + move.delays[step.id], envelope.member_of(message)
+            elif before is None and run.row is not None:
+                held, member = keys.batch_held(run.row.batch_id), envelope.member_of(message)
+                yield "ZADD", held, run.created_at, member
+                yield "HSET", keys.PARKED, member, held
             else:
                 yield "ZADD", keys.sent(step.lane), now, envelope.member_of(message)
                 yield envelope.push(message, step.lane, now)
@@ -92,31 +93,49 @@ def _listings(run: Run) -> list[str]:
     return [keys.run_index(run.format), keys.run_index(run.format, run.status)]
 
 
-def _batch(before: Run | None, run: Run, batch_id: str, now: float) -> Iterator[Command]:
-    key = keys.batch(batch_id)
+def _batch(before: Run | None, move: Transition, batch_id: str) -> Iterator[Command]:
+    run, key = move.run, keys.batch(batch_id)
     cost, earlier = run.usage.cost_usd, (before.usage if before else Usage()).cost_usd
     if cost is None:
         yield "HSET", key, "unpriced", 1
     elif cost != earlier:
         yield "HINCRBYFLOAT", key, "cost", cost - (earlier or 0)
-    if before is not None and before.status == run.status:
+    if before is None or before.status != run.status:
+        yield "HINCRBY", key, run.status, 1
+        yield from _row_moved(before, run, batch_id, move.now) if before else ()
+    elif move.delays:
+        yield "HSET", key, "stumbled", 1
+    else:
         return
-    yield "HINCRBY", key, run.status, 1
-    if before is None:
-        return
+    yield "OFFER", *offering(batch_id)
+
+
+def _row_moved(before: Run, run: Run, batch_id: str, now: float) -> Iterator[Command]:
+    key = keys.batch(batch_id)
     yield "HINCRBY", key, before.status, -1
     if run.reason in ("quota", "credentials"):
         yield from stop_batch(run, batch_id, run.reason)
     if run.status != "running":
-        if before.status == "running":
+        # Only a row that went the whole way shows what a row costs.
+        if before.status == "running" and (run.closing or run.reason in ("tokens", "cost")):
             yield "HINCRBY", key, "rested", 1
-        yield "RELEASE", keys.batch_held(batch_id), keys.PARKED, keys.DUE, ROWS_RELEASED_PER_ENDING
         yield "ZADD", keys.BATCH_EXPIRY, now + run.retention_seconds, batch_id
 
 
-def stop_batch(run: Run, batch_id: str, reason: str) -> list[Command]:
-    """Mark the batch as stopped, and this row as one that resuming it starts again."""
+def offering(batch_id: str) -> list[str]:
+    """The arguments of Lua's offer_rows."""
+    own = [keys.batch(batch_id), keys.batch_held(batch_id)]
+    return [*own, keys.PARKED, keys.DUE, keys.HOLDING, batch_id]
+
+
+def stop_batch(run: Run, batch_id: str, reason: str, opened: str = "") -> list[Command]:
+    """Mark the batch as stopped, and this row as one that resuming it starts again.
+
+    The first release cannot read "outage". To it the batch is paused, and `outage` says that the
+    pause is one, until the batch is next `opened`.
+    """
+    fields = ("paused", "outage", opened) if reason == "outage" else (reason,)
     return [
-        ("HSET", keys.batch(batch_id), "stopped", reason),
+        ("HSET", keys.batch(batch_id), "stopped", *fields),
         ("HSET", keys.run(run.id), "resumable", 1),
     ]

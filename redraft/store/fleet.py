@@ -9,8 +9,11 @@ from redraft.schemas.result import Status
 from redraft.schemas.state import LANES
 from redraft.store import keys, totals
 from redraft.store.catalog import dump_catalog, parse_catalog
+from redraft.store.catalogs import Catalogs
 from redraft.store.connection import Connection
 from redraft.store.formats import FORMATS
+from redraft.store.gates import Gates
+from redraft.store.pooling import differences
 
 DEAD_LETTERS_KEPT = 1_000
 DEAD_LETTER_CHARS = 2_000
@@ -21,6 +24,7 @@ RETIREMENTS_KEPT_SECONDS = 7 * 86_400
 class Fleet:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
+        self._catalogs = Catalogs(connection)
         self._parsed: tuple[bytes, Catalog] | None = None
 
     def publish(self, catalog: Catalog, replace: bool) -> None:
@@ -37,11 +41,18 @@ class Fleet:
             parsed = self._parsed = (body, parse_catalog(body))
         return parsed[1]
 
-    def beat(self, name: str, concurrency: int, busy: int, model: str) -> None:
-        info = WorkerInfo(
-            name=name, concurrency=concurrency, busy=busy, model=model, seen_at=self._now()
-        )
-        self._redis.call("HSET", keys.WORKERS, name, info.model_dump_json())
+    def beat(self, info: WorkerInfo) -> list[WorkerInfo]:
+        """Returns the live workers, this one included."""
+        if not self.workers():
+            self._redis.call("HSET", keys.SWEEP, "up_since", self._redis.now())
+        self._redis.call("HSET", keys.WORKERS, info.name, info.model_dump_json())
+        return self.workers() or [info]
+
+    def up_since(self) -> float:
+        """Since when there has always been a worker."""
+        # One that is about to send its first heartbeat may be taking steps already.
+        since = self._redis.call("HGET", keys.SWEEP, "up_since") if self.workers() else None
+        return float(since) if since else self._redis.now()
 
     def leave(self, name: str) -> None:
         self._redis.call("HDEL", keys.WORKERS, name)
@@ -90,16 +101,10 @@ class Fleet:
 
     def status(self) -> FleetStatus:
         redis, statuses = self._redis, get_args(Status)
-        queues = dict(
-            zip(
-                LANES.values(), redis.call_all([("LLEN", keys.lane(n)) for n in LANES]), strict=True
-            )
-        )
         gates = [gate.decode() for gate in redis.call("SMEMBERS", keys.GATES)]
+        found = Gates(redis).outages([keys.model_of(gate) for gate in gates])
+        outages = [each for each in found if each and each.kind == "outage"]
         gate_lanes = [f"{gate}:{lane}" for gate in gates for lane in LANES]
-        queues["rate_limited"] = sum(redis.call_all([("ZCARD", name) for name in gate_lanes]))
-        queues["held"] = max(0, redis.call("HLEN", keys.PARKED) - queues["rate_limited"])
-        queues["backing_off"] = redis.call("ZCARD", keys.DUE)
         waiting_in = [*(keys.sent(lane) for lane in LANES), *gate_lanes]
         firsts = redis.call_all([("ZRANGE", name, 0, 0, "WITHSCORES") for name in waiting_in])
         now = redis.now()
@@ -108,15 +113,46 @@ class Fleet:
             for n in FORMATS
         ]
         letters = redis.call("LRANGE", keys.DEAD_LETTERS, 0, 9)
+        workers = self.workers()
+        offers = [offer for offer in self._catalogs.offers(workers) if offer.workers]
         return FleetStatus(
-            workers=self.workers(),
-            queues=queues,
+            workers=workers,
+            queues=self._queues(gates, [keys.gate(each.model) for each in outages]),
             oldest_step_seconds=now - min([now, *(float(first[1]) for first in firsts if first)]),
             runs={status: sum(each) for status, *each in zip(statuses, *counts, strict=True)},
             dead_letter_count=redis.call("LLEN", keys.DEAD_LETTERS),
             dead_letters=[DeadLetter.model_validate_json(letter) for letter in letters],
             warnings=self.warnings() + self._retirements(),
+            outages=[outage.in_words(now) for outage in outages],
+            differences=differences([(offer.catalog, offer.workers) for offer in offers]),
         )
+
+    def _queues(self, gates: list[str], down: list[str]) -> dict[str, int]:
+        redis = self._redis
+
+        def size(sets: list[str]) -> int:
+            return sum(redis.call_all([("ZCARD", name) for name in sets]))
+
+        lengths = redis.call_all([("LLEN", keys.lane(n)) for n in LANES])
+        queues = dict(zip(LANES.values(), lengths, strict=True))
+        # Rows that are only waiting for their batch's turn would start if there were slots.
+        batches = [each.decode() for each in redis.call("SMEMBERS", keys.HOLDING)]
+        bars = redis.call_all(
+            [("HMGET", keys.batch(each), "stopped", "max_cost_usd") for each in batches]
+        )
+        free = [each for each, bar in zip(batches, bars, strict=True) if not any(bar)]
+        in_turn = size([keys.batch_held(each) for each in free])
+        queues["new_batch"] += in_turn
+        at_gates = size([f"{gate}:{lane}" for gate in gates for lane in LANES])
+        waiting_out = size([f"{gate}:{lane}" for gate in down for lane in LANES])
+        handed_over = size([keys.HANDED_OVER])
+        return queues | {
+            "rate_limited": max(0, at_gates - waiting_out),
+            "outage": waiting_out,
+            "held": max(0, redis.call("HLEN", keys.PARKED) - at_gates - handed_over - in_turn),
+            "handed_over": handed_over,
+            "backing_off": max(0, size([keys.DUE]) - waiting_out - handed_over),
+        }
 
     def warnings(self) -> list[str]:
         """How this Redis could lose runs. Read from INFO: hosted services often hide CONFIG."""

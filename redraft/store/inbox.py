@@ -9,6 +9,8 @@ from redraft.store.connection import Connection
 
 PRIORITIES = (0, 3, 6, 9)
 """kombu's lanes. Steps use the first three; a Celery caller's `priority` can choose any."""
+HANDED_OVER = -1
+"""For wait(): the steps left to this worker, in any lane."""
 WAIT_SECONDS = 1
 
 _TAKE = {
@@ -29,6 +31,8 @@ class Taken(NamedTuple):
 class Inbox:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
+        self.digest = ""
+        """Of this worker's catalog. Steps that others leave to such workers come first."""
 
     def wait(self, lane: int) -> bool:
         """Whether a message came to the lane within a second. Follow it by take() or put_back().
@@ -37,16 +41,19 @@ class Inbox:
         moves the message aside within Redis, which wakes one waiting worker and not all of them.
         Any worker's next take() returns it to the head of its lane.
         """
+        if lane == HANDED_OVER:
+            return self._redis.call("BLPOP", keys.own_bell(self.digest), WAIT_SECONDS) is not None
         move = ("BLMOVE", keys.lane(lane), keys.offered(lane), "RIGHT", "LEFT", WAIT_SECONDS)
         return self._redis.call(*move) is not None
 
     def take(self, order: Sequence[int]) -> Taken | None:
         """The oldest message of the first of these lanes that has one."""
-        found = self._redis.script("take", {**_TAKE, "order": [keys.lane(n) for n in order]})
+        lists = [name for n in order for name in (keys.own_lane(self.digest, n), keys.lane(n))]
+        found = self._redis.script("take", {**_TAKE, "order": lists})
         if found is None:
             return None
         position, body, tag, more = found
-        return Taken(order[position], body, tag, bool(more))
+        return Taken(order[position // 2], body, tag, bool(more))
 
     def put_back(self) -> None:
         """Leave what wait() found to another worker."""

@@ -1,27 +1,32 @@
 """Every Redis key that Redraft uses. Celery adds `_kombu.*` and `celery-task-meta-*`.
 
 A "member" is a StepMessage as JSON. From its commit until its outcome, a step's member is in
-exactly one of: sent (its message is in a lane), DUE, LEASES, or a set named in PARKED.
+one of: sent (its message is in a lane), DUE, LEASES, or a set named in PARKED. A parked step that
+is to look again by itself is in DUE too.
 """
 
 from redraft.schemas.message import QUEUE
 
 DUE = "redraft:due"  # zset: member -> when to publish it (back-off)
 LEASES = "redraft:leases"  # zset: member -> when its claim runs out
-PARKED = "redraft:parked"  # hash: member -> the gate lane or held set that it waits in
+PARKED = "redraft:parked"  # hash: member -> the gate lane or other set that it waits in
 GATES = "redraft:gates"  # set: gates that have steps waiting
 TIMERS = "redraft:timers"  # zset: run id -> its deadline, or the end of its wait
 EXPIRY = "redraft:expiry"  # zset: "status run_id" -> when to drop its index entries
 RUNS = "redraft:runs"  # zset: run id -> created, for runs in format 1; see run_index
 BATCHES = "redraft:batches"  # zset: batch id -> created
 BATCH_EXPIRY = "redraft:batch-expiry"  # zset: batch id -> last activity plus the retention
-CATALOG = "redraft:catalog"  # string: the Catalog of the worker that published last
+HOLDING = "redraft:holding"  # set: batches whose rows wait for their turn
+CATALOG = "redraft:catalog"  # string: the Catalog of the live workers together
+CATALOGS = "redraft:catalogs"  # hash: digest -> the Catalog of the workers that name it
+CATALOGS_SEEN = "redraft:catalogs-seen"  # zset: digest -> the last heartbeat that named it
+HANDED_OVER = "redraft:handed-over"  # zset: members that a worker has left to others
 WORKERS = "redraft:workers"  # hash: name -> WorkerInfo
 DEAD_LETTERS = "redraft:dead-letters"  # list of DeadLetter, newest first
 UNACKED = "redraft:unacked"  # with :index and :mutex, kombu's record of entry tasks in progress
 RETIREMENTS = "redraft:retirements"  # hash: model -> the day that its provider will withdraw it
 TOTALS = "redraft:totals"  # hash of counters
-SWEEP = "redraft:sweep"  # hash: when the last sweep ran, and until when leases are spared
+SWEEP = "redraft:sweep"  # hash: the last sweep, until when leases are spared, and `up_since`
 
 
 def run(run_id: str) -> str:
@@ -56,8 +61,22 @@ def sent(number: int) -> str:
 
 
 def gate(model: str) -> str:
-    """Hash: one model's pacing. `<gate>:<lane>` is a zset of the members that wait for it."""
+    """Hash: one model's pacing and health. `<gate>:<lane>` is a zset of the members that wait."""
     return f"redraft:gate:{model}"
+
+
+def model_of(gate_key: str) -> str:
+    return gate_key.removeprefix(gate(""))
+
+
+def own_lane(digest: str, number: int) -> str:
+    """List: messages of that lane which are left to the workers with this catalog."""
+    return f"redraft:for:{digest}:{number}"
+
+
+def own_bell(digest: str) -> str:
+    """List: a token that wakes one of those workers."""
+    return f"redraft:for:{digest}:bell"
 
 
 def batch(batch_id: str) -> str:

@@ -2,27 +2,22 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from redraft.dispatcher import Transition, advance, signals
 from redraft.errors import NotFound
+from redraft.schemas.batch import STOPS
+from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, Brief, Records
-from redraft.schemas.result import Reason
 from redraft.schemas.state import NOTICES, Run, Step
-from redraft.store import changes, formats, keys, totals
+from redraft.store import changes, envelope, formats, keys, totals
 from redraft.store.connection import Command, Connection
 from redraft.store.fleet import Fleet
 from redraft.store.formats import StoredRun, parse_recipe, parse_run
-
-_BATCH_STOPS: dict[str, tuple[Reason, str]] = {
-    "cost": ("cost", "the batch reached its max_cost_usd"),
-    "quota": ("quota", "not started: another row of the batch ran out of quota"),
-    "credentials": ("credentials", "not started: another row of the batch had its key refused"),
-    "cancelled": ("cancelled", "not started: the batch was cancelled"),
-}
+from redraft.store.gates import Gate, outage_from
 
 RECENT_RUNS = 500
 
@@ -44,23 +39,11 @@ class NewRun(NamedTuple):
     """The oldest that its request allows. Its recipe may need a newer one."""
 
 
-@dataclass(frozen=True)
-class Gate:
-    """A model's fleet-wide limits. Every model has one, since a 429 can pause any."""
-
-    model: str
-    requests_per_minute: float | None = None
-    tokens_per_minute: float | None = None
-
-    @property
-    def per_token(self) -> float:
-        return 60 / self.tokens_per_minute if self.tokens_per_minute else 0
-
-
 class Claimed(NamedTuple):
     stored: Stored
     step: Step
     records: Records
+    at: float
     reserved_tokens: int = 0
 
 
@@ -136,7 +119,7 @@ class Runs:
             mine = run.step(claim.step, claim.ticket)
             if mine is not None and mine.owner == claim.owner:
                 # An earlier try was committed, but Redis went away before it could say so.
-                return Claimed(stored, mine, self.records(run.id, reads))
+                return Claimed(stored, mine, self.records(run.id, reads), self._redis.now())
             move = advance(run, claim, self._redis.now())
             if move is None:
                 return "dropped: stale"
@@ -151,33 +134,52 @@ class Runs:
                 return "waiting its turn"
             if outcome == b"conflict":
                 stored = _stored(*reply) or no_such_run(run.id)
-            elif outcome == b"stopped":
-                assert run.row is not None
-                why = reply[0].decode()
-                claim = replace(claim, refusal=_BATCH_STOPS[why])
-                also = changes.stop_batch(run, run.row.batch_id, why)
-                opened = reply[1].decode() if reply[1] else False
-                guard = {"refusal": {"batch": keys.batch(run.row.batch_id), "opened": opened}}
+            elif outcome in (b"stopped", b"outage"):
+                if outcome == b"stopped":
+                    why = reply[0].decode()
+                    claim = replace(claim, refusal=STOPS[why])
+                else:
+                    assert gate is not None
+                    why, said = "outage", outage_from(gate.model, reply[0]).in_words(move.now)
+                    claim = replace(claim, refusal=("retries_exhausted", said))
+                if run.row is not None:
+                    batch_id, opened = run.row.batch_id, reply[1] and reply[1].decode()
+                    also = changes.stop_batch(run, batch_id, why, opened or "")
+                    guard = {"refusal": {"batch": keys.batch(batch_id), "opened": opened or False}}
             elif outcome == b"resumed":
                 claim, also, guard = asked, [], {}
             elif step is None:
                 return f"{move.run.status}: {move.run.reason}"
             else:
                 now_stored = Stored(move.run, request["next"])
-                return Claimed(now_stored, step, records_of(reads, reply[1]), reply[0])
+                return Claimed(now_stored, step, records_of(reads, reply[1]), move.now, reply[0])
+
+    def hand_over(self, stored: Stored, step: Step, digest: str | None, lacks: str) -> None:
+        """Leave an unclaimed step to the workers with that catalog or, with None, for later."""
+        run = stored.run
+        terms: dict[str, Any] = {
+            "place": changes.place_of(run, step),
+            "set": keys.HANDED_OVER,
+            "lacks": lacks,
+        }
+        if digest is not None:
+            # The same bytes each time, so that it is never in the list twice.
+            terms["message"] = envelope.push(StepMessage.of(run, step), step.lane, step.since)[2]
+            terms |= {"list": keys.own_lane(digest, step.lane), "bell": keys.own_bell(digest)}
+        while (now := stored.run.step(step.id, step.ticket)) and now.owner is None:
+            request = {"key": keys.run(run.id), "version": stored.version, "hand_over": terms}
+            outcome, *reply = self._redis.script("commit", request)
+            if outcome == b"parked":
+                return
+            stored = _stored(*reply) or no_such_run(run.id)
 
     def finish(
         self, claimed: Claimed, outcome: signals.Outcome, gate: Gate | None, seconds: float
     ) -> Run:
         """Commit a claimed step's outcome, with what it tells the model's gate."""
         also = totals.of_step(claimed.step.kind, seconds)
-        if gate and gate.per_token:
-            used = outcome.spend.input_tokens + outcome.spend.output_tokens if outcome.spend else 0
-            also.append(
-                ("SETTLE", keys.gate(gate.model), gate.per_token, claimed.reserved_tokens, used)
-            )
-        if gate and isinstance(outcome, signals.Failed) and (pause := _pause(outcome)):
-            also.append(("PAUSE", keys.gate(gate.model), self._redis.now() + pause))
+        if gate is not None:
+            also += gate.lessons(outcome, claimed.reserved_tokens, claimed.at, self._redis.now())
         stored = self.apply(claimed.stored, outcome, also)
         if len(self._recent) >= RECENT_RUNS:  # other workers took their next steps
             self._recent.clear()
@@ -202,13 +204,6 @@ class Runs:
 @lru_cache(64)
 def _recipe_format(recipe_json: str, plugins: tuple[str, ...]) -> int:
     return formats.recipe_format(parse_recipe(recipe_json), plugins)
-
-
-def _pause(outcome: signals.Failed) -> float:
-    failure = outcome.failure
-    if failure.kind != "throttled" or failure.tool:
-        return 0
-    return 10 if failure.retry_after is None else min(max(failure.retry_after, 1), 3_600)
 
 
 def _request(
@@ -236,12 +231,7 @@ def _admission(run: Run, step: Step, gate: Gate | None, released: bool) -> dict[
         terms["created_at"] = run.created_at
         terms["starts_row"] = run.status == "queued"
     if gate is not None:
-        terms["gate"] = keys.gate(gate.model)
-        terms["gates"] = keys.GATES
-        terms["lane"] = step.lane
-        terms["released"] = released
-        terms["per_request"] = 60 / gate.requests_per_minute if gate.requests_per_minute else 0
-        terms["per_token"] = gate.per_token
+        terms |= gate.terms(step, released)
     return terms
 
 

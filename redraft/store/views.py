@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic_core import from_json
 
@@ -14,8 +14,11 @@ from redraft.schemas.result import FullRun, Result, RunPage, RunSummary, Status
 from redraft.schemas.state import Run
 from redraft.store import keys, results
 from redraft.store.connection import Connection
+from redraft.store.delays import Delays
 from redraft.store.formats import FORMATS, parse_run
 from redraft.store.runs import no_such_run, records_of
+
+R = TypeVar("R", bound=Result)
 
 
 class Views:
@@ -28,14 +31,14 @@ class Views:
     def result_of(self, run: Run) -> Result:
         """For a run already in hand, or a snapshot of one."""
         (records,) = self._records([run])
-        return results.result(run, records) if records else no_such_run(run.id)
+        return self._shown(results.result, [(run, records or no_such_run(run.id))])[run.id]
 
     def results(self, run_ids: Sequence[str]) -> list[Result | None]:
-        found = {run.id: results.result(run, records) for run, records in self._read(run_ids)}
+        found = self._shown(results.result, self._read(run_ids))
         return [found.get(run_id) for run_id in run_ids]
 
     def summaries(self, run_ids: Sequence[str]) -> list[RunSummary | None]:
-        found = {run.id: results.summary(run, records) for run, records in self._read(run_ids)}
+        found = self._shown(results.summary, self._read(run_ids))
         return [found.get(run_id) for run_id in run_ids]
 
     def result_if(self, run_id: str, wanted: Callable[[str], bool]) -> Result | None:
@@ -46,7 +49,8 @@ class Views:
     def full(self, run_id: str) -> FullRun:
         flat = self._redis.call("HGETALL", keys.run(run_id)) or no_such_run(run_id)
         fields = {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
-        return results.full_run(parse_run(fields["state"]), r.Records(fields))
+        read = [(parse_run(fields["state"]), r.Records(fields))]
+        return self._shown(results.full_run, read)[run_id]
 
     def events(self, run_id: str, after: int) -> tuple[list[Event], bool]:
         """The events after that id, and whether the run has ended and they are its last."""
@@ -71,12 +75,19 @@ class Views:
         """Newest first. A run of a later release's format is left out."""
         indexes = [keys.run_index(n, status) for n in FORMATS]
         ids, cursor = newest(self._redis, indexes, cursor, limit)
-        runs: list[RunSummary] = [
-            results.summary(run, records)
-            for run, records in self._read(ids, _parse_if_known)
-            if status in (None, run.status)
+        read = [
+            each for each in self._read(ids, _parse_if_known) if status in (None, each[0].status)
         ]
-        return RunPage(runs=runs, cursor=cursor)
+        return RunPage(runs=list(self._shown(results.summary, read).values()), cursor=cursor)
+
+    def _shown(
+        self, shape: Callable[[Run, r.Records], R], read: Sequence[tuple[Run, r.Records]]
+    ) -> dict[str, R]:
+        """Each run in that shape, by its id, with why it is delayed."""
+        shown = {run.id: shape(run, records) for run, records in read}
+        for run_id, delayed in Delays(self._redis).of([run for run, _ in read]).items():
+            shown[run_id] = shown[run_id].model_copy(update={"delayed": delayed})
+        return shown
 
     def _run(self, run_id: str) -> Run:
         return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))

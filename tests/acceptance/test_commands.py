@@ -10,7 +10,7 @@ import yaml
 
 from redraft.files.recipes import available_recipes, load_recipe
 from tests.support.command import Commands
-from tests.support.provider import Gate, call, http_error, text, verdict
+from tests.support.provider import Gate, call, http_error, text, throttled, verdict
 from tests.support.stack import free_port
 
 APPROVED = {"approval": {"when": "passed"}, "checks": [{"type": "excludes", "terms": ["cheap"]}]}
@@ -211,3 +211,10 @@ def test_a_printed_recipe_loads_as_the_same_recipe(redraft):
     )
     (redraft.folder / "copy.yaml").write_text(redraft("recipes", "research").out)
     assert load_recipe(redraft.folder / "copy.yaml") == available_recipes(None)["research"]
+
+
+def test_run_says_why_it_is_waiting(redraft, provider):
+    provider.script(writer=[throttled(600)])
+    running = redraft.start("run", "Describe tea", "--model", "gemini-limited-in-a-terminal")
+    running.expect("Waiting for the rate limit").signal(signal.SIGINT).finish()
+    assert "Waiting for a worker" not in running.err

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from redraft.schemas.result import ENDINGS
-from tests.support.provider import Gate, call, text, verdict
+from tests.support.provider import Gate, call, text, throttled, verdict
 from tests.support.web import Server
 
 TOKEN = "s3cret-tökén"
@@ -362,3 +362,10 @@ def test_words_at_fault_are_marked_and_an_estimate_can_be_overruled(page, visit,
     expect(page.get_by_text('It must have exactly 1 line (from "one line")')).to_be_visible()
     press(page, "a", "Approve")
     assert run.result(60).status == "success"
+
+
+def test_a_run_that_cannot_go_on_says_why(page, visit, client, provider):
+    provider.script(writer=[throttled(600)])
+    run = client.submit("Announce our kettle", model="gemini-limited-on-the-page")
+    visit(f"runs/{run.id}")
+    expect(page.get_by_label("Outcome")).to_contain_text("Waiting for the rate limit.")

@@ -99,7 +99,10 @@ def test_errors_resets_and_timeouts_back_off_with_jitter_and_hold_no_slot(fleet)
 
     names = [*faults, *map(str, range(8))]
     provider.script(reply)
-    runs = [fleet.client.submit(f"Case {name}.", recipe=ONE_CALL, run_id=name) for name in names]
+    runs = [  # each on a model of its own, or so many failures would be an outage
+        fleet.client.submit(f"Case {name}.", recipe=ONE_CALL, run_id=name, model=f"gemini-{name}")
+        for name in names
+    ]
     due = {}
 
     def more_wait_than_there_are_slots():
@@ -137,7 +140,7 @@ def test_ceilings_and_allowed_models_hold_at_submit_and_again_on_the_worker(flee
     forbidden = client.submit("Write", model="gemini-2.5-pro")
     unpriced = client.submit("Write", model="openai:homemade")
     greedy = client.submit("Write", limits={"max_iterations": 50})
-    fleet.worker(config=CEILINGS)
+    fleet.worker(config=CEILINGS, REDRAFT_HANDOVER_SECONDS=0.1)
     for run, said in ((forbidden, "not allowed here"), (unpriced, "is not known")):
         result = run.result(60)
         assert (result.status, result.reason) == ("failed", "invalid_request")

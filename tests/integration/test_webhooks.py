@@ -185,7 +185,7 @@ def test_retries_outlast_restarts_and_a_worker_checks_the_host_again(fleet, rece
     first.kill()
     sent_to_other = len(other.posts)
     fleet.redis.restart()
-    fleet.worker(**receiver.env)
+    fleet.worker(REDRAFT_HANDOVER_SECONDS=0.1, **receiver.env)
 
     for run, path in (backing_off, "/again"), (cut_short, "/cut"):
         assert delivery(run, 2).status == "delivered"

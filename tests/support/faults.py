@@ -18,6 +18,7 @@ ONE_CALL = {"name": "plain", "writer": {"instructions": "Write."}}
 """A recipe whose run is one step."""
 
 LASTING = {keys.CATALOG, keys.WORKERS, keys.TOTALS, keys.SWEEP, keys.DEAD_LETTERS}
+LASTING |= {keys.CATALOGS, keys.CATALOGS_SEEN}
 """The keys that belong to no run, and are bounded."""
 
 

@@ -6,7 +6,7 @@ from redraft import Conflict, InvalidRequest
 from redraft.dispatcher import signals
 from redraft.dispatcher.budget import default_max_steps, within
 from redraft.dispatcher.policy import worth_showing_a_small_model
-from redraft.schemas.calls import Verdict
+from redraft.schemas.calls import Failure, Verdict
 from redraft.schemas.fleet import Ceilings
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Plan
@@ -151,6 +151,15 @@ def test_a_per_minute_429_is_free_until_it_has_lasted_an_hour():
     assert (sim.run.ended, sim.run.steps_used, sim.run.usage.model_calls) == (False, 0, 0)
     sim.fail("throttled")
     assert sim.ending == ("blocked", "quota")
+
+
+@pytest.mark.parametrize("kind", ["transient", "quota"])
+def test_a_failure_that_is_the_models_fault_uses_no_attempt_and_no_step(kind):
+    sim = Simulation(max_attempts=2, max_steps=3)
+    for _ in range(10):
+        sim.do(signals.Failed, Failure(kind=kind, cause=""), True, spend=None)
+    assert (sim.run.ended, sim.run.steps_used, sim.run.usage.model_calls) == (False, 0, 0)
+    assert sim.fail("transient").delays[1] <= 1  # and the back-off has not grown
 
 
 def test_a_reply_that_comes_after_a_cancel_adds_its_cost_and_nothing_else():

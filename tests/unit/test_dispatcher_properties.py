@@ -124,7 +124,7 @@ class World:
     def finish(self, step):
         run = self.sim.run
         make, *args = self.outcome(step)
-        throttled = make is signals.Failed and args[0].kind == "throttled"
+        throttled = make is signals.Failed and (args[0].kind == "throttled" or args[-1] is True)
         billed = not throttled and not run.is_free(step) and step.kind != "act"
         self.billed += billed
         self.calls -= throttled and run.step(step.id, step.ticket) is not None
@@ -145,6 +145,8 @@ class World:
         if roll < 0.2:
             kinds = FINAL if roll < 0.01 else RETRIED[:3] + RETRIED[4:]
             return signals.Failed, Failure(kind=rng.choice(kinds), cause="")
+        if roll < 0.22 and step.kind != "act":  # an outage, which is as free as a 429
+            return signals.Failed, Failure(kind="transient", cause=""), True
         if step.kind == "plan":
             return signals.Planned, Plan(max_iterations=rng.choice([None, -1, 1, 2, 500]))
         if step.kind == "critique":

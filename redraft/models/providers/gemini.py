@@ -155,6 +155,8 @@ def _content(turn: Turn) -> dict[str, Any]:
             for call in turn.calls:
                 args = call.arguments if isinstance(call.arguments, dict) else {}
                 parts.append({"functionCall": {"id": call.id, "name": call.name, "args": args}})
+            if turn.calls:  # Google's stand-in, for calls that another model made.
+                parts[-len(turn.calls)]["thoughtSignature"] = "skip_thought_signature_validator"
         return {"role": "model", "parts": parts}
     answers: list[dict[str, Any]] = [
         {"id": c.id, "name": c.name, "response": {"error" if r.is_error else "output": r.text}}

@@ -3,13 +3,23 @@
 from redraft.checks import check_types, registry, validate_checks
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.files.recipes import available_recipes
-from redraft.models.names import resolve
+from redraft.models.names import missing_credentials, resolve
 from redraft.models.prices import has_price
+from redraft.models.registry import parse
 from redraft.schemas.fleet import Catalog
 from redraft.settings import Settings
 from redraft.tools import validators
 from redraft.tools.toolbox import problems
 from redraft.verifier import is_installed
+
+_A_MODEL_OF = {"gemini": "gemini-any", "openai": "openai:any", "local": "local"}
+
+
+def has_key(catalog: Catalog, model: str | None) -> bool:
+    """The first release's catalog does not say, and is taken to have every key."""
+    name = model or catalog.default_model
+    provider = None if name in catalog.models else parse(name)
+    return not catalog.keyed or (provider[0] if provider else name) in catalog.keyed
 
 
 def verifier_of(settings: Settings) -> str | None:
@@ -32,6 +42,8 @@ def catalog_of(settings: Settings) -> Catalog:
             f"REDRAFT_MODEL is {settings.model} but REDRAFT_ALLOWED_MODELS is {','.join(allowed)}; "
             "the default model must be one of those allowed."
         )
+    unaliased = settings.model_copy(update={"models": {}})
+    named = {provider: resolve(unaliased, name) for provider, name in _A_MODEL_OF.items()} | targets
     return Catalog(
         recipes=recipes,
         default_model=settings.model,
@@ -44,6 +56,7 @@ def catalog_of(settings: Settings) -> Catalog:
         slow_checks=list(filter(registry.is_slow, check_types())),
         verifier=verifier_of(settings),
         validators=validators.problems(settings),
+        keyed=[name for name, t in named.items() if not missing_credentials(settings, t)],
         ceilings=settings.ceilings,
         webhook_hosts=settings.webhook_hosts,
         retention_seconds=settings.retention_seconds,

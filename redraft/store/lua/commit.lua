@@ -18,13 +18,42 @@ local function forget(member, parked, ...)
   end
 end
 
-local function park(set, order)
+-- The one way for a step to wait: in a set, from which whatever it waits for releases it. With
+-- `look_again_at` it also comes back by itself at that time.
+local function park(place, set, order, look_again_at)
   -- First a write that a full Redis refuses, so that the script fails whole or not at all.
   call('HSET', request.key, 'version', stored[1])
-  forget(unpack(claim.place))
-  call('ZADD', set, order, claim.place[1])
-  call('HSET', claim.place[2], claim.place[1], set)
+  forget(unpack(place))
+  local member, parked, due = unpack(place)
+  call('ZADD', set, order, member)
+  call('HSET', parked, member, set)
+  if look_again_at then
+    call('ZADD', due, look_again_at, member)
+  end
   return {'parked'}
+end
+
+-- However many steps wait in a set, about twenty a second look again.
+local function soon(set, now)
+  return now + math.max(1, call('ZCARD', set) / 20)
+end
+
+local left = request.hand_over
+if left then
+  local now = clock()
+  -- Looking again is what notices that the workers it was left to have gone, or others have come.
+  local parked = park(left.place, left.set, now, soon(left.set, now) + (left.list and 4 or 0))
+  call('HSET', request.key, 'lacks', left.lacks)
+  if left.list then
+    if not call('LPOS', left.list, left.message) then
+      call('LPUSH', left.list, left.message)
+    end
+    call('LPUSH', left.bell, 1)
+    call('LTRIM', left.bell, 0, 9)
+    call('EXPIRE', left.list, 3600)
+    call('EXPIRE', left.bell, 3600)
+  end
+  return parked
 end
 
 -- A row told that its batch had stopped must not end, and stop it again, once it is resumed.
@@ -35,21 +64,28 @@ end
 
 if claim and claim.batch then
   local batch = call('HMGET', claim.batch,
-    'cost', 'max_cost_usd', 'stopped', 'running', 'rested', 'opened')
+    'cost', 'max_cost_usd', 'stopped', 'running', 'rested', 'opened', 'outage', 'stumbled')
   local cost, limit, stopped = tonumber(batch[1]) or 0, tonumber(batch[2]), batch[3]
   if limit and cost >= limit then
     return {'stopped', 'cost', batch[6]}
   end
   if claim.starts_row then
+    if stopped == 'paused' and batch[7] and batch[7] == batch[6] then
+      stopped = 'outage'
+    end
     if stopped and stopped ~= 'paused' then
       return {'stopped', stopped, batch[6]}
     end
     -- Start only as many rows at once as the money left is likely to see through.
     local running, rested = tonumber(batch[4]) or 0, tonumber(batch[5]) or 0
-    local tight = limit and running > 0
-      and (rested == 0 or cost + (running + 1) * cost / rested > limit)
+    local tight = limit and running > 0 and cost + (running + 1) * cost / rested > limit
+    if limit and rested == 0 then
+      -- Until a row's cost is known, one at a time. If calls fail, a second row shows whether the
+      -- first is at fault or the model is.
+      tight = running >= (batch[8] and 2 or 1)
+    end
     if stopped or tight then
-      return park(claim.held, claim.created_at)
+      return park(claim.place, claim.held, claim.created_at)
     end
   end
 end
@@ -57,26 +93,52 @@ end
 local tokens = 0
 if claim and claim.gate then
   local gate, now = claim.gate, clock()
+  local lanes, lane = gate_lanes(gate), gate .. ':' .. claim.lane
+  local outage = outage_at(gate, claim.leases, now)
+  if outage and outage.untested then  -- for all that is known, it ended long ago
+    outage.since = now
+    call('HSET', gate, 'down_since', now, 'probe_at', now)
+  end
+  -- A spent quota holds up only the steps that have somewhere else to go.
+  if outage and (outage.kind == 'outage' or claim.has_spare) then
+    local gives_up_at = math.max(outage.since, claim.waits_from) + claim.wait_seconds
+    if outage.kind == 'outage' and now >= gives_up_at then
+      return {'outage', outage_reply(outage), claim.batch and call('HGET', claim.batch, 'opened')}
+    end
+    local its_turn = claim.released or claim.has_fallback or call('EXISTS', unpack(lanes)) == 0
+    if not (outage.probe_due and its_turn) then
+      call('SADD', claim.gates, gate)
+      if claim.batch then
+        call('HSET', claim.batch, 'gate', gate)
+      end
+      return park(claim.place, lane, now, claim.has_fallback and soon(lane, now) or gives_up_at)
+    end
+  end
+
+  local recovering = now - (tonumber(call('HGET', gate, 'recovered_at')) or 0)
+  if recovering < RAMP_SECONDS then
+    claim.per_request = math.max(claim.per_request, RAMP_INTERVAL / 2 ^ recovering)
+  end
   local opens_at, requests_at, tokens_at = gate_opens_at(gate)
   local paced = claim.per_request > 0 or claim.per_token > 0
   -- A newcomer waits behind the steps of its own priority or a higher one, and passes the rest.
-  local ahead = {gate .. ':0', gate .. ':3', gate .. ':6'}
-  local queue = paced and not claim.released
-    and call('EXISTS', unpack(ahead, 1, claim.lane / 3 + 1)) > 0
+  local queue = paced and not claim.released and not outage
+    and call('EXISTS', unpack(lanes, 1, claim.lane / 3 + 1)) > 0
   if paced then
     tokens = tonumber(call('HGET', gate, 'mean_tokens')) or 1000
     call('HSET', gate, 'interval', math.max(claim.per_request, claim.per_token * tokens))
     keep_gate(gate)
+  elseif claim.released or now < opens_at then
+    call('HDEL', gate, 'interval')
   end
   if now < opens_at or queue then
     call('SADD', claim.gates, gate)
-    if not paced then
-      call('HDEL', gate, 'interval')
-    end
-    local lane = gate .. ':' .. claim.lane
     -- A step that was let through too early goes back to the front.
     local front = claim.released and tonumber(call('ZRANGE', lane, 0, 0, 'WITHSCORES')[2])
-    return park(lane, front and front - 0.001 or now)
+    return park(claim.place, lane, front and front - 0.001 or now, outage and soon(lane, now))
+  end
+  if outage then
+    call('HSET', gate, 'probe', claim.place[1])
   end
   if paced then
     local from = claim.released and now - GATE_SLACK or now
@@ -86,7 +148,7 @@ if claim and claim.gate then
   end
 end
 
-local special = {FORGET = forget, RELEASE = release_held}
+local special = {FORGET = forget, OFFER = offer_rows}
 
 function special.UNUSE(recipe)
   if call('HINCRBY', recipe, 'users', -1) <= 0 then
@@ -97,6 +159,19 @@ end
 function special.PAUSE(gate, time)
   if time > (tonumber(call('HGET', gate, 'paused_until')) or 0) then
     call('HSET', gate, 'paused_until', time)
+  end
+  keep_gate(gate)
+end
+
+-- The model answered a call that began at `started`, so whatever was failing is over.
+function special.ANSWERED(gate, address, started)
+  local known = call('HMGET', gate, 'answered_at', 'failures', 'down_kind')
+  call('HSET', gate, 'answered_at', math.max(tonumber(known[1]) or 0, started), 'address', address)
+  if known[2] or known[3] then
+    call('HDEL', gate, 'failures', 'first_failed', 'down_since', 'down_kind', 'cause', 'probe')
+  end
+  if known[3] == 'outage' then
+    call('HSET', gate, 'recovered_at', clock(), 'interval', RAMP_INTERVAL, 'released_until', 0)
   end
   keep_gate(gate)
 end

@@ -21,12 +21,43 @@ local function keep_gate(gate)
   call('EXPIRE', gate, 86400)
 end
 
--- Move up to `count` held rows to the due set, from which the sweeper publishes them.
-local function release_held(held, parked, due, count)
-  local popped = call('ZPOPMIN', held, count)
+local function gate_lanes(gate)
+  return {gate .. ':0', gate .. ':3', gate .. ':6'}
+end
+
+-- After an outage calls start this far apart, and twice as close with each second.
+local RAMP_INTERVAL, RAMP_SECONDS = 0.25, 8
+
+local function outage_at(gate, leases, now)
+  local state = call('HMGET', gate, 'down_since', 'down_kind', 'cause', 'probe_at', 'probe')
+  if not state[1] then
+    return nil
+  end
+  -- A probe is over when its lease is, so one whose worker died holds nothing up.
+  local probing = state[5] and call('ZSCORE', leases, state[5])
+  local idle = probing and -1 or now - tonumber(state[4])
+  return {
+    since = tonumber(state[1]), kind = state[2], cause = state[3],
+    idle = idle, probe_due = idle >= 0, untested = idle > 60,
+  }
+end
+
+local function outage_reply(outage)
+  return {outage.kind, outage.cause, tostring(outage.since), tostring(outage.idle)}
+end
+
+-- A batch has only this many unstarted rows in the queue, and offers another as each starts. So
+-- batches take turns, and a new one waits behind a few rows of each other, whatever their size.
+local ROWS_OFFERED = 10
+
+-- Rows go to the due set, from which the sweeper publishes them.
+local function offer_rows(batch, held, parked, due, holding, batch_id)
+  local waiting = call('ZCARD', held)
+  local room = ROWS_OFFERED - ((tonumber(call('HGET', batch, 'queued')) or 0) - waiting)
+  local popped = room > 0 and call('ZPOPMIN', held, room) or {}
   for i = 1, #popped, 2 do
     call('HDEL', parked, popped[i])
     call('ZADD', due, popped[i + 1], popped[i])
   end
-  return #popped / 2
+  call(waiting > #popped / 2 and 'SADD' or 'SREM', holding, batch_id)
 end

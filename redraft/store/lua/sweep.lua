@@ -49,25 +49,53 @@ local function has_room(list)
   return room[list] > 0
 end
 
+local function release(gate, lane, member)
+  call('ZADD', request.sent[lane == 0 and '0' or '3'], now, member)
+  call('ZREM', gate .. ':' .. lane, member)
+  call('HDEL', request.parked, member)
+  released[#released + 1] = member
+end
+
 local function release_one(gate)
   -- After nine interactive turns in a row batch work gets one, so that it never starves.
   local streak = tonumber(call('HGET', gate, 'streak')) or 0
   for _, lane in ipairs(streak >= 9 and {3, 6, 0} or {0, 3, 6}) do
     local member, list = call('ZRANGE', gate .. ':' .. lane, 0, 0)[1], lane == 0 and '0' or '3'
     if member and has_room(list) then
-      call('ZADD', request.sent[list], now, member)
-      call('ZREM', gate .. ':' .. lane, member)
-      call('HDEL', request.parked, member)
+      release(gate, lane, member)
       call('HSET', gate, 'streak', lane == 0 and streak + 1 or 0)
-      released[#released + 1], room[list] = member, room[list] - 1
+      room[list] = room[list] - 1
       return true
     end
+  end
+end
+
+-- Whichever has waited longest, whatever its priority: steps that fail by their own fault must not
+-- be the only ones ever tried.
+local function release_probe(gate)
+  local oldest, since = nil, math.huge
+  for _, lane in ipairs({0, 3, 6}) do
+    local first = first_score(gate .. ':' .. lane)
+    if first < since then
+      oldest, since = lane, first
+    end
+  end
+  if oldest then
+    release(gate, oldest, call('ZRANGE', gate .. ':' .. oldest, 0, 0)[1])
+    call('HSET', gate, 'released_until', now + 0.5)
   end
 end
 
 for _, gate in ipairs(call('SMEMBERS', request.gates)) do
   local state = call('HMGET', gate, 'interval', 'released_until')
   local turn_at = math.max(gate_opens_at(gate), tonumber(state[2]) or 0, now - GATE_SLACK)
+  local outage = outage_at(gate, request.leases, now)
+  if outage and outage.kind == 'outage' then
+    if outage.probe_due and turn_at <= now then
+      release_probe(gate)
+    end
+    turn_at = math.huge
+  end
   -- The claim is what paces. This only keeps the next step back until the last has had time to
   -- claim, and is capped because an interval reckoned from tokens can be far too long.
   local interval = math.min(tonumber(state[1]) or 0, 0.25)
@@ -75,7 +103,7 @@ for _, gate in ipairs(call('SMEMBERS', request.gates)) do
     turn_at = turn_at + interval
     call('HSET', gate, 'released_until', turn_at)
   end
-  if call('EXISTS', gate .. ':0', gate .. ':3', gate .. ':6') == 0 then
+  if call('EXISTS', unpack(gate_lanes(gate))) == 0 then
     call('SREM', request.gates, gate)
   else
     wake = math.min(wake, turn_at > now and turn_at or now + 0.02)

@@ -4,26 +4,35 @@ import { el } from "../lib/dom.js";
 import { capital, count, PAST, words } from "../lib/format.js";
 import { actionButton, mark, markOf, prose, toast } from "./widgets.js";
 
+const DELAYS = {
+  worker: "Waiting for a worker.",
+  rate_limit: "Waiting for the rate limit.",
+  outage: "Waiting for the provider.",
+  batch: "Waiting for its batch.",
+};
+
 /** An entry for `sync`. `doing` names the steps under way. */
 export function outcomeEntry(run, endings, doing) {
   const { status, reason, error, output, unmet } = run;
   const reply = run.replies.at(-1);
   const decided = (reason === "approved" && reply?.kind === "approval") || reason === "rejected";
+  const trouble = error ?? run.delayed?.detail;
   const data = {
     status,
     output,
     unmet: reason ? unmet : [],
-    why: reason ? (endings[reason]?.meaning ?? words(reason)) : underWay(status, doing),
-    detail: decided ? decision(reply) : error && capital(error),
+    why: reason ? (endings[reason]?.meaning ?? words(reason)) : underWay(run, doing),
+    detail: decided ? decision(reply) : trouble && capital(trouble),
     question: reason === "input_needed" && run.waiting?.text,
     caption: caption(run),
   };
   return ["outcome", data, draw];
 }
 
-function underWay(status, doing) {
+function underWay({ status, delayed }, doing) {
+  if (delayed) return DELAYS[delayed.cause];
   if (doing.length) return `Now: ${doing.join(", ")}`;
-  return status === "queued" ? "Waiting for a worker." : "Waiting for its next step.";
+  return status === "queued" ? "Starting." : "Waiting for its next step.";
 }
 
 function decision({ action, by, text }) {

@@ -11,6 +11,7 @@ const STOPS = {
   cost: "It reached its limit on cost.",
   quota: "The provider's quota ran out.",
   credentials: "A key is missing or was refused.",
+  outage: "The provider kept failing.",
   cancelled: "It was cancelled.",
   paused: "It is paused.",
 };
@@ -56,6 +57,7 @@ export function progress(batch) {
         el(`li.${tone(status)}`, `${words(status)} `, el("b", number(rows))),
       ),
     ),
+    batch.delayed && el("p.hint", `Waiting for the provider: ${batch.delayed.detail}`),
     batch.stopped && el("p.hint", `${STOPS[batch.stopped] ?? ""} Submit it again to resume it.`),
   );
 }

@@ -96,15 +96,17 @@ export async function runView({ root, id, signal }) {
   }
 
   draw();
-  await follow(id, signal, async (more) => {
-    for (const event of more) events[event.id] = event;
-    await refresh();
-  });
-  // A webhook may be retried long after the last event.
-  await poll(
-    signal,
-    async () => run.deliveries.some((each) => each.status === "pending") && refresh(),
-  );
+  // No event marks a delay, and a webhook may be retried long after the last one.
+  const changesUnseen = () =>
+    ["queued", "running"].includes(run.status) ||
+    run.deliveries.some((each) => each.status === "pending");
+  await Promise.all([
+    poll(signal, async () => changesUnseen() && refresh()),
+    follow(id, signal, async (more) => {
+      for (const event of more) events[event.id] = event;
+      await refresh();
+    }),
+  ]);
 }
 
 const heading = (run, cancel) =>

@@ -1,0 +1,124 @@
+"""A model's gate: its rate limits, and whether it is failing, as the whole fleet sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from redraft.dispatcher import signals
+from redraft.schemas.calls import Failure
+from redraft.schemas.state import Run, Step
+from redraft.store import keys
+from redraft.store.connection import Command, Connection
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The terms on which one step passes. Every model has a gate, since a 429 can pause any."""
+
+    model: str
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+    address: str = ""
+    """A digest of its server's URL."""
+    waits_from: float = 0
+    wait_seconds: float = 0
+    """The step waits for an outage this long, from its start or `waits_from` if that is later."""
+    has_fallback: bool = False
+    """The step may use other models too."""
+    has_spare: bool = False
+    """One of those has quota left."""
+
+    @property
+    def per_token(self) -> float:
+        return 60 / self.tokens_per_minute if self.tokens_per_minute else 0
+
+    def terms(self, step: Step, released: bool) -> dict[str, Any]:
+        """For commit.lua, to admit a claim."""
+        return {
+            "gate": keys.gate(self.model),
+            "gates": keys.GATES,
+            "leases": keys.LEASES,
+            "lane": step.lane,
+            "released": released,
+            "per_request": 60 / self.requests_per_minute if self.requests_per_minute else 0,
+            "per_token": self.per_token,
+            "waits_from": self.waits_from,
+            "wait_seconds": self.wait_seconds,
+            "has_fallback": self.has_fallback,
+            "has_spare": self.has_spare,
+        }
+
+    def lessons(
+        self, outcome: signals.Outcome, reserved_tokens: int, started: float, now: float
+    ) -> list[Command]:
+        """What a call's outcome tells the gate, to commit with it."""
+        key, spend = keys.gate(self.model), outcome.spend
+        commands: list[Command] = []
+        if spend:
+            commands.append(("ANSWERED", key, self.address, started))
+        if self.per_token:
+            used = spend.input_tokens + spend.output_tokens if spend else 0
+            commands.append(("SETTLE", key, self.per_token, reserved_tokens, used))
+        if isinstance(outcome, signals.Failed) and (pause := _pause(outcome.failure)):
+            commands.append(("PAUSE", key, now + pause))
+        return commands
+
+
+class Outage(NamedTuple):
+    model: str
+    kind: Literal["outage", "quota"]
+    cause: str
+    since: float
+    idle: float
+    """For how many seconds a probe has been due. Negative if none is."""
+
+    @property
+    def probe_due(self) -> bool:
+        return self.idle >= 0
+
+    def in_words(self, now: float) -> str:
+        state = "failing" if self.kind == "outage" else "out of quota"
+        return f"{self.model} has been {state} for {max(0, now - self.since):,.0f} s: {self.cause}"
+
+
+class Gates:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+
+    def outages(self, models: Sequence[str]) -> list[Outage | None]:
+        """For each model, None if it is working."""
+        request = {"gates": [keys.gate(model) for model in models], "leases": keys.LEASES}
+        found = self._redis.script("outages", request) if models else []
+        return [each and outage_from(name, each) for name, each in zip(models, found, strict=True)]
+
+    def excuses(self, gate: Gate, run: Run, step: Step, failure: Failure, started: float) -> bool:
+        """Note a failed call. Returns whether the model is to blame, rather than the step."""
+        counts = failure.kind == "transient" or (failure.kind == "quota" and gate.has_fallback)
+        if not counts or failure.tool or failure.spend:
+            return False
+        request = {
+            "gate": keys.gate(gate.model),
+            "due": keys.DUE,
+            "address": gate.address,
+            "has_spare": gate.has_spare,
+            "kind": "quota" if failure.kind == "quota" else "outage",
+            "cause": failure.cause,
+            "declared": failure.declared,
+            "retry_after": failure.retry_after or 0,
+            "run": run.id,
+            "is_row": run.row is not None,
+            "started": started,
+            "first_started": step.tried_at or started,
+        }
+        return bool(self._redis.script("failed", request))
+
+
+def outage_from(model: str, reply: Sequence[Any]) -> Outage:
+    kind, cause, since, idle = reply
+    return Outage(model, kind.decode(), cause.decode(), float(since), float(idle))
+
+
+def _pause(failure: Failure) -> float:
+    if failure.kind != "throttled" or failure.tool:
+        return 0
+    return 10 if failure.retry_after is None else min(max(failure.retry_after, 1), 3_600)

@@ -1,0 +1,87 @@
+"""A worker that lacks something a step needs leaves the step to one that has it.
+
+Only when no worker has had it for `handover_seconds` does the step fail.
+"""
+
+import random
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from redraft.errors import InvalidRequest
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.state import Step
+from redraft.service.admission import permitted
+from redraft.service.admission.catalog import has_key
+from redraft.store.catalogs import FIRST_RELEASE, Offer
+from redraft.store.pooling import pooled
+from redraft.store.runs import Stored
+from redraft.tasks.runtime import Runtime
+
+Verdict = Literal["mine", "left", "nobody's"]
+_Able = Callable[[Catalog], bool]
+
+_FOR_CALLS = ("models", "allowed_models", "keyed", "tools")
+_FOR_VERIFYING = ("verifier", "validators")
+
+_choices = random.Random()
+
+
+def of_work(runtime: Runtime, stored: Stored, step: Step, recipe: Recipe, lacks: str) -> Verdict:
+    """For a step of a recipe that this worker could not run by itself."""
+    offers = _recent_offers(runtime)
+    everyone = pooled([*(offer.catalog for offer in offers), runtime.catalog])
+    able = partial(_can_work, step, recipe, everyone)
+    return "mine" if able(runtime.catalog) else _leave(runtime, stored, step, offers, able, lacks)
+
+
+def of_webhook(runtime: Runtime, stored: Stored, step: Step, url: str) -> Verdict:
+    def able(catalog: Catalog) -> bool:
+        return _passes(lambda: permitted.check_webhook(url, catalog.webhook_hosts))
+
+    if able(runtime.catalog):
+        return "mine"
+    return _leave(runtime, stored, step, _recent_offers(runtime), able, "the webhook's host")
+
+
+def _can_work(step: Step, recipe: Recipe, everyone: Catalog, own: Catalog) -> bool:
+    """Verifying needs no model or tool, and the other steps no verifier or validator. For those it
+    is enough that some worker has them; if none has, the run ends before it spends more."""
+    borrowed = _FOR_CALLS if step.kind == "verify" else _FOR_VERIFYING
+    catalog = own.model_copy(update={name: getattr(everyone, name) for name in borrowed})
+    keyed = all(has_key(catalog, name) for name in permitted.models_of(recipe))
+    return keyed and _passes(lambda: permitted.check_recipe(recipe, catalog))
+
+
+def _passes(check: Callable[[], None]) -> bool:
+    try:
+        check()
+    except InvalidRequest:
+        return False
+    return True
+
+
+def _recent_offers(runtime: Runtime) -> list[Offer]:
+    store = runtime.store
+    since = store.connection.now() - runtime.settings.handover_seconds
+    offers = store.catalogs.offers(store.fleet.workers())
+    return [offer for offer in offers if offer.workers or offer.seen_at > since]
+
+
+def _leave(
+    runtime: Runtime, stored: Stored, step: Step, offers: list[Offer], able: _Able, lacks: str
+) -> Verdict:
+    store, run = runtime.store, stored.run
+    takers = [
+        o for o in offers if able(o.catalog) and (o.digest != FIRST_RELEASE or run.format < 2)
+    ]
+    if not takers:
+        # Time in which there was no worker at all does not count: the others may be starting.
+        up_since = store.fleet.up_since()
+        starting = store.connection.now() < up_since + runtime.settings.handover_seconds
+        if not (starting and run.created_at < up_since):
+            return "nobody's"
+    live = [offer.digest for offer in takers if offer.workers and offer.digest != FIRST_RELEASE]
+    store.runs.hand_over(stored, step, _choices.choice(live) if live else None, lacks)
+    return "left"

@@ -1,0 +1,41 @@
+"""A worker's heartbeat: that it is alive, and what it offers."""
+
+from datetime import UTC, datetime
+
+from redraft.schemas.fleet import Catalog, WorkerInfo
+from redraft.store import Store
+from redraft.store.catalogs import digest_of
+
+CATALOGS_KEPT_SECONDS = 86_400
+
+
+class Presence:
+    def __init__(self, store: Store, catalog: Catalog, slots: int) -> None:
+        self._store, self._catalog, self._slots = store, catalog, slots
+        self.digest = store.inbox.digest = digest_of(catalog)
+        self._started_at: float | None = None
+
+    def beat(self, name: str, busy: int) -> None:
+        fleet, catalogs, now = self._store.fleet, self._store.catalogs, self._store.connection.now()
+        first = self._started_at is None
+        info = WorkerInfo(
+            name=name,
+            concurrency=self._slots,
+            busy=busy,
+            model=self._catalog.default_model,
+            seen_at=datetime.fromtimestamp(now, UTC),
+            started_at=self._started_at or now,
+            catalog=self.digest,
+        )
+        catalogs.offer(self.digest, self._catalog)
+        workers = fleet.beat(info)
+        # One writer, or two releases that word the catalog differently would take turns at it.
+        if first or max(workers, key=lambda worker: worker.started_at).name == name:
+            catalogs.publish(workers)
+        if first:
+            catalogs.forget_older_than(CATALOGS_KEPT_SECONDS)
+        self._started_at = info.started_at
+
+    def leave(self, name: str) -> None:
+        self._store.fleet.leave(name)
+        self._store.catalogs.publish(self._store.fleet.workers())

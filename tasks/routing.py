@@ -1,0 +1,79 @@
+"""Which model a step calls: its own or, while that one is failing, a fallback."""
+
+from typing import NamedTuple
+
+from redraft.models.names import Target, missing_credentials
+from redraft.schemas.state import Run, Step
+from redraft.service.admission.parsing import short_hash
+from redraft.store.gates import Gate, Outage
+from redraft.tasks.runtime import Runtime
+
+INTERACTIVE_WAIT_SECONDS = 120
+"""The longest that somebody who is waiting for a run is left to wait for its model."""
+
+
+class Route(NamedTuple):
+    target: Target
+    gate: Gate
+
+
+def choose(runtime: Runtime, model: str | None, run: Run, step: Step) -> Route:
+    """The first model that is working or due a probe; failing that, one worth waiting for."""
+    targets = _candidates(runtime, model, run)
+    chosen, waits_from, has_spare = 0, step.since, False
+    if len(targets) > 1:
+        outages = runtime.store.gates.outages([target.key for target in targets])
+        with_quota = [n for n, each in enumerate(outages) if each is None or each.kind != "quota"]
+        chosen = (_worth_calling(outages, step) or with_quota or [0])[0]
+        has_spare = any(n != chosen for n in with_quota)
+        # A step has been waiting only since the last of its models went down.
+        now = runtime.store.connection.now()
+        waits_from = max(step.since, *(each.since if each else now for each in outages))
+    target, seconds = targets[chosen], runtime.settings.outage_seconds
+    if run.priority == "interactive":
+        seconds = min(seconds, INTERACTIVE_WAIT_SECONDS)
+    gate = Gate(
+        target.key,
+        target.requests_per_minute,
+        target.tokens_per_minute,
+        address=short_hash(target.base_url or ""),
+        waits_from=waits_from,
+        wait_seconds=seconds,
+        has_fallback=len(targets) > 1,
+        has_spare=has_spare,
+    )
+    return Route(target, gate)
+
+
+def _worth_calling(outages: list[Outage | None], step: Step) -> list[int]:
+    """Best first."""
+    working = [n for n, each in enumerate(outages) if each is None]
+    due = {n: each.idle for n, each in enumerate(outages) if each and each.probe_due}
+    if not working:  # they take turns, since any of them may be the first to return
+        return sorted(due, key=lambda n: -due[n])
+    # A step that has failed once leaves the probing to others.
+    return working if step.tried_at else sorted([*working, *due])
+
+
+def _candidates(runtime: Runtime, model: str | None, run: Run) -> list[Target]:
+    """The step's own model, then each fallback that this run could have named itself."""
+    own, catalog = runtime.target(model), runtime.catalog
+    names = [
+        name
+        for name in own.config.fallback
+        if (catalog.allowed_models is None or name in catalog.allowed_models)
+        and not missing_credentials(runtime.settings, runtime.target(name))
+    ]
+    priced = [name for name in names if catalog.models[name]]
+    if priced != names and _has_cost_limit(runtime, run):
+        names = priced
+    by_key = {own.key: own}  # another name for a failing model is no way round it
+    for target in map(runtime.target, names):
+        by_key.setdefault(target.key, target)
+    return list(by_key.values())
+
+
+def _has_cost_limit(runtime: Runtime, run: Run) -> bool:
+    if run.rules.max_cost_usd or runtime.catalog.ceilings.max_cost_usd:
+        return True
+    return run.row is not None and runtime.store.batches.has_cost_limit(run.row.batch_id)
