@@ -63,6 +63,13 @@ class Approval(Given):
     """Drafts beyond `max_iterations` that only a send-back can spend. Each returns to a person."""
 
 
+class Escalation(Given):
+    """A stronger model writes the rest, once `after` drafts have fallen short or at a stall."""
+
+    model: Name
+    after: int = Field(default=2, ge=1, le=MAX_ITERATIONS)
+
+
 class Limits(Given):
     max_iterations: int = Field(default=5, ge=1, le=MAX_ITERATIONS)
     max_repeats: int = Field(default=2, ge=1, le=MAX_ITERATIONS)
@@ -86,6 +93,7 @@ class Recipe(Given):
     compose: Composer | None = None
     keep: Literal["best", "latest"] = "best"
     limits: Limits = Field(default_factory=Limits)
+    escalate: Escalation | None = added(None)
     clean: bool = added(True)
     """Fail a model's reply that is not the text asked for, if anything else judges it."""
     shape: bool = added(True)

@@ -63,6 +63,21 @@ class Usage(Made):
     """Null once any call had no known price."""
 
 
+class ModelUsage(Made):
+    """One model's share of a run's usage."""
+
+    calls: int = 0
+    """Those that it answered."""
+    cost_usd: float | None = 0.0
+
+    def plus(self, calls: int, cost_usd: float | None) -> "ModelUsage":
+        return ModelUsage(calls=self.calls + calls, cost_usd=cost_sum(self.cost_usd, cost_usd))
+
+
+def cost_sum(one: float | None, other: float | None) -> float | None:
+    return None if one is None or other is None else round(one + other, 10)
+
+
 class Waiting(Made):
     wait_id: str
     kind: WaitKind
@@ -92,6 +107,8 @@ class Result(Made):
     """The output, parsed, if it is JSON."""
     iteration: int | None = None
     """The output's."""
+    model: str | None = None
+    """The model that wrote that draft. Null for the caller's own."""
     iterations: int = 0
     score: int | None = None
     """The output's lowest critic score."""
@@ -101,6 +118,7 @@ class Result(Made):
     delayed: Delayed | None = None
     """Why it cannot go on, while it cannot."""
     usage: Usage = Field(default_factory=Usage)
+    models: dict[str, ModelUsage] = Field(default_factory=dict)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
 
     @property
@@ -160,6 +178,7 @@ class Draft(Made):
     iteration: int
     text: str
     reviews: list[Review]
+    model: str | None = None
 
 
 class Plan(Made):

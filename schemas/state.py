@@ -10,7 +10,15 @@ from pydantic import BaseModel, ConfigDict, Field
 from redraft.schemas.base import FORMAT_VERSION, Made, added
 from redraft.schemas.calls import FailureKind
 from redraft.schemas.request import Priority
-from redraft.schemas.result import OPEN_STATUSES, Reason, Review, Status, Usage, WaitKind
+from redraft.schemas.result import (
+    OPEN_STATUSES,
+    ModelUsage,
+    Reason,
+    Review,
+    Status,
+    Usage,
+    WaitKind,
+)
 
 StepKind = Literal[
     "plan", "draft", "verify", "critique", "refine", "act", "compose", "deliver", "respond"
@@ -67,6 +75,7 @@ class Rules(Made):
     deadline_seconds: float | None = None
     critics: list[tuple[str, int]] = Field(default_factory=list)
     """Each one's name and bar."""
+    escalate_after: int | None = None
     checked: bool = False
     plan: bool = False
     compose: bool = False
@@ -201,6 +210,7 @@ class Run(BaseModel):
     error: str | None = None
     output: Output | None = None
     usage: Usage = Field(default_factory=Usage)
+    models: dict[str, ModelUsage] = Field(default_factory=dict)
     events: int = 0
 
     steps: list[Step] = Field(default_factory=list)
@@ -220,6 +230,9 @@ class Run(BaseModel):
     """The next rewrite is not shown that draft."""
     repeats: int = 0
     no_progress: int = 0
+    escalated: bool = False
+    authors: dict[int, str] = Field(default_factory=dict)
+    """The model that wrote each draft."""
 
     turns: int = 0
     first_turn: int = 1

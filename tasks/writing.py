@@ -33,8 +33,13 @@ RECALLED_CALLS = 8
 def _role(recipe: Recipe, run: Run, step: Step) -> Writer | None:
     if run.is_free(step):
         return None
-    if policy.writing_role(run) == "writer":
-        return recipe.writer
+    role = recipe.writer if policy.writing_role(run) == "writer" else _refiner(recipe, run)
+    if recipe.escalate and run.escalated:
+        return role.model_copy(update={"model": recipe.escalate.model})
+    return role
+
+
+def _refiner(recipe: Recipe, run: Run) -> Writer:
     refiner = recipe.rewriter
     if policy.draft_to_revise(run) is None and "draft" in placeholders(refiner.prompt or ""):
         return refiner.model_copy(update={"prompt": recipe.writer.prompt})  # it has none to show

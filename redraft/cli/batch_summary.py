@@ -8,7 +8,7 @@ from redraft.cli.batch_progress import by_status
 from redraft.cli.terminal import Style, count, money, say
 from redraft.schemas.batch import STOPS, Batch
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.result import Result, Status
+from redraft.schemas.result import ModelUsage, Result, Status
 
 _COMMONEST = 5
 _ADVICE = {
@@ -35,9 +35,15 @@ class Summary:
         self._unmet: Counter[str] = Counter()
         self._tried = self._passed = self._passed_first = self._retriable = 0
         self._cause: str | None = None
+        self._models: dict[str, ModelUsage] = {}
+        self._rows_by_model: Counter[str | None] = Counter()
 
     def add(self, result: Result) -> Result:
         self.counts[result.status] += 1
+        self._rows_by_model[result.model] += 1
+        for name, used in result.models.items():
+            so_far = self._models.get(name) or ModelUsage()
+            self._models[name] = so_far.plus(used.calls, used.cost_usd)
         to_sign = result.waiting and result.waiting.kind == "approval" and not result.unmet
         passed = result.status == "success" or bool(result.status == "waiting" and to_sign)
         stop = STOPS.get(self.batch.stopped or "")
@@ -71,6 +77,10 @@ class Summary:
             "unmet": dict(self._unmet.most_common(_COMMONEST)),
             "cost_usd": cost,
             "cost_per_approved_usd": cost / approved if cost is not None and approved else None,
+            "models": {
+                name: {"rows": self._rows_by_model[name], **dict(used)}
+                for name, used in self._models.items()
+            },
         }
 
     def show(self, out: Path) -> None:
@@ -88,6 +98,11 @@ class Summary:
         lines["Cost"] = money(self.batch.cost_usd)
         if (each := figures["cost_per_approved_usd"]) is not None:
             lines["Cost per approved row"] = money(each)
+        if len(self._models) > 1:
+            lines["By model"] = "; ".join(
+                f"{name}: {count(self._rows_by_model[name], 'row')}, {money(used.cost_usd)}"
+                for name, used in self._models.items()
+            )
         if self._cause:
             lines["First error"] = self._cause
         for label, value in lines.items():

@@ -82,6 +82,7 @@ class _Follower:
         self._doing = "Starting"
         self._draft = ""
         self._explained: set[str] = set()
+        self._model: str | None = None
         self.asked: str | None = None
 
     def to_rest(self) -> Result:
@@ -141,8 +142,10 @@ class _Follower:
             case "plan.made" if data["subqueries"]:
                 render.text_block(say, "Plan", "\n".join(f"- {q}" for q in data["subqueries"]))
             case "draft.made":
-                drafts.show(say, event.iteration, data["text"], _reviews(event), self._draft)
-                self._draft = data["text"]
+                model = data.get("model")
+                by = model if self._draft and model != self._model else None
+                drafts.show(say, event.iteration, data["text"], _reviews(event), self._draft, by)
+                self._draft, self._model = data["text"], model
             case "text.composed":
                 heading = f"Composed text {data['number']}"
                 render.text_block(say, heading, data["text"], _reviews(event))

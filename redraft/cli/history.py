@@ -42,7 +42,8 @@ def _show(run: FullRun) -> None:
         if number <= len(run.drafts):
             draft = run.drafts[number - 1]
             before = run.drafts[number - 2].text if number > 1 else ""
-            drafts.show(emit, number, draft.text, draft.reviews, before)
+            by = None if draft.model == run.drafts[max(number - 2, 0)].model else draft.model
+            drafts.show(emit, number, draft.text, draft.reviews, before, by)
             if before and draft.text != before and not drafts.is_findings(draft.text):
                 emit(f"  Changes from draft {number - 1}:", "dim")
                 render.changes(emit, before, draft.text)

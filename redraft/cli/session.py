@@ -77,17 +77,17 @@ class Session:
         self._need_source(catalog)
         return catalog
 
-    def recipe(self, choice: str | Recipe) -> Recipe:
-        return (
-            choice if isinstance(choice, Recipe) else named_recipe(choice, self.catalog().recipes)
-        )
+    def recipe(self, choice: str | Recipe, model: str | None = None) -> Recipe:
+        if isinstance(choice, Recipe):
+            return choice
+        return named_recipe(choice, self.catalog(model).recipes)
 
     def work(self, recipe: str | Recipe | None = None, model: str | None = None) -> None:
         """Make sure of a worker for runs of this recipe, with this model in every role."""
         if self._stack is None:
             self.warn_of_no_worker()
             return
-        models = permitted.models_of(self.recipe(recipe)) if recipe and not model else [model]
+        models = self._models(recipe, model)
         settings = self._worker_settings(models)
         if self._stack.owner() is None:
             for name in filter(None, models):
@@ -122,6 +122,14 @@ class Session:
             runs = self.client.status().runs
             if (others := runs["queued"] + runs["running"] - own) > 0:
                 notice(f"The worker also takes up {count(others, 'unfinished run')} from before.")
+
+    def _models(self, recipe: str | Recipe | None, model: str | None) -> list[str | None]:
+        if recipe is None:
+            return [model]
+        if model is None:
+            return permitted.models_of(self.recipe(recipe))
+        escalation = self.recipe(recipe, model).escalate
+        return [model, escalation.model] if escalation else [model]
 
     def _worker_settings(self, models: list[str | None]) -> Settings:
         """A default model that no role uses is neither demanded nor downloaded."""

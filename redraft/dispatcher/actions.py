@@ -111,7 +111,7 @@ def _start(move: Transition) -> None:
 def take_result(move: Transition, step: Step, result: ToolResult) -> None:
     call = pending(move.run, step.index)
     settle(move, call, "error" if result.is_error else "done", result)
-    if repeats.note_action(move.run, call.action, result.text):
+    if repeats.note_action(move.run, call.action, result.text) and not drafting.escalate(move.run):
         closing.conclude(move, "repeated_action")
     else:
         proceed(move)

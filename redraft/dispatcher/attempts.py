@@ -6,7 +6,7 @@ from redraft.dispatcher import actions, budget, closing, repeats
 from redraft.dispatcher.signals import Claim, Failed, Outcome
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Failure, FailureKind, Spend
-from redraft.schemas.result import Reason
+from redraft.schemas.result import ModelUsage, Reason, cost_sum
 from redraft.schemas.state import NOTICES, STEPS, Problem, Run, Step
 
 THROTTLED_TOO_LONG_SECONDS = 3_600
@@ -46,17 +46,16 @@ def claim(move: Transition, signal: Claim) -> None:
 def count(move: Transition, spend: Spend | None) -> None:
     if spend is None:
         return
-    usage = move.run.usage
-    cost = None
-    if usage.cost_usd is not None and spend.cost_usd is not None:
-        cost = round(usage.cost_usd + spend.cost_usd, 10)
-    move.run.usage = usage.model_copy(
+    run, usage = move.run, move.run.usage
+    run.usage = usage.model_copy(
         update={
             "input_tokens": usage.input_tokens + spend.input_tokens,
             "output_tokens": usage.output_tokens + spend.output_tokens,
-            "cost_usd": cost,
+            "cost_usd": cost_sum(usage.cost_usd, spend.cost_usd),
         }
     )
+    share = run.models.get(spend.model) or ModelUsage()
+    run.models = {**run.models, spend.model: share.plus(1, spend.cost_usd)}
 
 
 def count_late(move: Transition, outcome: Outcome) -> None:

@@ -1,5 +1,6 @@
 """The loop itself: write, check, criticise, and decide whether to write again."""
 
+import math
 from collections.abc import Sequence
 
 from redraft.dispatcher import budget, closing, policy, ranking, repeats
@@ -8,7 +9,7 @@ from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Verdict
 from redraft.schemas.records import DRAFT, PLAN, REVIEWS
 from redraft.schemas.result import Plan, Review
-from redraft.schemas.state import Shortfall, Standing, Step, StepKind
+from redraft.schemas.state import Run, Shortfall, Standing, Step, StepKind
 
 
 def begin(move: Transition) -> None:
@@ -43,13 +44,26 @@ def rewrite(move: Transition, how: policy.Rewrite) -> None:
     if not budget.affords(run, "refine"):
         closing.out_of_steps(move)
         return
+    if len(run.drafts) >= (run.rules.escalate_after or math.inf) and escalate(run):
+        how = how._replace(fresh=False)
     run.iteration = len(run.drafts) + 1
     run.base, run.fresh = how
     run.first_turn, run.first_call, run.refused_turns = run.turns + 1, run.calls + 1, 0
     call_writer(move)
 
 
+def escalate(run: Run) -> bool:
+    """Give the rest to the stronger model, if there is one still to come. It is not held to the
+    other's failures, and starts from the draft even if the other had to start afresh."""
+    if run.rules.escalate_after is None or run.escalated:
+        return False
+    run.escalated, run.repeats, run.no_progress, run.actions = True, 0, 0, []
+    return True
+
+
 def take_draft(move: Transition, draft: Drafted) -> None:
+    if draft.spend:
+        move.run.authors = {**move.run.authors, move.run.iteration: draft.spend.model}
     original = _store(move, draft.text, draft.reviews, draft.dropped)
     move.emit("draft.made", reviews=list(move.run.reviews), repeat_of=original)
     _judge(move, original, draft.pending)
@@ -171,12 +185,14 @@ def _rank_judged(move: Transition, verdicts: list[Review]) -> None:
 
 def _fell_short(move: Transition, repeat_of: int | None = None) -> None:
     run, rules = move.run, move.run.rules
+    repeating = repeat_of and run.repeats >= rules.max_repeats
+    stalled = repeating or run.no_progress >= rules.patience
     if run.iteration >= rules.max_iterations:
         closing.conclude(move, "iterations")
-    elif repeat_of and run.repeats >= rules.max_repeats:
-        closing.conclude(move, "repeated_draft")
-    elif run.no_progress >= rules.patience:
-        closing.conclude(move, "no_progress")
+    elif stalled and escalate(run):
+        rewrite(move, policy.Rewrite(repeat_of or run.iteration, fresh=False))
+    elif stalled:
+        closing.conclude(move, "repeated_draft" if repeating else "no_progress")
     elif repeat_of:
         rewrite(move, policy.Rewrite(repeat_of, fresh=True))
     else:

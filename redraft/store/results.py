@@ -46,7 +46,7 @@ def full_run(run: Run, records: r.Records) -> FullRun:
     return FullRun(
         **_summary_fields(run, records),
         inferred=records.get(r.BRIEF).inferred,
-        drafts=[_draft(records, n, replies) for n in range(1, len(run.drafts) + 1)],
+        drafts=[_draft(run, records, n, replies) for n in range(1, len(run.drafts) + 1)],
         composed=[records.get(r.COMPOSED, n) for n in range(1, run.composed + 1)],
         plan=records.find(r.PLAN),
         tool_calls=[call for n in range(1, run.calls + 1) if (call := _call(run, records, n))],
@@ -68,12 +68,14 @@ def _result_fields(run: Run, records: r.Records, brief: r.Brief) -> dict[str, An
         "output": text,
         "data": parsed_output(text),
         "iteration": output.iteration if output else None,
+        "model": run.authors.get(output.iteration or 0) if output else None,
         "iterations": len(run.drafts),
         "score": min((each.score for each in reviews if each.score is not None), default=None),
         "unmet": [fault for review in reviews for fault in review.faults],
         "error": run.error if run.ended else None,
         "waiting": _waiting(run, records, text),
         "usage": run.usage,
+        "models": run.models,
         "metadata": brief.metadata,
     }
 
@@ -116,7 +118,7 @@ def _waiting(run: Run, records: r.Records, output: str | None) -> Waiting | None
     return Waiting(wait_id=run.wait.id, kind=run.wait.kind, text=text)
 
 
-def _draft(records: r.Records, number: int, replies: list[ReplyView]) -> Draft:
+def _draft(run: Run, records: r.Records, number: int, replies: list[ReplyView]) -> Draft:
     from_people = [
         Review(
             source="person",
@@ -128,7 +130,8 @@ def _draft(records: r.Records, number: int, replies: list[ReplyView]) -> Draft:
         if reply.kind == "approval" and reply.iteration == number
     ]
     reviews = records.get(r.REVIEWS, number) + from_people
-    return Draft(iteration=number, text=records.get(r.DRAFT, number), reviews=reviews)
+    text = records.get(r.DRAFT, number)
+    return Draft(iteration=number, text=text, reviews=reviews, model=run.authors.get(number))
 
 
 def _said(reply: ReplyView) -> str:

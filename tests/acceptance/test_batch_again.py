@@ -120,3 +120,25 @@ def test_a_failed_row_has_its_error_in_the_last_column(batch):
     [row] = output()
     assert list(row)[-3:] == ["run_id", "redraft_unmet", "redraft_error"]
     assert "No such model." in row["redraft_error"]
+
+
+def test_the_strong_model_writes_only_the_stuck_rows_and_the_summary_says_so(batch, provider):
+    cheap, strong = "gemini-3.5-flash-lite", "gemini-4-hydrogen"
+    with open("copy.yaml", "a") as recipe:
+        recipe.write(f"escalate: {{model: {strong}, after: 1}}\n")
+    save("in.csv", [{"name": name} for name in ("item1", "item2", "item-hard")])
+
+    def script(request):
+        stuck = "item-hard" in request.text and request.model == cheap
+        return "far too many words" if stuck else "Short"
+
+    done = batch("--model", cheap, "--json", script=script)
+    assert done.code == 0, done.err
+    summary = json.loads(done.out)
+    models = summary["models"]
+    assert {name: (m["rows"], m["calls"]) for name, m in models.items()} == {
+        cheap: (2, 3),
+        strong: (1, 1),
+    }
+    assert sum(m["cost_usd"] for m in models.values()) == pytest.approx(summary["cost_usd"])
+    assert f"{strong}: 1 row, " in done.err

@@ -225,3 +225,19 @@ def test_each_step_is_a_message_with_its_iteration_and_none_of_the_users_text(fl
         ("k1", n) for n in (1, 1, 2, 2)
     ]
     assert "secret" not in json.dumps([messages, bodies])
+
+
+def test_each_draft_names_its_model_when_another_provider_takes_over(client, provider):
+    provider.script(writer=["This one is much too long.", "So is this second one.", "Short."])
+    recipe = {"checks": [AT_MOST_20], "escalate": {"model": "openai:strong"}}
+    run = client.submit("Write", recipe=recipe)
+    result = run.result(60)
+    assert (result.output, result.model) == ("Short.", "strong")
+    assert [r.model for r in provider.requests] == ["gemini-4-hydrogen"] * 2 + ["strong"]
+    assert result.models["gemini-4-hydrogen"].calls == 2
+    assert "So is this second one." in provider.requests[2].text
+
+
+def test_an_unknown_model_to_escalate_to_is_refused_before_any_spend(client):
+    with pytest.raises(InvalidRequest, match="'strongest' is not known"):
+        client.submit("Write", recipe={"escalate": {"model": "strongest"}})

@@ -51,6 +51,7 @@ def some_rules(rng):
         "on_question": rng.choice(["wait", "wait", "stop"]),
         "webhook": rng.random() < 0.2,
         "draft": rng.choice([None, None, None, "text 0"]),
+        "escalate_after": rng.choice([None, None, 1, 2, 9]),
     }
 
 
@@ -66,6 +67,7 @@ class World:
         self.calls, self.billed, self.tool_runs = 0, 0, Counter()
         self.refused, self.approved, self.ending = set(), False, None
         self.allowed_drafts, self.sent_back_at = rules["max_iterations"], 0
+        self.escalated = False
 
     def play(self):
         for _ in range(3_000):
@@ -203,6 +205,11 @@ class World:
         assert run.usage.model_calls + run.usage.tool_calls == run.steps_used
         assert max(len(run.drafts), run.iteration) <= self.allowed_drafts
         assert self.allowed_drafts <= rules["max_iterations"] + (rules["revisions"] or 0)
+        after = rules["escalate_after"]
+        assert self.escalated <= run.escalated <= (after is not None), "it escalates once, if asked"
+        self.escalated = run.escalated
+        if after and (run.iteration > after or run.status == "stalled"):
+            assert run.escalated, "the stronger model never had its turn"
         working = [step for step in run.steps if step.kind not in NOTICES]
         assert bool(working) == (run.status in ("queued", "running")), "stuck, or working unseen"
         if run.ended:
@@ -217,6 +224,7 @@ class World:
         assert sim.events[-1].type == "run.ended"
         assert ENDINGS[full.reason][0] == full.status
         assert full.usage.cost_usd == self.billed * SPEND.cost_usd, "a paid call is not in the cost"
+        assert sum(used.cost_usd for used in full.models.values()) == full.usage.cost_usd
         assert full.output not in self.refused
         assert full.output is None or full.reason != "rejected"
         unapprovable = self.rules["compose"] and fails_checks(sim.run)

@@ -14,7 +14,7 @@ from redraft.schemas.recipe import Recipe
 def models_of(recipe: Recipe) -> list[str | None]:
     """None stands for the worker's default."""
     roles = [recipe.writer, recipe.rewriter, recipe.plan, recipe.compose, *recipe.critics]
-    return list(dict.fromkeys(role.model for role in roles if role is not None))
+    return list(dict.fromkeys(role.model for role in (*roles, recipe.escalate) if role is not None))
 
 
 def tools_of(recipe: Recipe) -> list[str]:

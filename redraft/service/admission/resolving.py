@@ -217,6 +217,7 @@ def _rules(recipe: Recipe, options: Options, catalog: Catalog) -> Rules:
             "max_steps": limits.max_steps or budget.default_max_steps(recipe),
         },
         critics=[(critic.name, critic.bar) for critic in recipe.critics],
+        escalate_after=recipe.escalate.after if recipe.escalate else None,
         checked=bool(recipe.checks),
         plan=recipe.plan is not None,
         compose=compose is not None,
