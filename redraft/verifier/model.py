@@ -32,7 +32,7 @@ class EntailmentModel:
         import torch
         from transformers.utils import logging
 
-        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        logging.disable_progress_bar()
         # One core for each text. The worker decides how many are verified at once.
         torch.set_num_threads(1)
         try:
