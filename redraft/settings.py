@@ -114,6 +114,8 @@ class Settings(Given):
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
     retention_days: float = Field(default=7, gt=0, le=36_500)
+    keep_calls: bool = True
+    """Whether each attempt's prompt and reply are stored with its run."""
     api_token: SecretStr | None = None
     webhook_secret: SecretStr | None = None
     webhook_hosts: list[str] = Field(default_factory=list)

@@ -21,6 +21,7 @@ from redraft.schemas.state import Run, Step
 from redraft.tasks.processor import LONG_TEXT_CHARS
 from redraft.tasks.runtime import Runtime, persist
 from redraft.tasks.slots import Limit
+from redraft.tasks.witness import Witness
 from redraft.tools.validators import validate
 from redraft.writing.evidence import context_of, evidence_of, tool_results
 from redraft.writing.prompts.context import Context
@@ -37,6 +38,7 @@ class Job:
     records: r.Records
     role: Role | Critic | None
     target: Target | None
+    witness: Witness
     shaped: bool = field(default=False, init=False)
     """A grammar shaped its call."""
     cleanup: ExitStack = field(default_factory=ExitStack, init=False)
@@ -73,7 +75,9 @@ class Job:
             self.shaped = bool(changes["grammar"] or shape.json_schema)
         elif not self.target.profile.grammar and (schema := output_schema(shape_by)):
             changes["response_schema"] = schema
-        reply = self.runtime.models.call(self.target, call.model_copy(update=changes))
+        reply = self.runtime.models.call(
+            self.target, call.model_copy(update=changes), self.witness.send
+        )
         self.before_checking(reply.turn.text)
         return reply
 

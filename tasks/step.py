@@ -22,6 +22,7 @@ from redraft.tasks import callers, handover, roles, routing, verifying, webhooks
 from redraft.tasks.job import Job, Work
 from redraft.tasks.runtime import Runtime, log, persist
 from redraft.tasks.slots import Limit
+from redraft.tasks.witness import Witness
 
 WORK: dict[StepKind, Work] = {
     "plan": roles.PLAN,
@@ -116,7 +117,8 @@ def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim
     message = StepMessage.of(run, step)
     with runtime.leases.holding(message):
         started = time.monotonic()
-        job = Job(runtime, app, run, step, claimed.records, role, target)
+        witness = Witness(runtime, run, step, claimed.at)
+        job = Job(runtime, app, run, step, claimed.records, role, target, witness)
         outcome = _perform(job)
         outcome = replace(
             outcome, step=step.id, ticket=step.ticket, owner=step.owner, shaped=job.shaped
@@ -127,7 +129,8 @@ def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim
         if isinstance(outcome, signals.Failed) and route and not route.target.on_this_machine:
             blame = partial(store.gates.excuses, route.gate, run, step, outcome.failure, claimed.at)
             outcome = replace(outcome, excused=persist(blame))
-        after = persist(lambda: store.runs.finish(claimed, outcome, gate, seconds))
+        noted = witness.commands(outcome)
+        after = persist(lambda: store.runs.finish(claimed, outcome, gate, seconds, noted))
     return _summary(step, outcome, after)
 
 

@@ -13,8 +13,10 @@ from importlib import import_module
 COMMANDS = {
     "run": "running:run",
     "submit": "running:submit",
+    "rerun": "running:rerun",
     "show": "history:show",
     "list": "history:list_runs",
+    "export": "history:export",
     "cancel": "history:cancel",
     "status": "status:status",
     "approve": "reply_commands:approve",

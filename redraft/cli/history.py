@@ -1,25 +1,39 @@
-"""`redraft show`, `list` and `cancel`."""
+"""`redraft show`, `list`, `export` and `cancel`."""
 
 import json
 import sys
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, cast
 
 from typer import Option
 
-from redraft.cli import drafts, render
-from redraft.cli.options import JsonOption, RunId
+from redraft.cli import calls, drafts, render
+from redraft.cli.options import JsonOption, MetadataOption, RunId, parse_inputs
 from redraft.cli.session import open_session
-from redraft.cli.terminal import emit, emit_json, money, say, shorten, table, width
+from redraft.cli.terminal import count, emit, emit_json, money, say, shorten, table, width
+from redraft.errors import InvalidRequest, NotFound
 from redraft.schemas.result import FullRun, RunSummary, Status
 from redraft.template import as_text
 
+StatusOption = Annotated[
+    str | None, Option("--status", metavar="S", help="Only runs with this status, such as waiting.")
+]
 
-def show(run_id: RunId, as_json: JsonOption = False) -> None:
+
+def show(
+    run_id: RunId,
+    with_calls: Annotated[
+        bool, Option("--calls", help="Show each attempt's prompt and reply instead.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
     """Show a run's drafts, changes, reviews and ending."""
     with open_session() as session:
         run = session.client.get(run_id)
-        if as_json:
+        if with_calls:
+            calls.show(run, session.client.run(run_id).calls(), as_json)
+        elif as_json:
             emit_json(run)
         else:
             _show(run)
@@ -79,18 +93,26 @@ def _calls_and_answers(run: FullRun, iteration: int) -> None:
 
 
 def list_runs(
-    status: Annotated[
-        str | None, Option(metavar="S", help="Only runs with this status, such as waiting.")
+    status: StatusOption = None,
+    search: Annotated[
+        str | None, Option(metavar="WORDS", help="Only runs whose task or inputs hold them all.")
     ] = None,
+    metadata: MetadataOption = None,
     limit: Annotated[int, Option(metavar="N", min=1, help="How many to list.")] = 50,
     as_json: JsonOption = False,
 ) -> None:
     """List runs, newest first."""
     runs: list[RunSummary] = []
-    cursor = None
+    cursor, wanted = None, parse_inputs(metadata, "--metadata")
     with open_session() as session:
         while True:
-            page = session.client.runs(cast(Status, status), cursor, min(limit - len(runs), 100))
+            page = session.client.runs(
+                cast(Status, status),
+                cursor,
+                min(limit - len(runs), 100),
+                search=search,
+                metadata=wanted,
+            )
             runs, cursor = runs + page.runs, page.cursor
             if cursor is None or len(runs) >= limit:
                 break
@@ -98,7 +120,8 @@ def list_runs(
         emit_json(runs)
         return
     if not runs:
-        say(f"There are no {status} runs." if status else "There are no runs yet.")
+        none = f"There are no {status} runs." if status else "There are no runs yet."
+        say("No run matches." if search or wanted else none)
         return
     rows = [("ID", "CREATED", "RECIPE", "STATUS", "COST"), *map(_row, runs)]
     lines = table(rows).split("\n")
@@ -119,6 +142,37 @@ def _row(run: RunSummary) -> tuple[str, ...]:
 
 def _when(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def export(
+    status: StatusOption = None,
+    metadata: MetadataOption = None,
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="Only runs created since, such as 2026-03-01.")
+    ] = None,
+    with_calls: Annotated[
+        bool, Option("--calls", help="Add each run's prompts and replies, as `calls`.")
+    ] = False,
+) -> None:
+    """Write full runs as JSON Lines, newest first."""
+    wanted, start, written = parse_inputs(metadata, "--metadata"), _moment(since), 0
+    with open_session() as session:
+        for run in session.client.export(cast(Status, status), metadata=wanted, since=start):
+            with suppress(NotFound):  # it has just expired
+                more = {"calls": session.client.run(run.run_id).calls()} if with_calls else {}
+                emit_json(dict(run) | more, indent=None)
+                written += 1
+    say(f"Exported {count(written, 'run')}.", "dim")
+
+
+def _moment(text: str | None) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise InvalidRequest(
+            f"--since {text!r:.60}: write a date as 2026-03-01, or a time as 2026-03-01T09:30, "
+            "with Z for UTC."
+        ) from None
 
 
 def cancel(run_id: RunId, as_json: JsonOption = False) -> None:

@@ -45,6 +45,10 @@ MaxWordsOption = Annotated[
 MaxCharsOption = Annotated[
     int | None, Option("--max-chars", metavar="N", min=1, help="At most N characters.")
 ]
+MetadataOption = Annotated[
+    list[str] | None,
+    Option("--metadata", metavar="K=V", help="Only runs with this in their metadata. Repeats."),
+]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
 
@@ -92,14 +96,14 @@ def parse_checks(
     return checks
 
 
-def parse_inputs(values: Sequence[str] | None) -> dict[str, str]:
+def parse_inputs(values: Sequence[str] | None, option: str = "--input") -> dict[str, str]:
     inputs: dict[str, str] = {}
     for value in values or ():
         name, equals, text = value.partition("=")
         if not equals or not name.strip():
-            raise InvalidRequest(f"--input {value[:60]!r}: write it as NAME=VALUE.")
+            raise InvalidRequest(f"{option} {value[:60]!r}: write it as NAME=VALUE.")
         if name.strip() in inputs:
-            raise InvalidRequest(f"--input {name.strip()} is given twice; keep one.")
+            raise InvalidRequest(f"{option} {name.strip()} is given twice; keep one.")
         inputs[name.strip()] = text
     return inputs
 

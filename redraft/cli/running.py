@@ -15,6 +15,7 @@ from redraft.schemas.request import Request
 from redraft.service import runs
 from redraft.service.admission.parsing import parse
 from redraft.service.admission.permitted import models_of, tools_of
+from redraft.service.admission.repeating import request_of
 from redraft.service.admission.resolving import resolve
 from redraft.template import values_of
 
@@ -87,6 +88,17 @@ def _command(wait: bool, help: str) -> Any:
 
 run = _command(True, "Write, review and rewrite, showing each draft. Ctrl-C cancels the run.")
 submit = _command(False, "Queue a run for the workers, and print its id.")
+
+
+def rerun(
+    run_id: options.RunId,
+    no_wait: Annotated[bool, Option("--no-wait", help="Only queue it, and print its id.")] = False,
+    source: options.SourceOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Start a new run of the same request, and follow it as `run` does."""
+    with open_session(source) as session:
+        (_submit if no_wait else _run)(session, request_of(session.store, run_id), as_json)
 
 
 def _run(session: Session, request: Request, as_json: bool) -> None:

@@ -18,7 +18,7 @@ Style = Literal["", "dim", "bold", "good", "bad", "warn"]
 _CODES = {"dim": "2", "bold": "1", "good": "32", "bad": "31", "warn": "33"}
 # Control characters, and the two that reverse the text after them.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]")
-_NOT_ESCAPED_BY_JSON = re.compile("[\x7f-\x9f\u202d\u202e]")
+_NOT_ESCAPED_BY_JSON = re.compile("[\x7f-\x9f\u2028\u2029\u202d\u202e]")
 _WIDEST = 110
 
 _writing = threading.RLock()
@@ -40,9 +40,9 @@ def say(text: str = "", style: Style = "", *, indent: str = "", wrap: bool = Tru
     _write(sys.stderr, text, style, indent, wrap)
 
 
-def emit_json(value: object) -> None:
+def emit_json(value: object, indent: int | None = 2) -> None:
     unicode = (sys.stdout.encoding or "").lower().startswith("utf")
-    text = json.dumps(to_jsonable_python(value), indent=2, ensure_ascii=not unicode)
+    text = json.dumps(to_jsonable_python(value), indent=indent, ensure_ascii=not unicode)
     emit(_NOT_ESCAPED_BY_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 

@@ -3,6 +3,7 @@
 from asyncio import sleep, to_thread
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import aclosing, suppress
+from datetime import date
 from typing import Any, Self, Unpack
 
 from redraft.client.core import LONGEST_PAGE, Core, batch_request
@@ -16,6 +17,8 @@ from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import BatchRequest, Reply, Request
 from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.schemas.transcript import Call
+from redraft.service import history
 from redraft.service.projection import project
 from redraft.settings import Settings
 
@@ -44,6 +47,13 @@ class AsyncRunHandle(BaseRunHandle):
 
     async def get(self) -> FullRun:
         return await to_thread(self._core.store.views.full, self.id)
+
+    async def calls(self) -> list[Call]:
+        return await to_thread(history.calls, self._core.store, self.id)
+
+    async def rerun(self, run_id: str | None = None) -> "AsyncRunHandle":
+        made = await to_thread(self._core.rerun, self.id, run_id)
+        return AsyncRunHandle(self._core, *made, known=True)
 
     async def cancel(self) -> Result:
         return await to_thread(self._core.cancel, self.id)
@@ -154,9 +164,27 @@ class AsyncClient:
         return await self.run(run_id).get()
 
     async def runs(
-        self, status: Status | None = None, cursor: str | None = None, limit: int = 50
+        self,
+        status: Status | None = None,
+        cursor: str | None = None,
+        limit: int = 50,
+        *,
+        search: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> RunPage:
-        return await to_thread(self._core.runs, status, cursor, limit)
+        query = history.query_of(status, search, metadata)
+        return await to_thread(self._core.runs, query, cursor, limit)
+
+    async def export(
+        self,
+        status: Status | None = None,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        since: date | None = None,
+    ) -> AsyncGenerator[FullRun, None]:
+        runs = history.export(self._core.store, history.query_of(status, None, metadata, since))
+        while run := await to_thread(lambda: next(runs, None)):
+            yield run
 
     async def submit_batch(
         self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]

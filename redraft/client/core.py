@@ -4,19 +4,21 @@ import atexit
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any
 
 from redraft.client.typed import with_output_type
 from redraft.errors import Conflict, InvalidRequest
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Action, Request
-from redraft.schemas.result import Result, RunPage, Status
+from redraft.schemas.result import Result, RunPage
 from redraft.service import batches, runs
-from redraft.service.admission.parsing import parse
+from redraft.service.admission.parsing import as_given, parse
+from redraft.service.admission.repeating import request_of
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 from redraft.store.batches import CHUNK
+from redraft.store.search import Query
 
 LONGEST_PAGE = CHUNK
 CONNECTIONS = 8
@@ -59,10 +61,11 @@ class Core:
             wait_id = run.wait.id
         return self.reply(run_id, {"wait_id": wait_id, "action": action, "text": text, "by": by})
 
-    def runs(self, status: Status | None, cursor: str | None, limit: int) -> RunPage:
-        if status is not None and status not in get_args(Status):
-            raise InvalidRequest(f"status: {status!r} is not one of {', '.join(get_args(Status))}.")
-        return self.store.views.page(status, cursor, _page_size(limit))
+    def rerun(self, run_id: str, new_id: str | None) -> tuple[str, bool]:
+        return self.submit({**as_given(request_of(self.store, run_id)), "run_id": new_id})
+
+    def runs(self, query: Query, cursor: str | None, limit: int) -> RunPage:
+        return self.store.views.page(query, cursor, _page_size(limit))
 
     def submit_batch(self, request: object) -> tuple[str, bool]:
         parsed = batches.parse_batch(_dicts(request))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
+from datetime import date
 from typing import Any, Self, Unpack
 
 from redraft.client.core import LONGEST_PAGE, Core, batch_request
@@ -16,6 +17,8 @@ from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import BatchRequest, Reply, Request
 from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.schemas.transcript import Call
+from redraft.service import history
 from redraft.service.projection import project
 from redraft.settings import Settings
 
@@ -44,6 +47,14 @@ class RunHandle(BaseRunHandle):
 
     def get(self) -> FullRun:
         return self._core.store.views.full(self.id)
+
+    def calls(self) -> list[Call]:
+        """Each attempt at a model call, with its prompt and reply, oldest first."""
+        return history.calls(self._core.store, self.id)
+
+    def rerun(self, run_id: str | None = None) -> "RunHandle":
+        """A new run of the same request. With a `run_id` for it, this is safe to repeat."""
+        return RunHandle(self._core, *self._core.rerun(self.id, run_id), known=True)
 
     def cancel(self) -> Result:
         return self._core.cancel(self.id)
@@ -154,10 +165,26 @@ class Client:
         return self.run(run_id).get()
 
     def runs(
-        self, status: Status | None = None, cursor: str | None = None, limit: int = 50
+        self,
+        status: Status | None = None,
+        cursor: str | None = None,
+        limit: int = 50,
+        *,
+        search: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> RunPage:
-        """Newest first."""
-        return self._core.runs(status, cursor, limit)
+        """Newest first. `search` is words of the task and inputs; `metadata` must be equal."""
+        return self._core.runs(history.query_of(status, search, metadata), cursor, limit)
+
+    def export(
+        self,
+        status: Status | None = None,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        since: date | None = None,
+    ) -> Iterator[FullRun]:
+        """Every stored run that matches, in full, newest first."""
+        return history.export(self._core.store, history.query_of(status, None, metadata, since))
 
     def submit_batch(
         self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]

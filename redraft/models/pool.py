@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 import httpx2
 
@@ -20,6 +21,13 @@ from redraft.settings import Settings
 
 _BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
 _LONGEST_CAUSE = 500
+
+Send = Callable[[Target, ModelCall], Answer]
+Through = Callable[[Send, Target, ModelCall], Answer]
+
+
+def _directly(send: Send, target: Target, call: ModelCall) -> Answer:
+    return send(target, call)
 
 
 class Models:
@@ -41,9 +49,10 @@ class Models:
             raise SettingsError(error.failure.cause) from None
         prices.has_price(target.config.model, target.config.prices)
 
-    def call(self, target: Target, call: ModelCall) -> ModelReply:
+    def call(self, target: Target, call: ModelCall, through: Through = _directly) -> ModelReply:
+        """`through` is handed each request in its final form, and the way to send it."""
         try:
-            return self._call(target, call)
+            return self._call(target, call, through)
         except Exception as error:
             failure = self._classify(error)
         cause = failure.cause
@@ -56,10 +65,10 @@ class Models:
     def close(self) -> None:
         self._network.close()
 
-    def _call(self, target: Target, call: ModelCall) -> ModelReply:
+    def _call(self, target: Target, call: ModelCall, through: Through) -> ModelReply:
         call, as_json = _for_model(call, target), target.profile.json_tools
         sent = json_tools.to_plain(call, target.profile.result_chars) if as_json else call
-        answer = self._dialects.ask(self._connect(target).ask, target, sent)
+        answer = self._dialects.ask(partial(through, self._connect(target).ask), target, sent)
         if answer.retires_at:
             self.on_retirement(target.config.model, answer.retires_at.date())
         spend = _spend(target, sent, answer)

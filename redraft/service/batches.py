@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pydantic import ValidationError
+from pydantic import JsonValue, ValidationError
 
 from redraft.errors import Conflict, InvalidRequest, InvalidRow, TooLarge, explain
 from redraft.schemas.base import MAX_BATCH_ROWS
@@ -12,7 +12,8 @@ from redraft.schemas.result import OPEN_STATUSES
 from redraft.schemas.state import Row
 from redraft.service.admission import permitted
 from redraft.service.admission.parsing import as_given, check_size, identity, parse
-from redraft.service.admission.rows import RowPlan, RowPlans
+from redraft.service.admission.repeating import options_json
+from redraft.service.admission.rows import RowPlans
 from redraft.service.projection import sample_of
 from redraft.service.runs import new_id
 from redraft.store import Store
@@ -51,6 +52,7 @@ def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple
         batch_id,
         content_hash=content_hash,
         recipe=resolved.recipe.name,
+        options=options_json(request),
         total=len(request.rows),
         max_cost_usd=request.max_cost_usd,
         retention_seconds=catalog.retention_seconds,
@@ -68,7 +70,7 @@ def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple
             row = Row(batch_id=batch_id, index=index)
             again = _restarts(store, row, state, request.retry_failed)
             if state.status is None or (again and may_restart):
-                new.append(_new_row(store, plans.of(request.rows[index]), row, state, content_hash))
+                new.append(_new_row(store, plans, request.rows[index], row, state, content_hash))
             left_stopped |= again and not may_restart
         for run, _ in store.runs.create(new):
             if run.request_hash != content_hash:
@@ -88,12 +90,21 @@ def _restarts(store: Store, row: Row, state: RowState, retry_failed: bool) -> bo
     return ended.run.reason != "rejected"
 
 
-def _new_row(store: Store, plan: RowPlan, row: Row, state: RowState, content_hash: str) -> NewRun:
-    resolved, task, inputs, draft = plan
+def _new_row(
+    store: Store,
+    plans: RowPlans,
+    cells: dict[str, JsonValue],
+    row: Row,
+    state: RowState,
+    content_hash: str,
+) -> NewRun:
+    resolved, task, inputs, draft = plans.of(cells)
     run_id = row_run_id(row.batch_id, row.index, state.tries + (state.status is not None))
     new = resolved.new_run(
         run_id, content_hash, task=task, inputs=inputs, draft=draft, priority="batch", row=row
     )
+    if resolved.options is not plans.resolved.options:  # it has checks of its own
+        new = new._replace(options=options_json(resolved.options, only={"checks"}))
     if state.status is None:
         return new
     return new._replace(also=store.batches.replacing(row.batch_id, row.index, state))

@@ -12,6 +12,7 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Reply, Request
 from redraft.schemas.state import Run
 from redraft.service.admission.parsing import identity, parse
+from redraft.service.admission.repeating import options_json
 from redraft.service.admission.resolving import resolve
 from redraft.store import Store
 from redraft.writing.evidence import context_of, context_records, evidence_of, tool_results
@@ -44,7 +45,7 @@ def submit(
         draft=request.draft,
         root=root,
     )
-    ((run, created),) = store.runs.create([new])
+    ((run, created),) = store.runs.create([new._replace(options=options_json(request))])
     if run.request_hash != request_hash:
         raise Conflict(
             f"run_id: {run_id!r} belongs to a different request. Send the same request to get that "

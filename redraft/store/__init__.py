@@ -1,6 +1,7 @@
 """The only code that knows Redis keys. They are all listed in keys.py."""
 
 from redraft.store.batches import Batches
+from redraft.store.calls import CallLog
 from redraft.store.catalogs import Catalogs
 from redraft.store.connection import Connection
 from redraft.store.due import Due
@@ -9,6 +10,7 @@ from redraft.store.gates import Gates
 from redraft.store.inbox import Inbox
 from redraft.store.requirements import Requirements
 from redraft.store.runs import Runs
+from redraft.store.search import Search
 from redraft.store.views import Views
 from redraft.store.watch import Watcher
 
@@ -23,6 +25,8 @@ class Store:
         self.requirements = Requirements(self.connection)
         self.runs = Runs(self.connection)
         self.views = Views(self.connection)
+        self.search = Search(self.connection)
+        self.calls = CallLog(self.connection)
         self.batches = Batches(self.connection)
         self.catalogs = Catalogs(self.connection)
         self.gates = Gates(self.connection)

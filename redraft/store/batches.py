@@ -11,7 +11,7 @@ from redraft.store import changes, keys
 from redraft.store.connection import Command, Connection
 from redraft.store.delays import Delays
 from redraft.store.formats import FORMATS
-from redraft.store.views import newest
+from redraft.store.paging import entries_after, page_of
 
 CHUNK = 500
 """Rows per round trip: few enough that Redis stays responsive to workers."""
@@ -42,6 +42,7 @@ class Batches:
         *,
         content_hash: str,
         recipe: str,
+        options: str,
         total: int,
         max_cost_usd: float | None,
         retention_seconds: float,
@@ -65,7 +66,14 @@ class Batches:
                 f"Batch {batch_id!r} exists with other rows or options. Send the same ones to "
                 "resume it, or use another batch_id."
             )
-        limit: Command = ("HSET", key, "max_cost_usd", max_cost_usd or "")
+        limit: Command = (
+            "HSET",
+            key,
+            "max_cost_usd",
+            max_cost_usd or "",
+            keys.OPTIONS_FIELD,
+            options,
+        )
         self._redis.script(
             "atomic", [limit, ("HDEL", key, "stopped"), ("HINCRBY", key, "opened", 1)]
         )
@@ -80,7 +88,7 @@ class Batches:
         return batch.model_copy(update={"delayed": delayed})
 
     def page(self, cursor: str | None, limit: int) -> BatchPage:
-        ids, cursor = newest(self._redis, [keys.BATCHES], cursor, limit)
+        ids, cursor = page_of(entries_after(self._redis, [keys.BATCHES], cursor, limit + 1), limit)
         stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
         return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
 

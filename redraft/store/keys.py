@@ -28,6 +28,13 @@ RETIREMENTS = "redraft:retirements"  # hash: model -> the day that its provider 
 TOTALS = "redraft:totals"  # hash of counters
 SWEEP = "redraft:sweep"  # hash: the last sweep, until when leases are spared, and `up_since`
 
+# Fields of a run's hash that are no part of the full run, and are read only when asked for.
+ASIDE = "~"
+TERMS_FIELD = "~terms"  # what a search finds it by
+OPTIONS_FIELD = "~options"  # what a rerun needs; a batch's hash has one too
+ATTEMPT_FIELD = "~attempt:"  # + step and ticket: one model call
+PART_FIELD = "~part:"  # + a hash: one message of a prompt
+
 
 def run(run_id: str) -> str:
     """Hash: version, status, state (the Run), its records and `event:N`. Also a pub/sub channel."""

@@ -18,6 +18,7 @@ from redraft.store.connection import Command, Connection
 from redraft.store.fleet import Fleet
 from redraft.store.formats import StoredRun, parse_recipe, parse_run
 from redraft.store.gates import Gate, outage_from
+from redraft.store.search_terms import terms_of
 
 RECENT_RUNS = 500
 
@@ -37,6 +38,8 @@ class NewRun(NamedTuple):
     also: Sequence[Command] = ()
     format: int = 1
     """The oldest that its request allows. Its recipe may need a newer one."""
+    options: str = ""
+    """The rest of its request, as JSON; for a row, what it adds to its batch's."""
 
 
 class Claimed(NamedTuple):
@@ -70,6 +73,12 @@ class Runs:
         values = self._redis.call("HMGET", keys.run(run_id), *names) if names else []
         return records_of(names, values)
 
+    def options(self, run: Run) -> list[bytes]:
+        """Its batch's, then its own. Empty if a release that kept none stored it."""
+        holders = [keys.batch(run.row.batch_id)] if run.row else []
+        reads = [("HGET", key, keys.OPTIONS_FIELD) for key in (*holders, keys.run(run.id))]
+        return list(filter(None, self._redis.call_all(reads)))
+
     def recipe(self, recipe_hash: str) -> Recipe | None:
         """None once every run that used it has ended."""
         body = self._redis.call("HGET", keys.recipe(recipe_hash), "body")
@@ -83,7 +92,7 @@ class Runs:
         for each, move in zip(new, moves, strict=True):
             recipe = keys.recipe(each.run.recipe_hash)
             also = [("HSET", recipe, "body", each.recipe_json), ("HINCRBY", recipe, "users", 1)]
-            requests.append(_request(None, move, [*also, *each.also]))
+            requests.append(_request(None, move, [*also, _aside(each), *each.also]))
         replies = self._redis.script_all("commit", requests)
         return [
             (move.run, True) if reply[0] == b"done" else (parse_run(reply[2]), False)
@@ -174,10 +183,15 @@ class Runs:
             stored = _stored(*reply) or no_such_run(run.id)
 
     def finish(
-        self, claimed: Claimed, outcome: signals.Outcome, gate: Gate | None, seconds: float
+        self,
+        claimed: Claimed,
+        outcome: signals.Outcome,
+        gate: Gate | None,
+        seconds: float,
+        also: Sequence[Command] = (),
     ) -> Run:
         """Commit a claimed step's outcome, with what it tells the model's gate."""
-        also = totals.of_step(claimed.step.kind, seconds)
+        also = [*also, *totals.of_step(claimed.step.kind, seconds)]
         if gate is not None:
             also += gate.lessons(outcome, claimed.reserved_tokens, claimed.at, self._redis.now())
         stored = self.apply(claimed.stored, outcome, also)
@@ -204,6 +218,12 @@ class Runs:
 @lru_cache(64)
 def _recipe_format(recipe_json: str, plugins: tuple[str, ...]) -> int:
     return formats.recipe_format(parse_recipe(recipe_json), plugins)
+
+
+def _aside(new: NewRun) -> Command:
+    terms = terms_of(new.brief.task, new.brief.inputs, new.brief.metadata)
+    options = (keys.OPTIONS_FIELD, new.options) if new.options else ()
+    return "HSET", keys.run(new.run.id), keys.TERMS_FIELD, terms, *options
 
 
 def _request(

@@ -1,22 +1,24 @@
 """Reading runs in the shapes that callers see."""
 
-import math
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic_core import from_json
 
-from redraft.errors import InvalidRequest, UnknownFormat
+from redraft.errors import UnknownFormat
 from redraft.schemas import records as r
 from redraft.schemas.events import Event
-from redraft.schemas.result import FullRun, Result, RunPage, RunSummary, Status
+from redraft.schemas.result import FullRun, Result, RunPage, RunSummary
 from redraft.schemas.state import Run
 from redraft.store import keys, results
 from redraft.store.connection import Connection
 from redraft.store.delays import Delays
-from redraft.store.formats import FORMATS, parse_run
+from redraft.store.formats import parse_run
+from redraft.store.paging import page_of
 from redraft.store.runs import no_such_run, records_of
+from redraft.store.search import Query, Search
 
 R = TypeVar("R", bound=Result)
 
@@ -47,7 +49,8 @@ class Views:
         return self.result_of(run) if wanted(run.status) else None
 
     def full(self, run_id: str) -> FullRun:
-        flat = self._redis.call("HGETALL", keys.run(run_id)) or no_such_run(run_id)
+        request = {"key": keys.run(run_id), "aside": keys.ASIDE}
+        flat = self._redis.script("records", request) or no_such_run(run_id)
         fields = {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
         read = [(parse_run(fields["state"]), r.Records(fields))]
         return self._shown(results.full_run, read)[run_id]
@@ -71,10 +74,11 @@ class Views:
                 data["text"] = value if isinstance(value, str) else value["text"]
         return events, run.ended
 
-    def page(self, status: Status | None, cursor: str | None, limit: int) -> RunPage:
+    def page(self, query: Query, cursor: str | None, limit: int) -> RunPage:
         """Newest first. A run of a later release's format is left out."""
-        indexes = [keys.run_index(n, status) for n in FORMATS]
-        ids, cursor = newest(self._redis, indexes, cursor, limit)
+        found = Search(self._redis).matches(query, cursor, at_once=limit + 1)
+        ids, cursor = page_of(list(islice(found, limit + 1)), limit)
+        status = query.status
         read = [
             each for each in self._read(ids, _parse_if_known) if status in (None, each[0].status)
         ]
@@ -116,34 +120,6 @@ def _parse_if_known(state: bytes) -> Run | None:
         return parse_run(state)
     except UnknownFormat:
         return None
-
-
-def newest(
-    redis: Connection, indexes: Sequence[str], cursor: str | None, limit: int
-) -> tuple[list[str], str | None]:
-    """A page of the indexes by time. The cursor is its last entry, so new ones shift nothing."""
-    last = (math.inf, "")
-    ties = 0
-    if cursor:
-        score, _, name = cursor.partition("_")
-        try:
-            last = (float(score), name)
-            if not math.isfinite(last[0]):
-                raise ValueError
-        except ValueError:
-            raise InvalidRequest(
-                f"cursor: {cursor[:60]!r} is not a cursor; pass the one that the last page gave."
-            ) from None
-        ties = sum(redis.call_all([("ZCOUNT", index, last[0], last[0]) for index in indexes]))
-    span = (repr(last[0]), "-inf", "BYSCORE", "REV", "LIMIT", "0", str(limit + ties + 1))
-    # Read in one script, or a run that moved from one index to another could be missed.
-    replies = redis.script("atomic", [("ZRANGE", index, *span, "WITHSCORES") for index in indexes])
-    flat = [value for reply in replies for value in reply]
-    entries = [(float(s), n.decode()) for n, s in zip(flat[::2], flat[1::2], strict=True)]
-    entries = sorted((entry for entry in entries if entry < last), reverse=True)
-    page = entries[:limit]
-    more = len(entries) > limit
-    return [name for _, name in page], f"{page[-1][0]!r}_{page[-1][1]}" if more else None
 
 
 def _event(run_id: str, number: int, body: bytes) -> Event:

@@ -5,14 +5,21 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
 from importlib.metadata import version
+from urllib.parse import parse_qsl
 
 from fastapi import FastAPI
+from starlette.types import Scope
 
 from redraft.client import AsyncClient
 from redraft.web import batches, fleet, openapi, page, problems, runs
 from redraft.web.context import Context
 from redraft.web.guard import Guard
 from redraft.web.logs import Logged
+
+
+def _is_search(scope: Scope) -> bool:
+    names = (name for name, _ in parse_qsl(scope.get("query_string", b"").decode("latin-1")))
+    return any(name == "q" or name.startswith("metadata") for name in names)
 
 
 def build(context: Context) -> FastAPI:
@@ -37,7 +44,8 @@ def build(context: Context) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        telemetry={"logs": False},  # they would hold exceptions' messages
+        # Its logs would hold exceptions' messages, and a search's span the user's words.
+        telemetry={"logs": False, "exclude": _is_search},
     )
     app.state.context = context
     for module in (runs, batches, fleet, page):

@@ -5,7 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BeforeValidator, NonNegativeInt
 
+from redraft.errors import InvalidRequest
 from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.schemas.transcript import Calls
 from redraft.web.api_types import Cursor, Limit, submitted
 from redraft.web.bodies import read_json
 from redraft.web.context import Shared
@@ -38,13 +40,27 @@ async def submit_run(request: Request, context: Shared) -> Response:
 
 @router.get("/v1/runs")
 async def list_runs(
+    request: Request,
     context: Shared,
     status: Annotated[Status | None, _blank_is_absent] = None,
+    q: Annotated[str | None, Query(description="Words of the task and inputs.")] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> RunPage:
-    """Newest first. `cursor` is null on the last page."""
-    return await context.client.runs(status, cursor, limit)
+    """Newest first. `cursor` is null on the last page. `metadata.KEY=VALUE` filters by equality."""
+    return await context.client.runs(status, cursor, limit, search=q, metadata=_metadata(request))
+
+
+def _metadata(request: Request) -> dict[str, str]:
+    wanted: dict[str, str] = {}
+    for name, value in request.query_params.multi_items():
+        prefix, dot, key = name.partition(".")
+        if prefix == "metadata" and (not dot or wanted.setdefault(key, value) != value):
+            raise InvalidRequest(
+                f"{name[:60]}: got {value[:60]!r}, but a filter is metadata.KEY=VALUE, with one "
+                "value for each key."
+            )
+    return wanted
 
 
 @router.get("/v1/runs/{run_id}", responses=refusals(404))
@@ -85,6 +101,32 @@ async def stream_events(
 async def reply_to_run(run_id: str, request: Request, context: Shared) -> Result:
     """A person's reply to the wait that `wait_id` names. It counts once; 409 when it is stale."""
     return await context.client.run(run_id).reply(await read_json(request))
+
+
+@router.get("/v1/runs/{run_id}/calls", responses=refusals(404))
+async def list_calls(run_id: str, context: Shared) -> Calls:
+    """Each attempt at a model call, with its prompt and reply, oldest first."""
+    return Calls(calls=await context.client.run(run_id).calls())
+
+
+@router.post(
+    "/v1/runs/{run_id}/rerun",
+    status_code=202,
+    response_model=Result,
+    response_description="The new run's Result so far.",
+    responses={
+        200: {"model": Result, "description": "A repeat of this `new_id`: nothing more is spent."},
+        **refusals(404, 409, 413),
+    },
+)
+async def rerun(
+    run_id: str,
+    context: Shared,
+    new_id: Annotated[str | None, Query(description="With it, this is safe to repeat.")] = None,
+) -> Response:
+    """Start a new run of the same request."""
+    run = await context.client.run(run_id).rerun(new_id or None)
+    return submitted(await run.wait(0), run.created, f"/v1/runs/{run.id}")
 
 
 @router.post("/v1/runs/{run_id}/cancel", responses=refusals(404))

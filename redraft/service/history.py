@@ -1,0 +1,64 @@
+"""Looking back at stored runs: finding them, exporting them, and reading their calls."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import date, datetime, time
+from typing import Any, get_args
+
+from redraft.errors import InvalidRequest, NotFound
+from redraft.schemas.result import FullRun, Status
+from redraft.schemas.transcript import Call, Message
+from redraft.service.admission.parsing import check_size
+from redraft.store import Store
+from redraft.store.search import Query
+from redraft.writing.transcript import as_one_text
+
+LONGEST_SEARCH = 500
+MOST_METADATA = 20
+
+
+def query_of(
+    status: Status | None = None,
+    search: str | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    since: date | None = None,
+) -> Query:
+    """A `since` with no zone is in local time."""
+    if status is not None and status not in get_args(Status):
+        raise InvalidRequest(f"status: {status!r} is not one of {', '.join(get_args(Status))}.")
+    if not isinstance(search, str | None) or len(search or "") > LONGEST_SEARCH:
+        raise InvalidRequest(
+            f"search: got {search!r:.60}, but it must be text of at most {LONGEST_SEARCH} "
+            "characters. Give a few of the words."
+        )
+    if not isinstance(metadata, Mapping | None) or len(metadata or {}) > MOST_METADATA:
+        raise InvalidRequest(
+            f"metadata: got {metadata!r:.60}, but it must be a mapping of at most "
+            f"{MOST_METADATA} keys to their values."
+        )
+    if not isinstance(since, date | None):
+        raise InvalidRequest(f"since: got {since!r:.60}, but it must be a date or a datetime.")
+    wanted = dict(metadata or {})
+    check_size(wanted, "metadata")
+    return Query(status, search or "", wanted, _timestamp(since) if since else 0)
+
+
+def export(store: Store, query: Query) -> Iterator[FullRun]:
+    for _, run_id in store.search.matches(query):
+        with suppress(NotFound):  # it has just expired
+            run = store.views.full(run_id)
+            if query.status in (None, run.status):
+                yield run
+
+
+def calls(store: Store, run_id: str) -> list[Call]:
+    found = []
+    for facts in store.calls.read(run_id):
+        messages = [Message.model_validate(each) for each in facts.pop("messages")]
+        found.append(Call(**facts, messages=messages, prompt=as_one_text(messages)))
+    return found
+
+
+def _timestamp(since: date) -> float:
+    moment = since if isinstance(since, datetime) else datetime.combine(since, time())
+    return moment.timestamp() if moment.year >= 1970 else 0

@@ -1,0 +1,78 @@
+"""Each attempt's prompt and reply. They are kept in the run's hash, and so go when it goes.
+
+A message is stored once under its hash, however many of the run's prompts repeat it.
+"""
+
+import base64
+import hashlib
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from redraft.schemas.state import Step
+from redraft.schemas.transcript import Message
+from redraft.store import keys
+from redraft.store.connection import Command, Connection
+from redraft.store.runs import no_such_run
+
+FIELDS_AT_ONCE = 50
+_WORTH_COMPRESSING = 300
+
+
+class CallLog:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+
+    def note(self, run_id: str, step: Step, fields: Mapping[str, bytes]) -> bool:
+        """False if the step is no longer this claim's."""
+        notes = [writing(run_id, fields)[1:]]
+        return bool(self._redis.script("annotate", {"notes": notes, "owner": step.owner}))
+
+    def read(self, run_id: str) -> list[dict[str, Any]]:
+        """Oldest first, each with its `messages` and `options`."""
+        key = keys.run(run_id)
+        names = [name.decode() for name in self._redis.call("HKEYS", key) or no_such_run(run_id)]
+        attempts = self._values(run_id, [n for n in names if n.startswith(keys.ATTEMPT_FIELD)])
+        digests = list({digest for each in attempts for digest in each["parts"]})
+        values = self._values(run_id, [keys.PART_FIELD + digest for digest in digests])
+        parts = dict(zip(digests, values, strict=True))
+        for each in attempts:
+            each["options"], *each["messages"] = (parts[digest] for digest in each.pop("parts"))
+        return sorted(attempts, key=lambda each: each["started_at"])
+
+    def _values(self, run_id: str, names: Sequence[str]) -> list[Any]:
+        some = (names[at : at + FIELDS_AT_ONCE] for at in range(0, len(names), FIELDS_AT_ONCE))
+        replies = (self._redis.call("HMGET", keys.run(run_id), *part) for part in some)
+        return [_unpacked(value or no_such_run(run_id)) for reply in replies for value in reply]
+
+
+def prompt_fields(
+    options: Mapping[str, Any], messages: Sequence[Message]
+) -> tuple[list[str], dict[str, bytes]]:
+    """An attempt's `parts`, and the fields that hold them."""
+    bodies = [
+        to_json(options),
+        *(m.model_dump_json(exclude_defaults=True).encode() for m in messages),
+    ]
+    digests = [hashlib.blake2b(body, digest_size=8).hexdigest() for body in bodies]
+    pairs = zip(digests, bodies, strict=True)
+    return digests, {keys.PART_FIELD + digest: _packed(body) for digest, body in pairs}
+
+
+def attempt_field(step: Step, facts: Mapping[str, Any]) -> dict[str, bytes]:
+    return {f"{keys.ATTEMPT_FIELD}{step.id}.{step.ticket}": _packed(to_json(facts))}
+
+
+def writing(run_id: str, fields: Mapping[str, bytes]) -> Command:
+    return "HSET", keys.run(run_id), *(each for pair in fields.items() for each in pair)
+
+
+def _packed(body: bytes) -> bytes:
+    # In base64, because scripts take their arguments as JSON.
+    return body if len(body) < _WORTH_COMPRESSING else base64.b64encode(zlib.compress(body, 1))
+
+
+def _unpacked(value: bytes) -> Any:
+    return from_json(value if value.startswith(b"{") else zlib.decompress(base64.b64decode(value)))

@@ -1,0 +1,46 @@
+"""What a run's model calls were sent, and what came back."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from redraft.schemas.base import Made
+from redraft.schemas.calls import ToolCall
+
+
+class Message(Made):
+    role: Literal["system", "user", "model", "tool"]
+    text: str = ""
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    """Those that a model made, or the one that a tool answers."""
+
+
+class Call(Made):
+    """One attempt at a model call."""
+
+    step: str
+    iteration: int
+    attempt: int
+    critic: str | None = None
+    model: str
+    prompt: str
+    """The messages as one text, each under its role."""
+    messages: list[Message]
+    options: dict[str, Any]
+    """Whatever else was sent: `params`, `tools`, `response_schema`, `json_mode`, `grammar`."""
+    reply: str | None = None
+    """As it came, before any wrapper was removed. Null if none has."""
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    error: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    """Null if the price is unknown, or the attempt has not come back."""
+    started_at: datetime
+    seconds: float | None = None
+    """Null while the attempt is under way, and if its worker died."""
+
+
+class Calls(Made):
+    calls: list[Call]

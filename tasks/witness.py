@@ -1,0 +1,75 @@
+"""Noting what one attempt sent to its model, and what came back."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from redraft.dispatcher.signals import Failed, Outcome
+from redraft.errors import Unavailable
+from redraft.models.answers import Answer
+from redraft.models.names import Target
+from redraft.models.pool import Send
+from redraft.schemas.calls import ModelCall, ModelTurn, Spend
+from redraft.schemas.state import Run, Step
+from redraft.store import calls
+from redraft.store.connection import Command
+from redraft.tasks.runtime import Runtime
+from redraft.writing.transcript import messages_of, options_of
+
+
+class Witness:
+    def __init__(self, runtime: Runtime, run: Run, step: Step, started_at: float) -> None:
+        self._runtime, self._run, self._step = runtime, run, step
+        self.sent: ModelCall | None = None
+        self.reply: ModelTurn | None = None
+        self._facts: dict[str, Any] = {"started_at": started_at}
+        self._unwritten: dict[str, bytes] = {}
+        self._seconds = 0.0
+
+    def send(self, send: Send, target: Target, call: ModelCall) -> Answer:
+        """If a server refuses a call's form and it is sent again, the last form is what counts."""
+        self.sent = call
+        if self._runtime.settings.keep_calls:
+            self._note_prompt(target, call)
+        started = time.monotonic()
+        try:
+            answer = send(target, call)
+        finally:
+            self._seconds = time.monotonic() - started
+        self.reply = answer.turn
+        return answer
+
+    def commands(self, outcome: Outcome) -> list[Command]:
+        """To commit with the outcome."""
+        if "parts" not in self._facts:
+            return []
+        facts = self._facts | (outcome.spend or Spend()).model_dump(exclude={"model"})
+        facts["seconds"] = round(self._seconds, 3)
+        if outcome.spend and outcome.spend.model:
+            facts["model"] = outcome.spend.model
+        if self.reply is not None:
+            facts["reply"] = self.reply.text
+            facts |= {"tool_calls": self.reply.calls} if self.reply.calls else {}
+        if isinstance(outcome, Failed):
+            facts["error"] = outcome.failure.cause
+        fields = self._unwritten | calls.attempt_field(self._step, facts)
+        return [calls.writing(self._run.id, fields)]
+
+    def _note_prompt(self, target: Target, call: ModelCall) -> None:
+        """Before the call, so that the prompt is known even if this worker dies of it."""
+        run, step = self._run, self._step
+        params = call.params.over(target.params) if call.params else target.params
+        parts, self._unwritten = calls.prompt_fields(options_of(call, params), messages_of(call))
+        self._facts |= {
+            "step": step.kind,
+            "iteration": step.iteration,
+            "attempt": step.attempts,
+            "model": target.config.model,
+            "parts": parts,
+        }
+        if step.kind == "critique":
+            self._facts["critic"] = run.rules.critics[step.index][0]
+        fields = self._unwritten | calls.attempt_field(step, self._facts)
+        with suppress(Unavailable):
+            if self._runtime.store.calls.note(run.id, step, fields):
+                self._unwritten = {}
