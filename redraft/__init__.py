@@ -15,6 +15,7 @@ from redraft.errors import (
 
 if TYPE_CHECKING:
     from redraft.client import AsyncClient, Client
+    from redraft.schemas.attachments import Attachment
     from redraft.schemas.events import Event
     from redraft.schemas.recipe import Recipe
     from redraft.schemas.request import Request
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncClient",
+    "Attachment",
     "Client",
     "Conflict",
     "Event",
@@ -38,6 +40,7 @@ __all__ = [
 
 _LAZY = {
     "AsyncClient": "client",
+    "Attachment": "schemas.attachments",
     "Client": "client",
     "Event": "schemas.events",
     "Recipe": "schemas.recipe",

@@ -14,6 +14,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator, model_v
 
 from redraft.errors import InvalidRequest, SettingsError, explain
 from redraft.files.text import read_text
+from redraft.schemas.attachments import Kind
 from redraft.schemas.base import Given
 from redraft.schemas.calls import Params
 from redraft.schemas.fleet import Ceilings
@@ -42,6 +43,8 @@ class ModelConfig(Given):
     """Whether the server takes llama.cpp's grammars."""
     structured_output: Literal["schema", "json", "prompt"] | None = None
     """How a reply's schema is sent. Left out, it steps down when the server refuses."""
+    attachments: list[Kind] | None = None
+    """The kinds that it reads, if fewer than its provider's API takes."""
     params: Params = Field(default_factory=Params)
     thinking_level: str | None = None
     max_output_tokens: int | None = Field(default=None, ge=1)

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.base import Given, Made
 
 ASK_TOOL = "ask_person"
@@ -97,6 +98,8 @@ class ModelCall(Made):
     system: str = ""
     turns: list[Turn]
     """Starts with a user turn and never ends with a model turn."""
+    attachments: list[Attachment] = Field(default_factory=list, exclude=True)
+    """They open the first turn, where providers can cache them. Each has its true type."""
     tools: list[ToolSpec] = Field(default_factory=list)
     withheld: list[ToolSpec] = Field(default_factory=list)
     """The role's tools, when it may use none of them now. Its earlier calls still name them."""

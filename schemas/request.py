@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.base import MAX_BATCH_ROWS, MAX_SAMPLE, Given
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Approval, Limits, Name, Recipe, Score
@@ -38,6 +39,8 @@ class Options(Given):
     on_question: Literal["wait", "stop"] = "wait"
     webhook_url: str | None = Field(default=None, max_length=2000)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    attachments: list[Attachment] = Field(default_factory=list)
+    """A run may have 20, of 20 MB together. They are outside the limit of 1 MB."""
 
 
 class Request(Options):
@@ -49,7 +52,7 @@ class Request(Options):
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not (self.task or "").strip() and not self.inputs:
+        if not (self.task or "").strip() and not self.inputs and not self.attachments:
             raise ValueError("task is empty and there are no inputs; give at least one of them")
         if self.draft is not None and not self.draft.strip():
             raise ValueError("draft is empty; give the text to review, or leave draft out")
@@ -84,6 +87,8 @@ class BatchRequest(Options):
     """The key of each row's own text, which is judged as draft 1."""
     checks_column: Name | None = None
     """The key of each row's own checks: a list, or YAML."""
+    attach_column: Name | None = None
+    """The key that names each row's own files among `attachments`. Without it, a row gets all."""
 
 
 RESUMING_OPTIONS = {"batch_id", "max_cost_usd", "retry_failed", "sample"}

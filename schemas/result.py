@@ -5,6 +5,7 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field, JsonValue
 
+from redraft.schemas.attachments import Attached
 from redraft.schemas.base import Made
 from redraft.schemas.request import Action, Priority
 
@@ -234,6 +235,7 @@ class RunSummary(Result):
 class FullRun(RunSummary):
     inferred: list[str] = Field(default_factory=list)
     """Each check that was inferred from the task, in words."""
+    attachments: list[Attached] = Field(default_factory=list)
     drafts: list[Draft]
     composed: list[Draft]
     """Each text that `compose` wrote, with its checks."""

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from redraft.schemas.attachments import Attached
 from redraft.schemas.base import FORMAT_VERSION, Made, added
 from redraft.schemas.calls import FailureKind
 from redraft.schemas.request import Priority
@@ -201,6 +202,7 @@ class Run(BaseModel):
     row: Row | None = None
     root: str | None = None
     """The `redraft.submit` task that created it."""
+    attachments: list[Attached] = Field(default_factory=list, exclude_if=lambda files: not files)
     retention_seconds: float
     created_at: float = 0
     ended_at: float | None = None

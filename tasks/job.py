@@ -63,12 +63,15 @@ class Job:
         run, inputs = self.run, self.context.brief.inputs
         about: dict[str, Any] = {"inputs": inputs, "run_id": run.id, "iteration": run.iteration}
         ask = partial(validate, self.runtime.settings, about)
-        return evidence_of(self.context, lambda: self.tool_results, findings, support, ask)
+        texts = partial(persist, lambda: self.runtime.store.attachments.texts(run.attachments))
+        return evidence_of(self.context, lambda: self.tool_results, findings, support, ask, texts)
 
     def ask(self, call: ModelCall, shape_by: Sequence[Check] = ()) -> ModelReply:
         """`shape_by` are the checks on a reply that will be the text itself."""
         assert self.target is not None and self.role is not None
         changes: dict[str, Any] = {"params": self._params(self.role, self.target)}
+        read = self.runtime.store.attachments.read
+        changes["attachments"] = persist(lambda: list(map(read, self.run.attachments)))
         if shape_by and self.target.profile.grammar and self.context.recipe.shape:
             shape = shape_of(shape_by)
             changes |= {"grammar": shape.grammar(), "response_schema": shape.json_schema}

@@ -63,6 +63,7 @@ def _candidates(runtime: Runtime, model: str | None, run: Run) -> list[Target]:
         for name in own.config.fallback
         if (catalog.allowed_models is None or name in catalog.allowed_models)
         and not missing_credentials(runtime.settings, runtime.target(name))
+        and all(file.kind in runtime.target(name).reads for file in run.attachments)
     ]
     priced = [name for name in names if catalog.models[name]]
     if priced != names and _has_cost_limit(runtime, run):

@@ -195,7 +195,7 @@ def _perform(job: Job) -> signals.Outcome:
             return WORK[job.step.kind].perform(job)
     except CallFailed as error:
         failure = error.failure
-    except InvalidRequest as error:
+    except (InvalidRequest, NotFound) as error:
         failure = Failure(kind="fatal", cause=str(error))
     except Exception as error:
         where = {"run_id": job.run.id, "step": job.step.kind, "iteration": job.step.iteration}

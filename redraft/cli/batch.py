@@ -9,6 +9,7 @@ from typing import Annotated, cast
 import typer
 
 from redraft.cli import batch_sample
+from redraft.cli.batch_files import fingerprints, read_files
 from redraft.cli.batch_identity import identify
 from redraft.cli.batch_previous import Reuse, reuse
 from redraft.cli.batch_progress import follow, unfinished
@@ -70,6 +71,10 @@ def batch(
     checks_column: Annotated[
         str | None, typer.Option(metavar="C", help="Each row's own checks, as YAML or JSON.")
     ] = None,
+    attach_column: Annotated[
+        str | None,
+        typer.Option(metavar="C", help="Each row's images or PDFs, under the table's folder."),
+    ] = None,
     skip_incomplete: Annotated[
         bool, typer.Option("--skip-incomplete", help="Keep rows that lack a value, but run none.")
     ] = False,
@@ -90,7 +95,9 @@ def batch(
         raise InvalidRequest(f"--max-cost-usd is {max_cost_usd:g}; give an amount above 0.")
     check_destination(out, file)
     choice, checks = choose_recipe(recipe), parse_checks(check)
-    reading = Reading(encoding, draft_column, checks_column, skip_incomplete, raw_cells)
+    reading = Reading(
+        encoding, draft_column, checks_column, skip_incomplete, raw_cells, attach_column
+    )
     options = BatchOptions(
         batch_id=batch_id,
         recipe=choice,
@@ -102,14 +109,19 @@ def batch(
         sample=sample,
         draft_column=draft_column,
         checks_column=checks_column,
+        attach_column=attach_column,
     )
     request = parse(BatchRequest, {**options, "rows": [{}]})
     with open_session(source=source) as session:
         chosen = session.recipe(choice)
         chosen = chosen.model_copy(update={"checks": [*chosen.checks, *checks]})
         rows = read_rows(file, reading, chosen)
+        if attach_column:
+            options["attachments"] = files = read_files(rows, attach_column)
+            request = request.model_copy(update={"attachments": files})
         # Before a worker starts, which may mean downloading a model.
         plans = RowPlans(request, session.catalog(model))
+        rows.fingerprints = fingerprints(rows, plans)
         kept = reuse(previous, rows, plans, raw_cells) if previous else Reuse()
         if previous:
             say(f"Against {previous}: {reuse_in_words(kept.counts)}.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from redraft.cli.batch_rows import Rows
+from redraft.cli.batch_rows import FILES_COLUMN, Rows
 from redraft.cli.terminal import count, say
 from redraft.errors import InvalidRequest
 from redraft.files.tables import Table, as_written, read_table, result_prefix
@@ -32,13 +32,14 @@ class Reuse:
 
 def reuse(path: Path, rows: Rows, plans: RowPlans, raw_cells: bool) -> Reuse:
     earlier = _Earlier(path, rows, raw_cells)
-    waiting: defaultdict[Key, deque[int]] = defaultdict(deque)
+    waiting: defaultdict[tuple[Key, str], deque[int]] = defaultdict(deque)
     # Of identical rows, those that succeeded are taken first.
     for index in sorted(range(len(earlier.inputs)), key=lambda index: not earlier.succeeded(index)):
-        waiting[earlier.key(earlier.inputs[index])].append(index)
+        waiting[earlier.key(earlier.inputs[index]), earlier.cell(index, FILES_COLUMN)].append(index)
     found, unmatched = Reuse(), []
     for index in rows.to_run:
-        if not (same := waiting.get(earlier.key(rows.inputs[index]))):
+        files = rows.fingerprints.get(index, "")
+        if not (same := waiting.get((earlier.key(rows.inputs[index]), files))):
             unmatched.append(index)
             continue
         match = same.popleft()
@@ -131,8 +132,8 @@ def _warn_of_rewritten_numbers(path: Path, today: list[Key], before: list[Key]) 
     def by_value(key: Key) -> Key:
         return tuple(cell if (n := _number(cell)) is None else str(n) for cell in key)
 
-    known = set(map(by_value, before))
-    if alike := sum(by_value(key) in known for key in today):
+    known, exact = set(map(by_value, before)), set(before)
+    if alike := sum(by_value(key) in known and key not in exact for key in today):
         say(
             f"{count(alike, 'row')} of {path} differ only in how a number is written, as after "
             "saving from a spreadsheet. They count as changed; if they are not, press Ctrl-C.",

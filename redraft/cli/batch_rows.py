@@ -1,7 +1,7 @@
 """A batch's rows: from the file to validated inputs, and back with their results."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from redraft.files.tables import (
     read_table,
     result_cells,
     result_columns,
+    result_prefix,
     write_table,
 )
 from redraft.schemas.recipe import Recipe
@@ -22,7 +23,9 @@ from redraft.schemas.result import Result
 from redraft.service.admission.resolving import inputs_of
 from redraft.template import Values, placeholders
 
-_PROBLEMS_SHOWN = 20
+PROBLEMS_SHOWN = 20
+FILES_COLUMN = "redraft_attachments"
+"""In the output, after the results' prefix: a fingerprint of the row's files, for --previous."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Reading:
     checks_column: str | None = None
     skip_incomplete: bool = False
     raw_cells: bool = False
+    attach_column: str | None = None
 
 
 @dataclass
@@ -44,6 +48,8 @@ class Rows:
     """The inputs on which a row's text depends."""
     to_run: list[int]
     """The others are skipped."""
+    fingerprints: dict[int, str] = field(default_factory=dict)
+    """Of the files of each row that has some."""
 
 
 def read_rows(file: Path, reading: Reading, recipe: Recipe) -> Rows:
@@ -51,17 +57,20 @@ def read_rows(file: Path, reading: Reading, recipe: Recipe) -> Rows:
     own = inputs_of(recipe)
     special = {"draft": reading.draft_column, "checks": reading.checks_column}
     wanted = own | {column: True for column in special.values() if column}
-    table = read_table(file, reading.encoding, wanted)
+    files = {reading.attach_column: True} if reading.attach_column else {}
+    table = read_table(file, reading.encoding, wanted | files)
     for notice in [*table.notices, *_unused_flags(table, special)]:
         say(notice, "warn")
     columns = {name: column for column, name in reversed(table.names.items())}
     required = [name for name, needed in wanted.items() if needed and name != special["checks"]]
+    if reading.skip_incomplete:
+        required += files
     if recipe.writer.prompt is None and "task" not in own:
         if "task" in columns:
             required.append("task")
         elif not own:
             say(f"{file} has no column 'task', so the writer is given only the cells.", "warn")
-    read = ["task", *wanted]
+    read = ["task", *wanted, *files]
     if recipe.writer.prompt is None or recipe.rewriter.prompt is None or reading.checks_column:
         read += [table.names.get(column, column) for column in table.columns]
 
@@ -74,7 +83,7 @@ def read_rows(file: Path, reading: Reading, recipe: Recipe) -> Rows:
             if empty:
                 problems.append((index, f"column {' and '.join(empty)} is empty; fill it in."))
     if problems:
-        error = refusal(table, problems[:_PROBLEMS_SHOWN], len(problems))
+        error = refusal(table, problems[:PROBLEMS_SHOWN], len(problems))
         raise InvalidRequest(f"{error}\n--skip-incomplete keeps such rows without running them.")
     return rows
 
@@ -111,8 +120,13 @@ def write_results(
     added = result_columns(rows.table.columns, properties)
     pairs = zip(rows.table.rows, results, strict=True)
     cells = ({**row, **result_cells(added, result)} for row, result in pairs)
+    columns = [*rows.table.columns, *added]
+    if reading.attach_column:
+        last = f"{result_prefix(columns)}{FILES_COLUMN}"
+        cells = ({**row, last: rows.fingerprints.get(index)} for index, row in enumerate(cells))
+        columns = list(dict.fromkeys([*columns, last]))
     try:
-        write_table(out, [*rows.table.columns, *added], cells, raw=reading.raw_cells)
+        write_table(out, columns, cells, raw=reading.raw_cells)
     except InvalidRequest as error:
         raise InvalidRequest(
             f"{error} The results are kept: the same command with another --out writes them free."

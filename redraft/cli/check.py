@@ -28,6 +28,7 @@ def check(
     recipe: options.RecipeOption = None,
     check: options.CheckOption = None,
     inputs: options.InputOption = None,
+    input_files: options.InputFileOption = None,
     lines: options.LinesOption = None,
     max_words: options.MaxWordsOption = None,
     max_chars: options.MaxCharsOption = None,
@@ -41,7 +42,8 @@ def check(
             f"{found}. Give a --recipe that has some, or --check '{{type: length, unit: words, "
             "max: 60}'."
         )
-    values = options.parse_inputs(inputs)
+    options.check_stdin(input_files, file)
+    values = options.read_inputs(inputs, input_files)
     for name, required in check_placeholders(checks).items():
         if required and not values.get(name, "").strip():
             raise InvalidRequest(f"A check needs the input {name}. Add --input '{name}=VALUE'.")

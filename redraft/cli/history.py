@@ -46,6 +46,8 @@ def _show(run: FullRun) -> None:
     emit(f"Recipe {run.recipe}, created {_when(run.created_at)}", "dim")
     for name, value in {**({"Task": run.task} if run.task else {}), **run.inputs}.items():
         emit(f"{name}: {as_text(value)}", wrap=True)
+    for file in run.attachments:
+        emit(f"Attached: {file.name} ({file.media_type}, {file.size:,} bytes)", wrap=True)
     for rule in run.inferred:
         emit(f"Inferred check: {rule}", "dim", wrap=True)
     if run.plan:

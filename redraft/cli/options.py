@@ -28,6 +28,10 @@ InputOption = Annotated[
     list[str] | None,
     Option("--input", metavar="K=V", help="A value for the recipe's placeholders. Repeats."),
 ]
+InputFileOption = Annotated[
+    list[str] | None,
+    Option("--input-file", metavar="K=FILE", help="Likewise, from a text file; - is stdin."),
+]
 ModelOption = Annotated[
     str | None,
     Option("--model", metavar="M", help="An alias, gemini-..., openai:NAME or local."),
@@ -106,6 +110,34 @@ def parse_inputs(values: Sequence[str] | None, option: str = "--input") -> dict[
             raise InvalidRequest(f"{option} {name.strip()} is given twice; keep one.")
         inputs[name.strip()] = text
     return inputs
+
+
+def read_inputs(values: Sequence[str] | None, files: Sequence[str] | None) -> dict[str, str]:
+    """Those of --input and of --input-file."""
+    inputs = parse_inputs(values)
+    for name, file in parse_inputs(files, "--input-file").items():
+        if name in inputs or not file:
+            raise InvalidRequest(f"--input-file {name}: give it once, and as NAME=FILE.")
+        inputs[name] = _input_from(file)
+    return inputs
+
+
+def _input_from(name: str) -> str:
+    # After `=`, not every shell expands `~`. Editors end a file with a line break.
+    text = read_file(os.path.expanduser(name)).rstrip("\n")
+    if not text.strip():
+        raise InvalidRequest(
+            f"--input-file: {'standard input' if name == '-' else name} is empty. Put the text "
+            "there, or leave the option out."
+        )
+    return text
+
+
+def check_stdin(input_files: Sequence[str] | None, *others: str | None) -> None:
+    """A second reader would find it empty."""
+    readers = sum(value.partition("=")[2] == "-" for value in input_files or ())
+    if readers and readers + others.count("-") > 1:
+        raise InvalidRequest("Standard input (-) can be read only once. Name a file for the rest.")
 
 
 def read_file(name: str) -> str:

@@ -1,5 +1,6 @@
 """`redraft run` and `redraft submit`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -9,6 +10,7 @@ from redraft.cli import asking, options, render
 from redraft.cli.following import follow
 from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, say
+from redraft.files.attachments import from_path
 from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Request
@@ -24,6 +26,10 @@ Task = Annotated[
 ]
 Draft = Annotated[
     str | None, Option("--draft", metavar="FILE", help="Your own text, judged as draft 1.")
+]
+Attach = Annotated[
+    list[Path] | None,
+    Option("--attach", metavar="FILE", help="A PNG, JPEG, WebP or PDF for the models. Repeats."),
 ]
 MaxIterations = Annotated[
     int | None,
@@ -49,6 +55,8 @@ def _command(wait: bool, help: str) -> Any:
         task: Task = None,
         recipe: options.RecipeOption = None,
         inputs: options.InputOption = None,
+        input_files: options.InputFileOption = None,
+        attach: Attach = None,
         draft: Draft = None,
         check: options.CheckOption = None,
         lines: options.LinesOption = None,
@@ -67,10 +75,12 @@ def _command(wait: bool, help: str) -> Any:
             "max_steps": max_steps,
             "max_cost_usd": max_cost_usd,
         }
+        options.check_stdin(input_files, task, draft)
         fields = {
             "task": options.read_file("-").strip() if task == "-" else task,
             "recipe": options.choose_recipe(recipe),
-            "inputs": options.parse_inputs(inputs),
+            "inputs": options.read_inputs(inputs, input_files),
+            "attachments": [from_path(path) for path in attach or ()],
             "draft": None if draft is None else options.read_file(draft),
             "checks": options.parse_checks(check, lines, max_words, max_chars),
             "limits": {name: value for name, value in limits.items() if value is not None},
@@ -143,7 +153,7 @@ def _admit(session: Session, request: Request) -> Catalog:
     if isinstance(request.recipe, str):
         options.named_recipe(request.recipe, catalog.recipes)
     resolved = resolve(request, catalog)
-    resolved.check_inputs(request.task, request.inputs)
+    resolved.check_inputs(request.task, request.inputs, request.attachments)
     if session.source_given and "search" not in tools_of(resolved.recipe):
         notice(
             f"--source has no effect: the recipe {resolved.recipe.name} does not search. The "

@@ -72,7 +72,8 @@ class Session:
         if self._stack:
             self._stack.require_room()
         if self.embedded and not self.has_worker():
-            return catalog_of(self._worker_settings([model]))
+            settings = self._worker_settings([model])
+            return catalog_of(settings.model_copy(update={"model": default_model(settings)}))
         catalog = self.client.catalog()
         self._need_source(catalog)
         return catalog

@@ -6,12 +6,12 @@ from contextlib import aclosing, suppress
 from datetime import date
 from typing import Any, Self, Unpack
 
-from redraft.client.core import LONGEST_PAGE, Core, batch_request
+from redraft.client.core import LONGEST_PAGE, Core, batch_request, run_request
 from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
 from redraft.client.options import BatchOptions, RunOptions
-from redraft.client.typed import with_output_type
 from redraft.client.waiting import OUTAGE_RECHECK_SECONDS, Wanted, countdown
 from redraft.errors import NotFound, Unavailable, WaitTimeout
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
 from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
@@ -54,6 +54,10 @@ class AsyncRunHandle(BaseRunHandle):
     async def rerun(self, run_id: str | None = None) -> "AsyncRunHandle":
         made = await to_thread(self._core.rerun, self.id, run_id)
         return AsyncRunHandle(self._core, *made, known=True)
+
+    async def attachment(self, index: int) -> Attachment:
+        """One of the full run's `attachments`, with its bytes as `data`."""
+        return await to_thread(self._core.attachment, self.id, index)
 
     async def cancel(self) -> Result:
         return await to_thread(self._core.cancel, self.id)
@@ -152,7 +156,7 @@ class AsyncClient:
     async def submit(
         self, task: str | None = None, **options: Unpack[RunOptions]
     ) -> AsyncRunHandle:
-        return await self.submit_request({"task": task, **with_output_type(options)})
+        return await self.submit_request(run_request(task, options))
 
     async def submit_request(self, request: Request | Mapping[str, Any]) -> AsyncRunHandle:
         return AsyncRunHandle(self._core, *await to_thread(self._core.submit, request), known=True)

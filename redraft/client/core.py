@@ -6,8 +6,10 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
+from redraft.client.paths import with_files_read, with_paths
 from redraft.client.typed import with_output_type
-from redraft.errors import Conflict, InvalidRequest
+from redraft.errors import Conflict, InvalidRequest, NotFound
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Action, Request
@@ -42,8 +44,17 @@ class Core:
         return self.store.fleet.catalog() or self._own_catalog
 
     def submit(self, request: object) -> tuple[str, bool]:
-        run, created = runs.submit(self.store, parse(Request, _dicts(request)), self.catalog())
+        parsed = parse(Request, with_files_read(_dicts(request)))
+        run, created = runs.submit(self.store, parsed, self.catalog())
         return run.id, created
+
+    def attachment(self, run_id: str, index: int) -> Attachment:
+        files = self.store.runs.load(run_id).run.attachments
+        if not 0 <= index < len(files):
+            raise NotFound(
+                f"Run {run_id} has no attachment {index}; it has {len(files)}, counted from 0."
+            )
+        return self.store.attachments.read(files[index])
 
     def cancel(self, run_id: str) -> Result:
         return self.store.views.result_of(runs.cancel(self.store, run_id))
@@ -68,7 +79,7 @@ class Core:
         return self.store.views.page(query, cursor, _page_size(limit))
 
     def submit_batch(self, request: object) -> tuple[str, bool]:
-        parsed = batches.parse_batch(_dicts(request))
+        parsed = batches.parse_batch(with_files_read(_dicts(request)))
         return batches.submit_batch(self.store, parsed, self.catalog())
 
     def batches(self, cursor: str | None, limit: int) -> BatchPage:
@@ -117,8 +128,12 @@ class Core:
         return url
 
 
+def run_request(task: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {"task": task, **with_paths(with_output_type(options))}
+
+
 def batch_request(rows: Iterable[Mapping[str, Any]], options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**with_output_type(options), "rows": [_dicts(row) for row in rows]}
+    return {**with_paths(with_output_type(options)), "rows": [_dicts(row) for row in rows]}
 
 
 def _dicts(given: object) -> object:

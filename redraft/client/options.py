@@ -1,10 +1,12 @@
 """The request's fields as typed keywords."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel
 
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Approval, Limits, Recipe
 from redraft.schemas.request import Priority
@@ -20,6 +22,7 @@ class SharedOptions(TypedDict, total=False):
     on_question: Literal["wait", "stop"]
     webhook_url: str | None
     metadata: Mapping[str, Any]
+    attachments: Sequence[str | os.PathLike[str] | Attachment | Mapping[str, Any]] | None
     output_type: type[BaseModel] | None
 
 
@@ -37,3 +40,4 @@ class BatchOptions(SharedOptions, total=False):
     sample: int | None
     draft_column: str | None
     checks_column: str | None
+    attach_column: str | None

@@ -6,12 +6,12 @@ from contextlib import closing, suppress
 from datetime import date
 from typing import Any, Self, Unpack
 
-from redraft.client.core import LONGEST_PAGE, Core, batch_request
+from redraft.client.core import LONGEST_PAGE, Core, batch_request, run_request
 from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
 from redraft.client.options import BatchOptions, RunOptions
-from redraft.client.typed import with_output_type
 from redraft.client.waiting import OUTAGE_RECHECK_SECONDS, Wanted, countdown
 from redraft.errors import NotFound, Unavailable, WaitTimeout
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
 from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
@@ -55,6 +55,10 @@ class RunHandle(BaseRunHandle):
     def rerun(self, run_id: str | None = None) -> "RunHandle":
         """A new run of the same request. With a `run_id` for it, this is safe to repeat."""
         return RunHandle(self._core, *self._core.rerun(self.id, run_id), known=True)
+
+    def attachment(self, index: int) -> Attachment:
+        """One of the full run's `attachments`, with its bytes as `data`."""
+        return self._core.attachment(self.id, index)
 
     def cancel(self) -> Result:
         return self._core.cancel(self.id)
@@ -152,7 +156,7 @@ class Client:
         self._core.close()
 
     def submit(self, task: str | None = None, **options: Unpack[RunOptions]) -> RunHandle:
-        return self.submit_request({"task": task, **with_output_type(options)})
+        return self.submit_request(run_request(task, options))
 
     def submit_request(self, request: Request | Mapping[str, Any]) -> RunHandle:
         return RunHandle(self._core, *self._core.submit(request), known=True)

@@ -54,6 +54,7 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
     return ModelCall(
         system=f"{call.system}\n\n{_manual(call)}".lstrip(),
         turns=[*turns, UserTurn(text=f"{last.text}\n\n{advice}")],
+        attachments=call.attachments,
         response_schema=schema,
         params=call.params,
     )

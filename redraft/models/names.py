@@ -7,6 +7,7 @@ from redraft.errors import InvalidRequest
 from redraft.models.profile import Profile
 from redraft.models.providers import Provider
 from redraft.models.registry import FORMS, load, parse
+from redraft.schemas.attachments import Kind
 from redraft.schemas.calls import ModelCall, Params
 from redraft.settings import ModelConfig, Settings
 
@@ -30,6 +31,11 @@ class Target:
     @property
     def on_this_machine(self) -> bool:
         return load(self.provider).on_this_machine
+
+    @property
+    def reads(self) -> frozenset[Kind]:
+        kinds, stated = load(self.provider).reads, self.config.attachments
+        return kinds if stated is None else kinds.intersection(stated)
 
     def params_for(self, call: ModelCall) -> Params:
         return call.params.over(self.params) if call.params else self.params

@@ -9,7 +9,7 @@ from functools import partial
 import httpx2
 
 from redraft.errors import CallFailed, RedraftError, SettingsError
-from redraft.models import json_tools, names, prices
+from redraft.models import attaching, json_tools, names, prices
 from redraft.models.answers import Answer, Tokens, failed
 from redraft.models.dialects import Dialects
 from redraft.models.names import Target
@@ -20,6 +20,7 @@ from redraft.schemas.calls import Failure, ModelCall, ModelReply, ModelTurn, Spe
 from redraft.settings import Settings
 
 _BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
+_TOKENS_PER_FILE = 2_000
 _LONGEST_CAUSE = 500
 
 Send = Callable[[Target, ModelCall], Answer]
@@ -66,6 +67,7 @@ class Models:
         self._network.close()
 
     def _call(self, target: Target, call: ModelCall, through: Through) -> ModelReply:
+        attaching.check_readable(target, call)
         call, as_json = _for_model(call, target), target.profile.json_tools
         sent = json_tools.to_plain(call, target.profile.result_chars) if as_json else call
         answer = self._dialects.ask(partial(through, self._connect(target).ask), target, sent)
@@ -133,7 +135,8 @@ def _for_model(call: ModelCall, target: Target) -> ModelCall:
 def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:
     # Uncounted tokens are estimated, or a server that reports none would escape every limit.
     tokens = answer.tokens or Tokens(
-        input=len(call.model_dump_json(exclude_defaults=True).encode()) // _BYTES_PER_TOKEN,
+        input=len(call.model_dump_json(exclude_defaults=True).encode()) // _BYTES_PER_TOKEN
+        + _TOKENS_PER_FILE * len(call.attachments),
         output=len(answer.turn.model_dump_json(exclude={"native"}).encode()) // _BYTES_PER_TOKEN,
     )
     config = target.config

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from pydantic import JsonValue, ValidationError
 
 from redraft.errors import Conflict, InvalidRequest, InvalidRow, TooLarge, explain
+from redraft.files.attachments import text_of
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import RESUMING_OPTIONS, BatchRequest
 from redraft.schemas.result import OPEN_STATUSES
 from redraft.schemas.state import Row
 from redraft.service.admission import permitted
-from redraft.service.admission.parsing import as_given, check_size, identity, parse
+from redraft.service.admission.parsing import as_given, check_size, identity, parse, without_files
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.rows import RowPlans
 from redraft.service.projection import sample_of
@@ -30,7 +32,9 @@ def parse_batch(data: object) -> BatchRequest:
         return parse(BatchRequest, data, "batch")
     if len(rows) > MAX_BATCH_ROWS:
         raise TooLarge(f"rows: {len(rows):,} rows; the limit is {MAX_BATCH_ROWS:,}. Split it.")
-    check_size({**data, "rows": []}, "batch")
+    check_size({**data, "rows": [], "attachments": []}, "batch")
+    for file in data["attachments"] if isinstance(data.get("attachments"), list) else ():
+        check_size(without_files({"attachments": [file]}), "attachment")
     _each_row(len(rows), lambda index: check_size(rows[index], "row"))
     try:
         return BatchRequest.model_validate(data)
@@ -63,16 +67,20 @@ def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple
     left_stopped = False
     sample = request.sample and set(sample_of(batch_id, len(request.rows), request.sample))
     for rows in chunks(len(request.rows)):
-        new = []
+        new, files = [], list[Attachment]()
         for index, state in zip(rows, store.batches.row_states(batch_id, rows), strict=True):
             if sample and index not in sample:
                 continue
             row = Row(batch_id=batch_id, index=index)
             again = _restarts(store, row, state, request.retry_failed)
             if state.status is None or (again and may_restart):
-                new.append(_new_row(store, plans, request.rows[index], row, state, content_hash))
+                cells = request.rows[index]
+                new.append(_new_row(store, plans, cells, row, state, content_hash))
+                files += plans.files_of(cells)
             left_stopped |= again and not may_restart
-        for run, _ in store.runs.create(new):
+        with store.attachments.keeping(files, text_of):
+            runs = store.runs.create(new)
+        for run, _ in runs:
             if run.request_hash != content_hash:
                 raise Conflict(f"A run that is not of this batch has the id {run.id!r}.")
     if left_stopped:
@@ -98,10 +106,17 @@ def _new_row(
     state: RowState,
     content_hash: str,
 ) -> NewRun:
-    resolved, task, inputs, draft = plans.of(cells)
+    resolved, task, inputs, draft, files = plans.of(cells)
     run_id = row_run_id(row.batch_id, row.index, state.tries + (state.status is not None))
     new = resolved.new_run(
-        run_id, content_hash, task=task, inputs=inputs, draft=draft, priority="batch", row=row
+        run_id,
+        content_hash,
+        task=task,
+        inputs=inputs,
+        draft=draft,
+        files=files,
+        priority="batch",
+        row=row,
     )
     if resolved.options is not plans.resolved.options:  # it has checks of its own
         new = new._replace(options=options_json(resolved.options, only={"checks"}))

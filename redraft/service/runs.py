@@ -2,10 +2,12 @@
 
 import secrets
 from dataclasses import replace
+from functools import partial
 
 from redraft.checks import check_types, registry, run_checks, tidy
 from redraft.dispatcher import closing, people, signals
 from redraft.errors import Conflict, InvalidRequest
+from redraft.files.attachments import text_of
 from redraft.schemas import records as r
 from redraft.schemas.findings import Findings
 from redraft.schemas.fleet import Catalog
@@ -29,7 +31,7 @@ def submit(
     run_id, request_hash = request.run_id or new_id(), identity(request, {"run_id"})
     try:
         resolved = resolve(request, catalog)
-        resolved.check_inputs(request.task, request.inputs)
+        resolved.check_inputs(request.task, request.inputs, request.attachments)
     except InvalidRequest:
         # A repeat gets its run even if the settings would no longer admit it.
         stored = store.runs.find(run_id)
@@ -43,9 +45,11 @@ def submit(
         inputs=request.inputs,
         priority=request.priority,
         draft=request.draft,
+        files=request.attachments,
         root=root,
     )
-    ((run, created),) = store.runs.create([new._replace(options=options_json(request))])
+    with store.attachments.keeping(request.attachments, text_of):
+        ((run, created),) = store.runs.create([new._replace(options=options_json(request))])
     if run.request_hash != request_hash:
         raise Conflict(
             f"run_id: {run_id!r} belongs to a different request. Send the same request to get that "
@@ -95,7 +99,10 @@ def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:
         )
     researching = recipe.writer.output == "findings"
     findings = Findings.read(records.find(r.DRAFT, basis)) if researching else None
-    evidence = evidence_of(context, lambda: tool_results(run, records), findings)
+    documents = partial(store.attachments.texts, run.attachments)
+    evidence = evidence_of(
+        context, lambda: tool_results(run, records), findings, documents=documents
+    )
     return signals.Replied(
         reply.model_copy(update={"text": text}), run_checks(checks, text, evidence)
     )

@@ -1,5 +1,6 @@
 """The only code that knows Redis keys. They are all listed in keys.py."""
 
+from redraft.store.attachments import Attachments
 from redraft.store.batches import Batches
 from redraft.store.calls import CallLog
 from redraft.store.catalogs import Catalogs
@@ -24,6 +25,7 @@ class Store:
         self.connection = Connection(url, connections)
         self.requirements = Requirements(self.connection)
         self.runs = Runs(self.connection)
+        self.attachments = Attachments(self.connection)
         self.views = Views(self.connection)
         self.search = Search(self.connection)
         self.calls = CallLog(self.connection)

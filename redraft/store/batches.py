@@ -8,6 +8,7 @@ from redraft.errors import Conflict, NotFound
 from redraft.schemas.batch import Batch, BatchPage
 from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.store import changes, keys
+from redraft.store.attachments import Attachments
 from redraft.store.connection import Command, Connection
 from redraft.store.delays import Delays
 from redraft.store.formats import FORMATS
@@ -145,7 +146,9 @@ class Batches:
         # A chunk at a time, so that a huge batch never holds up the sweeper.
         start = int(fields.get("deleted", 0))
         rows = range(start, min(start + CHUNK, batch.total if batch else 0))
-        commands = self._deleting(batch_id, rows)
+        ids = self._every_run(batch_id, rows)
+        Attachments(self._redis).release(ids)
+        commands = self._deleting(ids)
         if batch and rows.stop < batch.total:
             commands.append(("HSET", keys.batch(batch_id), "deleted", rows.stop))
             commands.append(("ZADD", keys.BATCH_EXPIRY, 0, batch_id))
@@ -155,12 +158,14 @@ class Batches:
             commands += [("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)]
         self._redis.script("atomic", commands)
 
-    def _deleting(self, batch_id: str, rows: range) -> list[Command]:
-        ids = [
+    def _every_run(self, batch_id: str, rows: range) -> list[str]:
+        return [
             row_run_id(batch_id, row, count)
             for row, tries in zip(rows, self._tries(batch_id, rows), strict=True)
             for count in range(tries + 1)
         ]
+
+    def _deleting(self, ids: Sequence[str]) -> list[Command]:
         indexes = [
             keys.run_index(n, status) for n in FORMATS for status in (None, *get_args(Status))
         ]

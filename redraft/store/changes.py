@@ -83,10 +83,17 @@ def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
     wakes_at = run.wakes_at
     if wakes_at != (before and before.wakes_at):
         yield ("ZADD", keys.TIMERS, wakes_at, run.id) if wakes_at else ("ZREM", keys.TIMERS, run.id)
+    if before is None:
+        yield from _holding(run, "inf")
     # A run is kept until its webhooks are settled, and a row for as long as its batch.
     if is_settled(run) and not (before and is_settled(before)) and run.row is None:
         yield "PEXPIRE", keys.run(run.id), str(max(1, round(run.retention_seconds * 1000)))
         yield "ZADD", keys.EXPIRY, now + run.retention_seconds + 1, f"{run.status} {run.id}"
+        yield from _holding(run, now + run.retention_seconds)
+
+
+def _holding(run: Run, ends: float | str) -> list[Command]:
+    return [("HOLD", *keys.attachment(file.sha256), run.id, ends) for file in run.attachments]
 
 
 def _listings(run: Run) -> list[str]:

@@ -5,6 +5,8 @@ one of: sent (its message is in a lane), DUE, LEASES, or a set named in PARKED. 
 is to look again by itself is in DUE too.
 """
 
+from typing import NamedTuple
+
 from redraft.schemas.message import QUEUE
 
 DUE = "redraft:due"  # zset: member -> when to publish it (back-off)
@@ -50,6 +52,17 @@ def run_index(run_format: int, status: str | None = None) -> str:
 def recipe(recipe_hash: str) -> str:
     """Hash: body, and users (the open runs that need it)."""
     return f"redraft:recipe:{recipe_hash}"
+
+
+class AttachmentKeys(NamedTuple):
+    data: str  # string: the file
+    text: str  # string: a PDF's text
+    holders: str  # zset: run id, or a submitter's token -> until when it needs the file
+
+
+def attachment(sha256: str) -> AttachmentKeys:
+    key = f"redraft:attachment:{sha256}"
+    return AttachmentKeys(key, f"{key}:text", f"{key}:holders")
 
 
 def lane(number: int) -> str:

@@ -47,6 +47,7 @@ def full_run(run: Run, records: r.Records) -> FullRun:
         **_summary_fields(run, records),
         inferred=records.get(r.BRIEF).inferred,
         drafts=[_draft(run, records, n, replies) for n in range(1, len(run.drafts) + 1)],
+        attachments=run.attachments,
         composed=[records.get(r.COMPOSED, n) for n in range(1, run.composed + 1)],
         plan=records.find(r.PLAN),
         tool_calls=[call for n in range(1, run.calls + 1) if (call := _call(run, records, n))],

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 SILENCE_SECONDS = 60
 
+_FILES_KEY = b'"attachments"'
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 _IRRELEVANT = bytes(set(range(256)) - set(b'[]{}"'))
 
@@ -22,9 +23,12 @@ class Bounds(NamedTuple):
     size: int
     depth: int
     fix: str
+    with_files: int = 0
+    """A greater size, for a body that has attachments."""
 
 
 ONE = Bounds(MAX_REQUEST_BYTES, MAX_DEPTH, "Shorten it.")
+RUN = ONE._replace(with_files=30_000_000)  # 20 MB is 27 in base64, and more if it is wrapped
 BATCH = Bounds(100_000_000, MAX_DEPTH + 2, "Split the batch.")  # a row lies two levels down
 
 
@@ -48,8 +52,9 @@ class Nesting:
 
 
 async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
-    _check_size(int(request.headers.get("content-length", 0)), bounds)
-    size, nesting, stream = 0, Nesting(), request.stream()
+    widest = bounds._replace(size=max(bounds.size, bounds.with_files))
+    _check_size(int(request.headers.get("content-length", 0)), widest)
+    size, nesting, stream, recent = 0, Nesting(), request.stream(), b""
     while True:
         try:
             async with asyncio.timeout(SILENCE_SECONDS):
@@ -61,6 +66,9 @@ async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
         if piece is None:
             return
         size += len(piece)
+        # All else fits the usual limit, so this key must come before that is passed.
+        if bounds != widest and _FILES_KEY in (recent := recent[-len(_FILES_KEY) :] + piece):
+            bounds = widest
         _check_size(size, bounds)
         if nesting.deepest(piece) > bounds.depth:
             raise InvalidRequest(
@@ -69,8 +77,8 @@ async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
         yield piece
 
 
-async def read_json(request: "Request") -> Any:
-    return decode(b"".join([piece async for piece in pieces(request, ONE)]))
+async def read_json(request: "Request", bounds: Bounds = ONE) -> Any:
+    return decode(b"".join([piece async for piece in pieces(request, bounds)]))
 
 
 def decode(body: bytes) -> Any:

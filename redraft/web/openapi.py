@@ -70,7 +70,9 @@ def _state_rules(schemas: dict[str, Any]) -> None:
         if name.endswith("Check"):
             schema["required"] = list(dict.fromkeys(["type", *schema.get("required", [])]))
     schemas["CustomCheck"]["properties"]["type"]["not"] = {"enum": list(BUILT_IN_CHECKS)}
-    schemas["Request"]["description"] = "Needs a `task` that is not blank, or some `inputs`."
+    schemas["Request"]["description"] = (
+        "Needs a `task` that is not blank, `inputs` or `attachments`."
+    )
     schemas["Request"]["properties"]["draft"]["anyOf"][0] = _NOT_BLANK
     schemas["Reply"]["description"] = (
         "`revise` and `answer` need `text`; to `approve` it is an edit."

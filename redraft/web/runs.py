@@ -1,15 +1,17 @@
 """The routes of runs."""
 
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BeforeValidator, NonNegativeInt
 
 from redraft.errors import InvalidRequest
+from redraft.schemas.attachments import MEDIA_TYPES, file_name, kind_of
 from redraft.schemas.result import FullRun, Result, RunPage, Status
 from redraft.schemas.transcript import Calls
 from redraft.web.api_types import Cursor, Limit, submitted
-from redraft.web.bodies import read_json
+from redraft.web.bodies import RUN, read_json
 from redraft.web.context import Shared
 from redraft.web.openapi import EVENT_STREAM, takes
 from redraft.web.problems import refusals
@@ -33,8 +35,11 @@ _blank_is_absent = BeforeValidator(lambda value: value or None)
     openapi_extra=takes("Request"),
 )
 async def submit_run(request: Request, context: Shared) -> Response:
-    """Start a run. With a `run_id` it is safe to repeat. The body may be 1 MB, nested 64 deep."""
-    run = await context.client.submit_request(await read_json(request))
+    """Start a run. With a `run_id` it is safe to repeat.
+
+    The body may be 1 MB, apart from the data of its attachments, and nested 64 deep.
+    """
+    run = await context.client.submit_request(await read_json(request, RUN))
     return submitted(await run.wait(0), run.created, f"/v1/runs/{run.id}")
 
 
@@ -75,6 +80,26 @@ async def get_run(
     if wait:
         await long_poll(run, wait, request, context.stopping)
     return await run.get()
+
+
+@router.get(
+    "/v1/runs/{run_id}/attachments/{index}",
+    response_class=Response,
+    responses={
+        200: {"description": "The file.", "content": {media: {} for media in MEDIA_TYPES}},
+        **refusals(404),
+    },
+)
+async def get_attachment(run_id: str, index: NonNegativeInt, context: Shared) -> Response:
+    """One of the full run's `attachments`, counted from 0, as the type that its content has."""
+    file = await context.client.run(run_id).attachment(index)
+    # A PDF can hold scripts, so a browser is to save it, not open it as a page of this site.
+    shown = "inline" if kind_of(file.media_type) == "image" else "attachment"
+    headers = {
+        "Content-Disposition": f"{shown}; filename*=UTF-8''{quote(file_name(file), safe='')}",
+        "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+    }
+    return Response(file.data, headers=headers, media_type=file.media_type)
 
 
 @router.get(

@@ -36,7 +36,9 @@ def evidence_of(
     findings: Findings | None = None,
     support: Support | None = None,
     validate: Validate | None = None,
+    documents: Callable[[], Sequence[str]] = list,
 ) -> Evidence:
+    """`documents` gives the text of each attached PDF."""
     recipe = context.recipe
     roles = [role for role in (recipe.writer, recipe.refiner, recipe.compose) if role]
     # Without their placeholders: a text may well be made of its inputs' words.
@@ -45,14 +47,14 @@ def evidence_of(
     return Evidence(
         task=context.brief.task or "",
         instructions="\n".join(dict.fromkeys(own_words)),
-        source=cache(lambda: _source(context, results())),
+        source=cache(lambda: _source(context, results(), documents())),
         findings=findings,
         support=support,
         validate=validate,
     )
 
 
-def _source(context: Context, results: Sequence[ToolResult]) -> str:
+def _source(context: Context, results: Sequence[ToolResult], documents: Sequence[str]) -> str:
     """What the writer was given for this run. Never a plan, a draft or a critic's feedback."""
     recipe = context.recipe
     roles = [role for role in (recipe.writer, recipe.rewriter, recipe.compose) if role]
@@ -69,6 +71,7 @@ def _source(context: Context, results: Sequence[ToolResult]) -> str:
     given = paragraphs(
         context.brief.task,
         "\n".join(inputs),
+        *documents,
         *(result.text for result in results),
         *(reply.text for reply in context.guidance),
     )

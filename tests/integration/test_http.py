@@ -305,7 +305,7 @@ def test_with_a_token_any_host_name_is_served(http):
 
 
 @pytest.mark.parametrize(
-    ("path", "size"), [("/v1/runs", 10**6), ("/v1/runs/a/reply", 10**6), ("/v1/batches", 10**8)]
+    ("path", "size"), [("/v1/runs", 3 * 10**7), ("/v1/runs/a/reply", 10**6), ("/v1/batches", 10**8)]
 )
 def test_a_body_declared_too_large_is_refused_before_it_is_sent(server, path, size):
     answer = begin(server, "POST", path, {"Content-Length": size + 1}).getresponse()

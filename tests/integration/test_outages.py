@@ -14,13 +14,15 @@ from redraft.settings import load_settings
 from tests.conftest import Fleet
 from tests.support import provider as says
 from tests.support.faults import ONE_CALL
+from tests.support.files import image, sent
 from tests.support.provider_wire import SIGNATURE
 from tests.support.stack import free_port, until
 
 PRICES = "prices = {input = 1, output = 1}"
 PATIENT = f"""
 allowed_models = ["gemini-4-hydrogen", "gemini-down", "gemini-choosy", "gemini-blip",
-    "gemini-slow", "typo", "main", "agent", "spent", "frugal", "lost", "spare", "unpriced"]
+    "gemini-slow", "typo", "main", "agent", "spent", "frugal", "lost", "spare", "unpriced",
+    "seeing", "blind"]
 [models.typo]
 model = "openai:typo"
 base_url = "http://127.0.0.1:{free_port()}/v1"
@@ -41,6 +43,12 @@ fallback = ["spare"]
 model = "gemini-frugal"
 {PRICES}
 fallback = ["unpriced", "spare"]
+[models.seeing]
+model = "gemini-seeing"
+fallback = ["blind", "spare"]
+[models.blind]
+model = "openai:blind"
+attachments = []
 [models.spare]
 model = "openai:spare"
 {PRICES}
@@ -203,6 +211,15 @@ def test_a_fallback_covers_a_spent_quota_until_its_own_is_spent(pair):
 def test_a_fallback_covers_a_server_that_was_never_reached(pair):
     failing(pair.provider)
     assert answered_by(pair, "lost") == "By spare"
+
+
+def test_a_fallback_that_cannot_read_the_attachments_is_passed_over(pair):
+    pair.provider.script(lambda r: says.daily_quota() if r.model == "gemini-seeing" else r.model)
+    options = {"recipe": ONE_CALL, "model": "seeing"}
+    with_file = pair.client.submit("Hello", attachments=[sent("a.png", image())], **options)
+    assert with_file.result(60).output == "spare"
+    assert pair.provider.requests[-1].files == [("image/png", image())]
+    assert pair.client.submit("Hello", **options).result(60).output == "blind"
 
 
 def test_under_a_cost_limit_a_fallback_with_no_price_is_passed_over(pair):

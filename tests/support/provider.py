@@ -7,7 +7,7 @@
         provider.requests, provider.of("critic"), provider.wait_for(3, role="writer")
 
 A Request has .role, .model, .system, .turns, .text, .tools, .tool_results, .schema, .body,
-.headers, .at and .answered_at.
+.opening, .files, .headers, .at and .answered_at.
 
 A request whose response schema has "score" is a critic's; every other one is a writer's (plans,
 refinements and compositions too). A script is a function of the Request, or a list for each role.

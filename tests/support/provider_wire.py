@@ -1,5 +1,6 @@
 """Gemini's and OpenAI's wire formats, for the scripted provider."""
 
+import base64
 import json
 import time
 from dataclasses import dataclass, field
@@ -57,8 +58,21 @@ class Request:
     def turns(self):
         """The text of each turn, tools' results included."""
         if self.wire == "openai":
-            return [m["content"] or "" for m in self.body["messages"] if m["role"] != "system"]
+            contents = [m["content"] or "" for m in self.body["messages"] if m["role"] != "system"]
+            return [c if isinstance(c, str) else "\n".join(map(_part_text, c)) for c in contents]
         return ["\n".join(map(_part_text, turn["parts"])) for turn in self.body["contents"]]
+
+    @property
+    def opening(self):
+        """The first turn's parts: a string for text, and (media type, bytes) for a file."""
+        if self.wire == "gemini":
+            return list(map(_part, self.body["contents"][0]["parts"]))
+        content = next(m["content"] for m in self.body["messages"] if m["role"] == "user")
+        return [content] if isinstance(content, str) else list(map(_part, content))
+
+    @property
+    def files(self):
+        return [part for part in self.opening if not isinstance(part, str)]
 
     @property
     def text(self):
@@ -82,6 +96,17 @@ class Request:
         parts = [part for turn in self.body["contents"] for part in turn["parts"]]
         answers = [p["functionResponse"]["response"] for p in parts if "functionResponse" in p]
         return [answer.get("output", answer.get("error")) for answer in answers]
+
+
+def _part(part):
+    if inline := part.get("inlineData"):
+        media_type = inline.get("mimeType") or inline["mime_type"]
+        return media_type, base64.urlsafe_b64decode(inline["data"])
+    if "text" in part:
+        return part["text"]
+    url = part["file"]["file_data"] if part["type"] == "file" else part["image_url"]["url"]
+    media_type, _, data = url.removeprefix("data:").partition(";base64,")
+    return media_type, base64.b64decode(data, validate=True)
 
 
 def _part_text(part):

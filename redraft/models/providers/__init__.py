@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from redraft.models.answers import Answer
 from redraft.models.profile import Profile
+from redraft.schemas.attachments import Kind
 from redraft.schemas.calls import ModelCall
 from redraft.settings import Settings
 
@@ -20,6 +21,8 @@ class Provider(ABC):
     """Such a model is free, needs no key, and is named by a file or a download."""
     takes_grammars: ClassVar[bool] = False
     """Whether an alias may say `grammar = true`."""
+    reads: ClassVar[frozenset[Kind]] = frozenset()
+    """The kinds of attachment that `ask` sends."""
     price_list: ClassVar[str | None] = None
     """Its id in genai-prices. With None, a model is priced by its name alone."""
 

@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from redraft.models.answers import Answer, Tokens, failed
+from redraft.models.attaching import opening
 from redraft.models.names import Target, api_key, key_variable
 from redraft.models.providers import Provider
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.calls import (
     FailureKind,
     ModelCall,
@@ -42,6 +44,7 @@ _FAULTS: dict[str, tuple[FailureKind, str]] = {
 
 class Gemini(Provider):
     price_list = "google"
+    reads = frozenset({"image", "pdf"})
 
     @classmethod
     def default_url(cls, settings: Settings) -> str | None:
@@ -85,6 +88,8 @@ class Gemini(Provider):
         from google.auth.exceptions import GoogleAuthError, TransportError
 
         contents: Any = [_content(turn) for turn in call.turns]
+        if call.attachments:
+            contents[0]["parts"] = list(map(_part, opening(call)))
         request = self._client.aio.models.generate_content(
             model=target.model, contents=contents, config=_config(target, call)
         )
@@ -143,6 +148,12 @@ def _config(target: Target, call: ModelCall) -> Any:
         "automatic_function_calling": {"disable": True},
         "automatic_continuation": False,
     }
+
+
+def _part(given: str | Attachment) -> dict[str, Any]:
+    if isinstance(given, str):
+        return {"text": given}
+    return {"inline_data": {"mime_type": given.media_type, "data": given.data}}
 
 
 def _content(turn: Turn) -> dict[str, Any]:

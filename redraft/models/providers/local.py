@@ -19,6 +19,7 @@ _MOST_SLOTS = 16
 
 class Local(OpenAIChat):
     on_this_machine = True
+    reads = frozenset()
 
     @classmethod
     def profile(cls, settings: Settings) -> Profile:

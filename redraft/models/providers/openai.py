@@ -1,13 +1,16 @@
 """Any server that speaks OpenAI's chat completions, the local model's included."""
 
+import base64
 import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from redraft.models.answers import Answer, Tokens, loads
+from redraft.models.attaching import opening
 from redraft.models.names import Target, api_key, key_variable
 from redraft.models.providers import Provider
 from redraft.models.schema_keywords import fit_for_a_grammar
+from redraft.schemas.attachments import Attachment, file_name, kind_of
 from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
 from redraft.settings import Settings
 
@@ -25,6 +28,7 @@ _FAULTS: dict[str, tuple[FailureKind, str]] = {
 
 class OpenAIChat(Provider):
     takes_grammars = True
+    reads = frozenset({"image", "pdf"})
 
     @classmethod
     def default_url(cls, settings: Settings) -> str | None:
@@ -63,8 +67,11 @@ class OpenAIChat(Provider):
     def ask(self, target: Target, call: ModelCall) -> Answer:
         from openai import APIConnectionError
 
-        messages = [{"role": "system", "content": call.system}] if call.system else []
-        messages += [message for turn in call.turns for message in _messages(turn)]
+        messages = [message for turn in call.turns for message in _messages(turn)]
+        if call.attachments:
+            messages[0]["content"] = list(map(_part, opening(call)))
+        if call.system:
+            messages.insert(0, {"role": "system", "content": call.system})
         request: dict[str, Any] = {"model": target.model or "local", "messages": messages}
         params = target.params_for(call)
         request |= params.model_dump(include={"temperature", "top_p", "seed"}, exclude_none=True)
@@ -110,6 +117,15 @@ def _is_strict(schema: Any) -> bool:
     ):
         return False
     return all(map(_is_strict, schema.values()))
+
+
+def _part(given: str | Attachment) -> dict[str, Any]:
+    if isinstance(given, str):
+        return {"type": "text", "text": given}
+    url = f"data:{given.media_type};base64,{base64.b64encode(given.data).decode()}"
+    if kind_of(given.media_type) == "pdf":
+        return {"type": "file", "file": {"filename": file_name(given), "file_data": url}}
+    return {"type": "image_url", "image_url": {"url": url}}
 
 
 def _messages(turn: Turn) -> Iterator[dict[str, Any]]:

@@ -48,6 +48,7 @@ def catalog_of(settings: Settings) -> Catalog:
         recipes=recipes,
         default_model=settings.model,
         models={name: has_price(t.config.model, t.config.prices) for name, t in targets.items()},
+        reads={name: sorted(target.reads) for name, target in targets.items()},
         allowed_models=allowed,
         tools=problems(settings),
         sources={name: str(t.folder) for name, t in settings.all_tools.items() if t.folder},

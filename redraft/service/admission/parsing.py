@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from redraft.errors import InvalidRequest, TooLarge, explain
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.base import MAX_DEPTH, MAX_REQUEST_BYTES
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Options
@@ -21,7 +22,7 @@ def parse(shape: type[M], data: object, what: str = "request") -> M:
         raise InvalidRequest(
             f"The {what} is of type {type(data).__name__}; it must be an object of named fields."
         )
-    check_size(data, what)
+    check_size(without_files(data), what)
     try:
         return shape.model_validate(data)
     except ValidationError as error:
@@ -48,6 +49,18 @@ def check_size(data: object, what: str) -> None:
         )
 
 
+def without_files(request: dict[str, Any]) -> dict[str, Any]:
+    """What counts against the limit of 1 MB: all but the attachments' data."""
+
+    def described(file: object) -> object:
+        fields = as_given(file) if isinstance(file, Attachment) else file
+        return {**fields, "data": None} if isinstance(fields, dict) else file
+
+    if not isinstance(files := request.get("attachments"), list | tuple):
+        return request
+    return {**request, "attachments": list(map(described, files))}
+
+
 def as_given(model: BaseModel) -> dict[str, Any]:
     """Its fields as they were set, with nested models kept so that their own unset fields are."""
     return {name: getattr(model, name) for name in model.model_fields_set}
@@ -55,7 +68,11 @@ def as_given(model: BaseModel) -> dict[str, Any]:
 
 def identity(options: Options, ignoring: set[str]) -> str:
     """Equal for equal requests. Defaults are left out, so a later release's new field is too."""
-    data = options.model_dump(mode="json", exclude_defaults=True, exclude=ignoring)
+    data = options.model_dump(
+        mode="json", exclude_defaults=True, exclude={*ignoring, "attachments"}
+    )
+    if options.attachments:
+        data["attachments"] = [(file.name, file.sha256) for file in options.attachments]
     data["limits"] = options.limits.model_dump(exclude_unset=True) if options.limits else {}
     checks = list(options.checks)
     if isinstance(options.recipe, Recipe):

@@ -13,7 +13,7 @@ from redraft.service.admission.parsing import identity, parse
 from redraft.store import Store
 from redraft.store.runs import no_such_run
 
-_KEPT = set(Options.model_fields) - set(r.Brief.model_fields)
+_KEPT = set(Options.model_fields) - set(r.Brief.model_fields) - {"attachments"}  # stored apart
 
 
 def options_json(options: Options, only: set[str] = _KEPT) -> str:
@@ -36,6 +36,7 @@ def request_of(store: Store, run_id: str) -> Request:
         **brief.model_dump(include={"task", "inputs", "webhook_url", "metadata"}),
         "draft": records.find(r.DRAFT, 1) if run.rules.given_draft else None,
         "priority": "interactive" if run.row else run.priority,
+        "attachments": list(map(store.attachments.read, run.attachments)),
     }
     kept = store.runs.options(run)
     if not kept:

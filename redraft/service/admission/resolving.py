@@ -11,13 +11,15 @@ from redraft.checks.fences import reads_json
 from redraft.checks.inference import infer_checks
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
+from redraft.files.attachments import inspect
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.checks import Check, CustomCheck, LengthCheck, RegexCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Limits, Recipe
 from redraft.schemas.records import Brief
 from redraft.schemas.request import Options, Priority
 from redraft.schemas.state import Row, Rules, Run
-from redraft.service.admission import permitted
+from redraft.service.admission import attachments, permitted
 from redraft.service.admission.parsing import short_hash
 from redraft.store.runs import NewRun
 from redraft.template import fault_in_name, paths_of, placeholders, values_of
@@ -60,7 +62,15 @@ class Resolved:
             each.removeprefix("Your response ").replace(". (from", " (from") for each in said
         ]
 
-    def check_inputs(self, task: str | None, inputs: Mapping[str, JsonValue]) -> None:
+    def check_inputs(
+        self, task: str | None, inputs: Mapping[str, JsonValue], files: Sequence[Attachment] = ()
+    ) -> None:
+        attachments.check_limits(files)
+        if files and not ((task or "").strip() or inputs or self.recipe.writer.prompt):
+            raise InvalidRequest(
+                f"task is empty, and the recipe {self.recipe.name} has no prompt; say what to "
+                "write from the attachments."
+            )
         values = values_of(task, inputs)
         for name in self.required:
             if not values.get(name, "").strip():
@@ -86,6 +96,7 @@ class Resolved:
         inputs: dict[str, JsonValue],
         priority: Priority,
         draft: str | None = None,
+        files: Sequence[Attachment] = (),
         row: Row | None = None,
         root: str | None = None,
     ) -> NewRun:
@@ -99,6 +110,7 @@ class Resolved:
             priority=priority,
             row=row,
             root=root,
+            attachments=list(map(inspect, files)),
             retention_seconds=self.catalog.retention_seconds,
         )
         options = self.options
@@ -109,16 +121,17 @@ class Resolved:
             metadata=options.metadata,
             inferred=inferred,
         )
-        # The first release would fill a path into a nested input with nothing.
+        # The first release would leave the files out, and fill a nested input's path with nothing.
         nested = any(
             name not in inputs and set(paths_of(name)) & set(inputs) for name in self.paths
         )
-        return NewRun(run, fixed.recipe_json, brief, draft, format=2 if nested else 1)
+        return NewRun(run, fixed.recipe_json, brief, draft, format=2 if nested or files else 1)
 
 
 def resolve(options: Options, catalog: Catalog) -> Resolved:
     recipe = _overridden(_chosen(options, catalog), options, catalog)
     permitted.check_recipe(recipe, catalog)
+    attachments.check_readable(options.attachments, recipe, catalog)
     if options.webhook_url is not None:
         permitted.check_webhook(options.webhook_url, catalog.webhook_hosts)
     return _fixed(recipe, options, catalog)

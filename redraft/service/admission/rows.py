@@ -1,5 +1,6 @@
 """From a batch's row to what its run is made of."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,10 +9,13 @@ from pydantic import JsonValue
 from redraft.checks import registry, tidy
 from redraft.checks.running import run_quick_checks
 from redraft.errors import InvalidRequest
+from redraft.files.attachments import text_of
 from redraft.files.recipes import parse_check
+from redraft.schemas.attachments import Attachment
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.records import Brief
 from redraft.schemas.request import BatchRequest
+from redraft.service.admission.attachments import by_row
 from redraft.service.admission.resolving import Resolved, resolve
 from redraft.template import as_text
 from redraft.writing.evidence import evidence_of
@@ -25,6 +29,7 @@ class RowPlan(NamedTuple):
     task: str | None
     inputs: dict[str, JsonValue]
     draft: str | None
+    files: Sequence[Attachment]
 
 
 class RowPlans:
@@ -33,6 +38,7 @@ class RowPlans:
     def __init__(self, request: BatchRequest, catalog: Catalog) -> None:
         self._request, self._catalog = request, catalog
         self.resolved = resolve(request, catalog)
+        self.files_of = by_row(request.attachments, request.attach_column)
         self._with_checks = lru_cache(1_024)(self._resolve_with)
 
     def of(self, row: dict[str, JsonValue]) -> RowPlan:
@@ -40,7 +46,8 @@ class RowPlans:
         draft = as_text(inputs.pop(request.draft_column, None)) if request.draft_column else None
         checks = as_text(inputs.pop(request.checks_column, None)) if request.checks_column else ""
         resolved = self._with_checks(checks) if checks.strip() not in ("", "[]") else self.resolved
-        return RowPlan(resolved, as_text(inputs.pop("task", None)) or None, inputs, draft)
+        task = as_text(inputs.pop("task", None)) or None
+        return RowPlan(resolved, task, inputs, draft, self.files_of(row))
 
     def validate(self, row: dict[str, JsonValue]) -> None:
         if not any(as_text(value).strip() for value in row.values()):
@@ -50,7 +57,7 @@ class RowPlans:
             raise InvalidRequest(
                 f"the draft, {self._request.draft_column!r}, is empty; fill it in."
             )
-        plan.resolved.check_inputs(plan.task, plan.inputs)
+        plan.resolved.check_inputs(plan.task, plan.inputs, plan.files)
 
     def still_passes(self, row: dict[str, JsonValue], text: str) -> bool:
         """Whether a finished text passes the row's quick checks, with no run."""
@@ -58,7 +65,7 @@ class RowPlans:
             self.validate(row)
         except InvalidRequest:
             return False  # submitting it says why
-        resolved, task, inputs, _ = self.of(row)
+        resolved, task, inputs, _, files = self.of(row)
         context = Context(resolved.for_task(task)[0].recipe, Brief(task=task, inputs=inputs))
         final = context.compose_checks if context.recipe.compose else context.checks
         left_out = (*self._catalog.slow_checks, *_NEED_A_RUN)
@@ -68,7 +75,8 @@ class RowPlans:
                 f"An earlier text must pass the check {missing.pop()!r}, whose plugin is not "
                 "installed here. Install it."
             )
-        reviews, pending = run_quick_checks(checks, tidy(checks, text), evidence_of(context, list))
+        evidence = evidence_of(context, list, documents=lambda: list(map(text_of, files)))
+        reviews, pending = run_quick_checks(checks, tidy(checks, text), evidence)
         return not pending and all(review.passed for review in reviews)
 
     def _resolve_with(self, cell: str) -> Resolved:
@@ -77,5 +85,8 @@ class RowPlans:
         except InvalidRequest as error:
             cause = str(error).removeprefix("--check ")
             raise InvalidRequest(f"{self._request.checks_column} {cause}") from None
-        request = self._request.model_copy(update={"checks": [*self._request.checks, *checks]})
-        return resolve(request, self._catalog)
+        changes = {
+            "checks": [*self._request.checks, *checks],
+            "attachments": [],
+        }  # already admitted
+        return resolve(self._request.model_copy(update=changes), self._catalog)

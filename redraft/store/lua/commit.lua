@@ -150,6 +150,8 @@ end
 
 local special = {FORGET = forget, OFFER = offer_rows}
 
+special.HOLD = hold
+
 function special.UNUSE(recipe)
   if call('HINCRBY', recipe, 'users', -1) <= 0 then
     call('DEL', recipe)

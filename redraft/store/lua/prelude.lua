@@ -61,3 +61,25 @@ local function offer_rows(batch, held, parked, due, holding, batch_id)
   end
   call(waiting > #popped / 2 and 'SADD' or 'SREM', holding, batch_id)
 end
+
+-- Hold an attachment until `ends`, a time or 'inf'. Its keys expire with its longest hold, and go
+-- at once if it has none. Returns 1 if its file is stored.
+local function hold(data, text, holders, holder, ends)
+  if ends == 0 then
+    call('ZREM', holders, holder)  -- which a full Redis allows, unlike ZADD
+  else
+    call('ZADD', holders, ends, holder)
+  end
+  call('ZREMRANGEBYSCORE', holders, '-inf', clock())
+  local longest = call('ZRANGE', holders, -1, -1, 'WITHSCORES')[2]
+  for _, key in ipairs({data, text, holders}) do
+    if not longest then
+      call('UNLINK', key)
+    elseif longest == 'inf' then
+      call('PERSIST', key)
+    else
+      call('EXPIREAT', key, math.ceil(tonumber(longest)))
+    end
+  end
+  return call('EXISTS', data)
+end

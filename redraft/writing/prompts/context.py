@@ -11,6 +11,9 @@ from redraft.schemas.records import Brief
 from redraft.schemas.result import Plan, ReplyView
 from redraft.template import Values, as_text, fill, placeholders, values_of
 
+LONG_CHARS = 4_000
+"""About the shortest opening of a prompt that any provider caches."""
+
 
 @dataclass(frozen=True)
 class Context:
@@ -39,7 +42,7 @@ class Context:
         """With no plan, the whole request is the one subquery."""
         if self.plan and self.plan.subqueries:
             return self.plan.subqueries
-        return [self.brief.task or self._inputs()]
+        return [self.brief.task or "\n".join(self._inputs())]
 
     def fill(self, template: str, extra: Mapping[str, str] | None = None) -> str:
         """An input named `draft` or `feedback` is the user's, and wins over the run's."""
@@ -52,16 +55,21 @@ class Context:
     def request(self, template: str | None, extra: Mapping[str, str] | None = None) -> str:
         """The task and inputs, by the role's template if it has one, with what has been added."""
         used = placeholders(template or "")
+        task = "" if "task" in used else self.brief.task or ""
+        given = self._inputs() if template is None else [self.fill(template, extra)]
+        # Long material comes first, so that runs which share it share a prefix that is cached.
+        long = [text for text in given if len(text) > max(LONG_CHARS, len(task))]
         return paragraphs(
-            "" if "task" in used else self.brief.task,
-            self._inputs() if template is None else self.fill(template, extra),
+            *long,
+            task,
+            "\n".join(text for text in given if text not in long),
             f"Plan:\n{_plan_text(self.plan)}" if self.plan and "plan" not in used else "",
             *map(_guidance, self.guidance),
         )
 
-    def _inputs(self) -> str:
+    def _inputs(self) -> list[str]:
         texts = {name: as_text(value) for name, value in self.brief.inputs.items()}
-        return "\n".join(f"{name}: {text}" for name, text in texts.items() if text.strip())
+        return [f"{name}: {text}" for name, text in texts.items() if text.strip()]
 
 
 def paragraphs(*parts: str | None) -> str:

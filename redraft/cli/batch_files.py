@@ -1,0 +1,79 @@
+"""`--attach-column`: the files that a table's cells name."""
+
+import os
+from pathlib import Path
+from unicodedata import normalize
+
+from redraft.cli.batch_rows import PROBLEMS_SHOWN, Rows, refusal
+from redraft.cli.terminal import count, say
+from redraft.errors import InvalidRequest, TooLarge
+from redraft.files.attachments import from_path, inspect
+from redraft.schemas.attachments import Attachment
+from redraft.service.admission.attachments import names_in
+from redraft.service.admission.parsing import short_hash
+from redraft.service.admission.rows import RowPlans
+
+MOST_BYTES = 1_000_000_000
+"""Of a table's different files together. They are all held in memory, here and in Redis."""
+
+
+def read_files(rows: Rows, column: str) -> list[Attachment]:
+    """Every cell's fault is reported at once."""
+    table, folder = rows.table, rows.table.path.parent.resolve()
+    files: dict[str, Attachment] = {}
+    problems, size, without = [], 0, 0
+    for index in rows.to_run:
+        names = names_in(rows.inputs[index].get(column), lambda n: os.path.isfile(_path(folder, n)))
+        without += not names
+        for name in (name for name in names if name not in files):
+            try:
+                files[name] = _read(folder, name)
+            except InvalidRequest as error:
+                problems.append((index, f"column {column!r}: {error}"))
+                break
+            if (size := size + len(files[name].data)) > MOST_BYTES:
+                raise TooLarge(
+                    f"{table.place(index)}: the files up to here are over 1 GB together, the limit "
+                    "for one batch. Split the table, or make the files smaller."
+                )
+    if problems:
+        raise refusal(table, problems[:PROBLEMS_SHOWN], len(problems))
+    if without:
+        say(
+            f"Column {column!r} is empty in {count(without, 'row')}, which will run with no file. "
+            "--skip-incomplete leaves such rows out.",
+            "warn",
+        )
+    return list(files.values())
+
+
+def fingerprints(rows: Rows, plans: RowPlans) -> dict[int, str]:
+    """Each starts with a word, or a spreadsheet might take it for a number."""
+    found = ((index, plans.files_of(rows.inputs[index])) for index in rows.to_run)
+    return {
+        index: "files-" + short_hash(" ".join(file.sha256 for file in files))
+        for index, files in found
+        if files
+    }
+
+
+def _path(folder: Path, name: str) -> Path:
+    """Cells are read with composed accents, and a file that came from a Mac has them apart."""
+    paths = [folder / normalize(form, name).replace("\0", " ") for form in ("NFC", "NFD")]
+    return Path(os.path.realpath(next(filter(os.path.exists, paths), paths[0])))
+
+
+def _read(folder: Path, name: str) -> Attachment:
+    """A table may come from anyone, and must not send the rest of the disk to a provider."""
+    path = _path(folder, name)
+    if not path.is_relative_to(folder):
+        raise InvalidRequest(
+            f"{name[:200]!r} is outside the table's folder, {folder}. Copy it under that folder."
+        )
+    if not os.path.isfile(path):
+        raise InvalidRequest(
+            f"there is no file {name[:200]!r} in {folder}. Give its path from that folder."
+        )
+    file = from_path(path, name)
+    inspect(file)
+    return file
