@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from redraft.schemas.base import Made
 from redraft.schemas.result import Delayed, Reason, Result, Status
 
@@ -23,6 +25,8 @@ class Batch(Made):
     recipe: str
     total: int
     counts: dict[Status, int]
+    unsubmitted: int = 0
+    """Of the queued rows, those that have no run: outside a sample, or still being sent."""
     cost_usd: float | None
     """Of every run the batch has made, retried rows included. Null if a price is unknown."""
     max_cost_usd: float | None
@@ -63,6 +67,15 @@ class BatchPage(Made):
     cursor: str | None
 
 
+class RowName(Made):
+    row: int
+    """From 1."""
+    name: str
+    """The start of its task and inputs. Empty until it is submitted."""
+
+
 class ResultPage(Made):
     results: list[Result]
+    rows: list[RowName] = Field(default_factory=list)
+    """One for each result."""
     cursor: str | None

@@ -227,15 +227,44 @@ class RunSummary(Result):
     inputs: dict[str, JsonValue]
     priority: Priority
     batch_id: str | None
+    row: int | None = None
+    """Its place in its batch, from 1."""
     max_iterations: int
     created_at: datetime
     ended_at: datetime | None
+    expires_at: datetime | None = None
+    """When its wait for a person runs out."""
+
+
+class Briefing(Made):
+    """What a person needs to know to reply to a wait."""
+
+    instructions: str
+    prompt: str
+    """The writer's, filled in. Empty if it is given the task and the inputs as they are."""
+    rules: list[str]
+    """The checks on the final text, then the critics' criteria, in words."""
+    inputs_seen: list[str]
+    """The inputs that the writer was given."""
+    cause: Reason | None
+    """How the loop came out, if a text waits."""
+    most_drafts: int
+    why_no_rewrite: str | None
+    """What keeps the text from being sent back, if anything."""
+    rewrite_waits: Literal["passed", "unmet", "always"] | None
+    """When a rewrite would return to a person."""
 
 
 class FullRun(RunSummary):
     inferred: list[str] = Field(default_factory=list)
     """Each check that was inferred from the task, in words."""
     attachments: list[Attached] = Field(default_factory=list)
+    given_draft: bool = False
+    """Draft 1 is the caller's own."""
+    words: int | None = None
+    """In the output, as a `length` check counts them."""
+    briefing: Briefing | None = None
+    """Only while it waits."""
     drafts: list[Draft]
     composed: list[Draft]
     """Each text that `compose` wrote, with its checks."""

@@ -46,7 +46,7 @@ class AsyncRunHandle(BaseRunHandle):
                     return
 
     async def get(self) -> FullRun:
-        return await to_thread(self._core.store.views.full, self.id)
+        return await to_thread(self._core.get, self.id)
 
     async def calls(self) -> list[Call]:
         return await to_thread(history.calls, self._core.store, self.id)
@@ -98,8 +98,10 @@ class AsyncBatchHandle(Handle):
     async def status(self) -> Batch:
         return await to_thread(self._core.store.batches.get, self.id)
 
-    async def page(self, cursor: str | None = None, limit: int = 100) -> ResultPage:
-        return await to_thread(self._core.batch_page, self.id, cursor, limit)
+    async def page(
+        self, cursor: str | None = None, limit: int = 100, *, status: Status | None = None
+    ) -> ResultPage:
+        return await to_thread(self._core.batch_page, self.id, cursor, limit, status)
 
     async def results(self) -> AsyncGenerator[Result, None]:
         cursor = None
@@ -189,6 +191,11 @@ class AsyncClient:
         runs = history.export(self._core.store, history.query_of(status, None, metadata, since))
         while run := await to_thread(lambda: next(runs, None)):
             yield run
+
+    async def waiting(
+        self, batch_id: str | None = None, cursor: str | None = None, limit: int = 50
+    ) -> RunPage:
+        return await to_thread(self._core.waiting, batch_id, cursor, limit)
 
     async def submit_batch(
         self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]

@@ -13,14 +13,17 @@ from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Action, Request
-from redraft.schemas.result import Result, RunPage
+from redraft.schemas.result import FullRun, Result, RunPage, Status
 from redraft.service import batches, runs
 from redraft.service.admission.parsing import as_given, parse
 from redraft.service.admission.repeating import request_of
+from redraft.service.briefing import full_run
+from redraft.service.history import check_status
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 from redraft.store.batches import CHUNK
 from redraft.store.search import Query
+from redraft.store.waiting import waiting_page
 
 LONGEST_PAGE = CHUNK
 CONNECTIONS = 8
@@ -56,6 +59,9 @@ class Core:
             )
         return self.store.attachments.read(files[index])
 
+    def get(self, run_id: str) -> FullRun:
+        return full_run(self.store, run_id)
+
     def cancel(self, run_id: str) -> Result:
         return self.store.views.result_of(runs.cancel(self.store, run_id))
 
@@ -78,6 +84,9 @@ class Core:
     def runs(self, query: Query, cursor: str | None, limit: int) -> RunPage:
         return self.store.views.page(query, cursor, _page_size(limit))
 
+    def waiting(self, batch_id: str | None, cursor: str | None, limit: int) -> RunPage:
+        return waiting_page(self.store.connection, batch_id or None, cursor, _page_size(limit))
+
     def submit_batch(self, request: object) -> tuple[str, bool]:
         parsed = batches.parse_batch(with_files_read(_dicts(request)))
         return batches.submit_batch(self.store, parsed, self.catalog())
@@ -93,23 +102,11 @@ class Core:
         self.store.batches.cancel(batch_id)
         return self.store.batches.get(batch_id)
 
-    def batch_page(self, batch_id: str, cursor: str | None, limit: int) -> ResultPage:
-        total = self.store.batches.get(batch_id).total
-        if cursor and not (cursor.isdecimal() and len(cursor) < 10):
-            raise InvalidRequest(
-                f"cursor: {cursor[:60]!r} is not a cursor; pass the one that the last page gave."
-            )
-        start = int(cursor or 0)
-        rows = range(start, min(start + _page_size(limit), total))
-        ids = self.store.batches.run_ids(batch_id, rows)
-        found = self.store.views.results(ids)
-        return ResultPage(
-            results=[
-                result or Result(run_id=run_id, status="queued")  # not submitted yet
-                for run_id, result in zip(ids, found, strict=True)
-            ],
-            cursor=str(rows.stop) if rows.stop < total else None,
-        )
+    def batch_page(
+        self, batch_id: str, cursor: str | None, limit: int, status: Status | None = None
+    ) -> ResultPage:
+        check_status(status)
+        return batches.results_page(self.store, batch_id, cursor, _page_size(limit), status)
 
     @cached_property
     def _own_catalog(self) -> Catalog:

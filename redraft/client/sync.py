@@ -46,7 +46,7 @@ class RunHandle(BaseRunHandle):
                     return
 
     def get(self) -> FullRun:
-        return self._core.store.views.full(self.id)
+        return self._core.get(self.id)
 
     def calls(self) -> list[Call]:
         """Each attempt at a model call, with its prompt and reply, oldest first."""
@@ -94,8 +94,10 @@ class BatchHandle(Handle):
     def status(self) -> Batch:
         return self._core.store.batches.get(self.id)
 
-    def page(self, cursor: str | None = None, limit: int = 100) -> ResultPage:
-        return self._core.batch_page(self.id, cursor, limit)
+    def page(
+        self, cursor: str | None = None, limit: int = 100, *, status: Status | None = None
+    ) -> ResultPage:
+        return self._core.batch_page(self.id, cursor, limit, status)
 
     def results(self) -> Iterator[Result]:
         """Each row's Result as it stands, in row order."""
@@ -189,6 +191,12 @@ class Client:
     ) -> Iterator[FullRun]:
         """Every stored run that matches, in full, newest first."""
         return history.export(self._core.store, history.query_of(status, None, metadata, since))
+
+    def waiting(
+        self, batch_id: str | None = None, cursor: str | None = None, limit: int = 50
+    ) -> RunPage:
+        """The runs that wait for a person, soonest to expire first."""
+        return self._core.waiting(batch_id, cursor, limit)
 
     def submit_batch(
         self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]

@@ -1,6 +1,7 @@
 """Submitting a batch, and resuming one by submitting it again."""
 
 from collections.abc import Callable
+from itertools import islice
 
 from pydantic import JsonValue, ValidationError
 
@@ -8,9 +9,10 @@ from redraft.errors import Conflict, InvalidRequest, InvalidRow, TooLarge, expla
 from redraft.files.attachments import text_of
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.base import MAX_BATCH_ROWS
+from redraft.schemas.batch import ResultPage, RowName
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import RESUMING_OPTIONS, BatchRequest
-from redraft.schemas.result import OPEN_STATUSES
+from redraft.schemas.result import OPEN_STATUSES, Result, Status
 from redraft.schemas.state import Row
 from redraft.service.admission import permitted
 from redraft.service.admission.parsing import as_given, check_size, identity, parse, without_files
@@ -86,6 +88,28 @@ def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple
     if left_stopped:
         store.batches.stop_at_cost(batch_id)
     return batch_id, created
+
+
+def results_page(
+    store: Store, batch_id: str, cursor: str | None, limit: int, status: Status | None
+) -> ResultPage:
+    """The cursor is the index of the page's first row."""
+    batch = store.batches.get(batch_id)
+    if cursor and not (cursor.isdecimal() and len(cursor) < 10):
+        raise InvalidRequest(
+            f"cursor: {cursor[:60]!r} is not a cursor; pass the one that the last page gave."
+        )
+    start = int(cursor or 0)
+    wanted = store.batches.rows_with(batch, status, start) if status else range(start, batch.total)
+    rows = list(islice(wanted, limit + 1))
+    ids = store.batches.run_ids(batch_id, rows[:limit])
+    results, names = [], []
+    for row, run_id, found in zip(rows, ids, store.views.named_results(ids), strict=False):
+        result, name = found or (Result(run_id=run_id, status="queued"), "")  # not submitted yet
+        if status in (None, result.status):
+            results.append(result)
+            names.append(RowName(row=row + 1, name=name))
+    return ResultPage(results=results, rows=names, cursor=str(rows[-1]) if rows[limit:] else None)
 
 
 def _restarts(store: Store, row: Row, state: RowState, retry_failed: bool) -> bool:

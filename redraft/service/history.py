@@ -17,6 +17,11 @@ LONGEST_SEARCH = 500
 MOST_METADATA = 20
 
 
+def check_status(status: Status | None) -> None:
+    if status is not None and status not in get_args(Status):
+        raise InvalidRequest(f"status: {status!r} is not one of {', '.join(get_args(Status))}.")
+
+
 def query_of(
     status: Status | None = None,
     search: str | None = None,
@@ -24,8 +29,7 @@ def query_of(
     since: date | None = None,
 ) -> Query:
     """A `since` with no zone is in local time."""
-    if status is not None and status not in get_args(Status):
-        raise InvalidRequest(f"status: {status!r} is not one of {', '.join(get_args(Status))}.")
+    check_status(status)
     if not isinstance(search, str | None) or len(search or "") > LONGEST_SEARCH:
         raise InvalidRequest(
             f"search: got {search!r:.60}, but it must be text of at most {LONGEST_SEARCH} "

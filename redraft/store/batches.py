@@ -113,6 +113,14 @@ class Batches:
             for count, (status, resumable) in zip(tries, found, strict=True)
         ]
 
+    def rows_with(self, batch: Batch, status: Status, start: int) -> Iterator[int]:
+        """The rows from `start` on that have that status, read a chunk at a time."""
+        for first in range(start, batch.total if status in batch.counts else 0, CHUNK):
+            rows = range(first, min(first + CHUNK, batch.total))
+            for row, state in zip(rows, self.row_states(batch.batch_id, rows), strict=True):
+                if (state.status or "queued") == status:
+                    yield row
+
     def replacing(self, batch_id: str, row: int, old: RowState) -> list[Command]:
         """To commit with the run that takes an ended row's place."""
         return [
@@ -194,7 +202,8 @@ def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
         return None
     total = int(fields["total"])
     counts = {status: int(fields.get(status, 0)) for status in get_args(Status)}
-    counts["queued"] += total - sum(counts.values())  # rows still being submitted
+    unsubmitted = total - sum(counts.values())
+    counts["queued"] += unsubmitted
     stopped = fields.get("stopped")
     if stopped == "paused" and fields.get("outage", "") == fields.get("opened"):
         stopped = "outage"
@@ -203,6 +212,7 @@ def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
         recipe=fields["recipe"],
         total=total,
         counts={status: count for status, count in counts.items() if count},
+        unsubmitted=unsubmitted,
         cost_usd=None if "unpriced" in fields else round(float(fields.get("cost", 0)), 10),
         max_cost_usd=fields.get("max_cost_usd") or None,
         stopped=stopped,

@@ -25,7 +25,7 @@ def entries_after(
 ) -> list[Entry]:
     last, ties = (math.inf, ""), 0
     if cursor:
-        last = _entry_of(cursor)
+        last = entry_of(cursor)
         ties = sum(redis.call_all([("ZCOUNT", index, last[0], last[0]) for index in indexes]))
     span = (repr(last[0]), repr(since), "BYSCORE", "REV", "LIMIT", "0", str(count + ties))
     # Read in one script, or a run that moved from one index to another could be missed.
@@ -35,7 +35,7 @@ def entries_after(
     return sorted((entry for entry in entries if entry < last), reverse=True)[:count]
 
 
-def _entry_of(cursor: str) -> Entry:
+def entry_of(cursor: str) -> Entry:
     score, _, name = cursor.partition("_")
     try:
         if math.isfinite(float(score)):

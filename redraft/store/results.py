@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from redraft.checks.measures import measure, normalise, uncountable_script
+from redraft.checks.visible import visible
 from redraft.schemas import records as r
 from redraft.schemas.result import (
     Draft,
@@ -18,7 +20,9 @@ from redraft.schemas.result import (
     Waiting,
 )
 from redraft.schemas.state import Output, Run
+from redraft.template import as_text
 
+_NAME_LENGTH = 200
 _OUTPUTS: dict[str, r.Record[Any]] = {"draft": r.DRAFT, "composed": r.COMPOSED, "edit": r.EDIT}
 
 
@@ -37,6 +41,13 @@ def result(run: Run, records: r.Records) -> Result:
     return Result(**_result_fields(run, records, records.get(r.BRIEF)))
 
 
+def name_of(records: r.Records) -> str:
+    """The start of a run's task and inputs, by which a person knows it."""
+    brief = records.get(r.BRIEF)
+    parts = (as_text(value)[:_NAME_LENGTH] for value in (brief.task, *brief.inputs.values()))
+    return " · ".join(filter(None, parts))[:_NAME_LENGTH]
+
+
 def summary(run: Run, records: r.Records) -> RunSummary:
     return RunSummary(**_summary_fields(run, records))
 
@@ -46,6 +57,8 @@ def full_run(run: Run, records: r.Records) -> FullRun:
     return FullRun(
         **_summary_fields(run, records),
         inferred=records.get(r.BRIEF).inferred,
+        given_draft=run.rules.given_draft,
+        words=_words(run, records),
         drafts=[_draft(run, records, n, replies) for n in range(1, len(run.drafts) + 1)],
         attachments=run.attachments,
         composed=[records.get(r.COMPOSED, n) for n in range(1, run.composed + 1)],
@@ -90,15 +103,25 @@ def _summary_fields(run: Run, records: r.Records) -> dict[str, Any]:
         "inputs": brief.inputs,
         "priority": run.priority,
         "batch_id": run.row.batch_id if run.row else None,
+        "row": run.row.index + 1 if run.row else None,
         "max_iterations": run.rules.max_iterations,
         "created_at": datetime.fromtimestamp(run.created_at, UTC),
         "ended_at": run.ended_at and datetime.fromtimestamp(run.ended_at, UTC),
+        "expires_at": run.wait and run.wakes_at and datetime.fromtimestamp(run.wakes_at, UTC),
     }
 
 
 def _text(records: r.Records, output: Output) -> str:
     value: str | Draft = records.get(_OUTPUTS[output.record], output.number)
     return value if isinstance(value, str) else value.text
+
+
+def _words(run: Run, records: r.Records) -> int | None:
+    if run.output is None:
+        return None
+    text, markup = _text(records, run.output), records.get(r.BRIEF).markup
+    text = normalise(visible(text, markup) if markup else text)
+    return None if uncountable_script(text) else measure("words", text)
 
 
 def parsed_output(text: str | None) -> Any:

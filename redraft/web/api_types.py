@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from redraft.client.core import LONGEST_PAGE
 from redraft.schemas.base import Made
@@ -12,6 +12,7 @@ from redraft.schemas.result import Reason, Status
 
 Cursor = Annotated[str | None, Query(description="The `cursor` that the page before gave.")]
 Limit = Annotated[int, Query(ge=1, le=LONGEST_PAGE, description="The most entries on a page.")]
+StatusFilter = Annotated[Status | None, BeforeValidator(lambda value: value or None)]
 
 
 class RecipeView(Made):

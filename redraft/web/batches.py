@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
 from redraft.web import subprocess_jobs
-from redraft.web.api_types import Cursor, Limit, submitted
+from redraft.web.api_types import Cursor, Limit, StatusFilter, submitted
 from redraft.web.bodies import BATCH, decode, pieces
 from redraft.web.context import Context, Shared
 from redraft.web.openapi import takes
@@ -61,10 +61,14 @@ async def get_batch(batch_id: str, context: Shared) -> Batch:
 
 @router.get("/v1/batches/{batch_id}/results", responses=refusals(404))
 async def list_batch_results(
-    batch_id: str, context: Shared, cursor: Cursor = None, limit: Limit = 100
+    batch_id: str,
+    context: Shared,
+    status: StatusFilter = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
 ) -> ResultPage:
     """Each row's Result so far, in row order."""
-    return await context.client.batch(batch_id).page(cursor, limit)
+    return await context.client.batch(batch_id).page(cursor, limit, status=status)
 
 
 @router.get("/v1/batches/{batch_id}/projection", responses=refusals(404, 409))

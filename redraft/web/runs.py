@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, NonNegativeInt
 
 from redraft.errors import InvalidRequest
 from redraft.schemas.attachments import MEDIA_TYPES, file_name, kind_of
-from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.schemas.result import FullRun, Result, RunPage
 from redraft.schemas.transcript import Calls
-from redraft.web.api_types import Cursor, Limit, submitted
+from redraft.web.api_types import Cursor, Limit, StatusFilter, submitted
 from redraft.web.bodies import RUN, read_json
 from redraft.web.context import Shared
 from redraft.web.openapi import EVENT_STREAM, takes
@@ -47,7 +47,7 @@ async def submit_run(request: Request, context: Shared) -> Response:
 async def list_runs(
     request: Request,
     context: Shared,
-    status: Annotated[Status | None, _blank_is_absent] = None,
+    status: StatusFilter = None,
     q: Annotated[str | None, Query(description="Words of the task and inputs.")] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
@@ -66,6 +66,14 @@ def _metadata(request: Request) -> dict[str, str]:
                 "value for each key."
             )
     return wanted
+
+
+@router.get("/v1/waiting")
+async def list_waiting(
+    context: Shared, batch_id: str | None = None, cursor: Cursor = None, limit: Limit = 50
+) -> RunPage:
+    """The runs that wait for a person, soonest to expire first."""
+    return await context.client.waiting(batch_id, cursor, limit)
 
 
 @router.get("/v1/runs/{run_id}", responses=refusals(404))

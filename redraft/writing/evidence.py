@@ -54,8 +54,8 @@ def evidence_of(
     )
 
 
-def _source(context: Context, results: Sequence[ToolResult], documents: Sequence[str]) -> str:
-    """What the writer was given for this run. Never a plan, a draft or a critic's feedback."""
+def inputs_seen(context: Context) -> list[str]:
+    """The inputs, and the paths into them, that reach the writer."""
     recipe = context.recipe
     roles = [role for role in (recipe.writer, recipe.rewriter, recipe.compose) if role]
     seen = {n for role in roles for n in placeholders(f"{role.instructions}\n{role.prompt}")}
@@ -63,9 +63,14 @@ def _source(context: Context, results: Sequence[ToolResult], documents: Sequence
     shown_all = any(role.prompt is None for role in roles)
     names = [name for name in context.brief.inputs if shown_all or name.removesuffix("?") in seen]
     nested = [] if shown_all else sorted(name for name in seen if "." in name and name not in names)
+    return [*names, *nested]
+
+
+def _source(context: Context, results: Sequence[ToolResult], documents: Sequence[str]) -> str:
+    """What the writer was given for this run. Never a plan, a draft or a critic's feedback."""
     inputs = [
         f"{name}:{_before(value)}{value}"
-        for name in [*names, *nested]
+        for name in inputs_seen(context)
         if (value := context.values.get(name, "").strip())
     ]
     given = paragraphs(

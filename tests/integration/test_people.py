@@ -147,3 +147,25 @@ def test_a_send_back_waits_until_its_batch_has_money_again(client, provider):
     client.submit_batch(rows, batch_id=batch.id, max_cost_usd=1, **options)
     run.revise("Warmer.")
     assert run.wait(60).waiting.text == "The cosy K1."
+
+
+def test_waiting_runs_are_paged_by_expiry_and_filtered_by_batch(client, provider):
+    provider.script(writer=["The K1."])
+    late, soon = (
+        client.submit("Write", recipe={"approval": {"timeout_seconds": s}}) for s in (9e5, 9e2)
+    )
+    batch = client.submit_batch([{"task": "Write"}] * 3, recipe={"approval": {"revisions": 1}})
+    for each in (late, soon, batch):
+        each.wait(60)
+    first = client.waiting(limit=3)
+    last = client.waiting(cursor=first.cursor, limit=3)
+    runs = first.runs + last.runs
+    assert [run.batch_id or run.run_id for run in runs] == [soon.id, *[batch.id] * 3, late.id]
+    assert last.cursor is None
+    assert sorted(run.row for run in client.waiting(batch.id).runs) == [1, 2, 3]
+
+    client.run(f"{batch.id}:2").approve()
+    first = batch.page(limit=1, status="waiting")
+    last = batch.page(first.cursor, 1, status="waiting")
+    assert ([each.row for each in first.rows + last.rows], last.cursor) == ([1, 3], None)
+    assert [result.output for result in batch.page(status="success").results] == ["The K1."]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import JsonValue
 
@@ -120,12 +120,18 @@ class Resolved:
             webhook_url=options.webhook_url,
             metadata=options.metadata,
             inferred=inferred,
+            markup=_word_markup(self.recipe.final_checks),
         )
         # The first release would leave the files out, and fill a nested input's path with nothing.
         nested = any(
             name not in inputs and set(paths_of(name)) & set(inputs) for name in self.paths
         )
         return NewRun(run, fixed.recipe_json, brief, draft, format=2 if nested or files else 1)
+
+
+def _word_markup(checks: Sequence[Check]) -> Literal["html", "markdown"] | None:
+    counts = (c for c in checks if isinstance(c, LengthCheck) and c.unit == "words" and not c.field)
+    return next((check.markup for check in counts), None)
 
 
 def resolve(options: Options, catalog: Catalog) -> Resolved:
