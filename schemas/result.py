@@ -27,6 +27,9 @@ Model = TypeVar("Model", bound=BaseModel)
 
 OPEN_STATUSES: tuple[Status, ...] = ("queued", "running", "waiting")
 
+DELETED = "The run was deleted."
+"""The `error` of a Result that stands in for one."""
+
 ENDINGS: dict[Reason, tuple[Status, str]] = {
     "approved": ("success", "The text passed its review."),
     "answered": ("success", "The writer answered; the recipe asks for no review."),

@@ -28,7 +28,8 @@ class Call(Made):
     """The messages as one text, each under its role."""
     messages: list[Message]
     options: dict[str, Any]
-    """Whatever else was sent: `params`, `tools`, `response_schema`, `json_mode`, `grammar`."""
+    """Whatever else was sent: `params`, `tools`, `response_schema`, `json_mode`, `grammar`, and
+    `attachments` by name."""
     reply: str | None = None
     """As it came, before any wrapper was removed. Null if none has."""
     tool_calls: list[ToolCall] = Field(default_factory=list)

@@ -18,6 +18,7 @@ from redraft.errors import RedraftError
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure
 from redraft.schemas.result import Result
+from redraft.store import Store
 from redraft.tasks.job import Job, Work
 from redraft.tasks.runtime import log, persist
 
@@ -35,6 +36,7 @@ def caller_of(request: Any) -> r.Caller:
 def answer(app: Any, caller: r.Caller, result: Result, seconds: float = 0) -> None:
     value, request = result.model_dump(mode="json"), _request_of(caller)
     app.backend.mark_as_done(caller.task_id, value, request=request)
+    _note(app.runtime.store, result, caller.task_id)
     outcome = f"{result.status}: {result.reason}" if result.reason else result.status
     app.send_event("task-succeeded", uuid=caller.task_id, result=repr(outcome), runtime=seconds)
     lineage = {"parent_id": caller.task_id, "root_id": caller.root_id or caller.task_id}
@@ -52,6 +54,13 @@ def refuse(app: Any, caller: r.Caller, error: Exception) -> None:
         plain = (LookupError if isinstance(error, LookupError) else ValueError)(str(error))
     app.backend.mark_as_failure(caller.task_id, plain, request=_request_of(caller))
     app.send_event("task-failed", uuid=caller.task_id, exception=type(error).__name__, traceback="")
+
+
+def _note(store: Store, result: Result, task_id: str) -> None:
+    """So that deleting the run finds this copy of its text, even if that has just happened."""
+    noted = persist(lambda: store.erasure.note_result(result.run_id, task_id))
+    if not noted and result.reason != "invalid_request":  # a refused request never had a run
+        persist(lambda: store.erasure.drop_result(task_id))
 
 
 def _request_of(caller: r.Caller) -> Any:

@@ -198,6 +198,7 @@ def _perform(job: Job) -> signals.Outcome:
     except (InvalidRequest, NotFound) as error:
         failure = Failure(kind="fatal", cause=str(error))
     except Exception as error:
+        persist(lambda: job.runtime.store.runs.load(job.run.id))  # deleted under it: no fault
         where = {"run_id": job.run.id, "step": job.step.kind, "iteration": job.step.iteration}
         log.exception("step_error", extra=where)
         cause = f"an error in the worker ({type(error).__name__}); see its log"

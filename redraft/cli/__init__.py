@@ -18,6 +18,7 @@ COMMANDS = {
     "list": "history:list_runs",
     "export": "history:export",
     "cancel": "history:cancel",
+    "delete": "deleting:delete",
     "status": "status:status",
     "approve": "reply_commands:approve",
     "reject": "reply_commands:reject",

@@ -62,6 +62,9 @@ class AsyncRunHandle(BaseRunHandle):
     async def cancel(self) -> Result:
         return await to_thread(self._core.cancel, self.id)
 
+    async def delete(self) -> None:
+        await to_thread(self._core.delete_run, self.id)
+
     async def reply(self, reply: Reply | Mapping[str, Any]) -> Result:
         return await to_thread(self._core.reply, self.id, reply)
 
@@ -139,6 +142,9 @@ class AsyncBatchHandle(Handle):
     async def cancel(self) -> Batch:
         return await to_thread(self._core.cancel_batch, self.id)
 
+    async def delete(self) -> None:
+        await to_thread(self._core.delete_batch, self.id)
+
 
 class AsyncClient:
     """See Client. Making one blocks only if it has to start the embedded stack."""
@@ -196,6 +202,9 @@ class AsyncClient:
         self, batch_id: str | None = None, cursor: str | None = None, limit: int = 50
     ) -> RunPage:
         return await to_thread(self._core.waiting, batch_id, cursor, limit)
+
+    async def delete_runs(self, *, metadata: Mapping[str, Any]) -> int:
+        return await to_thread(self._core.delete_runs, metadata)
 
     async def submit_batch(
         self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]

@@ -14,7 +14,7 @@ from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Action, Request
 from redraft.schemas.result import FullRun, Result, RunPage, Status
-from redraft.service import batches, runs
+from redraft.service import batches, deletion, runs
 from redraft.service.admission.parsing import as_given, parse
 from redraft.service.admission.repeating import request_of
 from redraft.service.briefing import full_run
@@ -64,6 +64,15 @@ class Core:
 
     def cancel(self, run_id: str) -> Result:
         return self.store.views.result_of(runs.cancel(self.store, run_id))
+
+    def delete_run(self, run_id: str) -> None:
+        deletion.delete(self.store, deletion.of_ids(self.store, [run_id]))
+
+    def delete_runs(self, metadata: Mapping[str, Any]) -> int:
+        return deletion.delete(self.store, deletion.with_metadata(self.store, metadata))
+
+    def delete_batch(self, batch_id: str) -> None:
+        deletion.delete(self.store, deletion.of_batch(self.store, batch_id))
 
     def reply(self, run_id: str, reply: object) -> Result:
         return self.store.views.result_of(runs.reply(self.store, run_id, _dicts(reply)))

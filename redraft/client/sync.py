@@ -63,6 +63,10 @@ class RunHandle(BaseRunHandle):
     def cancel(self) -> Result:
         return self._core.cancel(self.id)
 
+    def delete(self) -> None:
+        """Remove it and all its text from Redis. If it is open, it is cancelled first."""
+        self._core.delete_run(self.id)
+
     def reply(self, reply: Reply | Mapping[str, Any]) -> Result:
         return self._core.reply(self.id, reply)
 
@@ -138,6 +142,10 @@ class BatchHandle(Handle):
         """End the rows that have not started. Rows under way finish."""
         return self._core.cancel_batch(self.id)
 
+    def delete(self) -> None:
+        """Remove it and its rows from Redis. Open rows are cancelled first."""
+        self._core.delete_batch(self.id)
+
 
 class Client:
     """Submits runs and reads them. Safe across threads: make one and share it.
@@ -197,6 +205,10 @@ class Client:
     ) -> RunPage:
         """The runs that wait for a person, soonest to expire first."""
         return self._core.waiting(batch_id, cursor, limit)
+
+    def delete_runs(self, *, metadata: Mapping[str, Any]) -> int:
+        """Delete every run and batch with this metadata. Returns how many runs there were."""
+        return self._core.delete_runs(metadata)
 
     def submit_batch(
         self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]

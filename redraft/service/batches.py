@@ -12,12 +12,13 @@ from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.schemas.batch import ResultPage, RowName
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import RESUMING_OPTIONS, BatchRequest
-from redraft.schemas.result import OPEN_STATUSES, Result, Status
+from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.schemas.state import Row
 from redraft.service.admission import permitted
 from redraft.service.admission.parsing import as_given, check_size, identity, parse, without_files
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.rows import RowPlans
+from redraft.service.deletion import finish_deleting
 from redraft.service.projection import sample_of
 from redraft.service.runs import new_id
 from redraft.store import Store
@@ -85,6 +86,9 @@ def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple
         for run, _ in runs:
             if run.request_hash != content_hash:
                 raise Conflict(f"A run that is not of this batch has the id {run.id!r}.")
+        if store.batches.is_being_deleted(batch_id):
+            finish_deleting(store, batch_id, len(request.rows))
+            raise Conflict(f"Batch {batch_id!r} was being deleted. Send it again to start anew.")
     if left_stopped:
         store.batches.stop_at_cost(batch_id)
     return batch_id, created
@@ -104,8 +108,10 @@ def results_page(
     rows = list(islice(wanted, limit + 1))
     ids = store.batches.run_ids(batch_id, rows[:limit])
     results, names = [], []
-    for row, run_id, found in zip(rows, ids, store.views.named_results(ids), strict=False):
-        result, name = found or (Result(run_id=run_id, status="queued"), "")  # not submitted yet
+    found = dict(zip(ids, store.views.named_results(ids), strict=True))
+    stand_ins = store.batches.stand_ins(batch_id, [each for each in ids if not found[each]])
+    for row, run_id in zip(rows, ids, strict=False):
+        result, name = found[run_id] or (stand_ins[run_id], "")
         if status in (None, result.status):
             results.append(result)
             names.append(RowName(row=row + 1, name=name))

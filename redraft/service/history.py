@@ -9,6 +9,7 @@ from redraft.errors import InvalidRequest, NotFound
 from redraft.schemas.result import FullRun, Status
 from redraft.schemas.transcript import Call, Message
 from redraft.service.admission.parsing import check_size
+from redraft.service.briefing import full_run
 from redraft.store import Store
 from redraft.store.search import Query
 from redraft.writing.transcript import as_one_text
@@ -50,7 +51,7 @@ def query_of(
 def export(store: Store, query: Query) -> Iterator[FullRun]:
     for _, run_id in store.search.matches(query):
         with suppress(NotFound):  # it has just expired
-            run = store.views.full(run_id)
+            run = full_run(store, run_id)
             if query.status in (None, run.status):
                 yield run
 

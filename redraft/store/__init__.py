@@ -6,6 +6,7 @@ from redraft.store.calls import CallLog
 from redraft.store.catalogs import Catalogs
 from redraft.store.connection import Connection
 from redraft.store.due import Due
+from redraft.store.erasure import Erasure
 from redraft.store.fleet import Fleet
 from redraft.store.gates import Gates
 from redraft.store.inbox import Inbox
@@ -32,6 +33,7 @@ class Store:
         self.batches = Batches(self.connection)
         self.catalogs = Catalogs(self.connection)
         self.gates = Gates(self.connection)
+        self.erasure = Erasure(self.connection)
         self.due = Due(self.connection)
         self.fleet = Fleet(self.connection)
         self.inbox = Inbox(self.connection)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, get_args
 
 from redraft.errors import Conflict, NotFound
 from redraft.schemas.batch import Batch, BatchPage
-from redraft.schemas.result import OPEN_STATUSES, Status
+from redraft.schemas.result import DELETED, OPEN_STATUSES, Result, Status
+from redraft.schemas.state import Run
 from redraft.store import changes, keys
 from redraft.store.attachments import Attachments
 from redraft.store.connection import Command, Connection
@@ -102,15 +103,12 @@ class Batches:
 
     def row_states(self, batch_id: str, rows: range) -> list[RowState]:
         tries = self._tries(batch_id, rows)
-        found = self._redis.call_all(
-            [
-                ("HMGET", keys.run(row_run_id(batch_id, row, count)), "status", "resumable")
-                for row, count in zip(rows, tries, strict=True)
-            ]
-        )
+        ids = [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
+        found = self._redis.call_all([("HMGET", keys.run(i), "status", "resumable") for i in ids])
+        deleted = self._deleted(batch_id, [i for i, f in zip(ids, found, strict=True) if not f[0]])
         return [
-            RowState(count, status and status.decode(), bool(resumable))
-            for count, (status, resumable) in zip(tries, found, strict=True)
+            RowState(n, "cancelled" if i in deleted else status and status.decode(), bool(again))
+            for n, i, (status, again) in zip(tries, ids, found, strict=True)
         ]
 
     def rows_with(self, batch: Batch, status: Status, start: int) -> Iterator[int]:
@@ -120,6 +118,31 @@ class Batches:
             for row, state in zip(rows, self.row_states(batch.batch_id, rows), strict=True):
                 if (state.status or "queued") == status:
                     yield row
+
+    def stand_ins(self, batch_id: str, missing: Sequence[str]) -> dict[str, Result]:
+        """The Result of each of these rows, which have no run: deleted, or not submitted yet."""
+        deleted = self._deleted(batch_id, missing)
+        return {
+            run_id: Result(run_id=run_id, status="cancelled", reason="cancelled", error=DELETED)
+            if run_id in deleted
+            else Result(run_id=run_id, status="queued")
+            for run_id in missing
+        }
+
+    def marking_deleted(self, runs: Sequence[Run]) -> dict[str, list[Command]]:
+        """To commit as each of these runs is deleted. A row then counts as cancelled, so that its
+        batch can still be done, and resuming it does not bring the row back."""
+        rows = [(run, run.row) for run in runs if run.row]
+        reads = [("HGET", keys.batch_tries(row.batch_id), row.index) for _, row in rows]
+        return {
+            run.id: [
+                ("HSET", keys.batch_tries(row.batch_id), f"deleted:{run.id}", 1),
+                ("HINCRBY", keys.batch(row.batch_id), run.status, -1),
+                ("HINCRBY", keys.batch(row.batch_id), "cancelled", 1),
+            ]
+            for (run, row), tries in zip(rows, self._redis.call_all(reads), strict=True)
+            if run.id == row_run_id(row.batch_id, row.index, int(tries or 0))
+        }
 
     def replacing(self, batch_id: str, row: int, old: RowState) -> list[Command]:
         """To commit with the run that takes an ended row's place."""
@@ -154,24 +177,42 @@ class Batches:
         # A chunk at a time, so that a huge batch never holds up the sweeper.
         start = int(fields.get("deleted", 0))
         rows = range(start, min(start + CHUNK, batch.total if batch else 0))
-        ids = self._every_run(batch_id, rows)
+        ids = self.every_run(batch_id, rows)
         Attachments(self._redis).release(ids)
         commands = self._deleting(ids)
         if batch and rows.stop < batch.total:
             commands.append(("HSET", keys.batch(batch_id), "deleted", rows.stop))
             commands.append(("ZADD", keys.BATCH_EXPIRY, 0, batch_id))
         else:
-            commands.append(("DEL", keys.batch(batch_id), keys.batch_tries(batch_id)))
-            commands.append(("SREM", keys.HOLDING, batch_id))
-            commands += [("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)]
+            commands += _removing(batch_id)
         self._redis.script("atomic", commands)
 
-    def _every_run(self, batch_id: str, rows: range) -> list[str]:
+    def begin_deleting(self, batch_id: str) -> None:
+        key = keys.batch(batch_id)
+        # HDEL first, because a full Redis lets a script that has begun with it go on.
+        stop = [("HDEL", key, "outage"), ("HSET", key, "stopped", "cancelled", "deleting", 1)]
+        self._redis.script("atomic", stop)
+
+    def is_being_deleted(self, batch_id: str) -> bool:
+        total, deleting = self._redis.call("HMGET", keys.batch(batch_id), "total", "deleting")
+        return total is None or deleting is not None
+
+    def remove(self, batch_id: str) -> None:
+        """Once its rows have gone."""
+        self._redis.script("atomic", _removing(batch_id))
+
+    def every_run(self, batch_id: str, rows: range) -> list[str]:
+        """The ids of all that these rows have had."""
         return [
             row_run_id(batch_id, row, count)
             for row, tries in zip(rows, self._tries(batch_id, rows), strict=True)
             for count in range(tries + 1)
         ]
+
+    def _deleted(self, batch_id: str, ids: Sequence[str]) -> set[str]:
+        names = [f"deleted:{run_id}" for run_id in ids]
+        marks = self._redis.call("HMGET", keys.batch_tries(batch_id), *names) if ids else []
+        return {run_id for run_id, mark in zip(ids, marks, strict=True) if mark}
 
     def _deleting(self, ids: Sequence[str]) -> list[Command]:
         indexes = [
@@ -190,6 +231,14 @@ class Batches:
 
     def _release(self, batch_id: str) -> None:
         self._redis.script("release", changes.offering(batch_id))
+
+
+def _removing(batch_id: str) -> list[Command]:
+    return [
+        ("DEL", keys.batch(batch_id), keys.batch_tries(batch_id)),
+        ("SREM", keys.HOLDING, batch_id),
+        *(("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)),
+    ]
 
 
 def _fields(flat: Sequence[bytes]) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def _steps(before: Run | None, move: Transition, lease_seconds: float) -> Iterat
 
 
 def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
-    listed, was_listed = _listings(run), _listings(before) if before else []
+    listed, was_listed = listings(run), listings(before) if before else []
     if before is None and run.format > 1:
         was_listed = [keys.RUNS]  # by an expired run with the same id, if not yet swept
     yield from (("ZADD", key, run.created_at, run.id) for key in listed if key not in was_listed)
@@ -84,19 +84,19 @@ def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
     if wakes_at != (before and before.wakes_at):
         yield ("ZADD", keys.TIMERS, wakes_at, run.id) if wakes_at else ("ZREM", keys.TIMERS, run.id)
     if before is None:
-        yield from _holding(run, "inf")
+        yield from holding(run, "inf")
     # A run is kept until its webhooks are settled, and a row for as long as its batch.
     if is_settled(run) and not (before and is_settled(before)) and run.row is None:
         yield "PEXPIRE", keys.run(run.id), str(max(1, round(run.retention_seconds * 1000)))
         yield "ZADD", keys.EXPIRY, now + run.retention_seconds + 1, f"{run.status} {run.id}"
-        yield from _holding(run, now + run.retention_seconds)
+        yield from holding(run, now + run.retention_seconds)
 
 
-def _holding(run: Run, ends: float | str) -> list[Command]:
+def holding(run: Run, ends: float | str) -> list[Command]:
     return [("HOLD", *keys.attachment(file.sha256), run.id, ends) for file in run.attachments]
 
 
-def _listings(run: Run) -> list[str]:
+def listings(run: Run) -> list[str]:
     return [keys.run_index(run.format), keys.run_index(run.format, run.status)]
 
 

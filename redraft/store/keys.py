@@ -36,6 +36,7 @@ TERMS_FIELD = "~terms"  # what a search finds it by
 OPTIONS_FIELD = "~options"  # what a rerun needs; a batch's hash has one too
 ATTEMPT_FIELD = "~attempt:"  # + step and ticket: one model call
 PART_FIELD = "~part:"  # + a hash: one message of a prompt
+RESULT_FIELD = "~result:"  # + a task id: a Celery result that holds its text
 
 
 def run(run_id: str) -> str:
@@ -63,6 +64,11 @@ class AttachmentKeys(NamedTuple):
 def attachment(sha256: str) -> AttachmentKeys:
     key = f"redraft:attachment:{sha256}"
     return AttachmentKeys(key, f"{key}:text", f"{key}:holders")
+
+
+def celery_result(task_id: str) -> str:
+    """String, and a pub/sub channel: Celery's own, for one task's result."""
+    return f"celery-task-meta-{task_id}"
 
 
 def lane(number: int) -> str:
@@ -105,7 +111,7 @@ def batch(batch_id: str) -> str:
 
 
 def batch_tries(batch_id: str) -> str:
-    """Hash: row index -> how often it was restarted."""
+    """Hash: row index -> how often it was restarted; and a mark on each deleted row's run id."""
     return f"redraft:batch-tries:{batch_id}"
 
 

@@ -59,6 +59,14 @@ class Runs:
     def find(self, run_id: str) -> Stored | None:
         return _stored(*self._redis.call("HMGET", keys.run(run_id), "version", "state"))
 
+    def find_all(self, run_ids: Sequence[str]) -> list[Stored]:
+        """Those that are there."""
+        reads = [("HMGET", keys.run(run_id), "version", "state") for run_id in run_ids]
+        return [found for reply in self._redis.call_all(reads) if (found := _stored(*reply))]
+
+    def count(self, run_ids: Sequence[str]) -> int:
+        return int(self._redis.call("EXISTS", *map(keys.run, run_ids))) if run_ids else 0
+
     def load(self, run_id: str) -> Stored:
         return self.find(run_id) or no_such_run(run_id)
 
@@ -106,7 +114,7 @@ class Runs:
             reply = self._redis.script("commit", request)
             if reply[0] == b"done":
                 return Stored(move.run, request["next"])
-            stored = _stored(*reply[1:]) or no_such_run(stored.run.id)
+            stored = _since(stored.run, *reply[1:])
         return stored
 
     def claim(
@@ -142,7 +150,7 @@ class Runs:
             if outcome == b"parked":
                 return "waiting its turn"
             if outcome == b"conflict":
-                stored = _stored(*reply) or no_such_run(run.id)
+                stored = _since(run, *reply)
             elif outcome in (b"stopped", b"outage"):
                 if outcome == b"stopped":
                     why = reply[0].decode()
@@ -180,7 +188,7 @@ class Runs:
             outcome, *reply = self._redis.script("commit", request)
             if outcome == b"parked":
                 return
-            stored = _stored(*reply) or no_such_run(run.id)
+            stored = _since(run, *reply)
 
     def finish(
         self,
@@ -261,6 +269,12 @@ def records_of(names: Sequence[str], values: Sequence[bytes | None]) -> Records:
 
 def no_such_run(run_id: str) -> Any:
     raise NotFound(f"There is no run {run_id!r}. Check the id; ended runs expire after a while.")
+
+
+def _since(run: Run, version: bytes | None, state: bytes | None) -> Stored:
+    """That run as it now is. If it was deleted, another that has since taken its id is not it."""
+    stored = _stored(version, state)
+    return stored if stored and stored.run.created_at == run.created_at else no_such_run(run.id)
 
 
 def _stored(version: bytes | None, state: bytes | None) -> Stored | None:

@@ -109,6 +109,14 @@ async def cancel_batch(batch_id: str, context: Shared) -> Batch:
     return await context.client.batch(batch_id).cancel()
 
 
+@router.delete(
+    "/v1/batches/{batch_id}", status_code=204, response_class=Response, responses=refusals(404)
+)
+async def delete_batch(batch_id: str, context: Shared) -> None:
+    """Remove the batch and its rows. Open rows are cancelled first."""
+    await context.client.batch(batch_id).delete()
+
+
 async def _submit(context: Context, body: AsyncIterator[bytes]) -> tuple[str, bool]:
     start = b""
     async for piece in body:

@@ -55,7 +55,7 @@ class Logged:
             if not status:
                 detail = "Redraft failed unexpectedly. The server's log says where."
                 await problem(500, detail)(scope, receive, noting)
-        if trouble or status >= 400 or scope["method"] == "POST":
+        if trouble or status >= 400 or scope["method"] in ("POST", "DELETE"):
             line = {
                 "at": datetime.now(UTC).isoformat(timespec="milliseconds"),
                 "level": "error" if trouble else "info",

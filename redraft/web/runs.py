@@ -166,3 +166,11 @@ async def rerun(
 async def cancel_run(run_id: str, context: Shared) -> Result:
     """A run that has already ended stays as it ended."""
     return await context.client.run(run_id).cancel()
+
+
+@router.delete(
+    "/v1/runs/{run_id}", status_code=204, response_class=Response, responses=refusals(404)
+)
+async def delete_run(run_id: str, context: Shared) -> None:
+    """Remove the run and all its text. If it is open, it is cancelled first."""
+    await context.client.run(run_id).delete()

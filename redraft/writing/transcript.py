@@ -28,6 +28,10 @@ def options_of(call: ModelCall, params: Params) -> dict[str, Any]:
         "tools": [
             tool.model_dump(include={"name", "description", "parameters"}) for tool in call.tools
         ],
+        "attachments": [
+            {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
+            for file in call.attachments
+        ],
         "response_schema": call.response_schema,
         "json_mode": call.json_mode,
         "grammar": call.grammar,

@@ -19,7 +19,9 @@ import pytest
 from redraft.store.catalog import NEEDS_UPGRADE
 from tests.conftest import ROOT
 from tests.support import provider as says
+from tests.support.caller import make_app
 from tests.support.command import Commands
+from tests.support.keyspace import holders
 from tests.support.stack import clean_env, until
 
 pytestmark = pytest.mark.timeout(300)
@@ -136,6 +138,31 @@ def test_its_worker_takes_ordinary_runs_and_leaves_new_style_ones_to_todays(rele
 
         assert ["Ordinary" in request.text for request in its_provider.requests] == [True] * 4
         assert ["New style" in request.text for request in fleet.provider.requests] == [True] * 2
+
+
+def test_what_it_stored_can_be_searched_exported_run_again_and_deleted(released, fleet):
+    today = fleet.client
+    fleet.provider.script(agreeable)
+    worker = fleet.worker(PYTHONPATH=released)
+    as_released(
+        released,
+        fleet.url,
+        """
+        client.submit("A private note", recipe="tweet", run_id="one", metadata={"n": 1}).result(60)
+        client.submit_batch([{"task": "A private row"}], metadata={"n": 1}).wait(60)
+        """,
+    )
+    with make_app(fleet.url) as app:
+        request = {"task": "A private task", "metadata": {"n": 1}}
+        app.send_task("redraft.submit", [request], queue="redraft").get(60)
+    worker.stop()
+
+    assert [run.run_id for run in today.runs(search="private note").runs] == ["one"]
+    assert [run.output for run in today.export(metadata={"n": 1})] == ["A kettle."] * 3
+    assert today.run("one").calls() == []
+    assert today.run("one").rerun().get().recipe == "tweet"
+    assert today.delete_runs(metadata={"n": 1}) == 4
+    assert holders(fleet, "private") == holders(fleet, "kettle") == set()
 
 
 @pytest.mark.parametrize("recipe", [[], ["--recipe", "copy.yaml"]], ids=["write", "a file"])

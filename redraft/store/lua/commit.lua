@@ -158,6 +158,16 @@ function special.UNUSE(recipe)
   end
 end
 
+-- Drop a run, and the Celery results that its fields name.
+function special.ERASE(key, field, result)
+  for _, name in ipairs(call('HKEYS', key)) do
+    if string.sub(name, 1, #field) == field then
+      call('UNLINK', result .. string.sub(name, #field + 1))
+    end
+  end
+  call('UNLINK', key)
+end
+
 function special.PAUSE(gate, time)
   if time > (tonumber(call('HGET', gate, 'paused_until')) or 0) then
     call('HSET', gate, 'paused_until', time)
@@ -188,7 +198,7 @@ function special.SETTLE(gate, per_token, reserved, used)
   keep_gate(gate)
 end
 
--- The first command is always an HSET, which a full or read-only Redis refuses.
+-- A transition's first command is always an HSET, which a full or read-only Redis refuses.
 for _, command in ipairs(request.commands) do
   local run = special[command[1]]
   if run then
