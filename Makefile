@@ -3,6 +3,7 @@
 #   make run                   the example task
 #   make run TASK='...'        your own; ARGS='--recipe tweet' adds options
 #   make test                  ARGS='tests/unit' chooses tests
+#   make test-live             paid calls to a real provider; MODEL=openai:NAME chooses another
 #   make lint
 
 VENV ?= .venv
@@ -21,7 +22,7 @@ override TASK := $(value TASK)
 endif
 export TASK
 
-.PHONY: run test lint
+.PHONY: run test test-live lint
 
 # The local model's libraries are large, so they are installed only when it is to be used.
 run: $(VENV)/.base
@@ -33,6 +34,12 @@ run: $(VENV)/.base
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 4 --dist loadfile $(ARGS)
+
+# Without tests/conftest.py, which hides every key from the other tests.
+test-live: MODEL = gemini-3.5-flash-lite
+test-live: $(VENV)/.dev
+	REDRAFT_LIVE_MODEL='$(MODEL)' $(BIN)/python -m pytest --noconftest -vs --tb=short \
+		tests/live/suite.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
