@@ -25,7 +25,11 @@ _HOST = re.compile(
     r"(?P<host>(?(scheme)[\w-]++(?:\.[\w-]++)++|[a-z0-9-]++(?:\.[a-z0-9-]++)++))(?![@+])",
     re.IGNORECASE,
 )
-_AFTER_HOST = re.compile(r"(?::\d{1,5})?(?:[/?][!#-;=?-\[\]_a-z|~\u00c0-\u024f\u0400-\u04ff]*)?")
+_IN_PATH = r"[!#-;=@-\[\]_a-z|~\u00c0-\u024f\u0400-\u04ff]"
+# An en dash may stand inside the path, as in Wikipedia's titles.
+_AFTER_HOST = re.compile(
+    rf"(?::\d{{1,5}})?(?:/(?:\u2013*+{_IN_PATH})*+)?(?:\?(?:{_IN_PATH}|\?)*+)?"
+)
 
 
 def tweet_weight(text: str) -> int:
@@ -33,7 +37,7 @@ def tweet_weight(text: str) -> int:
     weight = done = position = 0
     while host := _HOST.search(text, position):
         position = host.end()
-        if not is_top_level_domain(host["host"].rpartition(".")[2]):
+        if not _is_domain(host["host"]):
             continue
         rest = _AFTER_HOST.match(text, position)
         position = rest.end() if rest else position
@@ -42,6 +46,14 @@ def tweet_weight(text: str) -> int:
             weight += _plain_weight(text[done : host.start()]) + URL_WEIGHT
             done = host.start() + len(url)
     return weight + _plain_weight(text[done:])
+
+
+def _is_domain(host: str) -> bool:
+    try:
+        host.encode("idna")  # which allows a label 63 bytes
+    except UnicodeError:
+        return False
+    return is_top_level_domain(host.rpartition(".")[2])
 
 
 def _plain_weight(text: str) -> int:

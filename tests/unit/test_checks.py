@@ -73,6 +73,10 @@ def test_verdicts_agree_with_ifevals_own_checker():
         ("tweet", "(example.dev)", 25),
         ("tweet", "me@example.com notes.txt 3.5", 28),
         ("tweet", "https://example.com/a水", 25),
+        ("tweet", "https://en.wikipedia.org/wiki/Hatfield–McCoy_feud", 23),
+        ("tweet", "https://example.com/a– b example.com?a–b", 52),
+        ("tweet", f"{'a' * 63}.com {'a' * 64}.com", 92),
+        ("tweet", f"http://{'水' * 60}.com", 131),
     ],
 )
 def test_units_are_counted_as_a_reader_counts_them(unit, text, count):
