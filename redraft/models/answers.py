@@ -105,6 +105,8 @@ def _refusal(status: int, error: Any, retry_after: Any, key_variable: str | None
         return failed(kind, f"{cause} ({said})", wait)
     if "does not support tools" in message:
         return failed("fatal", f'the model has no tool calls; set tool_calls = "json" ({said})')
+    if "image input" in message:  # llama.cpp says so with status 500
+        return failed("fatal", f"the model reads no images; set attachments = [] ({said})")
     if "invalid JSON schema" in message:  # Ollama says so with status 500
         return failed("fatal", f"the provider refused the request ({said})")
     if status >= 500 or status in (408, 409, 425, 499):

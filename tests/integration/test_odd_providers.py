@@ -196,6 +196,11 @@ def gemini_429(limit, delay):
         (gemini_429(0, 10), ("blocked", "quota"), "turn billing on"),
         (behind_a_gateway(403, "Input is harassment"), ("denied", "policy"), "is harassment"),
         (say.http_error(403, "Key limit exceeded"), ("blocked", "credentials"), "Key limit"),
+        (
+            say.http_error(500, "image input is not supported - hint: provide the mmproj"),
+            ("failed", "model_error"),
+            "reads no images",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
