@@ -7,9 +7,12 @@ from redraft.schemas.state import Run, Step
 from redraft.service.admission.parsing import short_hash
 from redraft.store.gates import Gate, Outage
 from redraft.tasks.runtime import Runtime
+from redraft.tasks.slots import Limit
 
 INTERACTIVE_WAIT_SECONDS = 120
 """The longest that somebody who is waiting for a run is left to wait for its model."""
+ATTACHED_BYTES_AT_ONCE = 200_000_000
+"""In one worker's calls. While a call is in flight, it takes over three times that in memory."""
 
 
 class Route(NamedTuple):
@@ -43,6 +46,16 @@ def choose(runtime: Runtime, model: str | None, run: Run, step: Step) -> Route:
         has_spare=has_spare,
     )
     return Route(target, gate)
+
+
+def limit_of(target: Target, run: Run) -> Limit | None:
+    """How many such calls a worker makes at once."""
+    if most := target.profile.calls_at_once:
+        return Limit(target.key, most)
+    if size := sum(file.size for file in run.attachments):
+        # Only runs of a like size share a limit, or small ones would keep a large one out.
+        return Limit(f"attachments {size.bit_length()}", ATTACHED_BYTES_AT_ONCE // size)
+    return None
 
 
 def _worth_calling(outages: list[Outage | None], step: Step) -> list[int]:

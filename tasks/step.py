@@ -21,7 +21,6 @@ from redraft.store.runs import Claimed
 from redraft.tasks import callers, handover, roles, routing, verifying, webhooks, writing
 from redraft.tasks.job import Job, Work
 from redraft.tasks.runtime import Runtime, log, persist
-from redraft.tasks.slots import Limit
 from redraft.tasks.witness import Witness
 
 WORK: dict[StepKind, Work] = {
@@ -161,8 +160,7 @@ def _claim(runtime: Runtime, given: _Arguments, claim: signals.Claim) -> _Taken 
             limit = work.limit(runtime, recipe)
         elif work.role and (role := work.role(recipe, run, step)):
             route = routing.choose(runtime, role.model, run, step)
-            most = route.target.profile.calls_at_once
-            limit = Limit(route.target.key, most) if most else None
+            limit = routing.limit_of(route.target, run)
     if limit and not runtime.limited.take(limit, claim.owner, message):
         return "waiting its turn"
     claimed = runtime.store.runs.claim(

@@ -2,12 +2,19 @@
 
 import asyncio
 import hashlib
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from celery import Celery
 
 from redraft import AsyncClient, Attachment, Conflict, InvalidRequest
+from redraft.errors import CallFailed
+from redraft.models.names import resolve
+from redraft.models.pool import Models
+from redraft.schemas.calls import ModelCall, ToolSpec, UserTurn
+from redraft.settings import Settings
 from tests.support import provider as says
 from tests.support.files import image, locked_pdf, noise, pdf, sent
 from tests.support.stack import until
@@ -50,6 +57,24 @@ def test_every_role_gets_each_file_first_as_the_type_of_its_content(client, prov
     listed = [(file.name, file.size) for file in run.get().attachments]
     assert listed[:2] == [("front.png", len(PHOTO)), ("sheet", len(SHEET))]
     assert run.attachment(1).data == SHEET
+
+
+def test_files_reach_a_model_whose_tools_are_called_as_json():
+    call = ModelCall(
+        turns=[UserTurn(text="Look it up")],
+        tools=[ToolSpec(name="find", parameters={"type": "object"})],
+        attachments=[Attachment(name="a.jpg", media_type="image/jpeg", data=PHOTO)],
+    )
+    alias = {"model": "openai:plain", "tool_calls": "json"}
+    with says.Provider() as provider:
+        provider.script(writer=[says.data({"answer": "Red."}, usage=None)])
+        aliases = {"sees": alias, "blind": alias | {"attachments": []}}
+        settings = Settings.model_validate({"models": aliases, "env": provider.env})
+        with closing(Models(settings, 1)) as models:
+            assert models.call(resolve(settings, "sees"), call).spend.input_tokens > 2_000
+            with pytest.raises(CallFailed, match="cannot read images"):
+                models.call(resolve(settings, "blind"), call)
+        assert [request.files for request in provider.requests] == [[("image/jpeg", PHOTO)]]
 
 
 def test_a_pdfs_text_is_source_for_drafts_and_for_a_persons_edit(client, provider):
@@ -95,6 +120,22 @@ def test_files_may_be_20_mb_together_and_no_more(client, provider):
         client.submit("Describe", recipe=PLAIN, attachments=[half, half, saved("b.jpg", PHOTO)])
     run = client.submit("Describe", recipe=PLAIN, attachments=[half, half])
     assert run.result(100).status == "success"
+
+
+def test_a_worker_makes_only_so_many_calls_with_large_files_at_once(fleet):
+    gate = says.Gate()
+    fleet.provider.script(lambda r: says.text("Large.").held(gate) if r.files[1:] else "Small.")
+    lowered = "import runpy, redraft.tasks.routing as r; r.ATTACHED_BYTES_AT_ONCE = 250_000"
+    program = f"{lowered}; runpy.run_module('redraft.workers', run_name='__main__')"
+    worker = fleet.worker(command=[sys.executable, "-c", program])
+    large, small = [saved("a.jpg", PHOTO.ljust(50_000, b"\0"))] * 2, [saved("b.jpg", PHOTO)]
+    runs = [fleet.client.submit("Describe", recipe=PLAIN, attachments=large) for _ in range(3)]
+    gate.wait(2)
+    until(lambda: any(line["outcome"] == "waiting its turn" for line in worker.logs("step")))
+    assert fleet.client.submit("Go", recipe=PLAIN, attachments=small).result(60).output == "Small."
+    assert gate.arrived == 2
+    gate.release()
+    assert [run.result(60).output for run in runs] == ["Large."] * 3
 
 
 def test_a_role_whose_model_cannot_read_it_refuses_the_run(fleet):
