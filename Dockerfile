@@ -1,6 +1,6 @@
 FROM python:3.11-slim AS build
 # `all` adds the local model.
-ARG EXTRAS=server,mcp
+ARG EXTRAS=server,mcp,otel
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/redraft \

@@ -6,7 +6,7 @@ x-redraft: &redraft
   build:
     context: .
     args:
-      EXTRAS: ${EXTRAS:-server,mcp}
+      EXTRAS: ${EXTRAS:-server,mcp,otel}
   init: true
   restart: unless-stopped
   cap_drop: [ALL]

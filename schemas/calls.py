@@ -164,3 +164,6 @@ class Verdict(Made):
     feedback: str
     unmet: list[str]
     score: int = Field(ge=1, le=10)
+
+    def meets(self, bar: int) -> bool:
+        return self.score >= bar and not self.unmet

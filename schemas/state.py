@@ -202,6 +202,8 @@ class Run(BaseModel):
     row: Row | None = None
     root: str | None = None
     """The `redraft.submit` task that created it."""
+    traceparent: str | None = added(None)
+    """Its submitter's place in an OpenTelemetry trace."""
     attachments: list[Attached] = Field(default_factory=list, exclude_if=lambda files: not files)
     retention_seconds: float
     created_at: float = 0

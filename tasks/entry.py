@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from celery.exceptions import Ignore
 
+from redraft import trace_context
 from redraft.dispatcher.notices import is_subscribed
 from redraft.dispatcher.signals import Subscribe
 from redraft.errors import Conflict, InvalidRequest, RedraftError, Unavailable
@@ -75,6 +76,7 @@ def _cancel(runtime: Runtime, caller: Caller, /, run_id: object) -> Result:
 
 def _serve(task: Any, body: _Body, args: tuple[object, ...], kwargs: dict[str, Any]) -> NoReturn:
     app, caller, started = task.app, callers.caller_of(task.request), time.monotonic()
+    trace_context.join(task.request.get("traceparent"))
     try:
         match _outcome(task, body, caller, args, kwargs):
             case Result() as result:

@@ -15,6 +15,7 @@ from redraft.errors import SettingsError, Unavailable
 from redraft.models.names import missing_credentials
 from redraft.schemas.message import QUEUE
 from redraft.tasks.runtime import Runtime, log
+from redraft.tasks.tracing import tracer_for
 from redraft.workers.pool import Pool
 from redraft.workers.sweeper import Sweeper
 
@@ -81,6 +82,7 @@ def _prepared(worker: Any) -> Runtime:
         if isinstance(error.__context__, AuthenticationError):
             raise SettingsError(str(error)) from None
     runtime.models.prepare(target)
+    runtime.tracer = tracer_for(settings.env, runtime.store)
     gc.freeze()  # what has been imported is never garbage, so collections need not walk it
     # At Python's default of 5 ms, a hundred threads waste CPU waking to ask for the interpreter.
     sys.setswitchinterval(0.02)

@@ -6,6 +6,7 @@ settings.
 
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -51,6 +52,7 @@ def main() -> None:
 def _dispatch(arguments: list[str]) -> None:
     import typer
 
+    from redraft import trace_context
     from redraft.cli.terminal import emit, say
     from redraft.errors import RedraftError
 
@@ -71,6 +73,7 @@ def _dispatch(arguments: list[str]) -> None:
         app.command(name)(getattr(import_module(f"redraft.cli.{module}"), function))
     gc.freeze()
     gc.enable()
+    trace_context.join(os.environ.get("TRACEPARENT"))
     try:
         app(arguments, prog_name="redraft")
     except RedraftError as error:

@@ -145,7 +145,7 @@ def take_verdict(move: Transition, step: Step, verdict: Verdict) -> None:
     review = Review(
         source=name,
         kind="critic",
-        passed=verdict.score >= bar and not verdict.unmet,
+        passed=verdict.meets(bar),
         score=verdict.score,
         bar=bar,
         feedback=verdict.feedback,

@@ -6,6 +6,7 @@ from redraft.store.calls import CallLog
 from redraft.store.catalogs import Catalogs
 from redraft.store.connection import Connection
 from redraft.store.due import Due
+from redraft.store.endings import Endings
 from redraft.store.erasure import Erasure
 from redraft.store.fleet import Fleet
 from redraft.store.gates import Gates
@@ -34,6 +35,7 @@ class Store:
         self.catalogs = Catalogs(self.connection)
         self.gates = Gates(self.connection)
         self.erasure = Erasure(self.connection)
+        self.endings = Endings(self.connection)
         self.due = Due(self.connection)
         self.fleet = Fleet(self.connection)
         self.inbox = Inbox(self.connection)

@@ -8,7 +8,7 @@ from redraft.dispatcher import Transition
 from redraft.schemas.message import StepMessage
 from redraft.schemas.result import Usage
 from redraft.schemas.state import UNDER_WAY, Run, Step
-from redraft.store import envelope, keys, totals
+from redraft.store import endings, envelope, keys, totals
 from redraft.store.connection import Command
 from redraft.store.formats import is_settled
 
@@ -80,6 +80,7 @@ def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
     yield from (("ZREM", key, run.id) for key in was_listed if key not in listed)
     if run.ended and not (before and before.ended):
         yield "UNUSE", keys.recipe(run.recipe_hash)
+        yield endings.noting(run.id)
     wakes_at = run.wakes_at
     if wakes_at != (before and before.wakes_at):
         yield ("ZADD", keys.TIMERS, wakes_at, run.id) if wakes_at else ("ZREM", keys.TIMERS, run.id)

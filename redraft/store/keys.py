@@ -27,6 +27,7 @@ WORKERS = "redraft:workers"  # hash: name -> WorkerInfo
 DEAD_LETTERS = "redraft:dead-letters"  # list of DeadLetter, newest first
 UNACKED = "redraft:unacked"  # with :index and :mutex, kombu's record of entry tasks in progress
 RETIREMENTS = "redraft:retirements"  # hash: model -> the day that its provider will withdraw it
+ENDINGS = "redraft:endings"  # stream: runs that have ended, while some worker traces
 TOTALS = "redraft:totals"  # hash of counters
 SWEEP = "redraft:sweep"  # hash: the last sweep, until when leases are spared, and `up_since`
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from redraft import trace_context
 from redraft.client import AsyncClient
 from redraft.settings import Settings
 
@@ -29,6 +30,7 @@ class Context:
 
 
 async def _context(request: Request) -> Context:
+    trace_context.join(request.headers.get("traceparent"))
     context: Context = request.app.state.context
     return context
 

@@ -6,6 +6,7 @@ would stall every other request. The child reads its job, then any body, from st
 
 import asyncio
 import json
+import os
 import pickle
 import sys
 import traceback
@@ -14,7 +15,7 @@ from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from redraft import errors
+from redraft import errors, trace_context
 from redraft.client.core import Core
 from redraft.embedded import embedded_stack
 from redraft.settings import Settings
@@ -36,7 +37,14 @@ async def _in_child(start: bytes, rest: AsyncIterator[bytes] | None = None) -> A
     pipe = asyncio.subprocess.PIPE
     # -P keeps the working directory off its path; its own session keeps Ctrl-C from it.
     child = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, start_new_session=True
+        sys.executable,
+        "-P",
+        "-m",
+        __name__,
+        stdin=pipe,
+        stdout=pipe,
+        start_new_session=True,
+        env=os.environ | {"TRACEPARENT": trace_context.current() or ""},
     )
     assert child.stdin and child.stdout
     try:
@@ -70,6 +78,7 @@ def _work() -> Any:
 
 
 def _main() -> None:
+    trace_context.join(os.environ["TRACEPARENT"])
     try:
         answer = [None, _work()]
     except errors.RedraftError as error:

@@ -19,7 +19,7 @@ from pathlib import Path
 import redis
 
 SAFE_PREFIXES = ("REDRAFT_TEST_",)
-UNSAFE_PREFIXES = ("REDRAFT_", "GEMINI_", "GOOGLE_", "OPENAI_", "TAVILY_", "CELERY_")
+UNSAFE_PREFIXES = ("REDRAFT_", "GEMINI_", "GOOGLE_", "OPENAI_", "TAVILY_", "CELERY_", "OTEL_")
 
 
 def clean_env(**extra):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
+from redraft import trace_context
 from redraft.checks import check_placeholders, describe, fill_checks, validate_checks
 from redraft.checks.fences import reads_json
 from redraft.checks.inference import infer_checks
@@ -110,6 +111,7 @@ class Resolved:
             priority=priority,
             row=row,
             root=root,
+            traceparent=trace_context.current(),
             attachments=list(map(inspect, files)),
             retention_seconds=self.catalog.retention_seconds,
         )
