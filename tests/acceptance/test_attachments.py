@@ -64,6 +64,15 @@ def test_run_attaches_a_file_and_puts_a_long_input_before_the_task(redraft, prov
     assert "Attached: a.png (image/png" in redraft("show", done.json["run_id"]).out
 
 
+def test_check_takes_its_source_from_a_file_and_stdin_serves_only_one_reader(redraft):
+    Path("facts.txt").write_text("It holds 1.7 litres.")
+    check = ["check", "--check", "{type: from_source}", "--input-file"]
+    done = redraft(*check, "facts=facts.txt", stdin=b"1.7 litres, 2 kg")
+    assert done.code == 1 and '"2" is not in' in done.out
+    done = redraft(*check, "facts=-", stdin=b"1.7 litres")
+    assert done.code == 2 and "can be read only once" in done.err
+
+
 def test_with_no_key_a_picture_is_refused_before_the_local_model_is_fetched(tmp_path):
     Path("a.png").write_bytes(image())
     with closing(Commands(tmp_path)) as redraft:

@@ -21,6 +21,7 @@ from tests.conftest import ROOT
 from tests.support import provider as says
 from tests.support.caller import make_app
 from tests.support.command import Commands
+from tests.support.files import image, sent
 from tests.support.keyspace import holders
 from tests.support.stack import clean_env, until
 
@@ -70,7 +71,8 @@ def test_its_client_submits_lists_and_reads_among_new_style_runs(released, fleet
     fleet.provider.script(agreeable)
     fleet.worker(REDRAFT_RECIPES_DIR=Path("recipes").resolve())
     today = fleet.client
-    assert today.submit("Ended", recipe="warm", run_id="ended").result(60).status == "success"
+    ended = today.submit("Ended", recipe="warm", run_id="ended", attachments=[sent("a", image())])
+    assert ended.result(60).status == "success"
     waiting = today.submit("Open", recipe={**NEW_STYLE, "approval": {}}, run_id="open")
     assert waiting.wait(60).status == "waiting"
 
@@ -126,18 +128,19 @@ def test_its_worker_takes_ordinary_runs_and_leaves_new_style_ones_to_todays(rele
         its_provider.script(agreeable)
         fleet.worker(PYTHONPATH=released, **its_provider.env)
         new_style = today.submit("New style", recipe=NEW_STYLE)
-        [letter] = until(lambda: today.status().dead_letters)
-        assert "stored in format 2" in letter.cause
+        with_file = today.submit("New style", recipe={}, attachments=[sent("a", image())])
+        until(lambda: today.status().dead_letter_count >= 2)
+        assert all("stored in format 2" in each.cause for each in today.status().dead_letters)
         assert today.submit("Ordinary").result(60).status == "success"  # by its catalog
         assert new_style.get().status == "queued"
 
         fleet.worker()
-        assert new_style.result(120).status == "success"
+        assert new_style.result(120).status == with_file.result(120).status == "success"
         fleet.workers[1].stop()
         assert today.submit("Ordinary").result(60).status == "success"  # by today's catalog
 
         assert ["Ordinary" in request.text for request in its_provider.requests] == [True] * 4
-        assert ["New style" in request.text for request in fleet.provider.requests] == [True] * 2
+        assert ["New style" in request.text for request in fleet.provider.requests] == [True] * 3
 
 
 def test_what_it_stored_can_be_searched_exported_run_again_and_deleted(released, fleet):

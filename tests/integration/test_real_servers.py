@@ -1,6 +1,7 @@
 """The `openai:` adapter against Ollama and llama.cpp, each serving the real 135M model.
 
-Each is skipped unless its program, `ollama` or `llama-server`, is on PATH. conda-forge has both.
+Each is skipped unless its program, `ollama` or `llama-server`, is on PATH. conda-forge has both;
+give each an environment of its own, since Ollama's runner crashes in one that they share.
 """
 
 import json
@@ -9,16 +10,19 @@ import shutil
 import signal
 import subprocess
 from contextlib import closing, contextmanager
+from functools import partial
 
 import httpx2
 import pytest
 
+from redraft import Attachment
 from redraft.errors import CallFailed
 from redraft.models.names import resolve
 from redraft.models.pool import Models
 from redraft.schemas.calls import ModelCall, ToolSpec, UserTurn, object_of
 from redraft.settings import Settings
 from tests.integration.test_local_model import weights  # noqa: F401
+from tests.support.files import image, pdf
 from tests.support.stack import clean_env, free_port, until
 
 pytestmark = pytest.mark.timeout(600)
@@ -96,6 +100,19 @@ def test_a_tool_is_called_in_the_json_form(alias):
     tool = ToolSpec(name="track", parameters=object_of(order={"enum": ["7"]}))
     reply = ask(alias | {"tool_calls": "json"}, "Where is order 7?", tools=[tool], needs_tool=True)
     assert [(call.name, call.arguments) for call in reply.turn.calls] == [("track", {"order": "7"})]
+
+
+def test_it_refuses_a_pdf_and_only_ollama_ignores_an_image(alias, request):
+    sheet = Attachment(name="a.pdf", media_type="application/pdf", data=pdf("Hello"))
+    with pytest.raises(CallFailed, match="refused the request"):
+        ask(alias, "What is this?", attachments=[sheet])
+    picture = Attachment(name="a.png", media_type="image/png", data=image())
+    ask_it = partial(ask, alias, "Is it red?", response_schema=object_of(red={"type": "boolean"}))
+    if request.node.callspec.params["alias"] == "ollama":
+        assert ask_it(attachments=[picture]).spend.input_tokens < 100
+    else:
+        with pytest.raises(CallFailed, match="reads no images"):
+            ask_it(attachments=[picture])
 
 
 def test_its_refusals_are_named(alias):
