@@ -49,8 +49,9 @@ def _submit(runtime: Runtime, caller: Caller, /, request: object) -> Result | _K
     store = runtime.store
     if isinstance(request, dict) and request.get("run_id") is None:
         request = {**request, "run_id": caller.task_id}
+    catalog = runtime.presence.fleet_catalog()  # another worker may have what this one lacks
     try:
-        run, _ = runs.submit(store, parse(Request, request), runtime.catalog, root=caller.task_id)
+        run, _ = runs.submit(store, parse(Request, request), catalog, root=caller.task_id)
     except (InvalidRequest, Conflict) as error:
         return _invalid(request, caller, error)
     run = store.runs.apply(store.runs.load(run.id), Subscribe(caller)).run

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from redraft.schemas.fleet import Catalog, WorkerInfo
 from redraft.store import Store
 from redraft.store.catalogs import digest_of
+from redraft.store.pooling import pooled
 
 CATALOGS_KEPT_SECONDS = 86_400
 
@@ -35,6 +36,13 @@ class Presence:
         if first:
             catalogs.forget_older_than(CATALOGS_KEPT_SECONDS)
         self._started_at = info.started_at
+
+    def fleet_catalog(self) -> Catalog:
+        """What the live workers offer together. The stored one may still be its predecessor's."""
+        offers = self._store.catalogs.offers(self._store.fleet.workers())
+        live = {offer.digest: offer.catalog for offer in offers if offer.workers}
+        live[self.digest] = self._catalog  # last, as the newest, if it has yet to beat
+        return pooled(list(live.values())) if len(live) > 1 else self._catalog
 
     def leave(self, name: str) -> None:
         self._store.fleet.leave(name)

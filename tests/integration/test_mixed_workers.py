@@ -1,5 +1,6 @@
 """Workers that differ, as in a rolling deploy: none fails a step that another could do."""
 
+import json
 import os
 from contextlib import closing
 
@@ -8,7 +9,7 @@ import pytest
 from redraft import InvalidRequest
 from redraft.verifier import is_installed
 from tests.conftest import ROOT, Fleet
-from tests.support.faults import ONE_CALL
+from tests.support.faults import ONE_CALL, message, push
 from tests.support.provider import verdict
 from tests.support.receiver import SECRET, Receiver
 from tests.support.stack import until
@@ -83,6 +84,21 @@ def test_what_only_the_new_worker_has_is_left_to_it_without_spinning(mixed, need
     left = outcomes(mixed.workers[0], runs)
     assert {said for _, said in left} - {"dropped: stale"} == {"left to another worker"}
     assert len(left) <= 2 * 40
+
+
+def test_the_old_worker_admits_a_celery_callers_run_that_needs_the_new_one(mixed):
+    old, redis = mixed.workers[0], mixed.redis.client
+    request = {"task": "Write", "recipe": ONE_CALL, "model": "added"}
+    names = []
+
+    def taken_by_the_old():
+        names.append(f"from-celery-{len(names)}")
+        push(redis, message(args=[request], id=names[-1]))
+        answer = json.loads(until(lambda: redis.get(f"celery-task-meta-{names[-1]}")))["result"]
+        assert answer["status"] == "success", answer["error"]
+        return any(line["run_id"] == names[-1] for line in old.logs("submitted"))
+
+    until(taken_by_the_old)
 
 
 def test_a_webhook_is_left_to_a_worker_that_allows_its_host(mixed, receiver):
