@@ -210,6 +210,9 @@ def test_a_fallback_covers_a_spent_quota_until_its_own_is_spent(pair):
 
 def test_a_fallback_covers_a_server_that_was_never_reached(pair):
     failing(pair.provider)
+    # A row by itself, too little evidence to make a batch wait, is enough to try the fallback.
+    batch = pair.client.submit_batch(rows(1), recipe=ONE_CALL, model="lost")
+    assert batch.wait(60).counts == {"success": 1}
     assert answered_by(pair, "lost") == "By spare"
 
 

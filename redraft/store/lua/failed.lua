@@ -41,8 +41,9 @@ local alone = not known[5] or known[5] == request.run
 call('HSET', gate, 'first_failed', alone and request.run or '')
 keep_gate(gate)
 -- Rows may wait for an hour and then stop their batch, so they need more evidence: one row that
--- fails alone cannot be told from a bad row.
-if failures >= (request.is_row and 5 or 3) and not (request.is_row and alone) then
+-- fails alone cannot be told from a bad row. Trying a fallback takes no such wait.
+local cautious = request.is_row and not request.has_spare
+if failures >= (cautious and 5 or 3) and not (cautious and alone) then
   mark_down()
   return true
 end
