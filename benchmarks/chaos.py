@@ -1,4 +1,4 @@
-"""Three-draft runs through kill -9, SIGSTOP, SIGTERM, Redis restarts and junk messages.
+"""Three-draft runs through dying workers, Redis faults, provider outages and rolling deploys.
 
     python -m benchmarks.chaos [--runs 1000] [--seed 1]
 
@@ -15,17 +15,25 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from redraft import Client
+from redraft import Client, NotFound
 from redraft.settings import load_settings
 from redraft.store import keys
 from tests.support import faults
-from tests.support.provider import Provider, text, verdict
+from tests.support.provider import Provider, http_error, reset, text, verdict
 from tests.support.stack import RedisServer, Worker, until
 
-FAULTS = ("kill -9", "SIGSTOP", "SIGTERM", "Redis restart", "junk")
+FAULTS = (
+    "kill -9", "SIGSTOP", "SIGTERM", "Redis restart", "junk",
+    "503s", "resets", "rolling deploy", "silent connections",
+)  # fmt: skip
+OUTAGES = {"503s": http_error(), "resets": reset()}
+RUNS_PER_DEPLOY = 40
+PATIENCE = 600
+"""Seconds. On a crowded machine a worker can take minutes to start."""
 CALLS_PER_RUN = 6
 COMMIT_SECONDS = 2
 """A call counts as in flight until this long after its answer, which has yet to be committed."""
@@ -58,7 +66,9 @@ class Chaos:
         self.provider = Provider()
         self.provider.script(self.reply)
         self.workers, self.started, self.losses = {}, [], []
-        self.junk = 0
+        self.config = ""
+        self.outage, self.refused = None, set()
+        self.junk = self.submitted = 0
 
     def close(self):
         self.client.close()
@@ -68,6 +78,9 @@ class Chaos:
         self.redis.close()
 
     def reply(self, request):
+        if refusal := self.outage:
+            self.refused.add(id(request))
+            return refusal
         run, role, number, _ = call_of(request)
         seconds = random.Random(f"{self.options.seed} {run} {role} {number}").uniform(0.3, 0.9)
         if role == "critic":
@@ -75,13 +88,52 @@ class Chaos:
         # No two answers are equal, so a call that builds on an uncommitted one shows.
         return text(f"Draft {number + 1} of {run}, copy {next(self.copies)}.").after(seconds)
 
-    def add_worker(self, wait=True):
+    def add_worker(self, wait=True, url=None):
         name = f"key-of-worker-{next(self.names)}"  # the provider tells workers apart by it
         env = {"GEMINI_API_KEY": name, "REDRAFT_LEASE_SECONDS": self.options.lease}
-        options = {"concurrency": self.options.slots, "wait": wait}
-        worker = Worker(self.redis.url, self.folder, self.provider.env | env, **options)
+        options = {"concurrency": self.options.slots, "config": self.config, "wait": False}
+        worker = Worker(url or self.redis.url, self.folder, self.provider.env | env, **options)
         self.workers[name] = worker
         self.started.append(worker)
+        if wait:
+            worker.wait_until_ready(PATIENCE)
+        return name
+
+    def stop_worker(self, name):
+        assert self.workers.pop(name).stop(PATIENCE) == 0, "SIGTERM gave an exit code other than 0"
+
+    def submit(self, as_celery=False, **options):
+        number, self.submitted = self.submitted, self.submitted + 1
+        request = {"task": f"Item {number}.", "run_id": str(number), **options}
+        if as_celery:
+            faults.push(self.redis.client, faults.message(args=[request]))
+        else:
+            self.client.submit(**request)
+
+    def deploy(self):
+        """Replace the workers one by one. Runs use a new alias as soon as the first has it."""
+        old, alias = list(self.workers), f"new-{self.submitted}"
+        self.config += f'[models.{alias}]\nmodel = "gemini-4-hydrogen"\n'
+        self.add_worker()
+        until(lambda: alias in self.client.catalog().models, PATIENCE)
+        for number in range(RUNS_PER_DEPLOY):
+            self.submit(as_celery=number % 2, model=alias)
+        time.sleep(5)
+        self.stop_worker(old.pop())
+        for name in old:
+            self.add_worker()
+            self.stop_worker(name)
+
+    def silence(self):
+        """A further worker, whose connections to Redis stop forwarding once it is busy."""
+        with closing(faults.Relay(self.redis.port)) as relay:
+            name = self.add_worker(url=relay.url)
+            worker = self.workers[name]
+            until(lambda: len(worker.logs("step")) > self.options.slots, PATIENCE)
+            relay.silence()
+            until(lambda: worker.logs("redis_back"), PATIENCE)
+            time.sleep(self.options.lease)
+            self.stop_worker(name)
 
     def strike(self, kind):
         name, start = self.random.choice(sorted(self.workers)), time.time()
@@ -95,10 +147,18 @@ class Chaos:
             # A step claimed just before the freeze makes its call just after.
             self.losses.append(Loss(kind, name, start, time.time() + COMMIT_SECONDS))
         elif kind == "SIGTERM":
-            assert self.workers.pop(name).stop() == 0, "SIGTERM gave an exit code other than 0"
+            self.stop_worker(name)
             self.add_worker()
         elif kind == "Redis restart":
             self.redis.restart(away=self.random.uniform(0.5, 1.5) * self.options.lease)
+        elif kind in OUTAGES:
+            self.outage = OUTAGES[kind]
+            time.sleep(self.options.outage)
+            self.outage = None
+        elif kind == "rolling deploy":
+            self.deploy()
+        elif kind == "silent connections":
+            self.silence()
         else:
             shapes = faults.junk().values()
             faults.push(self.redis.client, *shapes)
@@ -106,27 +166,32 @@ class Chaos:
 
     def run(self):
         total = self.options.runs
-        runs = [
-            self.client.submit(f"Item {n}.", run_id=str(n), priority="batch") for n in range(total)
-        ]
+        for _ in range(total - RUNS_PER_DEPLOY * self.options.rounds):
+            self.submit(priority="batch")
         for _ in range(self.options.workers):
             self.add_worker(wait=False)
         for worker in self.started:
-            worker.wait_until_ready()
+            worker.wait_until_ready(PATIENCE)
         began = time.monotonic()
         plan = self.random.sample(FAULTS * self.options.rounds, len(FAULTS) * self.options.rounds)
         struck = []
         for number, kind in enumerate(plan, 1):
             calls = 0.7 * CALLS_PER_RUN * total * number / len(plan)
-            self.provider.wait_for(int(calls), timeout=600)
+            until(lambda n=calls: len(self.provider.requests) - len(self.refused) >= n, 3_600)
             busy = self.client.status().runs["running"]
-            print(f"{time.monotonic() - began:5.0f} s: {kind}, {busy} running", file=sys.stderr)
+            at = f"{time.monotonic() - began:5.0f} s, {len(self.provider.requests):,} requests"
+            print(f"{at}: {kind}, {busy} running", file=sys.stderr)
             struck += [kind] if busy else []
             self.strike(kind)
         deadline = time.monotonic() + 60 + total / 2
-        results = [run.wait(max(0, deadline - time.monotonic())) for run in runs]
+        runs, results = [], []
+        for number in range(total):
+            with suppress(NotFound):  # the audit counts it as lost
+                run = self.client.run(str(number))
+                results.append(run.wait(max(0, deadline - time.monotonic())))
+                runs.append(run)
         seconds = time.monotonic() - began
-        until(lambda: not faults.queued(self.redis.client))
+        until(lambda: not faults.queued(self.redis.client), PATIENCE)
         return {"runs": total, "seconds": round(seconds), "faults": Counter(struck)} | self.audit(
             runs, results
         )
@@ -136,7 +201,8 @@ class Chaos:
         committed = {name: [draft.text for draft in run.drafts] for name, run in stored.items()}
         forked = {run.id for run in runs if stored[run.id].ended and not has_one_history(run)}
         calls = defaultdict(list)
-        for request in self.provider.requests:
+        answered = [each for each in self.provider.requests if id(each) not in self.refused]
+        for request in answered:
             run, role, number, shown = call_of(request)
             calls[run, role, number].append(request)
             if shown and shown not in committed[run]:
@@ -149,20 +215,27 @@ class Chaos:
         expiring = {keys.RUNS, keys.EXPIRY, keys.run_index(1, "success")}
         errors = ("step_error", "sweep_error", "task_error")
         letters = self.client.status().dead_letter_count
+        logs = [line for worker in self.started for line in worker.logs()]
+        failed = [r for r in results if r.ended and (r.status, r.iterations) != ("success", 3)]
+        for result in failed[:5]:
+            print(result.run_id, result.reason, result.error, file=sys.stderr)
         return {
-            "calls needed": CALLS_PER_RUN * len(runs),
-            "calls made": len(self.provider.requests),
+            "calls needed": CALLS_PER_RUN * self.submitted,
+            "calls made": len(answered),
+            "requests refused": len(self.refused),
+            "steps handed over": sum(n.get("outcome") == "left to another worker" for n in logs),
             "repeats of calls in flight": explained,
             "junk messages": self.junk,
             "dead letters": letters,
             "broken": {
-                "lost": sum((r.status, r.iterations) != ("success", 3) for r in results),
+                "lost": self.submitted - sum(result.ended for result in results),
+                "failed": len(failed),
                 "forked": len(forked),
                 "other repeats": unexplained,
                 "workers that died": sum(
                     worker.process.poll() is not None for worker in self.workers.values()
                 ),
-                "internal errors": sum(len(w.logs(e)) for w in self.started for e in errors),
+                "internal errors": sum(line["action"] in errors for line in logs),
                 "keys left": len(set(faults.leftovers(self.redis.client)) - expiring),
             },
         }
@@ -190,6 +263,7 @@ def main():
     parser.add_argument("--slots", type=int, default=10, help="for each worker")
     parser.add_argument("--rounds", type=int, default=2, help="times that each fault strikes")
     parser.add_argument("--lease", type=float, default=15)
+    parser.add_argument("--outage", type=float, default=30, help="seconds that each lasts")
     parser.add_argument("--fsync", choices=("always", "everysec"), default="always")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -119,12 +119,12 @@ class Worker:
         if wait:
             self.wait_until_ready()
 
-    def wait_until_ready(self):
+    def wait_until_ready(self, timeout=120):
         def ready():
             assert self.process.poll() is None, f"the worker exited:\n{self.output()}"
             return self.logs("ready")
 
-        until(ready, 120)
+        until(ready, timeout)
 
     def output(self):
         return self.log_path.read_text(errors="replace")
