@@ -113,6 +113,8 @@ class ModelCall(Made):
     """GBNF that the reply must follow. Only for a model whose profile takes grammars."""
     params: Params | None = None
     """The role's. They win over the alias's."""
+    default_limit: int | None = None
+    """The output tokens allowed where no params say. A server that refuses it goes without."""
 
 
 class Spend(Made):

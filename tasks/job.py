@@ -17,12 +17,13 @@ from redraft.schemas.checks import Check
 from redraft.schemas.findings import Findings
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Recipe, Role
-from redraft.schemas.state import Run, Step
+from redraft.schemas.state import STEPS, Run, Step
 from redraft.tasks.processor import LONG_TEXT_CHARS
 from redraft.tasks.runtime import Runtime, persist
 from redraft.tasks.slots import Limit
 from redraft.tasks.witness import Witness
 from redraft.tools.validators import validate
+from redraft.writing import output_limit
 from redraft.writing.evidence import context_of, evidence_of, tool_results
 from redraft.writing.prompts.context import Context
 
@@ -70,6 +71,7 @@ class Job:
         """`shape_by` are the checks on a reply that will be the text itself."""
         assert self.target is not None and self.role is not None
         changes: dict[str, Any] = {"params": self._params(self.role, self.target)}
+        changes["default_limit"] = self._default_limit(call, self.role, self.target)
         read = self.runtime.store.attachments.read
         changes["attachments"] = persist(lambda: list(map(read, self.run.attachments)))
         if shape_by and self.target.profile.grammar and self.context.recipe.shape:
@@ -89,6 +91,19 @@ class Job:
         if len(text) > LONG_TEXT_CHARS:
             with self.runtime.leases.waiting(StepMessage.of(self.run, self.step)):
                 self.cleanup.enter_context(self.runtime.processor.turn())
+
+    def _default_limit(self, call: ModelCall, role: Role | Critic, target: Target) -> int | None:
+        stated = (role.params or Params()).over(target.config.all_params)
+        if stated.max_output_tokens:
+            return None
+        checks = None
+        if STEPS[self.step.kind].writes:
+            checks = self.context.checks
+        elif self.step.kind == "compose":
+            checks = self.context.compose_checks
+        if usual := target.profile.max_output_tokens:
+            return output_limit.frugal(usual, checks)
+        return output_limit.generous(call, checks, stated.thinking_level)
 
     def _params(self, role: Role | Critic, target: Target) -> Params | None:
         steady = target.profile.critic_temperature

@@ -5,6 +5,7 @@ No list could say what each server behind each gateway takes, but its refusal na
 
 import json
 import logging
+import math
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from redraft.errors import CallFailed
 from redraft.models.answers import Answer
 from redraft.models.names import Target
 from redraft.models.schema_keywords import constraints_in, without
-from redraft.schemas.calls import ModelCall, Params
+from redraft.schemas.calls import Failure, ModelCall, Params
 
 log = logging.getLogger("redraft")
 
@@ -30,6 +31,9 @@ _ABOUT_THIS_SCHEMA = re.compile(
     r"|grammar|contains an invalid argument",
     re.I,
 )
+_ABOUT_THE_LIMIT = re.compile(
+    r"max.?(output.?|completion.?|new.?)?tokens|context (length|size|window)", re.I
+)
 _NOT_SUPPORTED = re.compile(r"not (supported|permitted|allowed)|unsupported|unknown", re.I)
 
 
@@ -41,11 +45,16 @@ class Dialect:
     """Keywords left out of schemas. The checks still hold a draft to them."""
     thinks_with_tools: bool = True
     keeps_withheld_tools: bool = True
+    refused_limit: int | None = None
+    """The least default limit on output tokens that was too much for it."""
 
     def spoken(self, call: ModelCall) -> ModelCall:
         changes: dict[str, Any] = {}
+        params = call.params
+        if self.takes_limit(call):
+            params = changes["params"] = Params(max_output_tokens=call.default_limit).over(params)
         if call.tools and not self.thinks_with_tools:
-            changes["params"] = Params(thinking_level="none").over(call.params)
+            changes["params"] = Params(thinking_level="none").over(params)
         if not self.keeps_withheld_tools:
             changes["withheld"] = []
         if (schema := _schema_of(call)) and self.output != "schema":
@@ -61,12 +70,16 @@ class Dialect:
             changes["response_schema"] = without(schema, self.dropped)
         return call.model_copy(update=changes) if changes else call
 
+    def takes_limit(self, call: ModelCall) -> bool:
+        return 0 < (call.default_limit or 0) < (self.refused_limit or math.inf)
+
     def __str__(self) -> str:
         parts = (
             f"structured_output is {self.output}",
             self.dropped and f"schemas go without {', '.join(sorted(self.dropped))}",
             not self.thinks_with_tools and "calls with tools go without reasoning",
             not self.keeps_withheld_tools and "tools that cannot be used are left out",
+            self.refused_limit and f"no default output limit of {self.refused_limit:,} or more",
         )
         return "; ".join(str(part) for part in parts if part)
 
@@ -92,8 +105,7 @@ class Dialects:
                 answer = send(target, sent)
                 break
             except CallFailed as error:
-                refused = error.failure.kind == "fatal"
-                lesson = refused and _lesson(error.failure.cause, dialect, sent, fixed is None)
+                lesson = _lesson(error.failure, dialect, sent, fixed is None)
                 if not lesson:
                     raise
                 dialect, about_this_schema = lesson
@@ -113,9 +125,16 @@ def _schema_of(call: ModelCall) -> dict[str, Any] | None:
 
 
 def _lesson(
-    said: str, dialect: Dialect, sent: ModelCall, may_step_down: bool
+    failure: Failure, dialect: Dialect, sent: ModelCall, may_step_down: bool
 ) -> tuple[Dialect, bool] | None:
     """The next dialect to try, and whether the refusal was about this schema alone."""
+    said = failure.cause
+    # A gateway counts the limit against the credit that is left, and so may say 402.
+    too_much = failure.kind in ("fatal", "quota") and _ABOUT_THE_LIMIT.search(said)
+    if too_much and dialect.takes_limit(sent):
+        return replace(dialect, refused_limit=sent.default_limit), False
+    if failure.kind != "fatal":
+        return None
     if sent.tools and dialect.thinks_with_tools and "reasoning_effort" in said and "tools" in said:
         return replace(dialect, thinks_with_tools=False), False
     if sent.withheld and "function calling" in said.lower():

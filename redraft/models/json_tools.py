@@ -57,6 +57,7 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
         attachments=call.attachments,
         response_schema=schema,
         params=call.params,
+        default_limit=call.default_limit,
     )
 
 

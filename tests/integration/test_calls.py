@@ -43,7 +43,7 @@ def test_every_attempt_has_the_prompt_that_was_sent_and_the_raw_reply(client, pr
         assert call.seconds is not None and call.model
     assert [call.reply for call in calls[:2]] == ["A ket", "<think>Hm.</think>A kettle."]
     assert [bool(call.error) for call in calls] == [True, False, False, False, False]
-    assert calls[0].options["params"] == {"temperature": 0.3}
+    assert calls[0].options["params"] == {"temperature": 0.3, "max_output_tokens": 16_384}
     assert sum(call.input_tokens for call in calls) == result.usage.input_tokens
     assert sum(call.cost_usd for call in calls) == pytest.approx(result.usage.cost_usd)
 
