@@ -52,6 +52,8 @@ class ModelConfig(Given):
     """`json` is for servers with no native tool calls; the local model always uses it."""
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
+    service_tier: Literal["standard", "flex"] | None = None
+    """Flex costs half, may take many minutes, and may be turned away."""
     fallback: list[str] = Field(default_factory=list)
     """Aliases, tried in order during an outage or once the quota is spent."""
 
@@ -109,6 +111,8 @@ class Settings(Given):
     local_threads: int | None = Field(default=None, ge=1)
     concurrency: int | None = Field(default=None, ge=1, le=2_000)
     call_timeout_seconds: Positive = 120
+    flex_timeout_seconds: Positive = 1_200
+    """In its place, for a call on the flex tier."""
     lease_seconds: float = Field(default=15, ge=1)
     outage_seconds: Positive = 3_600
     """How long batch work waits for a model that is failing across the fleet."""
@@ -168,6 +172,11 @@ class Settings(Given):
                     f"({', '.join(others) or 'there is none'}); define it as [models.NAME]"
                 )
         return self
+
+    @property
+    def longest_call_seconds(self) -> float:
+        flex = any(config.service_tier == "flex" for config in self.models.values())
+        return max(self.call_timeout_seconds, self.flex_timeout_seconds if flex else 0)
 
     @property
     def retention_seconds(self) -> float:

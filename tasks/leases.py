@@ -34,8 +34,8 @@ class Leases:
         self._stopped.set()
 
     @contextmanager
-    def holding(self, message: StepMessage) -> Iterator[None]:
-        self._held[message] = time.monotonic() + self._longest
+    def holding(self, message: StepMessage, extra_seconds: float = 0) -> Iterator[None]:
+        self._held[message] = time.monotonic() + self._longest + extra_seconds
         try:
             yield
         finally:

@@ -25,7 +25,7 @@ def choose(runtime: Runtime, model: str | None, run: Run, step: Step) -> Route:
     targets = _candidates(runtime, model, run)
     chosen, waits_from, has_spare = 0, step.since, False
     if len(targets) > 1:
-        outages = runtime.store.gates.outages([target.key for target in targets])
+        outages = runtime.store.gates.outages([target.gate for target in targets])
         with_quota = [n for n, each in enumerate(outages) if each is None or each.kind != "quota"]
         chosen = (_worth_calling(outages, step) or with_quota or [0])[0]
         has_spare = any(n != chosen for n in with_quota)
@@ -36,7 +36,7 @@ def choose(runtime: Runtime, model: str | None, run: Run, step: Step) -> Route:
     if run.priority == "interactive":
         seconds = min(seconds, INTERACTIVE_WAIT_SECONDS)
     gate = Gate(
-        target.key,
+        target.gate,
         target.requests_per_minute,
         target.tokens_per_minute,
         address=short_hash(target.base_url or ""),
@@ -81,10 +81,10 @@ def _candidates(runtime: Runtime, model: str | None, run: Run) -> list[Target]:
     priced = [name for name in names if catalog.models[name]]
     if priced != names and _has_cost_limit(runtime, run):
         names = priced
-    by_key = {own.key: own}  # another name for a failing model is no way round it
+    by_gate = {own.gate: own}  # another name for a failing model is no way round it
     for target in map(runtime.target, names):
-        by_key.setdefault(target.key, target)
-    return list(by_key.values())
+        by_gate.setdefault(target.gate, target)
+    return list(by_gate.values())
 
 
 def _has_cost_limit(runtime: Runtime, run: Run) -> bool:

@@ -114,7 +114,7 @@ def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim
     target, gate = route or (None, None)
     run, step, store = claimed.stored.run, claimed.step, runtime.store
     message = StepMessage.of(run, step)
-    with runtime.leases.holding(message):
+    with runtime.leases.holding(message, target.timeout_seconds if target and target.flex else 0):
         started = time.monotonic()
         witness = Witness(runtime, run, step, claimed.at)
         job = Job(runtime, app, run, step, claimed.records, role, target, witness)

@@ -21,7 +21,7 @@ SETTLE_SECONDS = 2.0
 class Worker:
     def __init__(self, settings: Settings, folder: Path, hold: Lock) -> None:
         self.log = folder / "worker.log"
-        self._longest_step = 2 * settings.call_timeout_seconds + settings.lease_seconds
+        self._longest_step = 2 * settings.longest_call_seconds + settings.lease_seconds
         self.process = Supervised(
             # -P: a celery.py or redis.py in the user's folder must not shadow the libraries.
             [sys.executable, "-P", "-m", "redraft.workers"],

@@ -36,6 +36,8 @@ class Answer:
     tokens: Tokens | None = None
     """None if the provider did not count them."""
     model: str = ""
+    tier: str = ""
+    """The service tier that the provider says it used, which may not be the one asked for."""
     retires_at: datetime | None = None
     """When the provider says that it will withdraw the model."""
 

@@ -27,6 +27,16 @@ class Target:
     params: Params
     requests_per_minute: float | None
     tokens_per_minute: float | None
+    timeout_seconds: float
+
+    @property
+    def flex(self) -> bool:
+        return self.config.service_tier == "flex"
+
+    @property
+    def gate(self) -> str:
+        """Flex capacity runs out while the model itself works, so it has a gate of its own."""
+        return f"{self.key} (flex)" if self.flex else self.key
 
     @property
     def on_this_machine(self) -> bool:
@@ -58,6 +68,12 @@ def resolve(settings: Settings, name: str | None) -> Target:
             f"models.{name}.grammar is true, but {config.model} takes no grammars: only servers "
             "built on llama.cpp do. Remove that line."
         )
+    flex = config.service_tier == "flex"
+    if flex and provider.on_this_machine:
+        raise InvalidRequest(
+            f"models.{name}.service_tier is flex, but {config.model} runs on this machine and has "
+            "no tiers. Remove that line."
+        )
     profile = provider.profile(settings).adjusted_by(config)
     key, usual = config.model, (provider.default_url(settings) or "").strip()
     if config.base_url and (url := config.base_url.rstrip("/")) != usual.rstrip("/"):
@@ -72,6 +88,7 @@ def resolve(settings: Settings, name: str | None) -> Target:
         params=config.all_params.over(Params(max_output_tokens=profile.max_output_tokens)),
         requests_per_minute=config.requests_per_minute or settings.requests_per_minute,
         tokens_per_minute=config.tokens_per_minute or settings.tokens_per_minute,
+        timeout_seconds=settings.flex_timeout_seconds if flex else settings.call_timeout_seconds,
     )
 
 

@@ -25,9 +25,9 @@ _IDLE_SECONDS = 50  # Under the minute after which load balancers drop a connect
 class Network(ExitStack):
     """Closing it ends the calls in flight, and closes whatever providers have put on it."""
 
-    def __init__(self, seconds: float, connections: int) -> None:
+    def __init__(self, connections: int) -> None:
         super().__init__()
-        self._seconds, self._turns = seconds, asyncio.Semaphore(connections)
+        self._turns = asyncio.Semaphore(connections)
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._loop, self._lock = self._runner.get_loop(), threading.Lock()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -49,11 +49,11 @@ class Network(ExitStack):
         self.callback(lambda: self._wait(client.aclose()))
         return client
 
-    def run(self, request: Awaitable[T]) -> T:
+    def run(self, request: Awaitable[T], seconds: float) -> T:
         """Wait for an SDK's request. Raises TimeoutError at the deadline."""
 
         async def in_time() -> T:
-            async with self._turns, asyncio.timeout(self._seconds):
+            async with self._turns, asyncio.timeout(seconds):
                 return await request
 
         return self._wait(in_time())

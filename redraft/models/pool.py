@@ -1,5 +1,6 @@
 """The one way to call a model: every outcome is a ModelReply or a classified CallFailed."""
 
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,6 +23,8 @@ from redraft.settings import Settings
 _BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
 _TOKENS_PER_FILE = 2_000
 _LONGEST_CAUSE = 500
+_SHED = re.compile(r"\(HTTP 503|\(HTTP 429: resource.unavailable", re.IGNORECASE)
+_SHED_PAUSE_SECONDS = 5
 
 Send = Callable[[Target, ModelCall], Answer]
 Through = Callable[[Send, Target, ModelCall], Answer]
@@ -36,7 +39,7 @@ class Models:
 
     def __init__(self, settings: Settings, connections: int) -> None:
         self._settings = settings
-        self._network = Network(settings.call_timeout_seconds, connections)
+        self._network = Network(connections)
         self._connected: dict[tuple[str | None, ...], Provider] = {}
         self._locks: dict[tuple[str | None, ...], threading.Lock] = {}
         self._dialects = Dialects()
@@ -55,7 +58,7 @@ class Models:
         try:
             return self._call(target, call, through)
         except Exception as error:
-            failure = self._classify(error)
+            failure = _classify(error, target)
         cause = failure.cause
         if key := names.api_key(self._settings, target):
             cause = cause.replace(key, "[key]") if len(key) >= 8 else cause
@@ -84,25 +87,6 @@ class Models:
         kind, cause = answer.fault or ("unusable", "the reply was empty")
         raise CallFailed(Failure(kind=kind, cause=cause, spend=spend))
 
-    def _classify(self, error: Exception) -> Failure:
-        if isinstance(error, CallFailed):
-            return error.failure
-        if isinstance(error, TimeoutError):
-            seconds = self._settings.call_timeout_seconds
-            cause = f"the call timed out after {seconds:g} s (REDRAFT_CALL_TIMEOUT_SECONDS)"
-            return Failure(kind="transient", cause=cause)
-        if isinstance(error, RedraftError | httpx2.UnsupportedProtocol | httpx2.InvalidURL):
-            return Failure(kind="fatal", cause=str(error))
-        if isinstance(error, httpx2.RequestError):
-            fix = "; set SSL_CERT_FILE" if "certificate" in str(error) else ""
-            cause = (
-                f"the connection to the provider failed: {str(error) or type(error).__name__}{fix}"
-            )
-            return Failure(kind="transient", cause=cause)
-        # Such as JSON of a shape that no provider documents.
-        cause = f"the call went wrong in an unexpected way ({type(error).__name__}: {error})"
-        return Failure(kind="transient", cause=cause)
-
     def _connect(self, target: Target) -> Provider:
         # One for each server, not each model: callers may name any number of models.
         weights = target.model if target.on_this_machine else None
@@ -114,6 +98,36 @@ class Models:
                 provider = load(target.provider)
                 self._connected[server] = provider(self._settings, target, self._network)
             return self._connected[server]
+
+
+def _classify(error: Exception, target: Target) -> Failure:
+    if isinstance(error, CallFailed):
+        return _shed(error.failure) if target.flex else error.failure
+    if isinstance(error, TimeoutError):
+        setting = f"REDRAFT_{'FLEX' if target.flex else 'CALL'}_TIMEOUT_SECONDS"
+        cause = f"the call timed out after {target.timeout_seconds:g} s ({setting})"
+        return Failure(kind="transient", cause=cause)
+    if isinstance(error, RedraftError | httpx2.UnsupportedProtocol | httpx2.InvalidURL):
+        return Failure(kind="fatal", cause=str(error))
+    if isinstance(error, httpx2.RequestError):
+        fix = "; set SSL_CERT_FILE" if "certificate" in str(error) else ""
+        cause = f"the connection to the provider failed: {str(error) or type(error).__name__}{fix}"
+        return Failure(kind="transient", cause=cause)
+    # Such as JSON of a shape that no provider documents.
+    cause = f"the call went wrong in an unexpected way ({type(error).__name__}: {error})"
+    return Failure(kind="transient", cause=cause)
+
+
+def _shed(failure: Failure) -> Failure:
+    """Being turned away is part of the flex tier's terms, so the call only waits its turn again."""
+    if not _SHED.search(failure.cause):
+        return failure
+    return Failure(
+        kind="throttled",
+        cause=f"the flex tier has no room now: {failure.cause}",
+        retry_after=failure.retry_after or _SHED_PAUSE_SECONDS,
+        declared=True,
+    )
 
 
 def _signed(turn: ModelTurn, target: Target) -> ModelTurn:
@@ -143,6 +157,6 @@ def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:
     return Spend(
         input_tokens=tokens.input,
         output_tokens=tokens.output,
-        cost_usd=prices.cost(tokens, config.model, answer.model, config.prices),
+        cost_usd=prices.cost(tokens, config.model, answer.model, config.prices, answer.tier),
         model=answer.model or config.model,
     )

@@ -8,6 +8,8 @@ from redraft.settings import Prices
 
 # Released after the table was made, at their predecessor's price.
 _PRICED_AS = {"gemini-helium": "gemini-4-hydrogen"}
+_FLEX_SHARE = 0.5
+"""Of the standard price, where the table lists no flex price."""
 
 
 def has_price(name: str, prices: Prices | None = None) -> bool:
@@ -16,11 +18,12 @@ def has_price(name: str, prices: Prices | None = None) -> bool:
 
 
 def cost(
-    tokens: Tokens, asked: str, answered: str = "", prices: Prices | None = None
+    tokens: Tokens, asked: str, answered: str = "", prices: Prices | None = None, tier: str = ""
 ) -> float | None:
     """USD by the override, else by the model that answered, else by the raw name asked for."""
+    share = _FLEX_SHARE if tier == "flex" else 1
     if prices:
-        return (tokens.input * prices.input + tokens.output * prices.output) / 1e6
+        return share * (tokens.input * prices.input + tokens.output * prices.output) / 1e6
     if not (parsed := parse(asked)):
         return None
     provider = load(parsed[0])
@@ -39,9 +42,11 @@ def cost(
                     name,
                     provider_id=provider.price_list,
                     genai_request_timestamp=datetime.now(UTC),
+                    price_context={"service_tier": tier} if tier else None,
                 )
             except LookupError:
                 continue
             if None not in (found.model_price.input_mtok, found.model_price.output_mtok):
-                return float(found.total_price)
+                tiers = [each.when.get("service_tier") for each in found.model.price_variants or ()]
+                return float(found.total_price) * (1 if tier in tiers else share)
     return None

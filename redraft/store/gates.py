@@ -94,6 +94,8 @@ class Gates:
     def excuses(self, gate: Gate, run: Run, step: Step, failure: Failure, started: float) -> bool:
         """Note a failed call. Returns whether the model is to blame, rather than the step."""
         counts = failure.kind == "transient" or (failure.kind == "quota" and gate.has_fallback)
+        # Flex calls that are shed wait their turn, unless the alias has somewhere else to go.
+        counts |= failure.kind == "throttled" and failure.declared and gate.has_spare
         if not counts or failure.tool or failure.spend:
             return False
         request = {

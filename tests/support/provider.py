@@ -76,6 +76,8 @@ class Reply:
     thinking: int = 0
     cached: int = 0
     model: str | None = None
+    tier: str | None = None
+    """The service tier that it reports."""
     status: int = 200
     bodies: dict | None = None
     """For each wire format, a body to send as it is."""

@@ -134,6 +134,7 @@ def _gemini_body(reply, request):
             "thoughtsTokenCount": reply.thinking,
             "cachedContentTokenCount": reply.cached,
             "totalTokenCount": sum(reply.usage) + reply.thinking,
+            "serviceTier": reply.tier,
         }
         body["usageMetadata"] = {name: count for name, count in counts.items() if count}
     return body
@@ -154,6 +155,8 @@ def _openai_body(reply, request):
     words = {"STOP": stop, "MAX_TOKENS": "length", "SAFETY": "content_filter"}
     choice = {"message": message, "finish_reason": words.get(reply.finish, reply.finish)}
     body = {"choices": [choice], "model": reply.model or request.model}
+    if reply.tier:
+        body["service_tier"] = reply.tier
     if reply.usage:
         body["usage"] = {
             "prompt_tokens": reply.usage[0],

@@ -1,5 +1,6 @@
 """Gemini and Vertex, through google-genai's `generate_content`."""
 
+import math
 import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,10 @@ _BLOCKS = {
     "SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
     "PUP_LIMITED_DISABLED", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT",
 }  # fmt: skip
+_VERTEX_FLEX = {
+    "X-Vertex-AI-LLM-Request-Type": "shared",
+    "X-Vertex-AI-LLM-Shared-Request-Type": "flex",
+}
 _FAULTS: dict[str, tuple[FailureKind, str]] = {
     "MAX_TOKENS": ("cut_off", "the reply was cut off at the token limit"),
     "CONTINUATION": ("cut_off", "the reply was cut off at the token limit"),
@@ -90,17 +95,19 @@ class Gemini(Provider):
         contents: Any = [_content(turn) for turn in call.turns]
         if call.attachments:
             contents[0]["parts"] = list(map(_part, opening(call)))
+        config = _config(target, call) | _flex(target, bool(self._client.vertexai))
         request = self._client.aio.models.generate_content(
-            model=target.model, contents=contents, config=_config(target, call)
+            model=target.model, contents=contents, config=config
         )
         try:
-            response = self._network.run(request)
+            response = self._network.run(request, target.timeout_seconds)
         except GoogleAuthError as error:
             passing = error.retryable or isinstance(error, TransportError)
             kind: FailureKind = "transient" if passing else "credentials"
             raise failed(kind, f"no access token could be had from Google: {error}") from None
         status = response.model_status
-        return replace(_answer(response), retires_at=status.retirement_time if status else None)
+        retires_at = status.retirement_time if status else None
+        return replace(_answer(response), retires_at=retires_at, tier=_tier(response))
 
 
 def _uses_vertex(settings: Settings) -> bool:
@@ -148,6 +155,22 @@ def _config(target: Target, call: ModelCall) -> Any:
         "automatic_function_calling": {"disable": True},
         "automatic_continuation": False,
     }
+
+
+def _flex(target: Target, vertex: bool) -> dict[str, Any]:
+    if not target.flex:
+        return {}
+    headers = {"X-Server-Timeout": str(math.ceil(target.timeout_seconds))}
+    if vertex:  # It refuses the field that the SDK would send.
+        return {"http_options": {"headers": headers | _VERTEX_FLEX}}
+    return {"http_options": {"headers": headers}, "service_tier": "flex"}
+
+
+def _tier(response: "types.GenerateContentResponse") -> str:
+    usage = response.usage_metadata
+    if usage and usage.traffic_type and usage.traffic_type.value == "ON_DEMAND_FLEX":
+        return "flex"
+    return usage.service_tier.value.lower() if usage and usage.service_tier else ""
 
 
 def _part(given: str | Attachment) -> dict[str, Any]:

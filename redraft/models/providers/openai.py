@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from redraft.models.answers import Answer, Tokens, loads
@@ -80,6 +81,8 @@ class OpenAIChat(Provider):
             request["max_completion_tokens" if self._official else "max_tokens"] = limit
         if level := params.thinking_level:
             request["reasoning_effort"] = level.lower()
+        if target.flex:
+            request["service_tier"] = "flex"
         if call.tools:
             fields = {"name", "description", "parameters"}
             request["tools"] = [
@@ -98,11 +101,12 @@ class OpenAIChat(Provider):
         elif call.json_mode:
             request["response_format"] = {"type": "json_object"}
         try:
-            response = self._network.run(self._create(**request))
+            response = self._network.run(self._create(**request), target.timeout_seconds)
         except APIConnectionError as error:  # The SDK's wrapper for whatever its client raised.
             raise (error.__cause__ or error) from None
         # As plain JSON, since other makers' servers send fields and shapes that its types lack.
-        return _answer(json.loads(response.text))
+        body = json.loads(response.text)
+        return replace(_answer(body), tier=str(body.get("service_tier") or ""))
 
 
 def _is_strict(schema: Any) -> bool:
