@@ -1,6 +1,6 @@
-"""Three-draft runs through dying workers, Redis faults, provider outages and rolling deploys.
+"""Runs through dying workers, Redis faults, provider outages and rolling deploys.
 
-    python -m benchmarks.chaos [--runs 1000] [--seed 1]
+    python -m benchmarks.chaos [--runs 1000] [--drafts 3] [--seed 1]
 
 Redis, the workers and the SDK are real; the model is scripted. The seed fixes the faults, their
 victims and each call's duration, but not the scheduler. Exits 1 if a promise was broken.
@@ -34,7 +34,6 @@ OUTAGES = {"503s": http_error(), "resets": reset()}
 RUNS_PER_DEPLOY = 40
 PATIENCE = 600
 """Seconds. On a crowded machine a worker can take minutes to start."""
-CALLS_PER_RUN = 6
 COMMIT_SECONDS = 2
 """A call counts as in flight until this long after its answer, which has yet to be committed."""
 
@@ -84,7 +83,7 @@ class Chaos:
         run, role, number, _ = call_of(request)
         seconds = random.Random(f"{self.options.seed} {run} {role} {number}").uniform(0.3, 0.9)
         if role == "critic":
-            return verdict(3 * number).after(seconds)
+            return verdict(9 - 3 * (self.options.drafts - number)).after(seconds)
         # No two answers are equal, so a call that builds on an uncommitted one shows.
         return text(f"Draft {number + 1} of {run}, copy {next(self.copies)}.").after(seconds)
 
@@ -176,7 +175,7 @@ class Chaos:
         plan = self.random.sample(FAULTS * self.options.rounds, len(FAULTS) * self.options.rounds)
         struck = []
         for number, kind in enumerate(plan, 1):
-            calls = 0.7 * CALLS_PER_RUN * total * number / len(plan)
+            calls = 0.7 * 2 * self.options.drafts * total * number / len(plan)
             until(lambda n=calls: len(self.provider.requests) - len(self.refused) >= n, 3_600)
             busy = self.client.status().runs["running"]
             at = f"{time.monotonic() - began:5.0f} s, {len(self.provider.requests):,} requests"
@@ -199,7 +198,8 @@ class Chaos:
     def audit(self, runs, results):
         stored = {run.id: run.get() for run in runs}
         committed = {name: [draft.text for draft in run.drafts] for name, run in stored.items()}
-        forked = {run.id for run in runs if stored[run.id].ended and not has_one_history(run)}
+        drafts = self.options.drafts
+        forked = {r.id for r in runs if stored[r.id].ended and not has_one_history(r, drafts)}
         calls = defaultdict(list)
         answered = [each for each in self.provider.requests if id(each) not in self.refused]
         for request in answered:
@@ -216,11 +216,11 @@ class Chaos:
         errors = ("step_error", "sweep_error", "task_error")
         letters = self.client.status().dead_letter_count
         logs = [line for worker in self.started for line in worker.logs()]
-        failed = [r for r in results if r.ended and (r.status, r.iterations) != ("success", 3)]
+        failed = [r for r in results if r.ended and (r.status, r.iterations) != ("success", drafts)]
         for result in failed[:5]:
             print(result.run_id, result.reason, result.error, file=sys.stderr)
         return {
-            "calls needed": CALLS_PER_RUN * self.submitted,
+            "calls needed": 2 * drafts * self.submitted,
             "calls made": len(answered),
             "requests refused": len(self.refused),
             "steps handed over": sum(n.get("outcome") == "left to another worker" for n in logs),
@@ -250,14 +250,16 @@ class Chaos:
         return None
 
 
-def has_one_history(run):
+def has_one_history(run, drafts):
     kinds = [event.type for event in run.events()]
-    return (kinds.count("draft.made"), kinds.count("run.ended"), kinds[-1]) == (3, 1, "run.ended")
+    counts = kinds.count("draft.made"), kinds.count("run.ended")
+    return counts == (drafts, 1) and kinds[-1] == "run.ended"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=1_000)
+    parser.add_argument("--drafts", type=int, choices=(1, 2, 3), default=3, help="for each run")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workers", type=int, default=3)
     parser.add_argument("--slots", type=int, default=10, help="for each worker")
