@@ -207,7 +207,8 @@ def gemini_429(limit, delay):
 def test_a_refusal_ends_its_run_with_its_cause(client, provider, request, reply, ending, words):
     provider.script(writer=[reply])
     model = f"gemini-refusing-{request.node.callspec.indices['reply']}"
-    result = client.submit("Go", recipe=ONE_CALL, model=model).result(60)
+    recipe = {"writer": {"params": {"max_output_tokens": 99}}}  # the default would be dropped first
+    result = client.submit("Go", recipe=recipe, model=model).result(60)
     assert ((result.status, result.reason), len(provider.requests)) == (ending, 1)
     assert words in result.error
 
