@@ -1,6 +1,6 @@
 """Whether one kind of work can starve another, and what an outage costs a batch.
 
-    python -m benchmarks.starvation [batches webhooks long_texts outage]
+    python -m benchmarks.starvation [batches webhooks long_texts cost_limit outage]
 
 Redis, the workers and the SDK are real; the model is scripted. Exits 1 if a target was missed.
 """
@@ -8,6 +8,7 @@ Redis, the workers and the SDK are real; the model is scripted. Exits 1 if a tar
 import argparse
 import json
 import random
+import re
 import statistics
 import sys
 import time
@@ -15,7 +16,7 @@ from contextlib import closing
 
 from benchmarks.backlog import fleet
 from tests.support.faults import ONE_CALL
-from tests.support.provider import Gate, http_error, text, verdict
+from tests.support.provider import Gate, fatal, http_error, text, verdict
 from tests.support.receiver import SECRET, Receiver
 from tests.support.stack import until
 
@@ -92,6 +93,25 @@ def long_texts():
     return {"seconds": seconds, "calls": calls, "leases lapsed": lapsed, "met": calls == 100}
 
 
+def cost_limit():
+    """100 rows under a limit worth five, with a good first row and with one that fails unbilled."""
+    with fleet() as (client, provider, start):
+
+        def reply(request):
+            if re.search(r"\bBad\b", request.text):
+                return fatal()
+            return (verdict(9) if request.role == "critic" else text("Draft")).after(0.25)
+
+        provider.script(reply)
+        start(100)
+        limit, found = 5.1 * client.submit("Priced").result(600).usage.cost_usd, {}
+        for first in ("Good", "Bad"):
+            batch = client.submit_batch([{"task": first}, *rows(99)], max_cost_usd=limit).wait(600)
+            spent = round(batch.cost_usd / limit, 2)
+            found[first] = {"finished": batch.counts.get("success", 0), "of the limit": spent}
+    return found | {"met": found["Good"] == found["Bad"]}
+
+
 def outage():
     """Two minutes of 503s, from when a sixth of a 600-row batch is done, on 100 slots."""
     with fleet() as (client, provider, start):
@@ -119,7 +139,7 @@ def outage():
 
 
 def main():
-    cases = {case.__name__: case for case in (batches, webhooks, long_texts, outage)}
+    cases = {case.__name__: case for case in (batches, webhooks, long_texts, cost_limit, outage)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("cases", nargs="*", metavar="case", help=", ".join(cases))
     report = {name: cases[name]() for name in parser.parse_args().cases or cases}
