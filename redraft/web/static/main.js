@@ -1,6 +1,8 @@
-// Shows the view that the address names. A view lives until its signal is aborted.
+// Shows the view that the address names. A view returns once it is drawn, and lives until its
+// signal is aborted.
 
 import { el } from "./lib/dom.js";
+import { visitMemory } from "./lib/memory.js";
 import { empty } from "./parts/widgets.js";
 import { watchFleet } from "./parts/fleet.js";
 import { batchView } from "./views/batch.js";
@@ -31,6 +33,7 @@ async function show() {
     link.ariaCurrent = link.dataset.section === section ? "page" : null;
   }
   const root = el("div");
+  const memory = visitMemory();
   main.replaceChildren(root);
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
@@ -41,8 +44,10 @@ async function show() {
       root,
       id: id && decodeURIComponent(id),
       query: new URLSearchParams(search),
+      memory,
       signal,
     });
+    if (!signal.aborted) keepPlace(memory, signal);
   } catch (error) {
     if (signal.aborted) return;
     leaving.abort();
@@ -54,6 +59,15 @@ async function show() {
   }
 }
 
+/** The browser would scroll back before the view has anything in it. */
+function keepPlace(memory, signal) {
+  if (memory.values.scroll) scrollTo(0, memory.values.scroll);
+  const save = () => memory.set({ scroll: scrollY });
+  signal.addEventListener("abort", save);
+  addEventListener("pagehide", save, { signal });
+}
+
+history.scrollRestoration = "manual";
 addEventListener("hashchange", show);
 show();
 watchFleet();

@@ -1,6 +1,6 @@
 // What changed between two texts, word by word.
 
-const MOST_CELLS = 9_000_000;
+const MOST_EDITS = 5_000;
 const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
 
 /** [{ kind: "same" | "del" | "ins", text }]. Without the "del" parts it spells `after` exactly. */
@@ -20,11 +20,12 @@ export function diff(before, after) {
   );
 }
 
-/** Each word or mark with the white space that follows it. */
+/** Each word or mark with the spaces that follow it. A run of line breaks stands alone. */
 function byWord(text) {
   const tokens = [];
   for (const { segment } of segmenter.segment(text)) {
-    if (tokens.length && !segment.trim()) tokens[tokens.length - 1] += segment;
+    const breaks = segment.includes("\n") && tokens.at(-1)?.trim();
+    if (tokens.length && !segment.trim() && !breaks) tokens[tokens.length - 1] += segment;
     else tokens.push(segment);
   }
   return tokens;
@@ -32,28 +33,44 @@ function byWord(text) {
 
 const byLine = (text) => text.split(/(?<=\n)/);
 
-/** By their longest common subsequence; null if that would take too long. */
+/** Spaces make no difference, but the number of line breaks does. */
+const keyOf = (token) => token.trim() || token.replace(/[^\n]/g, "");
+
+/** Whether the best way to place `at` in the next row of `reach` is by an insertion. */
+const inserts = (row, at) => at === 0 || (at < row.length && row[at - 1] < row[at]);
+
+/**
+ * By Myers's algorithm, whose time depends on how much changed; null if too much did. With d edits,
+ * n of them deletions, reach[d][n] tokens of `before` can be accounted for.
+ */
 function compare(before, after) {
-  const [a, b] = [before, after].map((tokens) => tokens.map((token) => token.trim()));
-  const width = b.length + 1;
-  if ((a.length + 1) * width > MOST_CELLS) return null;
-  const common = new Uint16Array((a.length + 1) * width);
-  for (let i = a.length - 1; i >= 0; i--) {
-    for (let j = b.length - 1; j >= 0; j--) {
-      const at = i * width + j;
-      common[at] =
-        a[i] === b[j] ? common[at + width + 1] + 1 : Math.max(common[at + width], common[at + 1]);
+  const [a, b] = [before.map(keyOf), after.map(keyOf)];
+  const reach = [];
+  for (let edits = 0; edits <= MOST_EDITS; edits++) {
+    const last = reach.at(-1) ?? [0];
+    const row = (reach[edits] = new Int32Array(edits + 1));
+    for (let deleted = 0; deleted <= edits; deleted++) {
+      const lead = edits - 2 * deleted; // how far `after` is ahead
+      let i = inserts(last, deleted) ? last[deleted] : last[deleted - 1] + 1;
+      while (i < a.length && a[i] === b[i + lead]) i++;
+      row[deleted] = i;
+      if (i >= a.length && i + lead >= b.length) return retraced(before, after, reach, deleted);
     }
   }
+  return null;
+}
+
+function retraced(before, after, reach, deleted) {
   const parts = [];
-  for (let i = 0, j = 0; i < a.length || j < b.length;) {
-    const at = i * width + j;
-    if (a[i] === b[j]) parts.push(["same", after[j++], before[i++]]);
-    else if (j === b.length || (i < a.length && common[at + width] >= common[at + 1]))
-      parts.push(["del", before[i++]]);
-    else parts.push(["ins", after[j++]]);
+  let [i, j] = [before.length, after.length];
+  for (let edits = reach.length - 1; edits >= 0; edits--) {
+    const last = reach[edits - 1] ?? [0];
+    const inserted = inserts(last, deleted);
+    const start = inserted ? last[deleted] : last[--deleted] + 1;
+    while (i > start) parts.push(["same", after[--j], before[--i]]);
+    if (edits) parts.push(inserted ? ["ins", after[--j]] : ["del", before[--i]]);
   }
-  return parts;
+  return parts.reverse();
 }
 
 /** Join neighbours, and let a change swallow a stray "a" or comma, so that it reads as phrases. */

@@ -12,6 +12,9 @@ export function money(usd) {
   return `$${usd.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: digits })}`;
 }
 
+export const size = (bytes) =>
+  bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+
 export function duration(from, to) {
   const seconds = Math.max(0, (new Date(to) - new Date(from)) / 1000);
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
@@ -20,12 +23,21 @@ export function duration(from, to) {
   return `${(seconds / 3600).toFixed(1)} h`;
 }
 
+function roughly(minutes) {
+  if (minutes < 60) return `${minutes} min`;
+  return minutes < 1440
+    ? `${Math.floor(minutes / 60)} h`
+    : count(Math.floor(minutes / 1440), "day");
+}
+
 export function ago(time) {
   const minutes = Math.floor((Date.now() - new Date(time)) / 60_000);
-  if (minutes < 1) return "just now";
-  if (minutes < 60) return `${minutes} min ago`;
-  if (minutes < 1440) return `${Math.floor(minutes / 60)} h ago`;
-  return `${count(Math.floor(minutes / 1440), "day")} ago`;
+  return minutes < 1 ? "just now" : `${roughly(minutes)} ago`;
+}
+
+export function expiry(time) {
+  const minutes = Math.floor((new Date(time) - Date.now()) / 60_000);
+  return `expires in ${minutes < 1 ? "under a minute" : roughly(minutes)}`;
 }
 
 export const moment = (time) =>
@@ -33,8 +45,31 @@ export const moment = (time) =>
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** "budget_exceeded" as "Budget exceeded". */
+/** "product_name" as "Product name". */
 export const words = (name) => capital(name.replaceAll("_", " "));
+
+const STATUSES = {
+  success: "Passed",
+  budget_exceeded: "Did not pass",
+  stalled: "Stopped improving",
+  blocked: "Could not go on",
+  denied: "Rejected",
+};
+
+/** Nothing judged a run that was only answered, so it did not pass anything. */
+export const statusName = (status, reason) =>
+  reason === "answered" ? "Done" : (STATUSES[status] ?? words(status));
+
+const LIMITS = {
+  max_cost_usd: "cost limit",
+  max_tokens: "token limit",
+  deadline_seconds: "the time limit in seconds",
+};
+
+/** The server's sentence, without the API's names for limits. */
+export const plain = (text) => text.replace(/\b[a-z]+_[a-z_]+/g, (name) => LIMITS[name] ?? name);
+
+export const listed = (items) => new Intl.ListFormat("en-GB").format(items);
 
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 

@@ -1,5 +1,7 @@
 // The bearer token: asked for when the server wants one, kept for this tab, sent only as a header.
 
+import { forgetAll, hasUnsent } from "./memory.js";
+
 const KEY = "redraft.token";
 const dialog = document.getElementById("sign-in");
 const input = document.getElementById("token");
@@ -37,6 +39,7 @@ export function askForToken(refused) {
 
 signOut.hidden = !currentToken();
 signOut.addEventListener("click", () => {
-  sessionStorage.removeItem(KEY);
+  if (hasUnsent() && !confirm("Sign out, and discard the replies that you have not sent?")) return;
+  forgetAll();
   location.reload();
 });

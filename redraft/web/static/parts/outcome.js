@@ -1,7 +1,7 @@
 // Where a run stands, or why it stopped, and its text.
 
 import { el } from "../lib/dom.js";
-import { capital, count, PAST, words } from "../lib/format.js";
+import { capital, count, listed, plain, statusName, words } from "../lib/format.js";
 import { actionButton, mark, markOf, prose, toast } from "./widgets.js";
 
 const DELAYS = {
@@ -14,15 +14,16 @@ const DELAYS = {
 /** An entry for `sync`. `doing` names the steps under way. */
 export function outcomeEntry(run, endings, doing) {
   const { status, reason, error, output, unmet } = run;
-  const reply = run.replies.at(-1);
-  const decided = (reason === "approved" && reply?.kind === "approval") || reason === "rejected";
   const trouble = error ?? run.delayed?.detail;
   const data = {
     status,
+    reason,
     output,
     unmet: reason ? unmet : [],
-    why: reason ? (endings[reason]?.meaning ?? words(reason)) : underWay(run, doing),
-    detail: decided ? decision(reply) : trouble && capital(trouble),
+    why: reason
+      ? (decision(run) ?? endings[reason]?.meaning ?? words(reason))
+      : underWay(run, doing),
+    detail: reason === "rejected" ? run.replies.at(-1)?.text : trouble && capital(plain(trouble)),
     question: reason === "input_needed" && run.waiting?.text,
     caption: caption(run),
   };
@@ -35,20 +36,35 @@ function underWay({ status, delayed }, doing) {
   return status === "queued" ? "Starting." : "Waiting for its next step.";
 }
 
-function decision({ action, by, text }) {
-  const said = `${capital(PAST[action])} by ${by || "a person"}`;
-  if (!text) return `${said}.`;
-  return action === "approve" ? `${said}, with an edit.` : `${said}: ${text}`;
+/** Who approved or rejected it, if anyone did. */
+function decision({ reason, replies, drafts, iteration, composed }) {
+  const reply = replies.at(-1);
+  const person = reply?.by || "a person";
+  if (reason === "rejected") return `Rejected by ${person}.`;
+  if (reason !== "approved") return null;
+  if (reply?.kind === "approval" && reply.action === "approve")
+    return `Approved by ${person}${reply.text ? ", with an edit" : ""}.`;
+  const reviews = [drafts[iteration - 1], composed.at(-1)].flatMap((text) => text?.reviews ?? []);
+  const critics = reviews
+    .filter((each) => each.kind === "critic")
+    .map((each) => `“${each.source}”`);
+  const judges = [
+    reviews.some((each) => each.kind === "check") && "the checks",
+    critics.length > 0 && `the critic${critics.length > 1 ? "s" : ""} ${listed(critics)}`,
+  ].filter(Boolean);
+  return judges.length ? `Approved by ${listed(judges)}, not by a person.` : null;
 }
 
 function caption(run) {
   const name = run.status === "success" ? "Final text" : run.reason ? "Best text" : "Best so far";
-  const from = run.iteration && `draft ${run.iteration} of ${run.iterations}`;
-  const length = run.output && count(run.output.trim().split(/\s+/).length, "word");
-  return [name, from, length].filter(Boolean).join(" · ");
+  const own = run.given_draft && run.iteration === 1;
+  const from = own
+    ? "your own draft"
+    : run.iteration && `draft ${run.iteration} of ${run.iterations}`;
+  return [name, from, run.words && count(run.words, "word")].filter(Boolean).join(" · ");
 }
 
-function draw({ status, why, detail, question, output, unmet, caption }) {
+function draw({ status, reason, why, detail, question, output, unmet, caption }) {
   const text = output !== null && prose(output);
   const copy = async () => {
     // The clipboard's own interface exists only over HTTPS and on localhost.
@@ -65,7 +81,13 @@ function draw({ status, why, detail, question, output, unmet, caption }) {
     el(
       "header",
       mark(markOf(status)),
-      el("div", el("h2", words(status)), " ", el("span", why), detail && el("p.detail", detail)),
+      el(
+        "div",
+        el("h2", statusName(status, reason)),
+        " ",
+        el("span", why),
+        detail && el("p.detail", detail),
+      ),
     ),
     question && prose(question),
     text && [

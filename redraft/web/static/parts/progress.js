@@ -2,7 +2,7 @@
 
 import { batchPath, download } from "../lib/api.js";
 import { el } from "../lib/dom.js";
-import { count, money, number, words } from "../lib/format.js";
+import { count, money, number, statusName } from "../lib/format.js";
 import { actionButton, markOf } from "./widgets.js";
 
 const OPEN = ["waiting", "running", "queued"];
@@ -16,12 +16,14 @@ const STOPS = {
   paused: "It is paused.",
 };
 
-export function batchPill({ stopped, done, counts }) {
-  if (stopped) return el("span.pill.tone-stop", "Stopped");
-  if (done) return el("span.pill.tone-pass", "Done");
-  return counts.running || counts.queued
-    ? el("span.pill.tone-busy", "Running")
-    : el("span.pill.tone-wait", "Waiting");
+export function batchPill({ stopped, done, counts, total, unsubmitted }) {
+  const pill = (tone, text) => el(`span.pill.tone-${tone}`, text);
+  const short = total - (counts.success ?? 0);
+  if (stopped) return pill("stop", "Stopped");
+  if (done && short === total) return pill("fail", "None passed");
+  if (done) return short ? pill("stop", `${number(short)} did not pass`) : pill("pass", "Done");
+  if (counts.running || counts.queued > unsubmitted) return pill("busy", "Running");
+  return unsubmitted ? pill("idle", "Partly started") : pill("wait", "Waiting");
 }
 
 export function progress(batch) {
@@ -54,7 +56,7 @@ export function progress(batch) {
     el(
       "ul.legend",
       counts.map(([status, rows]) =>
-        el(`li.${tone(status)}`, `${words(status)} `, el("b", number(rows))),
+        el(`li.${tone(status)}`, `${statusName(status)} `, el("b", number(rows))),
       ),
     ),
     batch.delayed && el("p.hint", `Waiting for the provider: ${batch.delayed.detail}`),

@@ -7,7 +7,8 @@ import { mark } from "./widgets.js";
 const WRITING = ["draft", "refine"];
 const VERIFYING = "Slow checks";
 
-function nameOf({ step, critic, tool }, iteration) {
+export function nameOf({ step, critic, tool }, iteration, givenDraft) {
+  if (WRITING.includes(step) && givenDraft && iteration === 1) return "Check your own draft";
   if (WRITING.includes(step)) return `Write draft ${iteration}`;
   if (step === "critique") return `${capital(critic)} reads draft ${iteration}`;
   if (step === "verify") return VERIFYING;
@@ -58,7 +59,7 @@ function outcomeOf({ type, data }) {
 }
 
 /** [{ name, mark, note, time }], with no time while it is under way. */
-export function stepsOf(events) {
+export function stepsOf(events, givenDraft) {
   const steps = [];
   const open = new Map();
   const begin = (name, kind, at) => {
@@ -71,8 +72,9 @@ export function stepsOf(events) {
   };
   for (const event of events) {
     const { type, data, iteration, at } = event;
-    if (type === "step.started") begin(nameOf(data, iteration), "busy", at);
-    else if (type === "run.waiting") begin(nameOf({ step: "wait_for_a_person" }), "wait", at);
+    const name = (step) => nameOf(step, iteration, givenDraft);
+    if (type === "step.started") begin(name(data), "busy", at);
+    else if (type === "run.waiting") begin(name({ step: "wait_for_a_person" }), "wait", at);
     else if (type === "run.ended")
       for (const step of open.values()) end(step, at, "idle", "not finished");
     else if (data.review && data.review.kind !== "critic" && !open.has(VERIFYING)) {
@@ -80,7 +82,7 @@ export function stepsOf(events) {
       if (!data.review.passed) Object.assign(steps.at(-1), { mark: "fail", note: "fails a check" });
     } else {
       const [step, ...outcome] = outcomeOf(event) ?? [];
-      if (step) end(begin(nameOf(step, iteration), "busy", at), at, ...outcome);
+      if (step) end(begin(name(step), "busy", at), at, ...outcome);
     }
   }
   return steps;

@@ -2,7 +2,7 @@
 
 import { withQuery } from "../lib/api.js";
 import { el, svg } from "../lib/dom.js";
-import { asText, clip, words } from "../lib/format.js";
+import { asText, clip, statusName } from "../lib/format.js";
 
 const ICONS = {
   pass: "m3.5 8.5 3 3 6-7",
@@ -34,7 +34,8 @@ export function mark(kind, label) {
   );
 }
 
-export const statusPill = (status) => el(`span.pill.tone-${markOf(status)}`, words(status));
+export const statusPill = (status, reason) =>
+  el(`span.pill.tone-${markOf(status)}`, statusName(status, reason));
 
 /** A user's or a model's text. `shown` is that text with marks in it. */
 export const prose = (text, shown = text) =>

@@ -4,17 +4,20 @@ import { batchPath, get, getEndings, post, withQuery } from "../lib/api.js";
 import { el, setTitle, sync } from "../lib/dom.js";
 import { moment, number } from "../lib/format.js";
 import { poll } from "../lib/live.js";
-import { actionButton, pager } from "../parts/widgets.js";
+import { actionButton, empty, pager } from "../parts/widgets.js";
+import { statusFilters } from "../parts/filters.js";
 import { batchPill, downloads, progress } from "../parts/progress.js";
-import { runRows } from "../parts/rows.js";
+import { noteOn, runRows } from "../parts/rows.js";
 
 const PAGE = 50;
 
 export async function batchView({ root, id, query, signal }) {
   const path = batchPath(id);
-  const cursor = query.get("cursor");
+  const [status, cursor] = [query.get("status"), query.get("cursor")];
   const [head, summary, body] = [el("div"), el("section.card.batch"), el("div.stack")];
-  const rows = runRows(["Text", "Row"]);
+  const rows = runRows(["Inputs", "Row"]);
+  const filters = statusFilters(path, query);
+  let drawn; // the batch as it was when its rows were last read
   setTitle(id);
   root.append(head, body);
 
@@ -32,15 +35,25 @@ export async function batchView({ root, id, query, signal }) {
         el("h1", id, " ", batchPill(batch)),
         el("p.meta", el("span", batch.recipe), el("span", moment(batch.created_at))),
       ),
-      Boolean(batch.counts.queued) && actionButton("button.button", "Cancel batch", cancel),
+      el(
+        "div.row",
+        batch.counts.queued > batch.unsubmitted &&
+          actionButton("button.button", "Cancel batch", cancel),
+        batch.counts.waiting > 0 &&
+          el("a.button.primary", { href: withQuery("#/review", { batch_id: id }) }, "Review"),
+      ),
     );
 
   async function refresh() {
-    const [batch, page, endings] = await Promise.all([
-      get(path, signal),
-      get(withQuery(`${path}/results`, { cursor, limit: PAGE }), signal),
+    const batch = await get(path, signal);
+    // Finding the rows of one status may mean reading them all.
+    if (status && JSON.stringify(batch) === drawn) return;
+    const [page, endings] = await Promise.all([
+      get(withQuery(`${path}/results`, { status, cursor, limit: PAGE }), signal),
       getEndings(),
     ]);
+    drawn = JSON.stringify(batch);
+    filters.show(batch.counts);
     sync(head, [["head", batch, heading]]);
     sync(summary, [
       ["progress", batch, progress],
@@ -49,14 +62,17 @@ export async function batchView({ root, id, query, signal }) {
     rows.show(
       page.results.map((run, index) => ({
         run,
-        title: run.output ?? "No text",
-        under: run.status === "success" ? "" : (run.unmet[0] ?? endings[run.reason]?.meaning ?? ""),
-        last: number(Number(cursor) + index + 1),
+        title: page.rows[index].name || "Not started",
+        under: noteOn(run, endings),
+        last: number(page.rows[index].row),
       })),
     );
     sync(body, [
       ["summary", 0, () => summary],
-      ["rows", 0, () => rows.node],
+      ["filters", 0, () => filters.node],
+      page.results.length
+        ? ["rows", 0, () => rows.node]
+        : ["nothing", 0, () => empty("No rows here", "None has this status now.")],
       pager(path, query, page.cursor, ["First", "Next"]),
     ]);
   }

@@ -1,24 +1,29 @@
-// The runs that wait for a person, one at a time.
+// The runs that wait for a person, soonest to expire first, one at a time.
 
-import { get, runPath } from "../lib/api.js";
+import { get, getEndings, runPath, withQuery } from "../lib/api.js";
 import { el, setText, setTitle, sync } from "../lib/dom.js";
-import { ago, clip, number, titleOf, WAITS } from "../lib/format.js";
+import { clip, expiry, number, titleOf, WAITS } from "../lib/format.js";
 import { keyHint, listenForKeys } from "../lib/keys.js";
 import { poll } from "../lib/live.js";
-import { empty, toast, values } from "../parts/widgets.js";
+import { empty, pager, toast } from "../parts/widgets.js";
+import { briefCard } from "../parts/brief.js";
 import { onCounts } from "../parts/fleet.js";
+import { historyPart } from "../parts/history.js";
 import { replyPanel } from "../parts/reply.js";
 
-export async function inboxView({ root, signal }) {
-  let queue = [];
+const MOST_BATCHES = 500;
+
+export async function inboxView({ root, query, memory, signal }) {
+  const [batch_id, cursor] = [query.get("batch_id"), query.get("cursor")];
+  const endings = await getEndings();
+  let page = { runs: [] };
   let shown = null; // { id, panel }
   let place = 0;
   let turns = 0; // an answer to an earlier turn is dropped
-  const opened = new Map(); // by wait_id, so that what was typed survives a look at another run
 
   const total = el("p.meta");
   const list = el("ul.card.queue", { "aria-label": "Waiting runs" });
-  const detail = el("div.stack");
+  const [side, detail] = [el("div.stack"), el("div.stack")];
   const step = (label, key, by) =>
     el(
       "button.button.small",
@@ -27,69 +32,83 @@ export async function inboxView({ root, signal }) {
       keyHint(key),
     );
   const moves = el("div.row", step("Previous", "K", -1), step("Next", "J", 1));
-  const inbox = el("div.inbox", { hidden: true }, list, detail);
+  const inbox = el("div.inbox", { hidden: true }, side, detail);
   const nothing = empty(
     "Nothing to review",
-    "Runs that need an approval or an answer appear here.",
+    batch_id
+      ? "No row of this batch is waiting."
+      : "Runs that need an approval or an answer appear here.",
   );
   moves.hidden = nothing.hidden = true;
-  root.append(el("div.title", el("div", el("h1", "Review"), total), moves), inbox, nothing);
+  root.append(
+    el(
+      "div.title",
+      el("div", el("h1", "Review"), total),
+      el("div.row", batchFilter(batch_id, signal), moves),
+    ),
+    inbox,
+    nothing,
+  );
   setTitle("Review");
   listenForKeys(root, signal);
   onCounts(signal, ({ waiting }) => setText(total, waiting ? `${number(waiting)} waiting` : ""));
 
   const report = (error) => signal.aborted || toast(error.message);
+  const address = (cursor) => withQuery("#/review", { batch_id, cursor });
   const read = (id) =>
     get(runPath(id), signal).catch((error) =>
       error.status === 404 ? null : Promise.reject(error),
     );
 
   function move(by) {
-    const listed = queue.some((run) => run.run_id === shown?.id);
-    const next = queue[listed || by < 0 ? place + by : place];
+    const listed = page.runs.some((run) => run.run_id === shown?.id);
+    const next = page.runs[listed || by < 0 ? place + by : place];
     if (next) open(next.run_id).catch(report);
+    else if (by > 0 && page.cursor) location.hash = address(page.cursor);
   }
 
   async function open(id) {
     const turn = ++turns;
     const run = await read(id);
     if (turn !== turns || run?.status !== "waiting") return;
-    const waitId = run.waiting.wait_id;
-    if (!opened.has(waitId))
-      opened.set(
-        waitId,
-        replyPanel(run, () => finish(id, waitId)),
-      );
-    shown = { id, panel: opened.get(waitId) };
-    detail.replaceChildren(brief(run), shown.panel.node);
+    shown = { id, panel: replyPanel(run, endings, () => finish(id)) };
+    memory.set({ shown: id });
+    const history = historyPart();
+    // A text or a call that waits is itself in the history, and alone is not worth showing twice.
+    history.node.hidden = history.show(run) <= (run.waiting.kind === "question" ? 0 : 1);
+    detail.replaceChildren(briefCard(run), shown.panel.node, history.node);
     draw();
-    shown.panel.node.focus({ preventScroll: true });
+    shown.panel.focus();
     list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
     scrollTo(0, 0);
   }
 
-  function finish(id, waitId) {
-    opened.delete(waitId);
+  function finish(id) {
     if (shown?.id !== id) return;
     shown = null;
     turns++;
+    memory.set({ shown: null });
     detail.replaceChildren();
     refresh().catch(report);
   }
 
   async function refresh() {
     const turn = turns;
-    const page = await get("runs?status=waiting", signal);
+    const fresh = await get(withQuery("waiting", { batch_id, cursor }), signal);
     if (turn !== turns) return;
-    queue = page.runs;
+    const { runs } = (page = fresh);
+    if (cursor && !runs.length && !shown) return location.replace(address());
     draw();
-    if (!shown) return queue.length && open(queue[Math.min(place, queue.length - 1)].run_id);
+    if (!shown) {
+      const before = runs.find((run) => run.run_id === memory.values.shown);
+      return runs.length && open((before ?? runs[Math.min(place, runs.length - 1)]).run_id);
+    }
     const { id, panel } = shown;
-    if (!queue.some((run) => run.waiting.wait_id === panel.waitId)) panel.check(await read(id));
+    if (!runs.some((run) => run.waiting.wait_id === panel.waitId)) panel.check(await read(id));
   }
 
   function draw() {
-    const index = queue.findIndex((run) => run.run_id === shown?.id);
+    const index = page.runs.findIndex((run) => run.run_id === shown?.id);
     if (index >= 0) place = index;
     const item = ([id, title, kind, when, current]) =>
       el(
@@ -101,30 +120,42 @@ export async function inboxView({ root, signal }) {
           el("span.hint", `${WAITS[kind]} · ${when}`),
         ),
       );
-    sync(
-      list,
-      queue.map((run, at) => [
-        run.run_id,
-        [run.run_id, clip(titleOf(run), 200), run.waiting.kind, ago(run.created_at), at === index],
-        item,
-      ]),
-    );
-    inbox.hidden = !queue.length && !shown;
+    const entry = (run, at) => {
+      const { run_id, waiting, expires_at } = run;
+      const title = clip(titleOf(run), 200);
+      return [run_id, [run_id, title, waiting.kind, expiry(expires_at), at === index], item];
+    };
+    sync(list, page.runs.map(entry));
+    sync(side, [
+      ["list", 0, () => list],
+      pager("review", query, page.cursor, ["Soonest", "Later"]),
+    ]);
+    inbox.hidden = !page.runs.length && !shown;
     nothing.hidden = !inbox.hidden;
-    moves.hidden = queue.length < 2;
+    moves.hidden = page.runs.length < 2;
   }
 
   await poll(signal, refresh);
 }
 
-const brief = (run) =>
-  el(
-    "section.card.brief",
-    el(
-      "header",
-      el("h2", `Request · ${run.recipe}`),
-      el("a", { href: `#/${runPath(run.run_id)}` }, "Open the run"),
-    ),
-    run.task && el("p.task", { dir: "auto" }, clip(run.task, 20_000)),
-    Object.keys(run.inputs).length > 0 && values(run.inputs),
-  );
+/** The batches that have rows waiting, read again whenever the number that wait changes. */
+function batchFilter(chosen, signal) {
+  const onchange = () => (location.hash = withQuery("#/review", { batch_id: select.value }));
+  const select = el("select", { "aria-label": "Batch", hidden: true, onchange });
+  const option = ([value, label]) => el("option", { value, selected: value === chosen }, label);
+  let known;
+  onCounts(signal, async ({ waiting }) => {
+    if (waiting === known) return;
+    known = waiting;
+    const { batches = [] } = await get(`batches?limit=${MOST_BATCHES}`, signal).catch(() => ({}));
+    const options = batches
+      .filter(({ batch_id, counts }) => counts.waiting || batch_id === chosen)
+      .map(({ batch_id, counts }) => [batch_id, `${batch_id} (${number(counts.waiting ?? 0)})`]);
+    select.hidden = !options.length;
+    sync(
+      select,
+      [["", "All that wait"], ...options].map((each) => [each[0], each, option]),
+    );
+  });
+  return select;
+}

@@ -1,46 +1,41 @@
 // The form that starts a run.
 
-import { get, post, runPath } from "../lib/api.js";
+import { post, runPath } from "../lib/api.js";
 import { el, setTitle } from "../lib/dom.js";
-import { capital, words } from "../lib/format.js";
-import { keyHint, submitOnCtrlEnter } from "../lib/keys.js";
+import { amount, remembered, requestForm } from "../lib/form.js";
+import { words } from "../lib/format.js";
+import { keyHint } from "../lib/keys.js";
+import { newId } from "../lib/memory.js";
 import { field } from "../parts/widgets.js";
+import { recipeChoice } from "../parts/recipes.js";
 
-const DEFAULT_RECIPE = "write";
-
-export async function newRunView({ root, signal }) {
+export async function newRunView({ root, memory, signal }) {
   setTitle("New run");
-  const { recipes } = await get("recipes", signal);
-  recipes.sort((a, b) => (b.name === DEFAULT_RECIPE) - (a.name === DEFAULT_RECIPE));
-  const whole = (max) => el("input", { type: "number", min: 1, max });
+  const recipe = await recipeChoice(memory, signal, "Ask me to approve the text");
+  const box = (name, rows) => remembered(memory, name, el("textarea", { rows, dir: "auto" }));
+  const numeric = (name, bounds) =>
+    remembered(memory, name, el("input", { type: "number", min: 1, ...bounds }));
   const controls = {
-    task: el("textarea", {
-      rows: 4,
-      dir: "auto",
-      placeholder: "Announce our new kettle: boils in 90 seconds, 39 EUR",
-    }),
-    approval: el("input", { type: "checkbox" }),
-    maxWords: whole(),
-    drafts: whole(100),
-    bar: whole(10),
-    cost: el("input", { type: "number", min: 0, step: "any" }),
-    terms: el("textarea", { rows: 2, dir: "auto" }),
-    draft: el("textarea", { rows: 3, dir: "auto" }),
+    task: box("task", 4),
+    maxWords: numeric("words"),
+    drafts: numeric("limits.max_iterations", { max: 100 }),
+    bar: numeric("bar", { max: 10 }),
+    cost: numeric("limits.max_cost_usd", { min: 0, step: "any" }),
+    terms: box("terms", 2),
+    draft: box("draft", 3),
   };
-  const boxes = new Map(); // by input, kept while recipes are compared
+  controls.task.placeholder = "Announce our new kettle: boils in 90 seconds, 39 EUR";
   const inputs = el("div.grid");
   const error = el("p.error", { role: "alert" });
-  const start = el("button.button.primary", { type: "submit" }, "Start run", keyHint("Ctrl ↵"));
-  let chosen;
+  let boxes; // [name, control] for each of the chosen recipe's inputs
 
-  const inputNames = () => Object.keys(chosen.inputs).filter((name) => name !== "task");
-
-  function choose(choice) {
-    chosen = choice;
-    const fields = inputNames().map((name) => {
-      if (!boxes.has(name)) boxes.set(name, el("textarea", { rows: 1, dir: "auto" }));
-      boxes.get(name).required = choice.inputs[name];
-      return field(words(name) + (choice.inputs[name] ? "" : " (optional)"), boxes.get(name));
+  function showInputs() {
+    const choice = recipe.chosen();
+    const names = Object.keys(choice.inputs).filter((name) => name !== "task");
+    boxes = names.map((name) => [name, box(`inputs.${name}`, 1)]);
+    const fields = boxes.map(([name, control]) => {
+      control.required = choice.inputs[name];
+      return field(words(name) + (control.required ? "" : " (optional)"), control);
     });
     inputs.replaceChildren(...fields);
     controls.task.required = choice.inputs.task || !fields.length;
@@ -48,47 +43,33 @@ export async function newRunView({ root, signal }) {
     controls.bar.placeholder = choice.recipe.critics[0]?.bar ?? "";
   }
 
-  async function submit(event) {
-    event.preventDefault();
-    start.disabled = true;
-    error.textContent = "";
-    const given = inputNames()
-      .map((name) => [name, boxes.get(name).value])
-      .filter(([, value]) => value.trim());
-    try {
-      const run = await post("runs", requestOf(chosen, Object.fromEntries(given), controls));
-      location.hash = `#/${runPath(run.run_id)}`;
-    } catch (refusal) {
-      error.textContent = capital(refusal.message);
-      start.disabled = false;
-    }
+  async function start() {
+    const request = { ...recipe.options(), ...requestOf(boxes, controls) };
+    // Until it is answered a request keeps its id, so that sending it again cannot pay twice.
+    const body = JSON.stringify(request);
+    if (memory.values.unanswered?.body !== body) memory.set({ unanswered: { body, id: newId() } });
+    const run = await post("runs", { ...request, run_id: memory.values.unanswered.id });
+    if (signal.aborted) return;
+    memory.set({ unanswered: null });
+    location.hash = `#/${runPath(run.run_id)}`;
   }
 
-  const option = (choice, index) =>
-    el(
-      "label.option",
-      el("input", {
-        type: "radio",
-        name: "recipe",
-        checked: index === 0,
-        onchange: () => choose(choice),
-      }),
-      el("b", choice.name),
-      el("span.hint", choice.description),
-    );
-  choose(recipes[0]);
+  showInputs();
+  recipe.node.addEventListener("change", showInputs);
+  const { task, ...optional } = controls;
   root.classList.add("narrow");
   root.append(
     el("div.title", el("h1", "New run")),
-    el(
-      "form.card.stack.form",
-      { onsubmit: submit, onkeydown: submitOnCtrlEnter },
-      field("Task", controls.task),
-      el("fieldset", el("legend", "Recipe"), el("div.grid", recipes.map(option))),
+    requestForm(
+      start,
+      error,
+      field("Task", task),
+      recipe.node,
       inputs,
-      el("label.check", controls.approval, "Ask me to approve the text"),
+      recipe.approval,
       el(
         "details",
+        { open: Object.values(optional).some((control) => control.value) },
         el("summary", "Checks, limits and your own draft"),
         el(
           "div.stack",
@@ -108,14 +89,16 @@ export async function newRunView({ root, signal }) {
         ),
       ),
       error,
-      el("div.row", start),
+      el(
+        "div.row",
+        el("button.button.primary", { type: "submit" }, "Start run", keyHint("Ctrl ↵")),
+      ),
     ),
   );
-  controls.task.focus();
+  task.focus();
 }
 
-function requestOf({ name, recipe }, inputs, controls) {
-  const amount = (control) => (control.value === "" ? undefined : control.valueAsNumber);
+function requestOf(boxes, controls) {
   const text = (control) => (control.value.trim() ? control.value : undefined);
   const terms = controls.terms.value
     .split("\n")
@@ -123,10 +106,7 @@ function requestOf({ name, recipe }, inputs, controls) {
     .filter(Boolean);
   return {
     task: text(controls.task),
-    inputs,
-    recipe: controls.approval.checked
-      ? { ...recipe, approval: { ...recipe.approval, when: "always" } }
-      : name,
+    inputs: Object.fromEntries(boxes.map(([name, control]) => [name, text(control)])),
     draft: text(controls.draft),
     bar: amount(controls.bar),
     limits: { max_iterations: amount(controls.drafts), max_cost_usd: amount(controls.cost) },

@@ -1,15 +1,29 @@
 // One run, live.
 
-import { batchPath, get, getEndings, post, runPath } from "../lib/api.js";
+import { get, getEndings, post, runPath, withQuery } from "../lib/api.js";
 import { el, setText, setTitle, sync } from "../lib/dom.js";
-import { clip, duration, moment, money, number, titleOf, words } from "../lib/format.js";
+import {
+  clip,
+  duration,
+  moment,
+  money,
+  number,
+  statusName,
+  titleOf,
+  words,
+} from "../lib/format.js";
 import { listenForKeys } from "../lib/keys.js";
 import { follow, poll } from "../lib/live.js";
+import { newId, unsentOf } from "../lib/memory.js";
 import { actionButton, card, facts, values } from "../parts/widgets.js";
+import { attachmentList } from "../parts/attachments.js";
+import { batchLink, briefCard } from "../parts/brief.js";
+import { callsPart } from "../parts/calls.js";
 import { chart } from "../parts/chart.js";
-import { historyEntries } from "../parts/history.js";
+import { historyPart } from "../parts/history.js";
 import { outcomeEntry } from "../parts/outcome.js";
 import { replyPanel } from "../parts/reply.js";
+import { staleNotice } from "../parts/stale.js";
 import { stepItem, stepsOf } from "../parts/steps.js";
 
 const TITLE_LENGTH = 140;
@@ -18,36 +32,37 @@ export async function runView({ root, id, signal }) {
   let [run, endings] = await Promise.all([get(runPath(id), signal), getEndings()]);
   const events = [];
   const panels = new Map(); // by wait_id; null once dealt with, so that a late read cannot revive it
+  const nextId = newId(); // fixed, so that pressing again after a lost answer cannot pay twice
+  let steps = [];
   let reads = 0;
 
-  const [head, lead, history, side] = ["div", "div.stack", "div.stack", "aside.stack"].map((spec) =>
-    el(spec),
-  );
+  const [head, lead, side] = [el("div"), el("div.stack"), el("aside.stack")];
+  const [history, calls] = [historyPart(), callsPart(id, signal)];
   const stepList = el("ol.steps", { tabindex: 0, "aria-label": "Steps" });
-  const showChanges = el("input", { type: "checkbox", checked: true, onchange: draw });
-  const changesSwitch = el("label.check", showChanges, "Show changes");
-  const historyHead = el("div.subtitle", el("h2", "How it got there"), changesSwitch);
   const announcer = el("p.unseen", { role: "status" });
   root.append(
     head,
     announcer,
-    el("div.columns", el("div.stack", lead, historyHead, history), side),
+    el("div.columns", el("div.stack", lead, history.node, calls.node), side),
   );
   setTitle(titleOf(run));
   listenForKeys(root, signal);
 
   function draw() {
-    const steps = stepsOf(events.filter(Boolean));
+    steps = stepsOf(events.filter(Boolean), run.given_draft);
     const doing = steps.filter((step) => !step.time).map((step) => step.name);
-    const entries = historyEntries(run, showChanges.checked);
     const scores = run.drafts.map((draft) =>
       draft.reviews.filter((review) => review.kind === "critic"),
     );
-    sync(head, [["head", !run.reason, () => heading(run, cancel)]]);
-    sync(lead, [...panelEntries(), run.status !== "waiting" && outcomeEntry(run, endings, doing)]);
-    sync(history, entries);
-    historyHead.hidden = !entries.length;
-    changesSwitch.hidden = run.drafts.length < 2 && run.composed.length < 2;
+    sync(head, [["head", !run.reason, () => heading(run, { cancel, again })]]);
+    sync(lead, [
+      ...panelEntries(),
+      run.status === "waiting"
+        ? ["brief", run.briefing, () => briefCard(run, { linked: false })]
+        : outcomeEntry(run, endings, doing),
+    ]);
+    history.node.hidden = !history.show(run);
+    calls.node.hidden = !run.usage.model_calls;
     sync(side, [
       scores.flat().length > 0 && ["scores", scores, () => card("Scores", chart(scores))],
       ["usage", [run.usage, run.iterations, run.ended_at], () => usageCard(run)],
@@ -60,7 +75,10 @@ export async function runView({ root, id, signal }) {
       steps.map((step, index) => [index, step, stepItem]),
     );
     if (atEnd) stepList.scrollTop = stepList.scrollHeight;
-    setText(announcer, `${words(run.status)}. ${endings[run.reason]?.meaning ?? ""}`);
+    setText(
+      announcer,
+      `${statusName(run.status, run.reason)}. ${endings[run.reason]?.meaning ?? ""}`,
+    );
   }
 
   function panelEntries() {
@@ -71,11 +89,16 @@ export async function runView({ root, id, signal }) {
         draw();
         root.parentNode?.focus({ preventScroll: true });
       };
-      panels.set(waitId, replyPanel(run, done));
+      panels.set(waitId, replyPanel(run, endings, done));
     }
     const shown = [...panels.values()].filter(Boolean);
     for (const panel of shown) panel.check(run);
-    return shown.map((panel) => [panel.waitId, 0, () => panel.node]);
+    // Typed on an earlier visit, for a wait that has since ended.
+    const left = unsentOf(id).filter(({ values }) => !panels.has(values.wait_id));
+    return [
+      ...left.map((unsent) => [unsent.values.wait_id, 0, () => staleNotice(run, unsent, draw)]),
+      ...shown.map((panel) => [panel.waitId, 0, () => panel.node]),
+    ];
   }
 
   async function refresh() {
@@ -83,6 +106,7 @@ export async function runView({ root, id, signal }) {
     const fresh = await get(runPath(id), signal);
     if (read === reads) run = fresh;
     draw();
+    await calls.refresh();
   }
 
   async function cancel() {
@@ -95,21 +119,25 @@ export async function runView({ root, id, signal }) {
     await refresh();
   }
 
+  async function again() {
+    await post(withQuery(`${runPath(id)}/rerun`, { new_id: nextId }));
+    if (!signal.aborted) location.hash = `#/${runPath(nextId)}`;
+  }
+
   draw();
-  // No event marks a delay, and a webhook may be retried long after the last one.
+  follow(id, signal, async (more) => {
+    for (const event of more) events[event.id] = event;
+    await refresh();
+  });
+  // No event marks a delay, a webhook's retry, or the cost of a call that was left under way.
   const changesUnseen = () =>
     ["queued", "running"].includes(run.status) ||
-    run.deliveries.some((each) => each.status === "pending");
-  await Promise.all([
-    poll(signal, async () => changesUnseen() && refresh()),
-    follow(id, signal, async (more) => {
-      for (const event of more) events[event.id] = event;
-      await refresh();
-    }),
-  ]);
+    run.deliveries.some((each) => each.status === "pending") ||
+    steps.some((step) => step.mark === "idle");
+  await poll(signal, async () => changesUnseen() && refresh());
 }
 
-const heading = (run, cancel) =>
+const heading = (run, { cancel, again }) =>
   el(
     "div.title",
     el(
@@ -120,10 +148,12 @@ const heading = (run, cancel) =>
         el("span", run.recipe),
         el("span", el("code", run.run_id)),
         el("span", moment(run.created_at)),
-        run.batch_id && el("span", el("a", { href: `#/${batchPath(run.batch_id)}` }, "Its batch")),
+        batchLink(run),
       ),
     ),
-    !run.reason && actionButton("button.button", "Cancel run", cancel),
+    run.reason
+      ? actionButton("button.button", "Run again", again)
+      : actionButton("button.button", "Cancel run", cancel),
   );
 
 const usageCard = ({ usage, ...run }) =>
@@ -131,7 +161,7 @@ const usageCard = ({ usage, ...run }) =>
     "Cost",
     facts([
       ["Spent", money(usage.cost_usd)],
-      ["Drafts", `${run.iterations} of ${run.max_iterations}`],
+      ["Drafts", `${run.iterations} of ${Math.max(run.iterations, run.max_iterations)}`],
       ["Time", run.ended_at ? duration(run.created_at, run.ended_at) : "–"],
       ["Model calls", number(usage.model_calls)],
       ["Tokens in", number(usage.input_tokens)],
@@ -140,7 +170,9 @@ const usageCard = ({ usage, ...run }) =>
     ]),
   );
 
-function requestEntries({ task, inputs, inferred, metadata, deliveries }) {
+function requestEntries(run) {
+  const { task, inputs, attachments, inferred, metadata, deliveries } = run;
+  const briefed = run.status === "waiting"; // the request is then beside the text
   const long = task && (task.length > TITLE_LENGTH || task.includes("\n"));
   const listed = (title, object) =>
     Object.keys(object).length > 0 && [title, object, () => card(title, values(object))];
@@ -149,11 +181,17 @@ function requestEntries({ task, inputs, inferred, metadata, deliveries }) {
     [words(each.status), each.error].filter(Boolean).join(": "),
   ]);
   return [
-    listed("Request", { ...(long && { task }), ...inputs }),
+    !briefed && listed("Request", { ...(long && { task }), ...inputs }),
+    !briefed &&
+      attachments.length > 0 && ["files", 0, () => card("Attachments", attachmentList(run))],
     inferred.length > 0 && [
       "Inferred",
       inferred,
-      () => card("Checks inferred from the task", inferred.map((rule) => el("p", `It ${rule}.`))),
+      () =>
+        card(
+          "Checks inferred from the task",
+          inferred.map((rule) => el("p", `It ${rule}.`)),
+        ),
     ],
     listed("Metadata", metadata),
     listed("Webhooks", Object.fromEntries(hooks)),
