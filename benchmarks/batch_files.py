@@ -13,9 +13,9 @@ import time
 from pathlib import Path
 
 from redraft import Client
-from redraft.cli.batch_rows import read_rows, write_results
 from redraft.files.recipes import load_recipe
-from redraft.files.tables import write_table
+from redraft.files.tables import write_sheet, write_table
+from redraft.service.batch_rows import Reading, read_rows, sheet_of
 from tests.support.stack import RedisServer, clean_env
 
 RECIPE = Path(__file__).parent.parent / "examples" / "product-copy.yaml"
@@ -29,14 +29,16 @@ def products(count):
 
 def measure(file, url):
     recipe, marks = load_recipe(RECIPE), [time.process_time()]
-    table, rows = read_rows(file, None, recipe)
+    rows = read_rows(file, Reading(), recipe, print)
+    sheet = sheet_of(rows, Reading(), recipe, {})
+    request = {"rows": rows.inputs, "recipe": recipe, "batch_id": "measured"}
     marks.append(time.process_time())
     with Client(url) as client:
         for _ in ("submit", "resume"):
-            batch = client.submit_batch(rows, recipe=recipe, batch_id="measured")
+            batch = client.submit_batch_request(request, sheet=sheet)
             marks.append(time.process_time())
         results = (r.model_copy(update={"output": f"{r.run_id:.<400}"}) for r in batch.results())
-        write_results(file.with_stem("out"), table, results)
+        write_sheet(file.with_stem("out"), sheet, results)
     marks.append(time.process_time())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     seconds = " | ".join(f"{marks[n + 1] - marks[n]:.2f}" for n in range(4))

@@ -40,18 +40,21 @@ def _decoded(value: Any) -> bytes:
         ) from None
 
 
+Base64 = Annotated[
+    bytes,
+    BeforeValidator(_decoded),
+    PlainSerializer(lambda data: base64.b64encode(data).decode(), when_used="json"),
+    WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
+]
+
+
 class Attachment(Given):
     """A PNG, JPEG, WebP or PDF file."""
 
     name: str = Field(min_length=1, max_length=500)
     media_type: str | None = Field(default=None, max_length=200)
     """The content decides, whatever this says."""
-    data: Annotated[
-        bytes,
-        BeforeValidator(_decoded),
-        PlainSerializer(lambda data: base64.b64encode(data).decode(), when_used="json"),
-        WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
-    ] = Field(repr=False)
+    data: Base64 = Field(repr=False)
 
     @field_validator("name")
     @classmethod

@@ -39,6 +39,19 @@ class Batch(Made):
     """The outage that its rows are waiting out, if any."""
 
 
+class TableReport(Made):
+    """How an uploaded table was read."""
+
+    batch_id: str
+    created: bool
+    columns: list[str]
+    rows: int
+    """Those that are run."""
+    skipped: int
+    notices: list[str]
+    """What was guessed or left out."""
+
+
 class Estimate(Made):
     """With its 95% interval. One sampled row gives no upper bound."""
 

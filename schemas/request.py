@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 
-from redraft.schemas.attachments import Attachment
+from redraft.schemas.attachments import Attachment, Base64
 from redraft.schemas.base import MAX_BATCH_ROWS, MAX_SAMPLE, Given
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Approval, Limits, Name, Recipe, Score
@@ -73,12 +73,8 @@ class Reply(Given):
         return self
 
 
-class BatchRequest(Options):
-    """Sending the same `batch_id` and rows again resumes the batch."""
-
+class BatchSettings(Options):
     batch_id: BatchId | None = None
-    rows: list[dict[str, JsonValue]] = Field(min_length=1, max_length=MAX_BATCH_ROWS)
-    """Each row is one run's inputs; its `task`, if any, is the task."""
     max_cost_usd: float | None = Field(default=None, gt=0)
     retry_failed: bool = False
     sample: int | None = Field(default=None, ge=1, le=MAX_SAMPLE)
@@ -87,8 +83,32 @@ class BatchRequest(Options):
     """The key of each row's own text, which is judged as draft 1."""
     checks_column: Name | None = None
     """The key of each row's own checks: a list, or YAML."""
+
+
+class BatchRequest(BatchSettings):
+    """Sending the same `batch_id` and rows again resumes the batch."""
+
+    rows: list[dict[str, JsonValue]] = Field(min_length=1, max_length=MAX_BATCH_ROWS)
+    """Each row is one run's inputs; its `task`, if any, is the task."""
     attach_column: Name | None = None
     """The key that names each row's own files among `attachments`. Without it, a row gets all."""
+
+
+class TableFile(Given):
+    """CSV, TSV, JSON Lines or xlsx."""
+
+    name: Name
+    data: Base64 = Field(repr=False)
+
+
+class TableRequest(BatchSettings):
+    """A batch whose rows are read from a file. The same file and options are the same batch."""
+
+    table: TableFile
+    encoding: Name | None = None
+    skip_incomplete: bool = False
+    check_only: bool = False
+    """Read and validate every row, but start none."""
 
 
 RESUMING_OPTIONS = {"batch_id", "max_cost_usd", "retry_failed", "sample"}

@@ -10,10 +10,8 @@ import typer
 
 from redraft.cli import batch_sample
 from redraft.cli.batch_files import fingerprints, read_files
-from redraft.cli.batch_identity import identify
 from redraft.cli.batch_previous import Reuse, reuse
 from redraft.cli.batch_progress import follow, unfinished
-from redraft.cli.batch_rows import Reading, Rows, read_rows, refusal, write_results
 from redraft.cli.batch_summary import Summary, reuse_in_words
 from redraft.cli.options import (
     CheckOption,
@@ -26,16 +24,20 @@ from redraft.cli.options import (
 )
 from redraft.cli.session import Session, open_session
 from redraft.cli.terminal import count, emit_json, say
+from redraft.client.core import batch_request
 from redraft.client.options import BatchOptions
 from redraft.client.sync import BatchHandle
 from redraft.errors import InvalidRequest, InvalidRow, NotFound, Unavailable
-from redraft.files.tables import check_destination
-from redraft.schemas.batch import STOPS, Batch, Projection
+from redraft.files.tables import Sheet, check_destination, write_sheet
+from redraft.schemas.batch import Batch, Projection
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import BatchRequest
-from redraft.schemas.result import ENDINGS, Result
+from redraft.schemas.result import Result
 from redraft.service.admission.parsing import parse
 from redraft.service.admission.rows import RowPlans
+from redraft.service.batch_identity import identify
+from redraft.service.batch_rows import Reading, Rows, read_rows, sheet_of
+from redraft.service.sheets import as_it_will_end
 
 
 def batch(
@@ -115,7 +117,7 @@ def batch(
     with open_session(source=source) as session:
         chosen = session.recipe(choice)
         chosen = chosen.model_copy(update={"checks": [*chosen.checks, *checks]})
-        rows = read_rows(file, reading, chosen)
+        rows = read_rows(file, reading, chosen, lambda notice: say(notice, "warn"))
         if attach_column:
             options["attachments"] = files = read_files(rows, attach_column)
             request = request.model_copy(update={"attachments": files})
@@ -128,12 +130,13 @@ def batch(
         skipped = len(rows.inputs) - len(rows.to_run)
         rows.to_run = [index for index in rows.to_run if index not in kept.results]
         to_run = [rows.inputs[index] for index in rows.to_run]
+        sheet = sheet_of(rows, reading, plans.resolved.recipe, kept.results)
         name = batch_id or identify(to_run, chosen, request, source, kept.redone_runs)
         handle, options["batch_id"] = session.client.batch(name), name
         if to_run:
             if retry_failed and not previous and out.exists() and _earlier(handle) is None:
                 raise _nothing_to_retry(out)
-            _start(session, handle, rows, options)
+            _start(session, handle, rows, sheet, options)
         if to_run and sample:
             with _pausing(handle):
                 batch_sample.wait_for_sample(session.client, handle, sample, session.check)
@@ -142,8 +145,8 @@ def batch(
         with _pausing(handle):
             status = follow(handle, session.check) if to_run else _empty(name, chosen)
         summary = Summary(status, chosen, kept.counts, skipped)
-        ran = map(summary.add, _results(handle, status) if to_run else ())
-        write_results(out, rows, reading, plans.resolved.recipe, _in_order(rows, kept, ran))
+        ran = (as_it_will_end(result, status) for result in (handle.results() if to_run else ()))
+        _write(out, sheet, map(summary.add, ran), raw_cells)
     if as_json:
         emit_json({**summary.figures(), "out": str(out)})
     summary.show(out)
@@ -151,19 +154,21 @@ def batch(
         raise typer.Exit(1)
 
 
-def _start(session: Session, handle: BatchHandle, rows: Rows, options: BatchOptions) -> None:
+def _start(
+    session: Session, handle: BatchHandle, rows: Rows, sheet: Sheet, options: BatchOptions
+) -> None:
     earlier = _earlier(handle)
     session.tell_of_other_runs(own=unfinished(earlier) if earlier else 0)
     session.work(recipe=cast("str | Recipe", options["recipe"]), model=options["model"])
     what = f"{count(len(rows.to_run), 'row')} of {rows.table.path} (batch {handle.id})"
     if len(rows.to_run) > 5_000:
         say(f"Submitting {count(len(rows.to_run), 'row')}...", "dim")
+    request = batch_request((rows.inputs[index] for index in rows.to_run), options)
     try:
         with _pausing(handle):
-            sent = session.client.submit_batch([rows.inputs[i] for i in rows.to_run], **options)
+            sent = session.client.submit_batch_request(request, sheet=sheet)
     except InvalidRow as error:
-        problems = [(rows.to_run[index], problem) for index, problem in error.problems]
-        raise refusal(rows.table, problems, error.count) from None
+        raise rows.refusal(error) from None
     if options["sample"]:
         say(f"Sampling {what}.")
     elif sent.created:
@@ -205,10 +210,13 @@ def _show_sample(projection: Projection, rows: Rows, as_json: bool) -> None:
         batch_sample.show(projection, lambda row: rows.table.place(rows.to_run[row]))
 
 
-def _in_order(rows: Rows, kept: Reuse, ran: Iterator[Result]) -> Iterator[Result | None]:
-    to_run = set(rows.to_run)
-    for index in range(len(rows.inputs)):
-        yield next(ran) if index in to_run else kept.results.get(index)
+def _write(out: Path, sheet: Sheet, ran: Iterator[Result], raw: bool) -> None:
+    try:
+        write_sheet(out, sheet, ran, raw)
+    except InvalidRequest as error:
+        raise InvalidRequest(
+            f"{error} The results are kept: the same command with another --out writes them free."
+        ) from None
 
 
 def _earlier(handle: BatchHandle) -> Batch | None:
@@ -225,13 +233,3 @@ def _nothing_to_retry(out: Path) -> InvalidRequest:
         "written, or that batch has expired. To run only the rows that changed or failed, give "
         f"--previous {out} instead."
     )
-
-
-def _results(handle: BatchHandle, status: Batch) -> Iterator[Result]:
-    for result in handle.results():
-        if result.status == "queued" and status.stopped and status.stopped != "paused":
-            # Workers are ending these one by one, with no call; there is no need to wait for it.
-            reason = STOPS[status.stopped][0]
-            ending = {"status": ENDINGS[reason][0], "reason": reason}
-            result = result.model_copy(update=ending)
-        yield result

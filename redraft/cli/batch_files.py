@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from unicodedata import normalize
 
-from redraft.cli.batch_rows import PROBLEMS_SHOWN, Rows, refusal
 from redraft.cli.terminal import count, say
 from redraft.errors import InvalidRequest, TooLarge
 from redraft.files.attachments import from_path, inspect
@@ -12,6 +11,8 @@ from redraft.schemas.attachments import Attachment
 from redraft.service.admission.attachments import names_in
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.rows import RowPlans
+from redraft.service.batch_rows import Rows, refusal
+from redraft.service.batches import PROBLEMS_SHOWN
 
 MOST_BYTES = 1_000_000_000
 """Of a table's different files together. They are all held in memory, here and in Redis."""

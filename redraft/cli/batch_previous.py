@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from redraft.cli.batch_rows import FILES_COLUMN, Rows
 from redraft.cli.terminal import count, say
 from redraft.errors import InvalidRequest
-from redraft.files.tables import Table, as_written, read_table, result_prefix
+from redraft.files.tables import FILES_COLUMN, Table, as_written, read_table, result_prefix
 from redraft.files.tables.table import listed, loose
 from redraft.schemas.result import Result, Usage
 from redraft.service.admission.rows import RowPlans
+from redraft.service.batch_rows import Rows
 from redraft.store.results import parsed_output
 from redraft.template import Values, as_text
 

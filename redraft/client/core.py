@@ -9,6 +9,7 @@ from typing import Any
 from redraft.client.paths import with_files_read, with_paths
 from redraft.client.typed import with_output_type
 from redraft.errors import Conflict, InvalidRequest, NotFound
+from redraft.files.tables import Sheet
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.fleet import Catalog
@@ -96,9 +97,9 @@ class Core:
     def waiting(self, batch_id: str | None, cursor: str | None, limit: int) -> RunPage:
         return waiting_page(self.store.connection, batch_id or None, cursor, _page_size(limit))
 
-    def submit_batch(self, request: object) -> tuple[str, bool]:
+    def submit_batch(self, request: object, sheet: Sheet | None = None) -> tuple[str, bool]:
         parsed = batches.parse_batch(with_files_read(_dicts(request)))
-        return batches.submit_batch(self.store, parsed, self.catalog())
+        return batches.submit_batch(self.store, parsed, self.catalog(), sheet)
 
     def batches(self, cursor: str | None, limit: int) -> BatchPage:
         return self.store.batches.page(cursor, _page_size(limit))

@@ -11,6 +11,7 @@ from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
 from redraft.client.options import BatchOptions, RunOptions
 from redraft.client.waiting import OUTAGE_RECHECK_SECONDS, Wanted, countdown
 from redraft.errors import NotFound, Unavailable, WaitTimeout
+from redraft.files.tables import Sheet
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
 from redraft.schemas.events import Event
@@ -216,8 +217,11 @@ class Client:
         """Start a batch, or with the `batch_id` and rows of an earlier one, resume that."""
         return self.submit_batch_request(batch_request(rows, options))
 
-    def submit_batch_request(self, request: BatchRequest | Mapping[str, Any]) -> BatchHandle:
-        return BatchHandle(self._core, *self._core.submit_batch(request), known=True)
+    def submit_batch_request(
+        self, request: BatchRequest | Mapping[str, Any], *, sheet: Sheet | None = None
+    ) -> BatchHandle:
+        """`sheet` is for the command line: the table that the rows were read from."""
+        return BatchHandle(self._core, *self._core.submit_batch(request, sheet), known=True)
 
     def batch(self, batch_id: str) -> BatchHandle:
         return BatchHandle(self._core, batch_id)

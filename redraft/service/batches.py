@@ -7,6 +7,7 @@ from pydantic import JsonValue, ValidationError
 
 from redraft.errors import Conflict, InvalidRequest, InvalidRow, TooLarge, explain
 from redraft.files.attachments import text_of
+from redraft.files.tables import Sheet
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.schemas.batch import ResultPage, RowName
@@ -14,6 +15,7 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import RESUMING_OPTIONS, BatchRequest
 from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.schemas.state import Row
+from redraft.service import sheets
 from redraft.service.admission import permitted
 from redraft.service.admission.parsing import as_given, check_size, identity, parse, without_files
 from redraft.service.admission.repeating import options_json
@@ -45,14 +47,20 @@ def parse_batch(data: object) -> BatchRequest:
         raise InvalidRequest(explain(error)) from None
 
 
-def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple[str, bool]:
-    """The batch's id, and whether it is new. Every row is validated before any is started."""
+def validated(request: BatchRequest, catalog: Catalog) -> RowPlans:
     plans = RowPlans(request, catalog)
-    resolved = plans.resolved
     if request.max_cost_usd:
-        permitted.check_priced(resolved.recipe, catalog)
+        permitted.check_priced(plans.resolved.recipe, catalog)
     _each_row(len(request.rows), lambda index: plans.validate(request.rows[index]))
+    return plans
 
+
+def submit_batch(
+    store: Store, request: BatchRequest, catalog: Catalog, sheet: Sheet | None = None
+) -> tuple[str, bool]:
+    """The batch's id, and whether it is new. Every row is validated before any is started."""
+    plans = validated(request, catalog)
+    resolved = plans.resolved
     batch_id = request.batch_id or new_id()
     content_hash = identity(request, RESUMING_OPTIONS)
     created = store.batches.open(
@@ -64,6 +72,9 @@ def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple
         max_cost_usd=request.max_cost_usd,
         retention_seconds=catalog.retention_seconds,
     )
+    sheet = sheet or sheets.plain_sheet(request.rows, sheets.properties_of(resolved.recipe))
+    sheets.keep_layout(store, batch_id, sheet)
+    lines = sheet.to_run
     # With no money left, a restarted row would only lose the draft that it has.
     limit = request.max_cost_usd
     may_restart = limit is None or (store.batches.get(batch_id).cost_usd or 0) < limit
@@ -86,6 +97,7 @@ def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple
         for run, _ in runs:
             if run.request_hash != content_hash:
                 raise Conflict(f"A run that is not of this batch has the id {run.id!r}.")
+        sheets.keep_lines(store, batch_id, lines, rows)
         if store.batches.is_being_deleted(batch_id):
             finish_deleting(store, batch_id, len(request.rows))
             raise Conflict(f"Batch {batch_id!r} was being deleted. Send it again to start anew.")

@@ -14,6 +14,7 @@ from redraft.store.inbox import Inbox
 from redraft.store.requirements import Requirements
 from redraft.store.runs import Runs
 from redraft.store.search import Search
+from redraft.store.sheets import Sheets
 from redraft.store.views import Views
 from redraft.store.watch import Watcher
 
@@ -32,6 +33,7 @@ class Store:
         self.search = Search(self.connection)
         self.calls = CallLog(self.connection)
         self.batches = Batches(self.connection)
+        self.sheets = Sheets(self.connection)
         self.catalogs = Catalogs(self.connection)
         self.gates = Gates(self.connection)
         self.erasure = Erasure(self.connection)

@@ -105,7 +105,7 @@ class Batches:
         tries = self._tries(batch_id, rows)
         ids = [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
         found = self._redis.call_all([("HMGET", keys.run(i), "status", "resumable") for i in ids])
-        deleted = self._deleted(batch_id, [i for i, f in zip(ids, found, strict=True) if not f[0]])
+        deleted = self.deleted(batch_id, [i for i, f in zip(ids, found, strict=True) if not f[0]])
         return [
             RowState(n, "cancelled" if i in deleted else status and status.decode(), bool(again))
             for n, i, (status, again) in zip(tries, ids, found, strict=True)
@@ -121,7 +121,7 @@ class Batches:
 
     def stand_ins(self, batch_id: str, missing: Sequence[str]) -> dict[str, Result]:
         """The Result of each of these rows, which have no run: deleted, or not submitted yet."""
-        deleted = self._deleted(batch_id, missing)
+        deleted = self.deleted(batch_id, missing)
         return {
             run_id: Result(run_id=run_id, status="cancelled", reason="cancelled", error=DELETED)
             if run_id in deleted
@@ -137,6 +137,7 @@ class Batches:
         return {
             run.id: [
                 ("HSET", keys.batch_tries(row.batch_id), f"deleted:{run.id}", 1),
+                ("HDEL", keys.batch_sheet(row.batch_id), row.index),
                 ("HINCRBY", keys.batch(row.batch_id), run.status, -1),
                 ("HINCRBY", keys.batch(row.batch_id), "cancelled", 1),
             ]
@@ -209,7 +210,7 @@ class Batches:
             for count in range(tries + 1)
         ]
 
-    def _deleted(self, batch_id: str, ids: Sequence[str]) -> set[str]:
+    def deleted(self, batch_id: str, ids: Sequence[str]) -> set[str]:
         names = [f"deleted:{run_id}" for run_id in ids]
         marks = self._redis.call("HMGET", keys.batch_tries(batch_id), *names) if ids else []
         return {run_id for run_id, mark in zip(ids, marks, strict=True) if mark}
@@ -236,6 +237,7 @@ class Batches:
 def _removing(batch_id: str) -> list[Command]:
     return [
         ("DEL", keys.batch(batch_id), keys.batch_tries(batch_id)),
+        ("UNLINK", keys.batch_sheet(batch_id)),
         ("SREM", keys.HOLDING, batch_id),
         *(("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)),
     ]

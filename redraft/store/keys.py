@@ -116,6 +116,11 @@ def batch_tries(batch_id: str) -> str:
     return f"redraft:batch-tries:{batch_id}"
 
 
+def batch_sheet(batch_id: str) -> str:
+    """Hash: `layout`; row index -> its cells as typed; `settled:N` for a line that has no run."""
+    return f"redraft:batch-sheet:{batch_id}"
+
+
 def batch_held(batch_id: str) -> str:
     """Zset: members of the rows that may not start yet."""
     return f"redraft:batch-held:{batch_id}"

@@ -9,7 +9,7 @@ from typing import BinaryIO, Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
-from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
+from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, TableReport
 from redraft.web import subprocess_jobs
 from redraft.web.api_types import Cursor, Limit, StatusFilter, submitted
 from redraft.web.bodies import BATCH, decode, pieces
@@ -45,6 +45,13 @@ async def submit_batch(request: Request, context: Shared) -> Response:
     batch_id, created = await _submit(context, pieces(request, BATCH))
     batch = await context.client.batch(batch_id).status()
     return submitted(batch, created, f"/v1/batches/{batch_id}")
+
+
+@router.post("/v1/tables", responses=refusals(409, 413), openapi_extra=takes("TableRequest"))
+async def submit_table(request: Request, context: Shared) -> TableReport:
+    """Check, start or resume a batch from a file, as `redraft batch` does. It may be 75 MB."""
+    async with context.subprocess_slots:
+        return await subprocess_jobs.submit_table(context.settings, pieces(request, BATCH))
 
 
 @router.get("/v1/batches")
@@ -88,7 +95,7 @@ async def project_batch(batch_id: str, context: Shared) -> Projection:
 async def download_batch(
     batch_id: str, context: Shared, format: Literal["csv", "jsonl", "xlsx"] = "csv"
 ) -> Response:
-    """Each row's inputs and its result so far, as a file."""
+    """The file that `redraft batch` writes, with the results so far."""
     await context.client.batch(batch_id).status()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, f"results.{format}")

@@ -9,7 +9,7 @@ from pydantic_core import core_schema
 
 from redraft.schemas.checks import BUILT_IN_CHECKS
 from redraft.schemas.events import Event
-from redraft.schemas.request import BatchRequest, Reply, Request
+from redraft.schemas.request import BatchRequest, Reply, Request, TableRequest
 
 _REF = "#/components/schemas/{model}"
 _NOT_BLANK = {"type": "string", "pattern": r"\S"}
@@ -17,6 +17,7 @@ _EXAMPLES = {
     "Request": {"task": "Announce our new kettle", "recipe": "tweet"},
     "Reply": {"wait_id": "5f2b0c9a7d31e846", "action": "approve", "by": "editor"},
     "BatchRequest": {"recipe": "tweet", "rows": [{"task": "Announce our new kettle"}]},
+    "TableRequest": {"table": {"name": "tasks.csv", "data": "dGFzawpPdXIga2V0dGxlCg=="}},
 }
 
 EVENT_STREAM = {
@@ -40,6 +41,7 @@ def document(app: FastAPI, needs_token: bool) -> dict[str, Any]:
             (Request, "validation"),
             (Reply, "validation"),
             (BatchRequest, "validation"),
+            (TableRequest, "validation"),
             (Event, "serialization"),
         ],
         ref_template=_REF,

@@ -18,6 +18,8 @@ from typing import Any
 from redraft import errors, trace_context
 from redraft.client.core import Core
 from redraft.embedded import embedded_stack
+from redraft.schemas.batch import TableReport
+from redraft.service import sheets, tables
 from redraft.settings import Settings
 from redraft.web.bodies import decode
 
@@ -25,12 +27,16 @@ _RELAYED = (errors.TooLarge, errors.InvalidRequest, errors.Conflict, errors.NotF
 
 
 async def submit(settings: Settings, start: bytes, rest: AsyncIterator[bytes]) -> tuple[str, bool]:
-    batch_id, created = await _in_child(pickle.dumps((settings, None)) + start, rest)
+    batch_id, created = await _in_child(pickle.dumps((settings, "submit")) + start, rest)
     return batch_id, created
 
 
+async def submit_table(settings: Settings, body: AsyncIterator[bytes]) -> TableReport:
+    return TableReport.model_validate(await _in_child(pickle.dumps((settings, "table")), body))
+
+
 async def export(settings: Settings, batch_id: str, path: Path) -> None:
-    await _in_child(pickle.dumps((settings, (batch_id, path))))
+    await _in_child(pickle.dumps((settings, "export", batch_id, path)))
 
 
 async def _in_child(start: bytes, rest: AsyncIterator[bytes] | None = None) -> Any:
@@ -65,16 +71,16 @@ async def _in_child(start: bytes, rest: AsyncIterator[bytes] | None = None) -> A
 
 
 def _work() -> Any:
-    settings, destination = pickle.load(sys.stdin.buffer)
-    request = None if destination else decode(sys.stdin.buffer.read())
+    settings, job, *destination = pickle.load(sys.stdin.buffer)
+    request = None if job == "export" else decode(sys.stdin.buffer.read())
     url = settings.redis_url
     stack = nullcontext(url.get_secret_value()) if url else embedded_stack(settings, worker=False)
     with stack as redis_url, closing(Core(redis_url, settings)) as core:
-        if destination is None:
+        if job == "submit":
             return core.submit_batch(request)
-        from redraft.web.table import write_results
-
-        return write_results(core.store, *destination)
+        if job == "table":
+            return tables.submit_table(core.store, request, core.catalog()).model_dump()
+        return sheets.write_batch(core.store, *destination)
 
 
 def _main() -> None:

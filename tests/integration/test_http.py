@@ -208,6 +208,20 @@ def test_a_batch_gives_counts_results_in_order_and_a_table(http, client, provide
     assert (sheet["D2"].value, sheet["D2"].data_type) == ("=1+1", "s")
 
 
+def test_a_table_keeps_its_rows_keys_and_a_deleted_row_leaves_it(http, client, provider):
+    provider.script(writer=["A text."])
+    rows = [{"sku": 7, "task": "Mend it", "old": "Mine."}, {"sku": 8, "task": "Go", "old": "Hers."}]
+    batch = client.submit_batch(rows, recipe=PLAIN, draft_column="old")
+    batch.wait(60)
+    client.run(f"{batch.id}:2").delete()
+    table = http.get(f"/v1/batches/{batch.id}/table?format=jsonl").text
+    first, second = map(json.loads, table.splitlines())
+    assert list(first.items())[:4] == [*rows[0].items(), ("output", "Mine.")]
+    assert (second["status"], "Hers." in table) == ("cancelled", False)
+    cancelled = http.get(f"/v1/batches/{batch.id}/results?status=cancelled").json()
+    assert cancelled["rows"] == [{"row": 2, "name": ""}]
+
+
 def test_a_batch_may_be_over_a_megabyte_and_its_bad_rows_are_named(http, client, provider):
     provider.script(writer=["one"])
     rows = [{"task": letter * 600_000} for letter in "ab"]

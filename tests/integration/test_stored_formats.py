@@ -1,6 +1,7 @@
 """What a release stored opens, whole, in every later release."""
 
 import json
+from pathlib import Path
 
 import pytest
 from celery import Celery
@@ -9,6 +10,7 @@ from redraft.errors import InvalidRequest, UnknownFormat
 from redraft.schemas.base import FORMAT_VERSION
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.state import Step
+from redraft.service.sheets import write_batch
 from redraft.store import formats, keys
 from redraft.store.catalog import NEEDS_UPGRADE, dump_catalog, parse_catalog
 from tests.fixtures import stored
@@ -42,6 +44,8 @@ def test_stored_runs_and_queued_messages_open_and_finish(fleet, version):
         del requests["tuned"]
     for run_id, request in requests.items():
         assert not client.submit(run_id, run_id=run_id, **request).created
+    write_batch(client._core.store, "batch", Path("out.csv"))  # it was stored with no table
+    assert Path("out.csv").read_text().splitlines()[2].startswith("row 2,")
     assert not client.submit_batch([{"task": "row 1"}, {"task": "row 2"}], batch_id="batch").created
 
     fleet.provider.script(stored.answer)

@@ -2,10 +2,14 @@
 
 from redraft.files.tables.reading import read_table
 from redraft.files.tables.results import properties_of, result_cells, result_columns, result_prefix
+from redraft.files.tables.sheet import FILES_COLUMN, Line, Sheet, write_sheet
 from redraft.files.tables.table import Table
 from redraft.files.tables.writing import as_written, check_destination, write_table
 
 __all__ = [
+    "FILES_COLUMN",
+    "Line",
+    "Sheet",
     "Table",
     "as_written",
     "check_destination",
@@ -14,5 +18,6 @@ __all__ = [
     "result_cells",
     "result_columns",
     "result_prefix",
+    "write_sheet",
     "write_table",
 ]

@@ -23,14 +23,17 @@ _DAMAGED = (
 )  # fmt: skip
 
 
-def read_table(path: Path, encoding: str | None = None, wanted: Wanted | None = None) -> Table:
+def read_table(
+    path: Path, encoding: str | None = None, wanted: Wanted | None = None, data: bytes | None = None
+) -> Table:
     """Read delimited text, JSON Lines or xlsx, or raise InvalidRequest with the place and cause.
 
     `wanted` has the column names that the caller will use, each with whether it is required;
     `task` is always among them. They show which row is the header, and which sheet the data.
+    Given the file's `data`, `path` is only its name.
     """
     wanted = {"task": False, **(wanted or {})}
-    data = read_bytes(path, MAX_TABLE_BYTES)
+    data = read_bytes(path, MAX_TABLE_BYTES) if data is None else data
     if data.startswith(b"PK\x03\x04"):
         table = _read_workbook(path, data, wanted)
     else:

@@ -137,7 +137,7 @@ def _word_markup(checks: Sequence[Check]) -> Literal["html", "markdown"] | None:
 
 
 def resolve(options: Options, catalog: Catalog) -> Resolved:
-    recipe = _overridden(_chosen(options, catalog), options, catalog)
+    recipe = _overridden(chosen_recipe(options, catalog), options, catalog)
     permitted.check_recipe(recipe, catalog)
     attachments.check_readable(options.attachments, recipe, catalog)
     if options.webhook_url is not None:
@@ -167,7 +167,7 @@ def _fixed(recipe: Recipe, options: Options, catalog: Catalog) -> Resolved:
     )
 
 
-def _chosen(options: Options, catalog: Catalog) -> Recipe:
+def chosen_recipe(options: Options, catalog: Catalog) -> Recipe:
     if isinstance(options.recipe, Recipe):
         return options.recipe
     if options.recipe not in catalog.recipes:

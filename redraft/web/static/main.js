@@ -8,6 +8,7 @@ import { watchFleet } from "./parts/fleet.js";
 import { batchView } from "./views/batch.js";
 import { batchesView } from "./views/batches.js";
 import { inboxView } from "./views/inbox.js";
+import { newBatchView } from "./views/new-batch.js";
 import { newRunView } from "./views/new-run.js";
 import { runView } from "./views/run.js";
 import { runsView } from "./views/runs.js";
@@ -16,6 +17,7 @@ const VIEWS = new Map([
   ["runs", runsView],
   ["runs/id", runView],
   ["new", newRunView],
+  ["new-batch", newBatchView],
   ["review", inboxView],
   ["batches", batchesView],
   ["batches/id", batchView],

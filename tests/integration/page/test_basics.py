@@ -174,7 +174,7 @@ def test_hostile_and_unbroken_text_stays_text_and_fits_a_phone(page, visit, clie
     run = client.run(batch.page().results[0].run_id)
     run.wait(60)
     run.answer(nasty, by=nasty)
-    assert run.wait(60).waiting.kind == "approval"
+    assert (result := run.wait(60)).status == "waiting", result
 
     page.set_viewport_size({"width": 340, "height": 700})
     for place in ["runs", f"runs/{run.id}", "review", "batches", f"batches/{batch.id}", "new"]:

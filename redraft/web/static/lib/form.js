@@ -1,7 +1,7 @@
 // What the forms that start work share: keeping what was typed, and saying what is wrong.
 
 import { el } from "./dom.js";
-import { capital, plain } from "./format.js";
+import { plain } from "./format.js";
 import { submitOnCtrlEnter } from "./keys.js";
 
 const labelOf = (control) => control.labels[0]?.textContent;
@@ -55,5 +55,5 @@ export function inLabels(message, form) {
       const found = label(name.replaceAll("-", "_"));
       return found ? `“${found}”` : flag;
     });
-  return capital(plain(labelled));
+  return plain(labelled);
 }

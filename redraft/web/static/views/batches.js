@@ -13,7 +13,10 @@ export async function batchesView({ root, query, signal }) {
   const list = el("div.stack");
   const cards = new Map();
   setTitle("Batches");
-  root.append(el("div.title", el("h1", "Batches")), list);
+  root.append(
+    el("div.title", el("h1", "Batches"), el("a.button", { href: "#/new-batch" }, "New batch")),
+    list,
+  );
 
   // Drawn in parts, so that a download stays busy while the progress moves.
   function entry(batch) {
@@ -29,7 +32,7 @@ export async function batchesView({ root, query, signal }) {
   const nothing = () =>
     empty(
       "No batches yet",
-      "A batch turns each row of a table into a run. Start one from a terminal:",
+      "A batch turns each row of a table into a run. Start one here, or from a terminal:",
       el("pre", "redraft batch products.csv --recipe product-copy.yaml --out described.csv"),
     );
   await poll(signal, async () => {

@@ -1,36 +1,24 @@
-"""A batch's rows: from the file to validated inputs, and back with their results."""
+"""A batch's rows: from the file to validated inputs, and the sheet that their results go in."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from redraft.checks import check_placeholders, output_schema
-from redraft.checks.fences import reads_json
-from redraft.cli.terminal import count, say
-from redraft.errors import InvalidRequest
-from redraft.files.tables import (
-    Table,
-    properties_of,
-    read_table,
-    result_cells,
-    result_columns,
-    result_prefix,
-    write_table,
-)
+from redraft.checks import check_placeholders
+from redraft.errors import InvalidRequest, InvalidRow
+from redraft.files.tables import Line, Sheet, Table, read_table
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Result
 from redraft.service.admission.resolving import inputs_of
+from redraft.service.batches import PROBLEMS_SHOWN
+from redraft.service.sheets import properties_of
 from redraft.template import Values, placeholders
-
-PROBLEMS_SHOWN = 20
-FILES_COLUMN = "redraft_attachments"
-"""In the output, after the results' prefix: a fingerprint of the row's files, for --previous."""
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How the command's options say that the file is to be read."""
+    """How the file is to be read."""
 
     encoding: str | None = None
     draft_column: str | None = None
@@ -51,16 +39,27 @@ class Rows:
     fingerprints: dict[int, str] = field(default_factory=dict)
     """Of the files of each row that has some."""
 
+    def refusal(self, error: InvalidRow) -> InvalidRequest:
+        """The faults that submitting `to_run` found, at their places in the file."""
+        problems = [(self.to_run[index], problem) for index, problem in error.problems]
+        return refusal(self.table, problems, error.count)
 
-def read_rows(file: Path, reading: Reading, recipe: Recipe) -> Rows:
-    """Every empty cell that is needed is reported at once."""
+
+def read_rows(
+    file: Path,
+    reading: Reading,
+    recipe: Recipe,
+    warn: Callable[[str], None],
+    data: bytes | None = None,
+) -> Rows:
+    """Every empty cell that is needed is reported at once. Given `data`, `file` is only a name."""
     own = inputs_of(recipe)
     special = {"draft": reading.draft_column, "checks": reading.checks_column}
     wanted = own | {column: True for column in special.values() if column}
     files = {reading.attach_column: True} if reading.attach_column else {}
-    table = read_table(file, reading.encoding, wanted | files)
+    table = read_table(file, reading.encoding, wanted | files, data)
     for notice in [*table.notices, *_unused_flags(table, special)]:
-        say(notice, "warn")
+        warn(notice)
     columns = {name: column for column, name in reversed(table.names.items())}
     required = [name for name, needed in wanted.items() if needed and name != special["checks"]]
     if reading.skip_incomplete:
@@ -69,7 +68,7 @@ def read_rows(file: Path, reading: Reading, recipe: Recipe) -> Rows:
         if "task" in columns:
             required.append("task")
         elif not own:
-            say(f"{file} has no column 'task', so the writer is given only the cells.", "warn")
+            warn(f"{file} has no column 'task', so the writer is given only the cells.")
     read = ["task", *wanted, *files]
     if recipe.writer.prompt is None or recipe.rewriter.prompt is None or reading.checks_column:
         read += [table.names.get(column, column) for column in table.columns]
@@ -99,38 +98,24 @@ def _unused_flags(table: Table, special: Mapping[str, str | None]) -> Iterator[s
 
 
 def refusal(table: Table, problems: list[tuple[int, str]], total: int) -> InvalidRequest:
-    lines = [f"{count(total, 'row')} cannot be run, so none was started and nothing was spent."]
+    rows = "1 row" if total == 1 else f"{total:,} rows"
+    lines = [f"{rows} cannot be run, so none was started and nothing was spent."]
     lines += [f"{table.place(index)}: {problem}" for index, problem in problems]
     if total > len(problems):
         lines.append(f"And {total - len(problems):,} more.")
     return InvalidRequest("\n".join(lines))
 
 
-def write_results(
-    out: Path, rows: Rows, reading: Reading, recipe: Recipe, results: Iterable[Result | None]
-) -> None:
-    """`results` has one for each row of the table; None for one that was skipped."""
-    properties: list[str] = []
-    if any(map(reads_json, recipe.final_checks)):
-        results = list(results)
-        declared = (output_schema(recipe.final_checks) or {}).get("properties", {})
-        properties = list(declared) or properties_of(filter(None, results))
-    if reading.raw_cells and (name := _rewritten(reading, recipe)):
-        results = map(_with_edges, results, (Values(row).get(name, "") for row in rows.inputs))
-    added = result_columns(rows.table.columns, properties)
-    pairs = zip(rows.table.rows, results, strict=True)
-    cells = ({**row, **result_cells(added, result)} for row, result in pairs)
-    columns = [*rows.table.columns, *added]
-    if reading.attach_column:
-        last = f"{result_prefix(columns)}{FILES_COLUMN}"
-        cells = ({**row, last: rows.fingerprints.get(index)} for index, row in enumerate(cells))
-        columns = list(dict.fromkeys([*columns, last]))
-    try:
-        write_table(out, columns, cells, raw=reading.raw_cells)
-    except InvalidRequest as error:
-        raise InvalidRequest(
-            f"{error} The results are kept: the same command with another --out writes them free."
-        ) from None
+def sheet_of(rows: Rows, reading: Reading, recipe: Recipe, reused: Mapping[int, Result]) -> Sheet:
+    """A row that is neither to be run nor reused is skipped."""
+    rewritten = _rewritten(reading, recipe) if reading.raw_cells else None
+    lines = []
+    for index, (cells, inputs) in enumerate(zip(rows.table.rows, rows.inputs, strict=True)):
+        before, after = _edges(Values(inputs).get(rewritten, "") if rewritten else "")
+        lines.append(Line(cells, before, after, rows.fingerprints.get(index)))
+    settled = {n: reused.get(n) for n in set(range(len(lines))) - set(rows.to_run)}
+    has_files = reading.attach_column is not None
+    return Sheet(rows.table.columns, lines, properties_of(recipe), has_files, settled)
 
 
 def _rewritten(reading: Reading, recipe: Recipe) -> str | None:
@@ -140,9 +125,7 @@ def _rewritten(reading: Reading, recipe: Recipe) -> str | None:
     return reading.draft_column or (names[0] if len(names) == 1 else None)
 
 
-def _with_edges(result: Result | None, cell: str) -> Result | None:
+def _edges(cell: str) -> tuple[str, str]:
     """A draft is stripped, but the space in a label such as "Name: " is part of it."""
-    if result is None or not result.output or cell == cell.strip():
-        return result
-    before, _, after = cell.partition(cell.strip())
-    return result.model_copy(update={"output": before + result.output.strip() + after})
+    before, _, after = cell.partition(cell.strip()) if cell.strip() else ("", "", "")
+    return before, after

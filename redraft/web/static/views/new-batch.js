@@ -1,0 +1,133 @@
+// The form that starts a batch from a table. The same table and options are always the same batch,
+// so a sample's rows are kept, and pressing a button twice pays once.
+
+import { batchPath, post } from "../lib/api.js";
+import { el, setTitle } from "../lib/dom.js";
+import { amount, inLabels, remembered, requestForm } from "../lib/form.js";
+import { count, number, size } from "../lib/format.js";
+import { field, toast } from "../parts/widgets.js";
+import { recipeChoice } from "../parts/recipes.js";
+import { sampleCard } from "../parts/sample.js";
+
+const SAMPLE = 20;
+const MOST_BYTES = 70_000_000; // in base64 it must fit the server's limit on a body
+
+export async function newBatchView({ root, memory, signal }) {
+  setTitle("New batch");
+  const recipe = await recipeChoice(memory, signal, "Ask me to approve each text");
+  const input = (name, attributes) => remembered(memory, name, el("input", attributes));
+  const table = el("input", {
+    type: "file",
+    required: true,
+    accept: ".csv,.tsv,.txt,.xlsx,.jsonl,.ndjson,.json",
+    // Emptied first, or choosing the same file after mending it would not count as a change.
+    onclick: () => (table.value = ""),
+    oncancel: () => check(),
+  });
+  const sample = input("sample", { type: "number", min: 1, max: 1000, placeholder: SAMPLE });
+  const cost = input("max_cost_usd", { type: "number", min: 0, step: "any" });
+  const skip = input("skip_incomplete", { type: "checkbox" });
+  const [draft, checks, encoding] = ["draft_column", "checks_column", "encoding"].map((name) =>
+    input(name, {}),
+  );
+  const report = el("div.stack.report", { role: "status" });
+  const error = el("p.error", { role: "alert" });
+  const sampled = el("div.stack");
+  const trySample = el("button.button", { type: "submit" }, "Try a sample");
+  const runAll = el("button.button.primary", { type: "submit" }, "Run all rows");
+  let asked = new AbortController(); // aborted when the table or its options change
+
+  async function send(more) {
+    const [file] = table.files;
+    const text = (control) => control.value.trim() || undefined;
+    return post("tables", {
+      table: { name: file.name, data: await base64(file) },
+      ...recipe.options(),
+      max_cost_usd: amount(cost),
+      skip_incomplete: skip.checked,
+      draft_column: text(draft),
+      checks_column: text(checks),
+      encoding: text(encoding),
+      ...more,
+    });
+  }
+
+  async function check() {
+    asked.abort();
+    const mine = (asked = new AbortController()).signal;
+    sampled.replaceChildren();
+    report.replaceChildren(...(table.files.length ? [el("p.hint", "Checking every row…")] : []));
+    if (!table.files.length) return;
+    const found = await send({ check_only: true }).catch((refusal) => refusal);
+    if (mine.aborted) return;
+    const refused = found instanceof Error;
+    error.textContent = refused ? inLabels(found.message, form) : "";
+    report.replaceChildren(...(refused ? [] : described(found, form)));
+  }
+
+  async function start(button) {
+    const mine = AbortSignal.any([signal, asked.signal]);
+    const size = button === trySample ? (amount(sample) ?? SAMPLE) : undefined;
+    const { batch_id, created } = await send({ sample: size });
+    if (mine.aborted) return;
+    if (size) {
+      sampled.replaceChildren(sampleCard(batch_id, size, mine));
+      return sampled.scrollIntoView({ block: "nearest" });
+    }
+    if (!created) toast("Rows that had already run are kept, and not paid for again.");
+    location.hash = `#/${batchPath(batch_id)}`;
+  }
+
+  const form = requestForm(
+    start,
+    error,
+    field("Table", table, "CSV, TSV, Excel or JSON Lines. Each row becomes a run."),
+    recipe.node,
+    recipe.approval,
+    el(
+      "details",
+      { open: skip.checked || [draft, checks, encoding].some((control) => control.value) },
+      el("summary", "How to read the table"),
+      el(
+        "div.stack",
+        el("label.check", skip, "Skip incomplete rows"),
+        el(
+          "div.grid",
+          field("Column of drafts", draft, "Texts to review and repair."),
+          field("Column of checks", checks, "Each row's own checks."),
+          field("Encoding", encoding, "Such as cp1250."),
+        ),
+      ),
+    ),
+    el("div.grid", field("Rows in a sample", sample), field("Most cost (USD)", cost)),
+    report,
+    error,
+    el("div.row", trySample, runAll),
+  );
+  form.addEventListener("change", ({ target }) => [sample, cost].includes(target) || check());
+  root.classList.add("narrow");
+  root.append(el("div.title", el("h1", "New batch")), el("div.stack", form, sampled));
+}
+
+const described = ({ rows, skipped, columns, notices }, form) => [
+  el(
+    "p",
+    el("b", `${count(rows, "row")} ready.`),
+    skipped > 0 && ` ${number(skipped)} will be skipped.`,
+    ` Columns: ${columns.join(", ")}.`,
+  ),
+  ...notices.map((notice) => el("p.notice", inLabels(notice, form))),
+];
+
+async function base64(file) {
+  if (file.size > MOST_BYTES) {
+    const limit = `the page takes ${size(MOST_BYTES)}. Split it, or use redraft batch.`;
+    throw new Error(`${file.name} is ${size(file.size)}; ${limit}`);
+  }
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result.split(",").at(-1));
+    reader.onerror = () => reject(new Error(`${file.name} has changed or moved. Choose it again.`));
+    reader.readAsDataURL(file);
+  });
+}

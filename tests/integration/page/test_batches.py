@@ -1,0 +1,80 @@
+"""Starting a batch from the page, and downloading what the command line would write."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from uuid import uuid4
+
+import openpyxl
+from playwright.sync_api import expect
+
+from tests.support.command import Commands
+from tests.support.page import alert, button, region
+from tests.support.provider import verdict
+
+
+def downloaded(page, label):
+    with page.expect_download() as download:
+        button(page, label).click()
+    download.value.save_as(name := f"page-{download.value.suggested_filename}")
+    return Path(name)
+
+
+def cells(path):
+    rows = openpyxl.load_workbook(path).active.iter_rows()
+    return [[(cell.value, cell.number_format) for cell in row] for row in rows]
+
+
+def test_the_download_is_the_file_that_the_command_writes(page, visit, shared, tmp_path):
+    shared.provider.script(writer=[json.dumps({"title": "=A kettle"})])
+    book = openpyxl.Workbook()
+    book.active.append(["SKU", "Product Name", "Empty", "Price", "task"])
+    for row in [
+        (7, " Kettle ", None, 39.5, "Sell"),
+        (8, None, None, 1, "Sell"),
+        (9, "Pot", None, 2, "Sell"),
+    ]:
+        book.active.append(row)
+    book.active["A2"].number_format, book.active["D2"].number_format = "000", "0.00"
+    book.save("in.xlsx")
+    recipe = {"writer": {"prompt": "{{ task }} {{ product_name }}"}, "checks": [{"type": "json"}]}
+    Path("copy.json").write_text(json.dumps(recipe))
+    batch_id = uuid4().hex
+    options = ["--recipe", "copy.json", "--skip-incomplete", "--batch-id", batch_id]
+    with closing(Commands(tmp_path, REDRAFT_REDIS_URL=shared.url)) as redraft:
+        for out in ("out.xlsx", "out.csv"):
+            assert (done := redraft("batch", "in.xlsx", *options, "--out", out)).code == 0, done.err
+
+    visit(f"batches/{batch_id}")
+    assert downloaded(page, "CSV").read_bytes() == Path("out.csv").read_bytes()
+    sheet = cells(downloaded(page, "Excel"))
+    assert sheet == cells("out.xlsx")
+    assert (sheet[1][0], sheet[1][3], sheet[2][6][0]) == ((7, "000"), (39.5, "0.00"), "skipped")
+
+
+def test_a_batch_is_checked_by_row_sampled_and_run_without_paying_twice(page, visit, provider):
+    provider.script(writer=["A kettle."], critic=[verdict(9)])
+    rows = [f"{n},Sell kettle {uuid4().hex}" for n in range(5)]
+    Path("shop.csv").write_text("\n".join(["sku,Task", *rows[:2], "9,", *rows[2:]]))
+    visit("batches")
+    page.get_by_role("link", name="New batch").click()
+    page.get_by_label("Table", exact=True).set_input_files("shop.csv")
+    expect(alert(page)).to_contain_text("shop.csv, row 4: column 'Task' is empty")
+    expect(alert(page)).to_contain_text("“Skip incomplete rows” keeps such rows")
+    page.get_by_text("How to read the table").click()
+    page.get_by_label("Skip incomplete rows").check()
+    expect(page.get_by_text("5 rows ready. 1 will be skipped.")).to_be_visible()
+    assert provider.requests == []
+
+    page.get_by_label("Rows in a sample").fill("2")
+    button(page, "Try a sample").click()
+    sample = region(page, "Sample")
+    expect(sample).to_contain_text("Cost of 5 rows$0.0")
+    expect(sample.locator(".prose")).to_have_text(["A kettle."] * 2)
+    assert len(provider.of("writer")) == 2
+
+    button(page, "Run all rows").click()
+    expect(page.get_by_text("5 of 5 rows ended")).to_be_visible()
+    assert len(provider.of("writer")) == 5
+    lines = downloaded(page, "CSV").read_text().splitlines()
+    assert lines[0].startswith("sku,Task,output,status") and lines[3].startswith("9,,,skipped")
