@@ -169,7 +169,8 @@ def test_hostile_and_unbroken_text_stays_text_and_fits_a_phone(page, visit, clie
         critic=[verdict(2, nasty, [nasty]), verdict(9, nasty)],
     )
     recipe = {"name": nasty, "writer": {"can_ask": True}, "critics": [{"name": nasty}]}
-    options = {"recipe": {**recipe, "approval": {}}, "metadata": {nasty: nasty}}
+    # Without `clean`, which would fail a draft that is its own task.
+    options = {"recipe": {**recipe, "approval": {}, "clean": False}, "metadata": {nasty: nasty}}
     batch = client.submit_batch([{"task": nasty, nasty: nasty}], batch_id="W" * 100, **options)
     run = client.run(batch.page().results[0].run_id)
     run.wait(60)
