@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.conftest import Fleet
+from tests.support.files import pdf, sent
 from tests.support.provider import call, data
 from tests.unit.test_verifier import MODEL, needs_extra
 
@@ -36,6 +37,13 @@ def test_describe_marks_an_invented_sentence_and_tells_the_refiner(stack):
     [span] = second.reviews[-1].spans
     assert second.text[span.start : span.end] == invented
     assert f'does not support "{invented}"' in stack.provider.requests[2].text
+
+
+def test_an_attached_pdf_supports_what_it_says_and_no_more(stack):
+    stack.provider.script(writer=["The Eiffel Tower is made of wood.", TALL])
+    recipe, guide = {"checks": [{"type": "grounded"}]}, sent("guide.pdf", pdf(TALL))
+    result = stack.client.submit("Give a fact", recipe=recipe, attachments=[guide]).result(500)
+    assert (result.status, result.iterations, result.output) == ("success", 2, TALL)
 
 
 def test_research_holds_claims_to_quotations_and_the_report_to_its_sources(stack):
