@@ -1,11 +1,25 @@
-"""The trace that a run's submitter is in, as a W3C `traceparent`. It needs no OpenTelemetry."""
+"""Whether runs are traced, and their submitter's W3C `traceparent`. It needs no OpenTelemetry."""
 
 import re
 import sys
+from collections.abc import Mapping
 from contextvars import ContextVar
 
+_ASKING = (
+    "OTEL_EXPORTER_OTLP_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+    "OTEL_TRACES_EXPORTER",
+)
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 _given: ContextVar[str | None] = ContextVar("traceparent", default=None)
+
+
+def is_asked_for(env: Mapping[str, str]) -> bool:
+    return (
+        any(name in env for name in _ASKING)
+        and env.get("OTEL_SDK_DISABLED", "").strip().lower() != "true"
+        and env.get("OTEL_TRACES_EXPORTER", "").strip().lower() != "none"
+    )
 
 
 def join(traceparent: object) -> None:

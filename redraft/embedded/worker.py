@@ -12,16 +12,20 @@ from redraft.embedded.worker_model import Say
 from redraft.errors import SettingsError, Unavailable
 from redraft.settings import Settings
 from redraft.store import Store
+from redraft.trace_context import is_asked_for
 
 START_SECONDS = 600
 SETTLE_SECONDS = 2.0
 """A worker that was told to stop may still claim the step that it had just received."""
+TRACING_SECONDS = 15.0
+"""A worker that traces sends its last spans as it stops, and is given this long to."""
 
 
 class Worker:
     def __init__(self, settings: Settings, folder: Path, hold: Lock) -> None:
         self.log = folder / "worker.log"
         self._longest_step = 2 * settings.longest_call_seconds + settings.lease_seconds
+        self._traces = is_asked_for(settings.env)
         self.process = Supervised(
             # -P: a celery.py or redis.py in the user's folder must not shadow the libraries.
             [sys.executable, "-P", "-m", "redraft.workers"],
@@ -47,6 +51,11 @@ class Worker:
     def finish(self, store: Store, say: Say) -> None:
         """Let calls in flight commit, unless their runs have ended. The caller then kills it."""
         self.process.ask_to_stop()
+        self._await_calls(store, say)
+        if self._traces:
+            self.process.gone(TRACING_SECONDS)
+
+    def _await_calls(self, store: Store, say: Say) -> None:
         began = last_busy = time.monotonic()
         told = False
         try:

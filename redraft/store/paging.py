@@ -23,9 +23,8 @@ def page_of(entries: Sequence[Entry], limit: int) -> tuple[list[str], str | None
 def entries_after(
     redis: Connection, indexes: Sequence[str], cursor: str | None, count: int, since: float = 0
 ) -> list[Entry]:
-    last, ties = (math.inf, ""), 0
+    last, ties = entry_of(cursor), 0
     if cursor:
-        last = entry_of(cursor)
         ties = sum(redis.call_all([("ZCOUNT", index, last[0], last[0]) for index in indexes]))
     span = (repr(last[0]), repr(since), "BYSCORE", "REV", "LIMIT", "0", str(count + ties))
     # Read in one script, or a run that moved from one index to another could be missed.
@@ -35,7 +34,9 @@ def entries_after(
     return sorted((entry for entry in entries if entry < last), reverse=True)[:count]
 
 
-def entry_of(cursor: str) -> Entry:
+def entry_of(cursor: str | None) -> Entry:
+    if not cursor:
+        return math.inf, ""
     score, _, name = cursor.partition("_")
     try:
         if math.isfinite(float(score)):

@@ -17,10 +17,10 @@ from redraft.schemas.result import Status
 from redraft.store import keys
 from redraft.store.connection import Connection
 from redraft.store.formats import FORMATS
-from redraft.store.paging import Entry, cursor_of, entries_after
+from redraft.store.paging import Entry, cursor_of, entries_after, entry_of
 from redraft.store.search_terms import needles_of, terms_of
 
-RUNS_AT_ONCE = 1_000
+RUNS_AT_ONCE = 500
 BYTES_AT_ONCE = 1_000_000
 """With RUNS_AT_ONCE, it bounds how long one script keeps Redis from its other clients."""
 
@@ -43,29 +43,43 @@ class Search:
         """Newest first, and read only as far as the caller goes."""
         needles = needles_of(query.words, query.metadata)
         indexes = [keys.run_index(n, query.status) for n in FORMATS]
-        while needles is not None:
+        if needles:
+            yield from self._holding(needles, indexes, entry_of(cursor), query.since)
+        while needles == []:
             entries = entries_after(self._redis, indexes, cursor, at_once, query.since)
-            yield from self._holding(needles, entries) if needles else entries
+            yield from entries
             if len(entries) < at_once:
                 return
-            cursor, at_once = cursor_of(entries[-1]), RUNS_AT_ONCE
+            cursor = cursor_of(entries[-1])
 
-    def _holding(self, needles: Sequence[str], entries: Sequence[Entry]) -> Iterator[Entry]:
+    def _holding(
+        self, needles: Sequence[str], indexes: Sequence[str], last: Entry, since: float
+    ) -> Iterator[Entry]:
         request = {
+            "indexes": indexes,
+            "since": repr(since),
             "prefix": keys.run(""),
             "terms": keys.TERMS_FIELD,
             "brief": BRIEF(),
             "needles": needles,
             "bytes": BYTES_AT_ONCE,
         }
-        while entries:
-            ids = [run_id for _, run_id in entries]
-            read, found, briefs = self._redis.script("search", request | {"ids": ids})
-            made = {at: _terms(brief) for at, brief in briefs}
-            self._keep({ids[at]: terms for at, terms in made.items()})
-            found += (at for at, terms in made.items() if all(each in terms for each in needles))
-            yield from (entries[at] for at in sorted(found))
-            entries = entries[read:]
+        start, count = repr(last[0]), RUNS_AT_ONCE
+        while start:
+            reply = self._redis.script("search", request | {"from": start, "count": count})
+            if reply is None:  # these runs are long, so take fewer at a time
+                count = max(1, count // 4)
+                continue
+            floor, read, found = reply
+            entries = {run_id.decode(): float(created) for created, run_id, *_ in found}
+            made = {each[1].decode(): _terms(each[2]) for each in found if each[2:]}
+            self._keep(made)
+            misses = {i for i, terms in made.items() if not all(n in terms for n in needles)}
+            hits = ((created, i) for i, created in entries.items() if i not in misses)
+            yield from sorted((entry for entry in hits if entry < last), reverse=True)
+            start = f"({floor.decode()}" if floor else ""
+            if read < BYTES_AT_ONCE / 2:
+                count = min(2 * count, RUNS_AT_ONCE)
 
     def _keep(self, terms: Mapping[str, str]) -> None:
         """The first release stored no terms, so its runs get theirs when first searched."""

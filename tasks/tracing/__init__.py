@@ -6,26 +6,17 @@ from typing import TYPE_CHECKING
 
 from redraft.errors import SettingsError, missing_extra
 from redraft.store import Store
+from redraft.trace_context import is_asked_for
 
 if TYPE_CHECKING:
     from redraft.tasks.tracing.tracer import Tracer
-
-_ASKING = (
-    "OTEL_EXPORTER_OTLP_ENDPOINT",
-    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
-    "OTEL_TRACES_EXPORTER",
-)
 
 log = logging.getLogger("redraft")
 
 
 def tracer_for(env: Mapping[str, str], store: Store) -> "Tracer | None":
     """A platform may set these variables for every process, so a fault in them stops no work."""
-    if (
-        not any(name in env for name in _ASKING)
-        or env.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
-        or env.get("OTEL_TRACES_EXPORTER", "").strip().lower() == "none"
-    ):
+    if not is_asked_for(env):
         return None
     try:
         from redraft.tasks.tracing.tracer import Tracer

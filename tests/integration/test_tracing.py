@@ -118,6 +118,15 @@ def test_text_is_sent_when_asked_for_and_an_unsampled_run_sends_nothing(fleet, c
     assert collector.of(quiet["run_id"], 0) == []
 
 
+def test_the_embedded_worker_sends_its_spans_before_the_command_exits(collector, tmp_path):
+    late = collector.env | {"OTEL_BSP_SCHEDULE_DELAY": "600000"}
+    with says.Provider() as provider, closing(Commands(tmp_path, **provider.env | late)) as redraft:
+        provider.script(writer=["A kettle."], critic=[says.verdict(9)])
+        run_id = redraft("run", "Describe a kettle", "--json").json["run_id"]
+    names = [span.name for span in collector.of(run_id, 0)]
+    assert names == ["redraft.run", "redraft.draft", "redraft.critique"]
+
+
 def test_a_collector_that_never_answers_holds_up_no_run_and_no_shutdown(fleet):
     fleet.provider.script(writer=["A kettle."])
     with socket.create_server(("127.0.0.1", 0)) as deaf:
