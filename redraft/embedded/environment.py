@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from redraft.settings import Settings
 
-_TABLES = {"ceilings", "models", "tools"}
+_TABLES = {"ceilings", "models", "tools", "validators"}
 _DECIDED_BY_SETTINGS = ("REDRAFT_", "GEMINI_", "GOOGLE_", "OPENAI_", "TAVILY_")
 
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from redraft.embedded import supervisor, worker_model
+from redraft.embedded.environment import environment_for
 from redraft.embedded.locks import Lock
 from redraft.embedded.supervised import Supervised
 from redraft.settings import load_settings
@@ -49,3 +50,9 @@ def test_a_log_keeps_its_newest_lines_within_a_bound(tmp_path):
     assert sum(log.stat().st_size for log in tmp_path.glob("log*")) < 2.1 * supervisor.LOG_BYTES
     assert (tmp_path / "log").read_text().splitlines()[-1].startswith("699 ")
     assert lock.is_free()
+
+
+def test_the_worker_is_given_the_validators_of_its_owner(tmp_path):
+    (tmp_path / "redraft.toml").write_text('[validators.sql]\nurl = "http://127.0.0.1:1/sql"')
+    given = load_settings(environment_for(load_settings({}), tmp_path / "worker.toml"))
+    assert given.validators["sql"].url == "http://127.0.0.1:1/sql"
