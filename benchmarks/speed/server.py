@@ -10,7 +10,26 @@ import re
 import time
 from urllib.parse import parse_qsl
 
-FILLER = "The kettle boils quickly, pours cleanly and switches itself off. " * 23
+# Ordinary prose: repetition would fail the `clean` check, and compress far too well.
+FILLER = (
+    "Mornings go better when the water is ready before you have found a mug. Our new kettle brings "
+    "a single cup to the boil in under a minute, and a full jug in about four. Its body is brushed "
+    "steel with a double wall, so the outside stays cool enough to touch while the inside keeps "
+    "its heat through a second round of tea. A narrow spout pours exactly where you aim it, "
+    "whether over coffee grounds or into a hot water bottle. Choose one of five temperatures with "
+    "the dial on the base: green leaves like eighty degrees, oolong a little more, and black tea a "
+    "rolling boil. The lid lifts clear, leaving an opening wide enough for a hand and a sponge. "
+    "Limescale is caught by a mesh filter that slides out for rinsing. Windows on both sides show "
+    "the level, which helps left-handed cooks and saves heating more than anyone will drink. If it "
+    "runs dry, or is lifted mid-boil, the element switches itself off. Spare cable winds away "
+    "underneath, and rubber feet hold it steady on a wet counter. There is no beep, only a soft "
+    "click and a light that fades, so early risers need not wake the house. We tested the hinge "
+    "through twenty thousand openings, and sell every part separately should one ever wear out. "
+    "Pick slate, cream or forest green to suit your kitchen. It arrives in plain cardboard with no "
+    "plastic wrapping, carries a three-year guarantee, and can be returned within thirty days if "
+    "it fails to earn its place beside your toaster. Order before noon on a weekday, and it should "
+    "reach your door tomorrow."
+)
 FEEDBACK = "Open with the benefit, name the capacity, and cut the repeated sentences. " * 2
 
 
