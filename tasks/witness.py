@@ -14,7 +14,7 @@ from redraft.schemas.state import Run, Step
 from redraft.store import calls
 from redraft.store.connection import Command
 from redraft.tasks.runtime import Runtime
-from redraft.writing.transcript import messages_of, options_of
+from redraft.writing.transcript import message_of, messages_of, options_of
 
 
 class Witness:
@@ -47,13 +47,13 @@ class Witness:
         facts["seconds"] = round(self._seconds, 3)
         if outcome.spend and outcome.spend.model:
             facts["model"] = outcome.spend.model
-        if self.reply is not None:
-            facts["reply"] = self.reply.text
-            facts |= {"tool_calls": self.reply.calls} if self.reply.calls else {}
+        fields = self._unwritten
+        if self.reply is not None:  # as a message, since the next prompt may well repeat it
+            facts["answer"], field = calls.part_field(message_of(self.reply))
+            fields = fields | field
         if isinstance(outcome, Failed):
             facts["error"] = outcome.failure.cause
-        fields = self._unwritten | calls.attempt_field(self._step, facts)
-        return [calls.writing(self._run.id, fields)]
+        return [calls.writing(self._run.id, fields | calls.attempt_field(self._step, facts))]
 
     def _note_prompt(self, target: Target, call: ModelCall) -> None:
         """Before the call, so that the prompt is known even if this worker dies of it."""

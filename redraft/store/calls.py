@@ -31,15 +31,19 @@ class CallLog:
         return bool(self._redis.script("annotate", {"notes": notes, "owner": step.owner}))
 
     def read(self, run_id: str) -> list[dict[str, Any]]:
-        """Oldest first, each with its `messages` and `options`."""
+        """Oldest first, each with the fields of a Call but its `prompt`."""
         key = keys.run(run_id)
         names = [name.decode() for name in self._redis.call("HKEYS", key) or no_such_run(run_id)]
         attempts = self._values(run_id, [n for n in names if n.startswith(keys.ATTEMPT_FIELD)])
-        digests = list({digest for each in attempts for digest in each["parts"]})
+        named = (digest for each in attempts for digest in (*each["parts"], each.get("answer")))
+        digests = list(set(filter(None, named)))
         values = self._values(run_id, [keys.PART_FIELD + digest for digest in digests])
         parts = dict(zip(digests, values, strict=True))
         for each in attempts:
             each["options"], *each["messages"] = (parts[digest] for digest in each.pop("parts"))
+            if answer := parts.get(each.pop("answer", None)):
+                each["reply"] = answer.get("text", "")
+                each["tool_calls"] = answer.get("tool_calls", [])
         return sorted(attempts, key=lambda each: each["started_at"])
 
     def _values(self, run_id: str, names: Sequence[str]) -> list[Any]:
@@ -52,13 +56,13 @@ def prompt_fields(
     options: Mapping[str, Any], messages: Sequence[Message]
 ) -> tuple[list[str], dict[str, bytes]]:
     """An attempt's `parts`, and the fields that hold them."""
-    bodies = [
-        to_json(options),
-        *(m.model_dump_json(exclude_defaults=True).encode() for m in messages),
-    ]
-    digests = [hashlib.blake2b(body, digest_size=8).hexdigest() for body in bodies]
-    pairs = zip(digests, bodies, strict=True)
-    return digests, {keys.PART_FIELD + digest: _packed(body) for digest, body in pairs}
+    parts = [_part(to_json(options)), *map(part_field, messages)]
+    fields = {name: value for _, field in parts for name, value in field.items()}
+    return [digest for digest, _ in parts], fields
+
+
+def part_field(message: Message) -> tuple[str, dict[str, bytes]]:
+    return _part(message.model_dump_json(exclude_defaults=True).encode())
 
 
 def attempt_field(step: Step, facts: Mapping[str, Any]) -> dict[str, bytes]:
@@ -67,6 +71,11 @@ def attempt_field(step: Step, facts: Mapping[str, Any]) -> dict[str, bytes]:
 
 def writing(run_id: str, fields: Mapping[str, bytes]) -> Command:
     return "HSET", keys.run(run_id), *(each for pair in fields.items() for each in pair)
+
+
+def _part(body: bytes) -> tuple[str, dict[str, bytes]]:
+    digest = hashlib.blake2b(body, digest_size=8).hexdigest()
+    return digest, {keys.PART_FIELD + digest: _packed(body)}
 
 
 def _packed(body: bytes) -> bytes:

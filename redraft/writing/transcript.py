@@ -12,7 +12,7 @@ def messages_of(call: ModelCall) -> list[Message]:
     messages = [Message(role="system", text=call.system)] if call.system else []
     for turn in call.turns:
         if isinstance(turn, ModelTurn):
-            messages.append(Message(role="model", text=turn.text, tool_calls=turn.calls))
+            messages.append(message_of(turn))
         elif isinstance(turn, ToolTurn):
             for made, result in turn.answers:
                 messages.append(Message(role="tool", text=result.text, tool_calls=[made]))
@@ -20,6 +20,10 @@ def messages_of(call: ModelCall) -> list[Message]:
         else:
             messages.append(Message(role="user", text=turn.text))
     return messages
+
+
+def message_of(turn: ModelTurn) -> Message:
+    return Message(role="model", text=turn.text, tool_calls=turn.calls)
 
 
 def options_of(call: ModelCall, params: Params) -> dict[str, Any]:

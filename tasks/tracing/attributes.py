@@ -9,7 +9,7 @@ from redraft.dispatcher import actions, signals
 from redraft.schemas.state import Run, Step
 from redraft.schemas.transcript import Message
 from redraft.tasks.job import Job
-from redraft.writing.transcript import body_of, messages_of
+from redraft.writing.transcript import body_of, message_of, messages_of
 
 Attributes = dict[str, Any]
 """One whose value is None is left out."""
@@ -54,10 +54,9 @@ def of_step(job: Job, outcome: signals.Outcome) -> Attributes:
 
 def content_of(job: Job) -> Attributes:
     sent, reply = job.witness.sent, job.witness.reply
-    said = reply and [Message(role="model", text=reply.text, tool_calls=reply.calls)]
     return {
         "gen_ai.input.messages": sent and _messages(messages_of(sent)),
-        "gen_ai.output.messages": said and _messages(said),
+        "gen_ai.output.messages": reply and _messages([message_of(reply)]),
     }
 
 
