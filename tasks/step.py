@@ -116,7 +116,7 @@ def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim
     message = StepMessage.of(run, step)
     with runtime.leases.holding(message, target.timeout_seconds if target and target.flex else 0):
         started = time.monotonic()
-        witness = Witness(runtime, run, step, claimed.at)
+        witness = Witness(runtime, claimed)
         job = Job(runtime, app, run, step, claimed.records, role, target, witness)
         outcome = _perform(job)
         outcome = replace(

@@ -10,19 +10,21 @@ from redraft.models.answers import Answer
 from redraft.models.names import Target
 from redraft.models.pool import Send
 from redraft.schemas.calls import ModelCall, ModelTurn, Spend
-from redraft.schemas.state import Run, Step
+from redraft.schemas.records import DRAFT
 from redraft.store import calls
 from redraft.store.connection import Command
+from redraft.store.runs import Claimed
 from redraft.tasks.runtime import Runtime
 from redraft.writing.transcript import message_of, messages_of, options_of
 
 
 class Witness:
-    def __init__(self, runtime: Runtime, run: Run, step: Step, started_at: float) -> None:
-        self._runtime, self._run, self._step = runtime, run, step
+    def __init__(self, runtime: Runtime, claimed: Claimed) -> None:
+        self._runtime, self._run, self._step = runtime, claimed.stored.run, claimed.step
+        self._records, self._started_at = claimed.records, claimed.at
         self.sent: ModelCall | None = None
         self.reply: ModelTurn | None = None
-        self._facts: dict[str, Any] = {"started_at": started_at}
+        self._facts: dict[str, Any] = {}
         self._unwritten: dict[str, bytes] = {}
         self._seconds = 0.0
 
@@ -41,7 +43,7 @@ class Witness:
 
     def commands(self, outcome: Outcome) -> list[Command]:
         """To commit with the outcome."""
-        if "parts" not in self._facts:
+        if not self._facts:
             return []
         facts = self._facts | (outcome.spend or Spend()).model_dump(exclude={"model"})
         facts["seconds"] = round(self._seconds, 3)
@@ -59,13 +61,15 @@ class Witness:
         """Before the call, so that the prompt is known even if this worker dies of it."""
         run, step = self._run, self._step
         params = call.params.over(target.params) if call.params else target.params
-        parts, self._unwritten = calls.prompt_fields(options_of(call, params), messages_of(call))
-        self._facts |= {
+        options, draft = options_of(call, params), self._records.find(DRAFT, step.iteration)
+        prompt, self._unwritten = calls.prompt_fields(options, messages_of(call), draft)
+        self._facts = {
+            "started_at": self._started_at,
             "step": step.kind,
             "iteration": step.iteration,
             "attempt": step.attempts,
             "model": target.config.model,
-            "parts": parts,
+            **prompt,
         }
         if step.kind == "critique":
             self._facts["critic"] = run.rules.critics[step.index][0]

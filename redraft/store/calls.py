@@ -35,12 +35,16 @@ class CallLog:
         key = keys.run(run_id)
         names = [name.decode() for name in self._redis.call("HKEYS", key) or no_such_run(run_id)]
         attempts = self._values(run_id, [n for n in names if n.startswith(keys.ATTEMPT_FIELD)])
-        named = (digest for each in attempts for digest in (*each["parts"], each.get("answer")))
+        named = (d for a in attempts for d in (*a["parts"], a.get("answer"), a.get("quote")))
         digests = list(set(filter(None, named)))
         values = self._values(run_id, [keys.PART_FIELD + digest for digest in digests])
         parts = dict(zip(digests, values, strict=True))
         for each in attempts:
             each["options"], *each["messages"] = (parts[digest] for digest in each.pop("parts"))
+            if quote := parts.get(each.pop("quote", None)):
+                last, at = each["messages"].pop(), each.pop("quote_at")
+                text = last.get("text", "")
+                each["messages"].append(last | {"text": text[:at] + quote["text"] + text[at:]})
             if answer := parts.get(each.pop("answer", None)):
                 each["reply"] = answer.get("text", "")
                 each["tool_calls"] = answer.get("tool_calls", [])
@@ -53,12 +57,22 @@ class CallLog:
 
 
 def prompt_fields(
-    options: Mapping[str, Any], messages: Sequence[Message]
-) -> tuple[list[str], dict[str, bytes]]:
-    """An attempt's `parts`, and the fields that hold them."""
-    parts = [_part(to_json(options)), *map(part_field, messages)]
-    fields = {name: value for _, field in parts for name, value in field.items()}
-    return [digest for digest, _ in parts], fields
+    options: Mapping[str, Any], messages: Sequence[Message], draft: str | None
+) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """What an attempt says of its prompt, and the fields that hold the parts of that.
+
+    A `draft` that the last message quotes is cut out, being stored already as its writer's reply.
+    """
+    *earlier, last = messages
+    facts: dict[str, Any] = {}
+    fields: dict[str, bytes] = {}
+    if draft and len(draft) >= _WORTH_COMPRESSING and (at := last.text.find(draft)) >= 0:
+        facts["quote"], fields = part_field(Message(role="model", text=draft))
+        facts["quote_at"] = at
+        last = last.model_copy(update={"text": last.text.replace(draft, "", 1)})
+    parts = [_part(to_json(options)), *map(part_field, (*earlier, last))]
+    fields |= {name: value for _, field in parts for name, value in field.items()}
+    return facts | {"parts": [digest for digest, _ in parts]}, fields
 
 
 def part_field(message: Message) -> tuple[str, dict[str, bytes]]:

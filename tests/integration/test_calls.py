@@ -14,6 +14,7 @@ from tests.support.command import Commands
 from tests.support.stack import until
 from tests.support.web import Server
 
+LONG = "A kettle 🫖 of " + " ".join(f"part{n}" for n in range(60))  # stored apart from its prompts
 JUDGED = {
     "writer": {"instructions": "Write plainly.", "params": {"temperature": 0.3}},
     "critics": [{"name": "editor"}],
@@ -22,7 +23,7 @@ JUDGED = {
 
 def test_every_attempt_has_the_prompt_that_was_sent_and_the_raw_reply(client, provider):
     provider.script(
-        writer=[says.cut_off("A ket"), "<think>Hm.</think>A kettle.", "A steel kettle."],
+        writer=[says.cut_off("A ket"), "<think>Hm.</think>A kettle.", LONG],
         critic=[says.verdict(5, "Flat."), says.verdict(9)],
     )
     run = client.submit("Describe a kettle " * 40, recipe=JUDGED)
