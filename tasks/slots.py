@@ -3,6 +3,7 @@
 A step that finds no room waits in Redis, where it holds no thread and another worker may take it.
 """
 
+import math
 import threading
 import time
 from collections import Counter, defaultdict
@@ -13,8 +14,10 @@ from redraft.errors import Unavailable
 from redraft.schemas.message import StepMessage
 from redraft.store import Store
 
-RETURNS_A_SECOND = 20
-"""However many steps wait, about this many come back by themselves to look for room."""
+RETURNS_A_SECOND, RETURNS_WHEN_SLOW = 20, 2
+"""However many steps wait, about this many come back by themselves to look for room. Each look
+takes a place in the queue ahead of other runs, so they are rarer where room seldom comes free."""
+SLOW_SECONDS = 2
 
 
 class Limit(NamedTuple):
@@ -29,6 +32,7 @@ class Slots:
         self._due = store.due
         self._lock = threading.Lock()
         self._holders: dict[str, list[str]] = {}
+        self._since: dict[str, float] = {}
         self._waiting: defaultdict[str, dict[StepMessage, float]] = defaultdict(dict)
         """Each step that was turned away, oldest first, with when it is due back."""
 
@@ -40,9 +44,11 @@ class Slots:
             busy = Counter(name for names in self._holders.values() for name in names)
             if owner in self._holders or all(busy[each.name] < each.at_once for each in limits):
                 self._holders[owner] = [each.name for each in limits]
+                self._since[owner] = time.monotonic()
                 waiting.pop(message, None)
                 return True
-            seconds = max(1.0, len(waiting) / RETURNS_A_SECOND)
+            rate = RETURNS_WHEN_SLOW if self._is_slow(limit.name) else RETURNS_A_SECOND
+            seconds = max(1.0, len(waiting) / rate)
             waiting[message] = time.monotonic() + seconds
         self._due.postpone(message, seconds)
         return False
@@ -51,11 +57,16 @@ class Slots:
         """Returns whether that made the next step in line due."""
         with self._lock:
             name = self._holders.pop(owner, [None])[0]
+            self._since.pop(owner, None)
         with suppress(Unavailable):  # every step comes back by itself anyway
             while name and (message := self._next(name)):
                 if self._due.hasten(message):
                     return True
         return False
+
+    def _is_slow(self, name: str) -> bool:
+        began = (self._since[owner] for owner, names in self._holders.items() if name in names)
+        return time.monotonic() - min(began, default=math.inf) > SLOW_SECONDS
 
     def _next(self, name: str) -> StepMessage | None:
         with self._lock:

@@ -57,7 +57,7 @@ class Transition:
                 kind=kind,
                 iteration=run.iteration,
                 index=index,
-                lane=self._lane(),
+                lane=self._lane(kind),
                 parent=self._parent,
                 attempts=attempts,
                 since=self.now,
@@ -68,7 +68,7 @@ class Transition:
         """Put a finished step back under a new ticket, which fences off the old attempt."""
         step.ticket += 1
         step.owner = None
-        step.lane = self._lane()
+        step.lane = self._lane(step.kind)
         step.parent = self._parent
         self.run.steps.append(step)
         if delay > 0:
@@ -89,7 +89,9 @@ class Transition:
         self.run.steps = [step for step in self.run.steps if step.kind in NOTICES]
         self.run.pending = []
 
-    def _lane(self) -> int:
+    def _lane(self, kind: StepKind) -> int:
+        if kind == "deliver":  # a flood of them must not queue ahead of somebody's run
+            return UNDER_WAY
         if self.run.priority == "interactive":
             return INTERACTIVE
         return NEW_BATCH if self.run.status == "queued" else UNDER_WAY

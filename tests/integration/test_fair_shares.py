@@ -106,6 +106,16 @@ def test_long_texts_are_checked_one_at_a_time(one):
     assert {run.result(60).status for run in runs} == {"success"}
 
 
+def test_webhooks_queue_behind_interactive_steps(one, receivers):
+    _, gate = hold_calls(one, SLOTS)
+    url = receivers[1].url("/queued")
+    for _ in range(3):
+        one.client.submit("Write", recipe=ONE_CALL, webhook_url=url).cancel()
+    assert one.client.status().queues["under_way"] == 3
+    gate.release()
+    assert len(receivers[1].at("/queued", 3)) == 3
+
+
 def test_a_receiver_that_hangs_leaves_slots_for_runs_and_for_other_receivers(one, receivers):
     hangs, works = receivers
     one.provider.script(writer=["Done"])
