@@ -10,7 +10,7 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import BatchRequest, TableRequest
 from redraft.service import batches
 from redraft.service.admission.parsing import as_given, check_size, parse
-from redraft.service.admission.resolving import chosen_recipe
+from redraft.service.admission.resolving import chosen_recipe, resolve
 from redraft.service.batch_identity import identify
 from redraft.service.batch_rows import Reading, read_rows, sheet_of
 from redraft.store import Store
@@ -37,7 +37,7 @@ def submit_table(store: Store, body: object, catalog: Catalog) -> TableReport:
         if asked.check_only:
             batches.validated(request, catalog)
         else:
-            sheet = sheet_of(rows, reading, recipe, {})
+            sheet = sheet_of(rows, reading, resolve(request, catalog).recipe, {})
             _, created = batches.submit_batch(store, request, catalog, sheet)
     except InvalidRow as error:
         raise rows.refusal(error) from None

@@ -207,6 +207,8 @@ def test_structured_output_is_edited_field_by_field(page, visit, waiting, provid
     checks = [{"type": "json"}, {"type": "length", "field": "en.title", "unit": "words", "max": 2}]
     run = waiting(recipe={"approval": {}, "checks": checks})
     visit("review")
+    shown = ["Kettle", "a", "b", "39", "false", "12345678901234567890"]
+    expect(region(page, "Review").locator(".prose")).to_have_text(shown)
     button(page, "Edit").click()
     page.get_by_label("en title").fill("A far too long title")
     button(page, "Remove en tags 1").click()

@@ -52,11 +52,11 @@ export function briefCard(run, { linked = true } = {}) {
             rules.map((rule) => given("li", rule)),
           ),
         ),
+      seen.length > 0 && section("Facts that the writer had", values(Object.fromEntries(seen))),
+      run.attachments.length > 0 && section("Attachments", attachmentList(run)),
+      instructions && aside("The writer's instructions", given("p.feedback", instructions)),
+      unseen.length > 0 && aside("Not given to the writer", values(Object.fromEntries(unseen))),
     ),
-    seen.length > 0 && section("Facts that the writer had", values(Object.fromEntries(seen))),
-    run.attachments.length > 0 && section("Attachments", attachmentList(run)),
-    instructions && aside("The writer's instructions", given("p.feedback", instructions)),
-    unseen.length > 0 && aside("Not given to the writer", values(Object.fromEntries(unseen))),
   );
 }
 

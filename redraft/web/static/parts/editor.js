@@ -1,29 +1,10 @@
 // Editing a text: in one box, or field by field if it is JSON.
 
 import { el } from "../lib/dom.js";
+import { isGroup, isNumber, readFields } from "../lib/json.js";
 import { field } from "./widgets.js";
 
 const LINE_LENGTH = 70;
-const isNumber = (value) => typeof value === "number" || Boolean(JSON.isRawJSON?.(value));
-const isGroup = (value) => typeof value === "object" && value !== null && !isNumber(value);
-
-/** Null unless it is a JSON object or list. Numbers keep their digits, where the browser can. */
-function readFields(text) {
-  try {
-    const exact = (_, value, context) =>
-      typeof value === "number" && context ? JSON.rawJSON(context.source) : value;
-    const data = JSON.parse(text, exact);
-    return isGroup(data) ? data : null;
-  } catch {
-    return null;
-  }
-}
-
-/** Whether an edit changes nothing. The layout of JSON does not count. */
-export function sameText(a, b) {
-  const spelt = (text) => JSON.stringify(readFields(text) ?? text);
-  return spelt(a) === spelt(b);
-}
 
 /** As tall as its text. `rows` is an estimate, for browsers that cannot size it themselves. */
 export function growingBox(spec, text, attributes) {

@@ -1,9 +1,10 @@
 // The buttons and forms of a reply. What is typed in them is kept until it is sent or discarded.
 
 import { el } from "../lib/dom.js";
+import { sameText } from "../lib/json.js";
 import { keyHint, submitOnCtrlEnter } from "../lib/keys.js";
 import { field } from "./widgets.js";
-import { editor, growingBox, sameText } from "./editor.js";
+import { editor, growingBox } from "./editor.js";
 
 const SETTLE_MS = 350; // so that a double press cannot also approve the text that comes next
 

@@ -2,7 +2,8 @@
 
 import { get, post, runPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
-import { capital, PAST, plain, WAITS } from "../lib/format.js";
+import { asText, capital, PAST, plain, WAITS } from "../lib/format.js";
+import { isGroup, readFields } from "../lib/json.js";
 import { shortcutSwitch } from "../lib/keys.js";
 import { unsentFor } from "../lib/memory.js";
 import { field, mark, prose, toast } from "./widgets.js";
@@ -55,7 +56,7 @@ export function replyPanel(run, endings, onDone) {
       { "aria-label": "Review", tabindex: -1 },
       heading(run, endings),
       lastSendBack(run),
-      kind === "tool" ? el("pre", text) : prose(text, withSpans(text, reviews)),
+      kind === "tool" ? el("pre", text) : shownText(text, reviews),
       reviewList(reviews),
       el(
         "div.reply",
@@ -122,6 +123,21 @@ function reviewsOf({ drafts, iteration, composed }) {
   return [...reviews.map((review) => ({ ...review, spans: [] })), ...composed.at(-1).reviews];
 }
 
+/** JSON is shown by field, unless words are at fault: their places are in the text as written. */
+function shownText(text, reviews) {
+  const data = !reviews.some((review) => review.spans.length) && readFields(text);
+  return data ? el("div.data", shownValue(data)) : prose(text, withSpans(text, reviews));
+}
+
+function shownValue(value) {
+  if (!isGroup(value) || !Object.keys(value).length) return prose(asText(value));
+  const item = (each) => el("li", shownValue(each));
+  const pair = ([name, each]) => el("div", el("dt", name), el("dd", shownValue(each)));
+  return Array.isArray(value)
+    ? el("ul", value.map(item))
+    : el("dl", Object.entries(value).map(pair));
+}
+
 function heading({ waiting, iteration, briefing, max_iterations }, endings) {
   const most = briefing?.most_drafts ?? max_iterations;
   const cause = endings[briefing?.cause];
@@ -135,7 +151,7 @@ function heading({ waiting, iteration, briefing, max_iterations }, endings) {
       waiting.kind === "approval" &&
         iteration &&
         el("span", `Draft ${iteration} of at most ${most}`),
-      cause && cause.status !== "success" && el("p.detail", `It did not pass. ${cause.meaning}`),
+      cause && cause.status !== "success" && el("p.detail", cause.meaning),
     ),
   );
 }

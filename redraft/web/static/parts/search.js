@@ -21,7 +21,7 @@ export function searchForm(query) {
     type: "search",
     dir: "auto",
     value: query.get("search"),
-    placeholder: "Words, or metadata as key=value",
+    placeholder: "Words, or key=value",
     "aria-label": "Search runs",
   });
   const onsubmit = (event) => {

@@ -67,11 +67,11 @@ export async function newBatchView({ root, memory, signal }) {
 
   async function start(button) {
     const mine = AbortSignal.any([signal, asked.signal]);
-    const size = button === trySample ? (amount(sample) ?? SAMPLE) : undefined;
-    const { batch_id, created } = await send({ sample: size });
-    if (mine.aborted) return;
-    if (size) {
-      sampled.replaceChildren(sampleCard(batch_id, size, mine));
+    const rows = button === trySample ? (amount(sample) ?? SAMPLE) : undefined;
+    const { batch_id, created } = await send({ sample: rows });
+    if (signal.aborted || (rows && mine.aborted)) return;
+    if (rows) {
+      sampled.replaceChildren(sampleCard(batch_id, rows, mine));
       return sampled.scrollIntoView({ block: "nearest" });
     }
     if (!created) toast("Rows that had already run are kept, and not paid for again.");
@@ -99,7 +99,7 @@ export async function newBatchView({ root, memory, signal }) {
         ),
       ),
     ),
-    el("div.grid", field("Rows in a sample", sample), field("Most cost (USD)", cost)),
+    el("div.grid.tight", field("Rows in a sample", sample), field("Most cost (USD)", cost)),
     report,
     error,
     el("div.row", trySample, runAll),

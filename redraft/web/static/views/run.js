@@ -65,7 +65,7 @@ export async function runView({ root, id, signal }) {
     calls.node.hidden = !run.usage.model_calls;
     sync(side, [
       scores.flat().length > 0 && ["scores", scores, () => card("Scores", chart(scores))],
-      ["usage", [run.usage, run.iterations, run.ended_at], () => usageCard(run)],
+      ["usage", [run.usage, run.iterations, run.status], () => usageCard(run)],
       steps.length > 0 && ["steps", 0, () => card("Steps", stepList)],
       ...requestEntries(run),
     ]);
@@ -156,12 +156,15 @@ const heading = (run, { cancel, again }) =>
       : actionButton("button.button", "Cancel run", cancel),
   );
 
+const mostDrafts = ({ briefing, iterations, max_iterations }) =>
+  briefing?.most_drafts ?? Math.max(iterations, max_iterations);
+
 const usageCard = ({ usage, ...run }) =>
   card(
     "Cost",
     facts([
       ["Spent", money(usage.cost_usd)],
-      ["Drafts", `${run.iterations} of ${Math.max(run.iterations, run.max_iterations)}`],
+      ["Drafts", `${run.iterations} of ${mostDrafts(run)}`],
       ["Time", run.ended_at ? duration(run.created_at, run.ended_at) : "–"],
       ["Model calls", number(usage.model_calls)],
       ["Tokens in", number(usage.input_tokens)],
