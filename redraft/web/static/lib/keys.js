@@ -12,7 +12,7 @@ export function listenForKeys(root, signal) {
   const pressed = (event) => {
     if (event.key?.length !== 1 || event.ctrlKey || event.metaKey || event.altKey) return;
     // Neither a held key nor a sentence typed outside its box may approve anything.
-    const inBox = event.target.closest("textarea, input:not([type=checkbox]), dialog");
+    const inBox = event.target.closest("textarea, select, input:not([type=checkbox]), dialog");
     const typing = inBox || event.repeat || event.timeStamp - typedAt < PAUSE_MS;
     const key = CSS.escape(event.key.toUpperCase());
     const button = root.querySelector(`[aria-keyshortcuts="${key}"]:enabled`);
