@@ -17,7 +17,7 @@ from redraft.store import Store
 
 
 def submit_table(store: Store, body: object, catalog: Catalog) -> TableReport:
-    asked = _parsed(body)
+    asked = parse_table(body)
     options = {n: v for n, v in as_given(asked).items() if n in BatchRequest.model_fields}
     recipe = chosen_recipe(asked, catalog)
     recipe = recipe.model_copy(update={"checks": [*recipe.checks, *asked.checks]})
@@ -51,7 +51,7 @@ def submit_table(store: Store, body: object, catalog: Catalog) -> TableReport:
     )
 
 
-def _parsed(body: object) -> TableRequest:
+def parse_table(body: object) -> TableRequest:
     """The limit of 1 MB holds for all but the file."""
     if isinstance(body, dict):
         check_size({**body, "table": None}, "request")

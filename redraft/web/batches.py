@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, TableReport
+from redraft.service.tables import parse_table
 from redraft.web import subprocess_jobs
 from redraft.web.api_types import Cursor, Limit, StatusFilter, submitted
 from redraft.web.bodies import BATCH, decode, pieces
@@ -50,8 +51,11 @@ async def submit_batch(request: Request, context: Shared) -> Response:
 @router.post("/v1/tables", responses=refusals(409, 413), openapi_extra=takes("TableRequest"))
 async def submit_table(request: Request, context: Shared) -> TableReport:
     """Check, start or resume a batch from a file, as `redraft batch` does. It may be 75 MB."""
+    start = await _start_of(body := pieces(request, BATCH))
+    if len(start) <= LIGHT_BYTES:
+        parse_table(decode(start))  # only to refuse it sooner: a small xlsx can unpack to a lot
     async with context.subprocess_slots:
-        return await subprocess_jobs.submit_table(context.settings, pieces(request, BATCH))
+        return await subprocess_jobs.submit_table(context.settings, start, body)
 
 
 @router.get("/v1/batches")
@@ -125,14 +129,20 @@ async def delete_batch(batch_id: str, context: Shared) -> None:
 
 
 async def _submit(context: Context, body: AsyncIterator[bytes]) -> tuple[str, bool]:
-    start = b""
-    async for piece in body:
-        start += piece
-        if len(start) > LIGHT_BYTES:
-            async with context.subprocess_slots:
-                return await subprocess_jobs.submit(context.settings, start, body)
+    start = await _start_of(body)
+    if len(start) > LIGHT_BYTES:
+        async with context.subprocess_slots:
+            return await subprocess_jobs.submit(context.settings, start, body)
     batch = await context.client.submit_batch_request(decode(start))
     return batch.id, batch.created
+
+
+async def _start_of(body: AsyncIterator[bytes]) -> bytes:
+    """All of it, or more than LIGHT_BYTES."""
+    start = b""
+    while len(start) <= LIGHT_BYTES and (piece := await anext(body, None)) is not None:
+        start += piece
+    return start
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:

@@ -31,8 +31,9 @@ async def submit(settings: Settings, start: bytes, rest: AsyncIterator[bytes]) -
     return batch_id, created
 
 
-async def submit_table(settings: Settings, body: AsyncIterator[bytes]) -> TableReport:
-    return TableReport.model_validate(await _in_child(pickle.dumps((settings, "table")), body))
+async def submit_table(settings: Settings, start: bytes, rest: AsyncIterator[bytes]) -> TableReport:
+    report = await _in_child(pickle.dumps((settings, "table")) + start, rest)
+    return TableReport.model_validate(report)
 
 
 async def export(settings: Settings, batch_id: str, path: Path) -> None:
