@@ -7,10 +7,11 @@ writer:
     given and nothing else: no praise, no uses, no materials or features of your own. Reply with
     the description only.
   prompt: |
-    Describe this product in one or two sentences.
     Name: {{ name }}
     Price: {{ price }}
-    Notes: {{ notes? }}
+    {{ notes? }}
+
+    Say only this, in one plain sentence.
   params: {temperature: 0.3}
 checks:
   - {type: length, unit: words, max: 60}
@@ -20,7 +21,5 @@ checks:
   # `from_source` catches invented numbers. For invented words, install the `verify` extra and add:
   # - {type: grounded}
   # A capable model can do that as a critic. The local one asks for detail, and so for inventions.
-# To see each row that does not pass, and be able to send it back twice, add:
-# approval: {when: unmet, revisions: 2}
 limits:
   max_iterations: 3

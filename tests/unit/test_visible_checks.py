@@ -59,6 +59,11 @@ FACTS = "name: Brook Kettle\nprice: 39 EUR\nnotes: 1.7 litres, steel, switches i
         ("The steel Brook Kettle holds 1.7 litres, switches itself off and costs 39 EUR.", None),
         ("It is a kettle.", '"39 EUR"'),
         (FACTS, "only copies"),
+        (
+            "The facts that were given:\n1. Price: 39 EUR\n"
+            "2. Notes: 1.7 litres, steel, switches itself off",
+            "only copies",
+        ),
     ],
 )
 def test_mentions_is_not_passed_by_saying_nothing_or_by_copying(text, said):

@@ -18,6 +18,8 @@ _BETWEEN_FACTS = re.compile(r"[;,] ")
 _FILLER = frozenset(plain_words("a an and at by for from has in is it its of on or the to with"))
 _COPIED_RUN = 8
 _MOST_COPIED = 0.85
+_MOST_COPIED_LINES = 0.5
+_NUMBERING = re.compile(r"^\s*+\d++[.)] ")
 
 
 class Mentions(CheckType):
@@ -29,11 +31,10 @@ class Mentions(CheckType):
 
     def run(self, text: str) -> Unmet | None:
         source = self._evidence.source() if self.source is None else self.source
-        given, written = plain_words(source), plain_words(text)
-        if given and covered(written, given, min(_COPIED_RUN, len(given))) > _MOST_COPIED:
+        if _only_copies(text, source):
             return Unmet("it only copies the facts; put them in sentences of your own")
         stem = stemmer("en")
-        used, facts = set(map(stem, written)), _facts(source)
+        used, facts = set(map(stem, plain_words(text))), _facts(source)
         missing = [
             fact
             for fact, words in facts.items()
@@ -47,6 +48,19 @@ class Mentions(CheckType):
             f"{quoted([fact[:100] for fact in missing[:10]], 'and')}",
             len(missing),
         )
+
+
+def _only_copies(text: str, source: str) -> bool:
+    """Word for word, or line by line under another heading or numbering."""
+    given = plain_words(source)
+    if given and covered(plain_words(text), given, min(_COPIED_RUN, len(given))) > _MOST_COPIED:
+        return True
+    theirs, own = set(_bare_lines(source)), _bare_lines(text)
+    return sum(line in theirs for line in own) > _MOST_COPIED_LINES * len(own)
+
+
+def _bare_lines(text: str) -> list[tuple[str, ...]]:
+    return [tuple(plain_words(_NUMBERING.sub("", line))) for line in lines(text)]
 
 
 def _facts(source: str) -> dict[str, list[str]]:
