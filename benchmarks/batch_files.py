@@ -1,7 +1,7 @@
 """What `redraft batch` itself costs as its table grows: python -m benchmarks.batch_files
 
 Each size and format is measured in a new process, against a real Valkey with no worker, so no
-model is called. A 400-character text stands in for each row's output when it is written.
+model is called. Each row's own facts stand in for its output, and `--previous` then reuses them all.
 """
 
 import argparse
@@ -10,11 +10,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from redraft import Client
+from redraft.cli.batch_previous import reuse
 from redraft.files.recipes import load_recipe
 from redraft.files.tables import write_sheet, write_table
+from redraft.schemas.request import BatchRequest
+from redraft.service.admission.rows import RowPlans
 from redraft.service.batch_rows import Reading, read_rows, sheet_of
 from tests.support.stack import RedisServer, clean_env
 
@@ -27,6 +31,11 @@ def products(count):
         yield {"sku": f"{n:06}", "name": f"Kettle {n}", "price": f"{n % 90} EUR", "notes": notes}
 
 
+def passed(result, row):
+    text = f"The {row['name']} costs {row['price']}. {row['notes']}. "
+    return result.model_copy(update={"status": "success", "output": text})
+
+
 def measure(file, url):
     recipe, marks = load_recipe(RECIPE), [time.process_time()]
     rows = read_rows(file, Reading(), recipe, print)
@@ -37,11 +46,14 @@ def measure(file, url):
         for _ in ("submit", "resume"):
             batch = client.submit_batch_request(request, sheet=sheet)
             marks.append(time.process_time())
-        results = (r.model_copy(update={"output": f"{r.run_id:.<400}"}) for r in batch.results())
-        write_sheet(file.with_stem("out"), sheet, results)
+        write_sheet(file.with_stem("out"), sheet, map(passed, batch.results(), rows.inputs))
+        marks.append(time.process_time())
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        plans = RowPlans(BatchRequest(rows=[{}], recipe=recipe), client.catalog())
+    kept = reuse(file.with_stem("out"), rows, plans, raw_cells=False)
+    assert len(kept.results) == len(rows.inputs), kept.counts
     marks.append(time.process_time())
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    seconds = " | ".join(f"{marks[n + 1] - marks[n]:.2f}" for n in range(4))
+    seconds = " | ".join(f"{after - before:.2f}" for before, after in pairwise(marks))
     print(f"{seconds} | {peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f}")
 
 
@@ -53,7 +65,7 @@ def main():
     given = parser.parse_args()
     if given.measure:
         return measure(Path(given.measure[0]), given.measure[1])
-    print("| Format | Rows | Read | Submit | Resume | Write | Peak MB | Redis MB |")
+    print("| Format | Rows | Read | Submit | Resume | Write | Reuse | Peak MB | Redis MB |")
     for suffix in given.formats:
         for count in given.rows:
             with tempfile.TemporaryDirectory() as folder:
