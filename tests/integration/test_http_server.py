@@ -67,7 +67,7 @@ def test_with_no_token_another_machine_is_refused_whatever_serves_the_applicatio
 def test_a_fault_is_a_500_of_the_usual_shape_and_its_message_is_not_logged(
     ask, monkeypatch, caplog
 ):
-    async def broken(*_):
+    async def broken(*_, **__):
         raise KeyError("PRIVATE")
 
     monkeypatch.setattr("redraft.client.AsyncClient.runs", broken)

@@ -125,7 +125,8 @@ def test_only_lost_messages_are_sent_again_behind_a_long_backlog(fleet):
     _, gate = hold_calls(fleet, 1)
     lost = [fleet.client.submit("Lost", recipe=ONE_CALL, priority="batch")]
     time.sleep(0.6)
-    batch = fleet.client.submit_batch([{"task": f"Row {n}"} for n in range(500)], recipe=ONE_CALL)
+    # Single runs, since a batch queues only a few of its rows at a time.
+    backlog = [fleet.client.submit("Row", recipe=ONE_CALL, priority="batch") for _ in range(500)]
     lost.append(fleet.client.submit("Lost too", recipe=ONE_CALL))
     assert redis.rpop(keys.lane(6)) and redis.rpop(keys.lane(0))
 
@@ -135,7 +136,8 @@ def test_only_lost_messages_are_sent_again_behind_a_long_backlog(fleet):
         run.id for run in lost
     )
     assert queued(redis) == 502
-    batch.cancel()
+    for run in backlog:
+        run.cancel()
     gate.release()
     assert [run.result(90).status for run in lost] == ["success", "success"]
     assert set(leftovers(redis)).isdisjoint(keys.sent(lane) for lane in (0, 3))
