@@ -1,7 +1,7 @@
 """What `redraft batch` itself costs as its table grows: python -m benchmarks.batch_files
 
 Each size and format is measured in a new process, against a real Valkey with no worker, so no
-model is called. Each row's own facts stand in for its output, and `--previous` then reuses them all.
+model is called. Each row's own facts stand in for its output, and `--previous` reuses them all.
 """
 
 import argparse
