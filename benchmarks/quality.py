@@ -1,7 +1,7 @@
 """Draw the seeded sample of tasks behind the figures in docs/evaluation.md.
 
 python benchmarks/quality.py TASKS.jsonl > sample.jsonl
-redraft eval sample.jsonl --model local --calls 4
+redraft eval sample.jsonl --model local --calls 4 --no-best-of-n
 """
 
 import argparse
@@ -27,7 +27,6 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=60)
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--rest", action="store_true", help="print the others, to tune on")
-    parser.add_argument("--shortest", type=int, help="keep this many, by their `answer`'s length")
     options = parser.parse_args()
     tasks = [json.loads(line) for line in options.tasks.read_bytes().splitlines() if line.strip()]
     eligible = list(filter(is_short, tasks))
@@ -35,8 +34,6 @@ def main() -> None:
         parser.error(f"--size is {options.size}; give 1 to {len(eligible)}, the eligible tasks")
     sample = random.Random(options.seed).sample(eligible, options.size)
     chosen = [task for task in eligible if task not in sample] if options.rest else sample
-    if options.shortest:
-        chosen = sorted(chosen, key=lambda task: len(task["answer"]))[: options.shortest]
     for task in chosen:
         print(json.dumps({name: task[name] for name in ("key", "task", "checks") if name in task}))
 
