@@ -64,6 +64,11 @@ FACTS = "name: Brook Kettle\nprice: 39 EUR\nnotes: 1.7 litres, steel, switches i
             "2. Notes: 1.7 litres, steel, switches itself off",
             "only copies",
         ),
+        *(
+            (between.join(["Here is a kettle to like.", *FACTS.splitlines()]), "only copies")
+            for between in (" - ", " • ", " | ", "; ")
+        ),
+        ("The Brook Kettle - steel, 1.7 litres - switches itself off; it costs 39 EUR.", None),
     ],
 )
 def test_mentions_is_not_passed_by_saying_nothing_or_by_copying(text, said):

@@ -18,7 +18,8 @@ _BETWEEN_FACTS = re.compile(r"[;,] ")
 _FILLER = frozenset(plain_words("a an and at by for from has in is it its of on or the to with"))
 _COPIED_RUN = 8
 _MOST_COPIED = 0.85
-_MOST_COPIED_LINES = 0.5
+_MOST_COPIED_ITEMS = 0.5
+_BETWEEN_ITEMS = re.compile(r" [-*•|] |; ")
 _NUMBERING = re.compile(r"^\s*+\d++[.)] ")
 
 
@@ -51,16 +52,17 @@ class Mentions(CheckType):
 
 
 def _only_copies(text: str, source: str) -> bool:
-    """Word for word, or line by line under another heading or numbering."""
+    """Word for word, or item by item under another heading or numbering, even on one line."""
     given = plain_words(source)
     if given and covered(plain_words(text), given, min(_COPIED_RUN, len(given))) > _MOST_COPIED:
         return True
-    theirs, own = set(_bare_lines(source)), _bare_lines(text)
-    return sum(line in theirs for line in own) > _MOST_COPIED_LINES * len(own)
+    theirs, own = set(_items(source)), _items(text)
+    return sum(item in theirs for item in own) > _MOST_COPIED_ITEMS * len(own)
 
 
-def _bare_lines(text: str) -> list[tuple[str, ...]]:
-    return [tuple(plain_words(_NUMBERING.sub("", line))) for line in lines(text)]
+def _items(text: str) -> list[tuple[str, ...]]:
+    bare = (_NUMBERING.sub("", line) for line in lines(text))
+    return [tuple(plain_words(item)) for line in bare for item in _BETWEEN_ITEMS.split(line)]
 
 
 def _facts(source: str) -> dict[str, list[str]]:
