@@ -2,8 +2,9 @@
 
 import pytest
 
+from redraft.checks import Evidence, run_checks
 from redraft.checks.measures import measure, sentences
-from tests.unit.test_checks import review
+from tests.unit.test_checks import checks, review
 
 HTML = "<p>Boils fast.</p><p>Shuts off.</p>"
 
@@ -74,3 +75,16 @@ FACTS = "name: Brook Kettle\nprice: 39 EUR\nnotes: 1.7 litres, steel, switches i
 def test_mentions_is_not_passed_by_saying_nothing_or_by_copying(text, said):
     found = review(text, type="mentions", source=FACTS)
     assert found.passed if said is None else said in found.feedback
+
+
+@pytest.mark.parametrize(
+    ("task", "inputs", "counted"),
+    [
+        ("Describe it for our shop", FACTS, "0 of 5"),
+        ("Describe this: steel, 39 EUR", "", "0 of 2"),
+    ],
+)
+def test_mentions_counts_the_task_only_when_it_is_the_whole_source(task, inputs, counted):
+    evidence = Evidence(task, source=lambda: f"{task}\n\n{inputs}")
+    [found] = run_checks(checks({"type": "mentions"}), "It is good.", evidence)
+    assert counted in found.feedback and "shop" not in found.feedback

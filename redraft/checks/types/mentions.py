@@ -35,7 +35,10 @@ class Mentions(CheckType):
         if _only_copies(text, source):
             return Unmet("it only copies the facts; put them in sentences of your own")
         stem = stemmer("en")
-        used, facts = set(map(stem, plain_words(text))), _facts(source)
+        used = set(map(stem, plain_words(text)))
+        # Beside other material the task says what to do, and is no fact to repeat.
+        task = self._evidence.task if self.source is None else ""
+        facts = _facts(source.removeprefix(task)) or _facts(source)
         missing = [
             fact
             for fact, words in facts.items()
