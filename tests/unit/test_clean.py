@@ -37,6 +37,9 @@ def review(text, task=TASK):
         ("Knock, knock. " + "Who's there? Cat. Cat, knock knock. " * 4, "over and over"),
         (TASK, "repeats the request"),
         ("Your response should include a post that is less than 280 characters.", "rules"),
+        ("The task has been completed within the character limit!", "rules"),
+        ("After a long attempt, I made an effort to comply with the 280-character limit.", "rules"),
+        ("It boils fast. My new version fits the word count.", "rules"),
     ],
 )
 def test_what_is_not_the_text_asked_for_fails_with_its_cause(text, said):
@@ -48,6 +51,12 @@ def test_what_is_not_the_text_asked_for_fails_with_its_cause(text, said):
     ("text", "task"),
     [
         ("I'm sorry your kettle arrived broken. We can't repair it, so a new one is coming.", TASK),
+        (
+            "Your message exceeds the character limit.",
+            "Write the error for a text that is too long.",
+        ),
+        ("I finally met my word count, and my editor.", "A post about word counts."),
+        ("I stayed within the speed limit and still beat the kettle.", TASK),
         ("I can't wait to tell you about this kettle.", TASK),
         ("Here is a kettle that boils in a minute.", TASK),
         ("Sure-footed and steady, the Brook stands firm.", TASK),

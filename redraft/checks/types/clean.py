@@ -89,6 +89,14 @@ _RULE = re.compile(
     r"|JSON)\b[^.\n]*",
     re.IGNORECASE | re.MULTILINE,
 )
+_LIMIT = r"(?:character|word|length|line|sentence) (?:limit|count|requirement|constraint)"
+_REPORTS_ON_ITSELF = re.compile(
+    rf"\b(?:I|(?:the|this|my|your) (?:\w+ )?(?:task|{_TEXTS}))\b[^.!?\n]{{0,80}}?"
+    r"\b(?:within|under|compl(?:y|ies|ied)|meets?|met|fits?|adher\w+|exceed\w*)\b"
+    rf"[^.!?\n]{{0,30}}?\b{_LIMIT}",
+    re.IGNORECASE,
+)
+_IS_ABOUT_LIMITS = re.compile(r"\blimits?\b|\b(?:character|word) count|too long", re.IGNORECASE)
 
 _REWORKS_ITS_INPUT = re.compile(
     r"\b(?:proofread|correct|fix|edit|extract|quote|copy|repeat|format|convert|sort|redact|choose"
@@ -119,7 +127,7 @@ class Clean(CheckType):
         words = plain_words(text)
         if _is_echo(words, task, instructions):
             return Unmet("it only repeats the request; write the text that was asked for")
-        if (rule := _RULE.search(text[:_EDGE])) and self._states_a_rule(rule, text):
+        if rule := self._talk_of_rules(text):
             return Unmet("it states the rules; follow them without saying so", 1, [rule.span()])
         if not text.startswith(("{", "[")) and _runs_away(words, brief):
             return Unmet("it says the same thing over and over; say each thing once")
@@ -137,9 +145,16 @@ class Clean(CheckType):
         # "Here is a short poem about tea" is mostly the task's words, but its opening is not.
         return covered(words[:run], given, run) > 0 and covered(words, given, run) > 0.6
 
-    def _states_a_rule(self, rule: re.Match[str], text: str) -> bool:
-        """Not if it is one sentence among a text's own, as in the instructions for an exam."""
-        return len(rule[0]) > len(text) / 2 or self._given(rule[0])
+    def _talk_of_rules(self, text: str) -> re.Match[str] | None:
+        """Not one sentence among a text's own, as in an exam's instructions, nor its subject."""
+        rule = _RULE.search(text[:_EDGE])
+        if rule and (len(rule[0]) > len(text) / 2 or self._given(rule[0])):
+            return rule
+        report = _REPORTS_ON_ITSELF.search(text) if len(text) < _EDGE else None
+        evidence = self._evidence
+        if report and not _IS_ABOUT_LIMITS.search(f"{evidence.task}\n{evidence.source()}"):
+            return report
+        return None
 
 
 def _is_echo(words: list[str], task: str, instructions: str) -> bool:
