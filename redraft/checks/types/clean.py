@@ -82,6 +82,11 @@ _CLOSING_CHAT = re.compile(
     r")[^\n]*\Z",
     re.IGNORECASE | re.MULTILINE,
 )
+_DESCRIBES_ITS_REWRITE = re.compile(
+    rf"^[(*_ ]*(?:This|The) (?P<what>(?:rewritten|revised) {_TEXTS}) (?:now |\w+ly )?"
+    r"(?:presents|provides|addresses|maintains|keeps|meets|incorporates|includes|is more)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
 _RULE = re.compile(
     r"(?:^|(?<=[.!?] ))\W*(?:Your|The|My) (?:entire |whole )?(?:response|reply|answer) "
     r"(?:should|must|has to|needs to)\b[^.\n]{0,120}?"
@@ -132,6 +137,7 @@ class Clean(CheckType):
         if not text.startswith(("{", "[")) and _runs_away(words, brief):
             return Unmet("it says the same thing over and over; say each thing once")
         chat = _OPENING_CHAT.match(text[:_EDGE]) or _CLOSING_CHAT.search(text, len(text) - _EDGE)
+        chat = chat or self._comment_on_a_rewrite(text)
         if chat and not self._given(chat[0]):
             said = quote(chat[0].strip(), 80)
             return Unmet(f"{said} is chat; reply with the text alone", 1, [chat.span()])
@@ -144,6 +150,11 @@ class Clean(CheckType):
         run = min(4, len(words))
         # "Here is a short poem about tea" is mostly the task's words, but its opening is not.
         return covered(words[:run], given, run) > 0 and covered(words, given, run) > 0.6
+
+    def _comment_on_a_rewrite(self, text: str) -> re.Match[str] | None:
+        """Not if the brief is about that other text, as a letter sending a revised draft is."""
+        found = _DESCRIBES_ITS_REWRITE.search(text)
+        return found if found and not self._given(found["what"]) else None
 
     def _talk_of_rules(self, text: str) -> re.Match[str] | None:
         """Not one sentence among a text's own, as in an exam's instructions, nor its subject."""
