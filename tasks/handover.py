@@ -19,7 +19,7 @@ from redraft.store.pooling import pooled
 from redraft.store.runs import Stored
 from redraft.tasks.runtime import Runtime
 
-Verdict = Literal["mine", "left", "nobody's"]
+Whose = Literal["mine", "left", "nobody's"]
 _Able = Callable[[Catalog], bool]
 
 _FOR_CALLS = ("models", "allowed_models", "keyed", "tools")
@@ -28,7 +28,7 @@ _FOR_VERIFYING = ("verifier", "validators")
 _choices = random.Random()
 
 
-def of_work(runtime: Runtime, stored: Stored, step: Step, recipe: Recipe, lacks: str) -> Verdict:
+def of_work(runtime: Runtime, stored: Stored, step: Step, recipe: Recipe, lacks: str) -> Whose:
     """For a step of a recipe that this worker could not run by itself."""
     offers = _recent_offers(runtime)
     everyone = pooled([*(offer.catalog for offer in offers), runtime.catalog])
@@ -36,7 +36,7 @@ def of_work(runtime: Runtime, stored: Stored, step: Step, recipe: Recipe, lacks:
     return "mine" if able(runtime.catalog) else _leave(runtime, stored, step, offers, able, lacks)
 
 
-def of_webhook(runtime: Runtime, stored: Stored, step: Step, url: str) -> Verdict:
+def of_webhook(runtime: Runtime, stored: Stored, step: Step, url: str) -> Whose:
     def able(catalog: Catalog) -> bool:
         return _passes(lambda: permitted.check_webhook(url, catalog.webhook_hosts))
 
@@ -71,7 +71,7 @@ def _recent_offers(runtime: Runtime) -> list[Offer]:
 
 def _leave(
     runtime: Runtime, stored: Stored, step: Step, offers: list[Offer], able: _Able, lacks: str
-) -> Verdict:
+) -> Whose:
     store, run = runtime.store, stored.run
     takers = [
         o for o in offers if able(o.catalog) and (o.digest != FIRST_RELEASE or run.format < 2)

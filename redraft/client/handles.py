@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from redraft.client.core import Core
-from redraft.client.waiting import Wait, Wanted
+from redraft.client.waiting import Awaiting, Wanted
 from redraft.errors import NotFound
 from redraft.schemas.events import Event
 from redraft.schemas.result import OPEN_STATUSES, Result
@@ -36,12 +36,12 @@ class Handle:
 
 
 class BaseRunHandle(Handle):
-    def _result_wait(self, wanted: Wanted, timeout: float | None) -> Wait[Result | None]:
+    def _result_wait(self, wanted: Wanted, timeout: float | None) -> Awaiting[Result | None]:
         return self._wait(
             lambda: self._core.store.views.result_if(self.id, wanted), wanted, timeout
         )
 
-    def _events_wait(self, after: int, timeout: float | None) -> Wait[tuple[list[Event], bool]]:
+    def _events_wait(self, after: int, timeout: float | None) -> Awaiting[tuple[list[Event], bool]]:
         def read() -> tuple[list[Event], bool]:
             nonlocal after
             events, ended = self._core.store.views.events(self.id, after)
@@ -50,5 +50,5 @@ class BaseRunHandle(Handle):
 
         return self._wait(read, lambda status: True, timeout)
 
-    def _wait(self, read: Callable[[], T], wanted: Wanted, timeout: float | None) -> Wait[T]:
-        return Wait(self._core.store, self.id, read, wanted, timeout, self._known)
+    def _wait(self, read: Callable[[], T], wanted: Wanted, timeout: float | None) -> Awaiting[T]:
+        return Awaiting(self._core.store, self.id, read, wanted, timeout, self._known)

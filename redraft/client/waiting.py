@@ -27,7 +27,7 @@ def countdown(timeout: float | None) -> Callable[[], float | None]:
     return lambda: None if timeout is None else max(0, started + timeout - time.monotonic())
 
 
-class Wait(Generic[T]):
+class Awaiting(Generic[T]):
     """Yields what `read` gives, at once and whenever the run may have changed, until the timeout.
 
     It outlasts an outage once the run is `known` to exist. Before that, a Redis that does not

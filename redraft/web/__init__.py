@@ -24,9 +24,9 @@ def create_app(settings: Settings) -> "FastAPI":
     """The ASGI application, for a server of your own. Its lifespan opens and closes its client."""
     _need_extra()
     from redraft.web.app import build
-    from redraft.web.context import Context
+    from redraft.web.serving import Serving
 
-    return build(Context(settings))
+    return build(Serving(settings))
 
 
 def _need_extra() -> None:

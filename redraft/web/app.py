@@ -12,9 +12,9 @@ from starlette.types import Scope
 
 from redraft.client import AsyncClient
 from redraft.web import batches, fleet, openapi, page, problems, runs
-from redraft.web.context import Context
 from redraft.web.guard import Guard
 from redraft.web.logs import Logged
+from redraft.web.serving import Serving
 
 
 def _is_search(scope: Scope) -> bool:
@@ -22,17 +22,17 @@ def _is_search(scope: Scope) -> bool:
     return any(name == "q" or name.startswith("metadata") for name in names)
 
 
-def build(context: Context) -> FastAPI:
-    settings = context.settings
+def build(serving: Serving) -> FastAPI:
+    settings = serving.settings
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        if context.opened is not None:  # whoever opened it closes it
+        if serving.opened is not None:  # whoever opened it closes it
             yield
             return
-        async with await asyncio.to_thread(AsyncClient, settings=settings) as context.opened:
+        async with await asyncio.to_thread(AsyncClient, settings=settings) as serving.opened:
             yield
-        context.opened = None
+        serving.opened = None
 
     app = FastAPI(
         title="Redraft",
@@ -47,7 +47,7 @@ def build(context: Context) -> FastAPI:
         # Its logs would hold exceptions' messages, and a search's span the user's words.
         telemetry={"logs": False, "exclude": _is_search},
     )
-    app.state.context = context
+    app.state.serving = serving
     for module in (runs, batches, fleet, page):
         app.include_router(module.router)
     problems.add_handlers(app)

@@ -14,9 +14,9 @@ from redraft.service.tables import parse_table
 from redraft.web import subprocess_jobs
 from redraft.web.api_types import Cursor, Limit, StatusFilter, submitted
 from redraft.web.bodies import BATCH, decode, pieces
-from redraft.web.context import Context, Shared
 from redraft.web.openapi import takes
 from redraft.web.problems import refusals
+from redraft.web.serving import Serving, Shared
 
 LIGHT_BYTES = 50_000
 """A body up to this size is quicker to take here than in a process of its own."""
@@ -41,51 +41,51 @@ router = APIRouter(tags=["batches"], responses=refusals(401, 403, 422, 503))
     },
     openapi_extra=takes("BatchRequest"),
 )
-async def submit_batch(request: Request, context: Shared) -> Response:
+async def submit_batch(request: Request, serving: Shared) -> Response:
     """Start a run for each row, or resume a batch. The body may be 100 MB, and a row 1 MB."""
-    batch_id, created = await _submit(context, pieces(request, BATCH))
-    batch = await context.client.batch(batch_id).status()
+    batch_id, created = await _submit(serving, pieces(request, BATCH))
+    batch = await serving.client.batch(batch_id).status()
     return submitted(batch, created, f"/v1/batches/{batch_id}")
 
 
 @router.post("/v1/tables", responses=refusals(409, 413), openapi_extra=takes("TableRequest"))
-async def submit_table(request: Request, context: Shared) -> TableReport:
+async def submit_table(request: Request, serving: Shared) -> TableReport:
     """Check, start or resume a batch from a file, as `redraft batch` does. It may be 75 MB."""
     start = await _start_of(body := pieces(request, BATCH))
     if len(start) <= LIGHT_BYTES:
         parse_table(decode(start))  # only to refuse it sooner: a small xlsx can unpack to a lot
-    async with context.subprocess_slots:
-        return await subprocess_jobs.submit_table(context.settings, start, body)
+    async with serving.subprocess_slots:
+        return await subprocess_jobs.submit_table(serving.settings, start, body)
 
 
 @router.get("/v1/batches")
-async def list_batches(context: Shared, cursor: Cursor = None, limit: Limit = 50) -> BatchPage:
+async def list_batches(serving: Shared, cursor: Cursor = None, limit: Limit = 50) -> BatchPage:
     """Newest first."""
-    return await context.client.batches(cursor, limit)
+    return await serving.client.batches(cursor, limit)
 
 
 @router.get("/v1/batches/{batch_id}", responses=refusals(404))
-async def get_batch(batch_id: str, context: Shared) -> Batch:
+async def get_batch(batch_id: str, serving: Shared) -> Batch:
     """Counts by status, and the cost so far."""
-    return await context.client.batch(batch_id).status()
+    return await serving.client.batch(batch_id).status()
 
 
 @router.get("/v1/batches/{batch_id}/results", responses=refusals(404))
 async def list_batch_results(
     batch_id: str,
-    context: Shared,
+    serving: Shared,
     status: StatusFilter = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> ResultPage:
     """Each row's Result so far, in row order."""
-    return await context.client.batch(batch_id).page(cursor, limit, status=status)
+    return await serving.client.batch(batch_id).page(cursor, limit, status=status)
 
 
 @router.get("/v1/batches/{batch_id}/projection", responses=refusals(404, 409))
-async def project_batch(batch_id: str, context: Shared) -> Projection:
+async def project_batch(batch_id: str, serving: Shared) -> Projection:
     """The whole batch's cost, time and pass rate, going by the rows of its `sample`."""
-    return await context.client.batch(batch_id).projection()
+    return await serving.client.batch(batch_id).projection()
 
 
 @router.get(
@@ -97,14 +97,14 @@ async def project_batch(batch_id: str, context: Shared) -> Projection:
     },
 )
 async def download_batch(
-    batch_id: str, context: Shared, format: Literal["csv", "jsonl", "xlsx"] = "csv"
+    batch_id: str, serving: Shared, format: Literal["csv", "jsonl", "xlsx"] = "csv"
 ) -> Response:
     """The file that `redraft batch` writes, with the results so far."""
-    await context.client.batch(batch_id).status()
+    await serving.client.batch(batch_id).status()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, f"results.{format}")
-        async with context.subprocess_slots:
-            await subprocess_jobs.export(context.settings, batch_id, path)
+        async with serving.subprocess_slots:
+            await subprocess_jobs.export(serving.settings, batch_id, path)
         size, file = path.stat().st_size, path.open("rb")  # stays readable once it is unlinked
     name = re.sub(r"[^\w.-]", "-", batch_id, flags=re.ASCII)
     headers = {
@@ -115,25 +115,25 @@ async def download_batch(
 
 
 @router.post("/v1/batches/{batch_id}/cancel", responses=refusals(404))
-async def cancel_batch(batch_id: str, context: Shared) -> Batch:
+async def cancel_batch(batch_id: str, serving: Shared) -> Batch:
     """Rows that have not started end as cancelled; those under way finish."""
-    return await context.client.batch(batch_id).cancel()
+    return await serving.client.batch(batch_id).cancel()
 
 
 @router.delete(
     "/v1/batches/{batch_id}", status_code=204, response_class=Response, responses=refusals(404)
 )
-async def delete_batch(batch_id: str, context: Shared) -> None:
+async def delete_batch(batch_id: str, serving: Shared) -> None:
     """Remove the batch and its rows. Open rows are cancelled first."""
-    await context.client.batch(batch_id).delete()
+    await serving.client.batch(batch_id).delete()
 
 
-async def _submit(context: Context, body: AsyncIterator[bytes]) -> tuple[str, bool]:
+async def _submit(serving: Serving, body: AsyncIterator[bytes]) -> tuple[str, bool]:
     start = await _start_of(body)
     if len(start) > LIGHT_BYTES:
-        async with context.subprocess_slots:
-            return await subprocess_jobs.submit(context.settings, start, body)
-    batch = await context.client.submit_batch_request(decode(start))
+        async with serving.subprocess_slots:
+            return await subprocess_jobs.submit(serving.settings, start, body)
+    batch = await serving.client.submit_batch_request(decode(start))
     return batch.id, batch.created
 
 

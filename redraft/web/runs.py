@@ -12,9 +12,9 @@ from redraft.schemas.result import FullRun, Result, RunPage
 from redraft.schemas.transcript import Calls
 from redraft.web.api_types import Cursor, Limit, StatusFilter, submitted
 from redraft.web.bodies import RUN, read_json
-from redraft.web.context import Shared
 from redraft.web.openapi import EVENT_STREAM, takes
 from redraft.web.problems import refusals
+from redraft.web.serving import Shared
 from redraft.web.streams import event_stream, long_poll
 
 LONGEST_WAIT_SECONDS = 3_600
@@ -34,26 +34,26 @@ _blank_is_absent = BeforeValidator(lambda value: value or None)
     },
     openapi_extra=takes("Request"),
 )
-async def submit_run(request: Request, context: Shared) -> Response:
+async def submit_run(request: Request, serving: Shared) -> Response:
     """Start a run. With a `run_id` it is safe to repeat.
 
     The body may be 1 MB, apart from the data of its attachments, and nested 64 deep.
     """
-    run = await context.client.submit_request(await read_json(request, RUN))
+    run = await serving.client.submit_request(await read_json(request, RUN))
     return submitted(await run.wait(0), run.created, f"/v1/runs/{run.id}")
 
 
 @router.get("/v1/runs")
 async def list_runs(
     request: Request,
-    context: Shared,
+    serving: Shared,
     status: StatusFilter = None,
     q: Annotated[str | None, Query(description="Words of the task and inputs.")] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> RunPage:
     """Newest first. `cursor` is null on the last page. `metadata.KEY=VALUE` filters by equality."""
-    return await context.client.runs(status, cursor, limit, search=q, metadata=_metadata(request))
+    return await serving.client.runs(status, cursor, limit, search=q, metadata=_metadata(request))
 
 
 def _metadata(request: Request) -> dict[str, str]:
@@ -70,23 +70,23 @@ def _metadata(request: Request) -> dict[str, str]:
 
 @router.get("/v1/waiting")
 async def list_waiting(
-    context: Shared, batch_id: str | None = None, cursor: Cursor = None, limit: Limit = 50
+    serving: Shared, batch_id: str | None = None, cursor: Cursor = None, limit: Limit = 50
 ) -> RunPage:
     """The runs that wait for a person, soonest to expire first."""
-    return await context.client.waiting(batch_id, cursor, limit)
+    return await serving.client.waiting(batch_id, cursor, limit)
 
 
 @router.get("/v1/runs/{run_id}", responses=refusals(404))
 async def get_run(
     run_id: str,
     request: Request,
-    context: Shared,
+    serving: Shared,
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT_SECONDS, allow_inf_nan=False)] = 0,
 ) -> FullRun:
     """The full run. With `wait`, after that many seconds or as soon as it ends or waits."""
-    run = context.client.run(run_id)
+    run = serving.client.run(run_id)
     if wait:
-        await long_poll(run, wait, request, context.stopping)
+        await long_poll(run, wait, request, serving.stopping)
     return await run.get()
 
 
@@ -98,9 +98,9 @@ async def get_run(
         **refusals(404),
     },
 )
-async def get_attachment(run_id: str, index: NonNegativeInt, context: Shared) -> Response:
+async def get_attachment(run_id: str, index: NonNegativeInt, serving: Shared) -> Response:
     """One of the full run's `attachments`, counted from 0, as the type that its content has."""
-    file = await context.client.run(run_id).attachment(index)
+    file = await serving.client.run(run_id).attachment(index)
     # A PDF can hold scripts, so a browser is to save it, not open it as a page of this site.
     shown = "inline" if kind_of(file.media_type) == "image" else "attachment"
     headers = {
@@ -121,25 +121,25 @@ async def get_attachment(run_id: str, index: NonNegativeInt, context: Shared) ->
 )
 async def stream_events(
     run_id: str,
-    context: Shared,
+    serving: Shared,
     after: Annotated[NonNegativeInt | None, Header(alias="Last-Event-ID"), _blank_is_absent] = None,
 ) -> Response:
     """Server-sent events from the start, or after `Last-Event-ID`. Closes after `run.ended`."""
-    return await event_stream(context.client.run(run_id), after or 0, context.stopping)
+    return await event_stream(serving.client.run(run_id), after or 0, serving.stopping)
 
 
 @router.post(
     "/v1/runs/{run_id}/reply", responses=refusals(404, 409, 413), openapi_extra=takes("Reply")
 )
-async def reply_to_run(run_id: str, request: Request, context: Shared) -> Result:
+async def reply_to_run(run_id: str, request: Request, serving: Shared) -> Result:
     """A person's reply to the wait that `wait_id` names. It counts once; 409 when it is stale."""
-    return await context.client.run(run_id).reply(await read_json(request))
+    return await serving.client.run(run_id).reply(await read_json(request))
 
 
 @router.get("/v1/runs/{run_id}/calls", responses=refusals(404))
-async def list_calls(run_id: str, context: Shared) -> Calls:
+async def list_calls(run_id: str, serving: Shared) -> Calls:
     """Each attempt at a model call, with its prompt and reply, oldest first."""
-    return Calls(calls=await context.client.run(run_id).calls())
+    return Calls(calls=await serving.client.run(run_id).calls())
 
 
 @router.post(
@@ -154,23 +154,23 @@ async def list_calls(run_id: str, context: Shared) -> Calls:
 )
 async def rerun(
     run_id: str,
-    context: Shared,
+    serving: Shared,
     new_id: Annotated[str | None, Query(description="With it, this is safe to repeat.")] = None,
 ) -> Response:
     """Start a new run of the same request."""
-    run = await context.client.run(run_id).rerun(new_id or None)
+    run = await serving.client.run(run_id).rerun(new_id or None)
     return submitted(await run.wait(0), run.created, f"/v1/runs/{run.id}")
 
 
 @router.post("/v1/runs/{run_id}/cancel", responses=refusals(404))
-async def cancel_run(run_id: str, context: Shared) -> Result:
+async def cancel_run(run_id: str, serving: Shared) -> Result:
     """A run that has already ended stays as it ended."""
-    return await context.client.run(run_id).cancel()
+    return await serving.client.run(run_id).cancel()
 
 
 @router.delete(
     "/v1/runs/{run_id}", status_code=204, response_class=Response, responses=refusals(404)
 )
-async def delete_run(run_id: str, context: Shared) -> None:
+async def delete_run(run_id: str, serving: Shared) -> None:
     """Remove the run and all its text. If it is open, it is cancelled first."""
-    await context.client.run(run_id).delete()
+    await serving.client.run(run_id).delete()

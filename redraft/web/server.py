@@ -12,9 +12,9 @@ from redraft.client import AsyncClient
 from redraft.errors import SettingsError
 from redraft.settings import Settings
 from redraft.web.app import build
-from redraft.web.context import Context
 from redraft.web.guard import is_loopback
 from redraft.web.logs import log_to_stderr
+from redraft.web.serving import Serving
 
 GRACE_SECONDS = 8
 """For requests under way at SIGTERM. Under the 10 s that Docker allows by default."""
@@ -31,17 +31,17 @@ def run(settings: Settings, host: str, port: int) -> None:
     log_to_stderr()
     with _listen(host, port) as listener:
         # Opened before the server starts, so that bad settings are one message, not a traceback.
-        context = Context(settings, opened=AsyncClient(settings=settings))
+        serving = Serving(settings, opened=AsyncClient(settings=settings))
         try:
-            _Server(context).run([listener])
+            _Server(serving).run([listener])
         finally:
-            asyncio.run(context.client.close())
+            asyncio.run(serving.client.close())
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, serving: Serving) -> None:
         config = uvicorn.Config(
-            build(context),
+            build(serving),
             ws="none",
             log_config=None,
             log_level="warning",
@@ -52,7 +52,7 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         super().__init__(config)
-        self._context = context
+        self._serving = serving
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(REDIS_THREADS))
@@ -63,7 +63,7 @@ class _Server(uvicorn.Server):
             print(f"Redraft is at http://{shown}:{port}", file=sys.stderr, flush=True)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._context.stopping.set()
+        self._serving.stopping.set()
         await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

@@ -14,7 +14,7 @@ SUBPROCESS_SLOTS = 2
 
 
 @dataclass
-class Context:
+class Serving:
     settings: Settings
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     """Once set, streams close and long polls answer."""
@@ -29,10 +29,10 @@ class Context:
         return self.opened
 
 
-async def _context(request: Request) -> Context:
+async def _serving(request: Request) -> Serving:
     trace_context.join(request.headers.get("traceparent"))
-    context: Context = request.app.state.context
-    return context
+    serving: Serving = request.app.state.serving
+    return serving
 
 
-Shared = Annotated[Context, Depends(_context)]
+Shared = Annotated[Serving, Depends(_serving)]
