@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS, Given, added
+from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS, Given
 from redraft.schemas.calls import Params
 from redraft.schemas.checks import Check
 
@@ -21,7 +21,7 @@ class Role(Given):
     prompt: str | None = None
     """A template. Left out, the role is given the task and the inputs."""
     model: Name | None = None
-    params: Params | None = added(None)
+    params: Params | None = None
 
 
 class Writer(Role):
@@ -37,7 +37,7 @@ class Refiner(Given):
     instructions: str | None = None
     prompt: str | None = None
     model: Name | None = None
-    params: Params | None = added(None)
+    params: Params | None = None
     tools: list[Name] | None = None
     can_ask: bool | None = None
     output: Literal["text", "findings"] | None = None
@@ -53,13 +53,13 @@ class Critic(Given):
     bar: Score = 8
     instructions: str = ""
     model: Name | None = None
-    params: Params | None = added(None)
+    params: Params | None = None
 
 
 class Approval(Given):
     when: Literal["passed", "unmet", "always"] = "passed"
     timeout_seconds: Seconds = DEFAULT_WAIT_SECONDS
-    revisions: int = added(0, ge=0, le=MAX_ITERATIONS)
+    revisions: int = Field(default=0, ge=0, le=MAX_ITERATIONS)
     """Drafts beyond `max_iterations` that only a send-back can spend. Each returns to a person."""
 
 
@@ -93,12 +93,12 @@ class Recipe(Given):
     compose: Composer | None = None
     keep: Literal["best", "latest"] = "best"
     limits: Limits = Field(default_factory=Limits)
-    escalate: Escalation | None = added(None)
-    clean: bool = added(True)
+    escalate: Escalation | None = None
+    clean: bool = True
     """Fail a model's reply that is not the text asked for, if anything else judges it."""
-    shape: bool = added(True)
+    shape: bool = True
     """Hold replies to the checks' rules of form by a grammar, where the model takes one."""
-    infer_checks: bool = added(False)
+    infer_checks: bool = False
     """Turn a count that the task demands into a `length` check, when the run is created."""
 
     @model_validator(mode="after")

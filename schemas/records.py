@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import Field, JsonValue, TypeAdapter
 
-from redraft.schemas.base import Made, added
+from redraft.schemas.base import Made
 from redraft.schemas.calls import ModelTurn, ToolCall, ToolResult
 from redraft.schemas.result import Delivery, Draft, Plan, ReplyView, Review
 from redraft.schemas.state import Run
@@ -51,7 +51,7 @@ class Brief(Made):
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     inferred: list[str] = Field(default_factory=list)
     """Each check that was inferred from the task, in words."""
-    markup: Literal["html", "markdown"] | None = added(None)
+    markup: Literal["html", "markdown"] | None = None
     """What its check on words does not count. Kept, since the recipe goes when the run ends."""
 
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from redraft.schemas.attachments import Attached
-from redraft.schemas.base import FORMAT_VERSION, Made, added
+from redraft.schemas.base import FORMAT_VERSION, Made
 from redraft.schemas.calls import FailureKind
 from redraft.schemas.request import Priority
 from redraft.schemas.result import (
@@ -57,14 +57,8 @@ INTERACTIVE, UNDER_WAY, NEW_BATCH = 0, 3, 6
 LANES = {INTERACTIVE: "interactive", UNDER_WAY: "under_way", NEW_BATCH: "new_batch"}
 
 
-# What a later release adds to a run must survive this one's commits.
-_KEEP_UNKNOWN = ConfigDict(defer_build=True, extra="allow")
-
-
 class Rules(Made):
     """What the dispatcher needs of the recipe and the request, fixed at creation."""
-
-    model_config = _KEEP_UNKNOWN
 
     max_iterations: int
     max_repeats: int
@@ -82,7 +76,7 @@ class Rules(Made):
     compose: bool = False
     compose_checked: bool = False
     approval: Literal["passed", "unmet", "always"] | None = None
-    revisions: int | None = added(None)
+    revisions: int | None = None
     """None unless the recipe grants some. 0 if the operator's ceiling leaves room for none."""
     wait_seconds: float
     keep: Literal["best", "latest"] = "best"
@@ -104,7 +98,7 @@ class Problem(Made):
 class Step(BaseModel):
     """Work that is due or under way. It leaves the run when its outcome is committed."""
 
-    model_config = _KEEP_UNKNOWN
+    model_config = ConfigDict(defer_build=True)
 
     id: int
     kind: StepKind
@@ -190,7 +184,7 @@ class Row(Made):
 
 
 class Run(BaseModel):
-    model_config = _KEEP_UNKNOWN
+    model_config = ConfigDict(defer_build=True)
 
     format: int = FORMAT_VERSION
     id: str
@@ -202,9 +196,9 @@ class Run(BaseModel):
     row: Row | None = None
     root: str | None = None
     """The `redraft.submit` task that created it."""
-    traceparent: str | None = added(None)
+    traceparent: str | None = None
     """Its submitter's place in an OpenTelemetry trace."""
-    attachments: list[Attached] = Field(default_factory=list, exclude_if=lambda files: not files)
+    attachments: list[Attached] = Field(default_factory=list)
     retention_seconds: float
     created_at: float = 0
     ended_at: float | None = None
@@ -261,7 +255,7 @@ class Run(BaseModel):
     """The replies whose words join the brief: answers, and feedback on a draft."""
     refused_texts: list[str] = Field(default_factory=list)
     """Fingerprints of what a person rejected or sent back."""
-    owed_after: int = added(0)
+    owed_after: int = 0
     """Under `revisions`: how many drafts there were at the last send-back."""
 
     deliveries: int = 0

@@ -7,8 +7,6 @@ import pytest
 from redraft.checks import describe, fill_checks, validate_checks
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import load_recipe, parse_check
-from redraft.schemas.recipe import Recipe
-from redraft.store.formats import recipe_format
 from tests.unit.test_checks import checks, review
 
 LISTING = json.dumps(
@@ -160,18 +158,3 @@ def test_a_terms_file_is_read_beside_its_recipe_as_windows_saves_it(tmp_path):
         load_recipe(folder / "r.yaml")
     with pytest.raises(InvalidRequest, match="only in a recipe's file"):
         parse_check("{type: excludes, terms_file: banned.txt}")
-
-
-@pytest.mark.parametrize(
-    ("recipe", "needed"),
-    [
-        ({"checks": [WORDS], "writer": {"prompt": "{{ first name }}"}}, 1),
-        ({"checks": [WORDS | {"field": "title"}]}, 2),
-        ({"checks": [WORDS | {"unit": "items"}]}, 2),
-        ({"checks": [WORDS | {"max": "{{ n }}"}]}, 2),
-        ({"checks": [WORDS | {"markup": "html"}]}, 2),
-        ({"critics": [{"criteria": ["Fits {{ Body (HTML) }}"]}]}, 2),
-    ],
-)
-def test_what_the_first_release_would_misread_is_kept_from_it(recipe, needed):
-    assert recipe_format(Recipe.model_validate(recipe), ()) == needed
