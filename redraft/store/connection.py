@@ -1,5 +1,6 @@
 """Talking to Redis: commands, scripts, its clock, and one kind of error."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +24,8 @@ Command = Sequence[Any]
 CONNECT_SECONDS = 2
 REPLY_SECONDS = 5
 CLOCK_SYNC_SECONDS = 10
+CLOCK_READINGS, CLOCK_DOUBT_SECONDS = 3, 0.02
+"""It is read again, up to that often, while its offset is in more doubt than this."""
 
 
 class _Pool(redis.BlockingConnectionPool):
@@ -73,7 +76,7 @@ class Connection:
         self.on_silence: Callable[[Unavailable], None] = lambda error: None
         """Called when Redis has not answered in time."""
         self._clock_offset = 0.0
-        self._synced_at = -float("inf")
+        self._synced_at = -math.inf
 
     def call(self, *command: Any) -> Any:
         """One command, with its reply as Redis gave it."""
@@ -101,13 +104,24 @@ class Connection:
     def now(self) -> float:
         """Redis's time, so that machines with different clocks agree on leases and deadlines."""
         if time.monotonic() - self._synced_at > CLOCK_SYNC_SECONDS:
-            seconds, microseconds = self.call("TIME")
-            self._synced_at = time.monotonic()
-            self._clock_offset = int(seconds) + int(microseconds) / 1e6 - self._synced_at
+            self._set_clock()
         return round(time.monotonic() + self._clock_offset, 6)
 
     def close(self) -> None:
         self._pool.disconnect(inuse_connections=False)
+
+    def _set_clock(self) -> None:
+        """Redis reads its clock somewhere between the question and the reply, so a reading only
+        bounds the offset. Taking the upper bound means that no pause or lease is cut short."""
+        least, most = -math.inf, math.inf
+        for _ in range(CLOCK_READINGS):
+            asked = time.monotonic()
+            seconds, microseconds = self.call("TIME")
+            told = int(seconds) + int(microseconds) / 1e6
+            least, most = max(least, told - time.monotonic()), min(most, told - asked)
+            if most - least < CLOCK_DOUBT_SECONDS:
+                break
+        self._clock_offset, self._synced_at = most, time.monotonic()
 
     def _register(self, name: str) -> Script:
         folder = files("redraft.store") / "lua"

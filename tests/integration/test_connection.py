@@ -1,5 +1,6 @@
 """What the store relies on from its connection to Redis."""
 
+import time
 from contextlib import closing
 
 import pytest
@@ -31,3 +32,23 @@ def test_a_subscription_leaves_room_for_commands(connection):
     with connection.client.pubsub() as pubsub:
         pubsub.subscribe("news")
         assert connection.call("PING") == b"PONG"
+
+
+@pytest.mark.parametrize(
+    ("question_late", "reply_late"), [([0], [0.2]), ([0.2], [0]), ([0] * 3, [0.2] * 3)]
+)
+def test_the_clock_is_right_though_a_reading_was_slow(connection, question_late, reply_late):
+    call, lags = connection.call, zip(question_late, reply_late, strict=True)
+
+    def slowly(*command):
+        before, after = next(lags, (0, 0))
+        time.sleep(before)
+        reply = call(*command)
+        time.sleep(after)
+        return reply
+
+    call("PING")
+    connection.call = slowly
+    connection.now()
+    before, now, after = time.time(), connection.now(), time.time()  # Redis is on this machine
+    assert before - 0.001 <= now <= after + 0.1

@@ -119,7 +119,7 @@ def test_a_shed_call_waits_its_turn_again_and_uses_no_attempt(one):
     result = run.result(60)
     assert (result.output, result.usage.model_calls) == ("Done", 1)
     first, _, last = one.provider.requests
-    assert last.at - first.at > 1.9
+    assert last.at - first.at >= 2
 
 
 def test_shedding_holds_up_no_standard_call_to_the_same_model(one):

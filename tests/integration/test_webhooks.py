@@ -112,8 +112,7 @@ def test_a_failing_receiver_is_tried_for_a_day_and_changes_nothing(hooked, recei
         pauses.append(hurry(hooked, run) - receiver.at("/failing")[attempt - 1].at)
     last = delivery(run, 10)
     assert (last.status, last.error) == ("failed", "the receiver answered 503")
-    # A worker's idea of Redis's time lags by one reply, so a pause may look a little short.
-    assert pauses == sorted(pauses) and pauses[0] > 4 and 23 < sum(pauses) / 3600 < 25
+    assert pauses == sorted(pauses) and pauses[0] >= 5 and 23 < sum(pauses) / 3600 < 25
     assert run.result() == result and result.status == "success"
     assert list(run.events())[-1].type == "run.ended"
     assert len({(post.headers["webhook-id"], post.body) for post in receiver.at("/failing")}) == 1
