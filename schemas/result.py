@@ -23,6 +23,7 @@ Reason = Literal[
     "cancelled",
 ]  # fmt: skip
 WaitKind = Literal["approval", "tool", "question"]
+Approver = Literal["judges", "person"]
 Model = TypeVar("Model", bound=BaseModel)
 
 OPEN_STATUSES: tuple[Status, ...] = ("queued", "running", "waiting")
@@ -106,6 +107,10 @@ class Result(Made):
     run_id: str
     status: Status
     reason: Reason | None = None
+    approved_by: Approver | None = None
+    """`judges` are the checks and critics alone. Null if nothing approved the output."""
+    recipe_version: str | None = None
+    """A hash of what decides the text and its verdict. Null if Redraft 0.1 stored the run."""
     output: str | None = None
     data: JsonValue = None
     """The output, parsed, if it is JSON."""

@@ -13,6 +13,7 @@ from redraft.schemas.calls import FailureKind
 from redraft.schemas.request import Priority
 from redraft.schemas.result import (
     OPEN_STATUSES,
+    Approver,
     ModelUsage,
     Reason,
     Review,
@@ -191,6 +192,7 @@ class Run(BaseModel):
     request_hash: str
     recipe_hash: str
     recipe_name: str
+    recipe_version: str | None = None
     rules: Rules
     priority: Priority = "interactive"
     row: Row | None = None
@@ -205,6 +207,7 @@ class Run(BaseModel):
 
     status: Status = "queued"
     reason: Reason | None = None
+    approved_by: Approver | None = None
     error: str | None = None
     output: Output | None = None
     usage: Usage = Field(default_factory=Usage)

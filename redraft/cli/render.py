@@ -87,6 +87,8 @@ def state(result: Result) -> str:
 def ending(out: Out, result: Result) -> None:
     """Why it stopped, which draft the output is, and what it cost."""
     meaning = ENDINGS[result.reason][1] if result.reason else _OPEN[result.status]
+    if result.approved_by == "person":
+        meaning = "A person approved the text."
     out(f"{state(result)}: {meaning}", "good" if result.status == "success" else "warn", wrap=True)
     if result.delayed:
         out(delay(result.delayed), indent="  ", wrap=True)

@@ -36,7 +36,7 @@ def basis(run: Run) -> tuple[int | None, int | None]:
 
 def passed(move: Transition) -> None:
     rules = move.run.rules
-    reviewed = rules.checked or rules.compose_checked or rules.critics or rules.approval
+    reviewed = rules.checked or rules.compose_checked or rules.critics
     conclude(move, "approved" if reviewed else "answered")
 
 
@@ -163,6 +163,8 @@ def end(move: Transition, reason: Reason, error: str | None = None) -> None:
     if reason != "input_needed":  # there the wait stays, to show the question
         run.wait = None
     run.status, run.reason, run.error = ENDINGS[reason][0], reason, error
+    if reason == "approved":
+        run.approved_by = run.approved_by or "judges"
     run.ended_at = move.now
     run.reviews, run.results_seen, run.actions = [], [], []
     move.emit("run.ended", status=run.status, reason=reason)

@@ -132,6 +132,7 @@ def _approve(move: Transition, signal: Replied) -> None:
             reviewed=None,
             fingerprint=repeats.fingerprint(edit),
         )
+    run.approved_by = "person"
     closing.end(move, "approved")
 
 

@@ -79,6 +79,8 @@ def _result_fields(run: Run, records: r.Records, brief: r.Brief) -> dict[str, An
         "run_id": run.id,
         "status": run.status,
         "reason": run.reason,
+        "approved_by": run.approved_by,
+        "recipe_version": run.recipe_version,
         "output": text,
         "data": parsed_output(text),
         "iteration": output.iteration if output else None,

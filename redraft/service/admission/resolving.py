@@ -22,6 +22,7 @@ from redraft.schemas.request import Options, Priority
 from redraft.schemas.state import Row, Rules, Run
 from redraft.service.admission import attachments, permitted
 from redraft.service.admission.parsing import short_hash
+from redraft.service.admission.version import recipe_version
 from redraft.store.runs import NewRun
 from redraft.template import fault_in_name, paths_of, placeholders, values_of
 
@@ -36,6 +37,7 @@ class Resolved:
     recipe: Recipe
     recipe_json: str
     recipe_hash: str
+    version: str
     rules: Rules
     required: list[str]
     paths: list[str]
@@ -57,7 +59,7 @@ class Resolved:
         checks = tuple(each.check for each in inferred)
         if checks and checks not in self._with_inferred:
             recipe = _with_final_checks(self.recipe, checks)
-            self._with_inferred[checks] = _fixed(recipe, self.options, self.catalog)
+            self._with_inferred[checks] = _fixed(recipe, self.version, self.options, self.catalog)
         said = [f'{describe(each.check)} (from "{each.words}")' for each in inferred]
         return self._with_inferred.get(checks, self), [
             each.removeprefix("Your response ").replace(". (from", " (from") for each in said
@@ -107,6 +109,7 @@ class Resolved:
             request_hash=request_hash,
             recipe_hash=fixed.recipe_hash,
             recipe_name=self.recipe.name,
+            recipe_version=self.version,
             rules=fixed.rules.model_copy(update={"given_draft": draft is not None}),
             priority=priority,
             row=row,
@@ -137,15 +140,16 @@ def _word_markup(checks: Sequence[Check]) -> Literal["html", "markdown"] | None:
 
 
 def resolve(options: Options, catalog: Catalog) -> Resolved:
-    recipe = _overridden(chosen_recipe(options, catalog), options, catalog)
+    asked = _overridden(chosen_recipe(options, catalog), options, catalog)
+    recipe = _as_offered(asked, catalog)
     permitted.check_recipe(recipe, catalog)
     attachments.check_readable(options.attachments, recipe, catalog)
     if options.webhook_url is not None:
         permitted.check_webhook(options.webhook_url, catalog.webhook_hosts)
-    return _fixed(recipe, options, catalog)
+    return _fixed(recipe, recipe_version(asked), options, catalog)
 
 
-def _fixed(recipe: Recipe, options: Options, catalog: Catalog) -> Resolved:
+def _fixed(recipe: Recipe, version: str, options: Options, catalog: Catalog) -> Resolved:
     # Inferred checks are stored as ordinary ones, which a worker of any release can apply.
     infers, recipe = recipe.infer_checks, recipe.model_copy(update={"infer_checks": False})
     body = recipe.model_dump_json()
@@ -154,6 +158,7 @@ def _fixed(recipe: Recipe, options: Options, catalog: Catalog) -> Resolved:
         recipe=recipe,
         recipe_json=body,
         recipe_hash=short_hash(body),
+        version=version,
         rules=_rules(recipe, options, catalog),
         required=[name for name, required in inputs_of(recipe).items() if required],
         paths=[name for name in inputs_of(recipe) if "." in name],
@@ -189,13 +194,19 @@ def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
     }
     for name in ("writer", "refiner", "plan", "compose"):
         if role := getattr(recipe, name):
-            tools = getattr(role, "tools", None) or []
-            every = {"tools": list(catalog.tools)} if ALL_TOOLS in tools else {}
-            changes[name] = role.model_copy(update={**model, **every})
+            changes[name] = role.model_copy(update=model)
     # A rule about text belongs to the text that the caller gets, and `coverage` to findings.
     coverage = [check for check in options.checks if recipe.compose and check.type == "coverage"]
     recipe = recipe.model_copy(update={**changes, "checks": recipe.checks + coverage})
-    recipe = _with_final_checks(recipe, [c for c in options.checks if c not in coverage])
+    return _with_final_checks(recipe, [c for c in options.checks if c not in coverage])
+
+
+def _as_offered(recipe: Recipe, catalog: Catalog) -> Recipe:
+    """With what depends on the workers' settings, and so is no part of its version."""
+    for name in ("writer", "refiner"):
+        if (role := getattr(recipe, name)) and ALL_TOOLS in (role.tools or []):
+            every = role.model_copy(update={"tools": list(catalog.tools)})
+            recipe = recipe.model_copy(update={name: every})
     verifies = catalog.verifier and "grounded" not in catalog.plugins
     return _verified_research(recipe) if verifies and recipe.writer.output == "findings" else recipe
 

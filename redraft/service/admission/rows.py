@@ -1,6 +1,7 @@
 """From a batch's row to what its run is made of."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -89,4 +90,5 @@ class RowPlans:
             "checks": [*self._request.checks, *checks],
             "attachments": [],
         }  # already admitted
-        return resolve(self._request.model_copy(update=changes), self._catalog)
+        resolved = resolve(self._request.model_copy(update=changes), self._catalog)
+        return replace(resolved, version=self.resolved.version)  # they are the row's own values

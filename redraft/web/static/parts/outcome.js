@@ -37,13 +37,12 @@ function underWay({ status, delayed }, doing) {
 }
 
 /** Who approved or rejected it, if anyone did. */
-function decision({ reason, replies, drafts, iteration, composed }) {
+function decision({ reason, approved_by, replies, drafts, iteration, composed }) {
   const reply = replies.at(-1);
   const person = reply?.by || "a person";
   if (reason === "rejected") return `Rejected by ${person}.`;
-  if (reason !== "approved") return null;
-  if (reply?.kind === "approval" && reply.action === "approve")
-    return `Approved by ${person}${reply.text ? ", with an edit" : ""}.`;
+  if (!approved_by) return null;
+  if (approved_by === "person") return `Approved by ${person}${reply.text ? ", with an edit" : ""}.`;
   const reviews = [drafts[iteration - 1], composed.at(-1)].flatMap((text) => text?.reviews ?? []);
   const critics = reviews
     .filter((each) => each.kind === "critic")

@@ -146,6 +146,7 @@ const heading = (run, { cancel, again }) =>
       el(
         "p.meta",
         el("span", run.recipe),
+        run.recipe_version && el("span", "version ", el("code", run.recipe_version)),
         el("span", el("code", run.run_id)),
         el("span", moment(run.created_at)),
         batchLink(run),
