@@ -1,6 +1,6 @@
 """Text files as people save them: the one place that turns their bytes into text."""
 
-import math
+import codecs
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,8 +10,7 @@ Notify = Callable[[str], None]
 
 MAX_TEXT_BYTES = 64_000_000
 
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
-"""In order of preference. Left to rank them itself, the library reads a UTF-8 "£10" as cp1252."""
+_EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16, codecs.BOM_UTF32)
 _NOT_TEXT = (
     (b"PK\x03\x04", "a zip archive or an Office document"),
     (b"\xd0\xcf\x11\xe0", "an old or password-protected Office document"),
@@ -46,24 +45,24 @@ def decode(
     A BOM outranks `encoding`. Windows-1252 is only ever a guess, so it is told to `notify`, or
     logged as a warning. `name` is for messages.
     """
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
     for start, kind in _NOT_TEXT:
         if data.startswith(start):
             raise InvalidRequest(f"{name} is {kind}, not plain text; save it as UTF-8 text.")
-    # No threshold: a short text full of symbols is still text.
-    readings = from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    reading = min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
-    if encoding and not (reading is not None and reading.bom):
+    if data in _EMPTY:
+        return ""
+    reading = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text, found = reading.unicode_markup or "", reading.original_encoding
+    if encoding and not reading.detector.sniffed_encoding:
         text = _decode_as(data, encoding, name)
-    elif reading is None:
+    elif reading.contains_replacement_characters or found not in (
+        reading.detector.sniffed_encoding,
+        *reading.detector.user_encodings,
+    ):
         raise InvalidRequest(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8.")
-    else:
-        text = str(reading)
-        if reading.encoding == "cp1252" and "\0" not in text:
-            (notify or _warn)(f"{name} is not valid UTF-8, so all of it was read as Windows-1252.")
+    elif found == "windows-1252" and "\0" not in text:
+        (notify or _warn)(f"{name} is not valid UTF-8, so all of it was read as Windows-1252.")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InvalidRequest(

@@ -34,7 +34,7 @@ def read_delimited(path: Path, text: str, wanted: Wanted) -> Table:
     except _BadQuotes as error:
         table = _without_quoting(path, text, separator, wanted, error.number)
     if separator == _NONE and table.columns and _has_bare_separator(text):
-        table.notices.append(f"{path} has one column, so each line was read whole.")
+        table.remarks.append(f"{path} has one column, so each line was read whole.")
     return table
 
 
@@ -67,7 +67,7 @@ def _without_quoting(path: Path, text: str, separator: str, wanted: Wanted, numb
         widths = {len(cells) for _, cells in _records(text, separator, quoted=False) if cells}
         if len(widths) == 1:
             table = build_table(path, _records(text, separator, quoted=False), wanted, False)
-            table.notices.append(
+            table.remarks.append(
                 f"{path}: row {number} is not quoted as CSV is, so every quotation mark in the "
                 "file was read as text."
             )

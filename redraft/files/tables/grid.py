@@ -66,7 +66,7 @@ def build_table(path: Path, records: Iterator[Record], wanted: Wanted, padded: b
         _refuse_doubtful_header(path, sample, at, padded)
     if at:
         title = listed([" ".join(filled(cells)) for _, cells in sample[:at]], 3)
-        table.notices.append(f"{path}: the header is row {number}; left out above it: {title}.")
+        table.remarks.append(f"{path}: the header is row {number}; left out above it: {title}.")
     places = _name_columns(table, header, number, sample[at + 1 :], matched > 0)
     end = max(places) + 1
     unnamed = [index for index in range(end) if index not in places]
@@ -85,12 +85,12 @@ def build_table(path: Path, records: Iterator[Record], wanted: Wanted, padded: b
                 raise _stray_cell(path, row_number, index, cells[index], number, padded)
         table.add(row_number, {name: cells[index] for index, name in places.items()})
     if short:
-        table.notices.append(
+        table.remarks.append(
             f"{path}: fewer cells than the header in {_rows(short)}; the last ones are taken as "
             "empty. If a cell has a line break in it, put it in quotes."
         )
     if repeats:
-        table.notices.append(f"{path}: left out {_rows(repeats)}, where the header is repeated.")
+        table.remarks.append(f"{path}: left out {_rows(repeats)}, where the header is repeated.")
     _refuse_units_and_totals(table)
     return table
 
@@ -119,7 +119,7 @@ def _name_columns(
             if not (used and (certain or index == 0)):
                 continue
             name = f"column_{index + 1}"
-            table.notices.append(f"{table.path}: column {index + 1} has no name; it is {name!r}.")
+            table.remarks.append(f"{table.path}: column {index + 1} has no name; it is {name!r}.")
         if name in table.columns:
             raise InvalidRequest(
                 f"{table.path}, row {number}: two columns are named {name!r}; rename one."

@@ -41,7 +41,7 @@ def read_table(
         text = decode(data, str(path), encoding, notices.append)
         del data
         table = _read_text(path, text, wanted)
-        table.notices[:0] = [f"{said} If that is wrong, give --encoding." for said in notices]
+        table.decoding = notices
     if not table.rows:
         found = f"only a header ({listed(table.columns)})" if table.columns else "nothing in it"
         raise InvalidRequest(f"{path} has no rows, {found}.")
@@ -74,11 +74,11 @@ def _read_workbook(path: Path, data: bytes, wanted: Wanted) -> Table:
             f"{path} is damaged, or is not an xlsx workbook; save it again as xlsx or CSV."
         ) from None
     if sheets[1:]:
-        table.notices.append(f"{path}: read the sheet {sheets[0]!r}, not {listed(sheets[1:])}.")
+        table.remarks.append(f"{path}: read the sheet {sheets[0]!r}, not {listed(sheets[1:])}.")
     if book.hidden_rows:
-        table.notices.append(f"{path}: hidden rows ({book.hidden_rows:,}) are included.")
+        table.remarks.append(f"{path}: hidden rows ({book.hidden_rows:,}) are included.")
     if book.merged:
-        table.notices.append(f"{path}: a cell merged over several rows counts for the first only.")
+        table.remarks.append(f"{path}: a cell merged over several rows counts for the first only.")
     return table
 
 
