@@ -38,6 +38,11 @@ class Batch(Made):
     delayed: Delayed | None = None
     """The outage that its rows are waiting out, if any."""
 
+    @property
+    def unfinished(self) -> int:
+        """The rows that a worker has or will take."""
+        return self.counts.get("queued", 0) + self.counts.get("running", 0) - self.unsubmitted
+
 
 class TableReport(Made):
     """How an uploaded table was read."""

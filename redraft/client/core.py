@@ -1,4 +1,4 @@
-"""What the two clients share: every operation that returns at once, as a blocking call."""
+"""What a client and its handles share: the store, the catalog, and reading what is submitted."""
 
 import atexit
 from collections.abc import Iterable, Mapping
@@ -8,23 +8,16 @@ from typing import Any
 
 from redraft.client.paths import with_files_read, with_paths
 from redraft.client.typed import with_output_type
-from redraft.errors import Conflict, InvalidRequest, NotFound
+from redraft.errors import Conflict, InvalidRequest
 from redraft.files.tables import Sheet
-from redraft.schemas.attachments import Attachment
-from redraft.schemas.batch import Batch, BatchPage, ResultPage
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Action, Request
-from redraft.schemas.result import FullRun, Result, RunPage, Status
-from redraft.service import batches, deletion, runs
-from redraft.service.admission.parsing import as_given, parse
-from redraft.service.admission.repeating import request_of
-from redraft.service.briefing import full_run
-from redraft.service.history import check_status
+from redraft.schemas.result import Result
+from redraft.service import batches, runs
+from redraft.service.admission.parsing import parse
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 from redraft.store.batches import CHUNK
-from redraft.store.search import Query
-from redraft.store.waiting import waiting_page
 
 LONGEST_PAGE = CHUNK
 CONNECTIONS = 8
@@ -52,29 +45,6 @@ class Core:
         run, created = runs.submit(self.store, parsed, self.catalog())
         return run.id, created
 
-    def attachment(self, run_id: str, index: int) -> Attachment:
-        files = self.store.runs.load(run_id).run.attachments
-        if not 0 <= index < len(files):
-            raise NotFound(
-                f"Run {run_id} has no attachment {index}; it has {len(files)}, counted from 0."
-            )
-        return self.store.attachments.read(files[index])
-
-    def get(self, run_id: str) -> FullRun:
-        return full_run(self.store, run_id)
-
-    def cancel(self, run_id: str) -> Result:
-        return self.store.views.result_of(runs.cancel(self.store, run_id))
-
-    def delete_run(self, run_id: str) -> None:
-        deletion.delete(self.store, deletion.of_ids(self.store, [run_id]))
-
-    def delete_runs(self, metadata: Mapping[str, Any]) -> int:
-        return deletion.delete(self.store, deletion.with_metadata(self.store, metadata))
-
-    def delete_batch(self, batch_id: str) -> None:
-        deletion.delete(self.store, deletion.of_batch(self.store, batch_id))
-
     def reply(self, run_id: str, reply: object) -> Result:
         return self.store.views.result_of(runs.reply(self.store, run_id, _dicts(reply)))
 
@@ -88,35 +58,9 @@ class Core:
             wait_id = run.wait.id
         return self.reply(run_id, {"wait_id": wait_id, "action": action, "text": text, "by": by})
 
-    def rerun(self, run_id: str, new_id: str | None) -> tuple[str, bool]:
-        return self.submit({**as_given(request_of(self.store, run_id)), "run_id": new_id})
-
-    def runs(self, query: Query, cursor: str | None, limit: int) -> RunPage:
-        return self.store.views.page(query, cursor, _page_size(limit))
-
-    def waiting(self, batch_id: str | None, cursor: str | None, limit: int) -> RunPage:
-        return waiting_page(self.store.connection, batch_id or None, cursor, _page_size(limit))
-
     def submit_batch(self, request: object, sheet: Sheet | None = None) -> tuple[str, bool]:
         parsed = batches.parse_batch(with_files_read(_dicts(request)))
         return batches.submit_batch(self.store, parsed, self.catalog(), sheet)
-
-    def batches(self, cursor: str | None, limit: int) -> BatchPage:
-        return self.store.batches.page(cursor, _page_size(limit))
-
-    def pause_batch(self, batch_id: str) -> Batch:
-        self.store.batches.pause(batch_id)
-        return self.store.batches.get(batch_id)
-
-    def cancel_batch(self, batch_id: str) -> Batch:
-        self.store.batches.cancel(batch_id)
-        return self.store.batches.get(batch_id)
-
-    def batch_page(
-        self, batch_id: str, cursor: str | None, limit: int, status: Status | None = None
-    ) -> ResultPage:
-        check_status(status)
-        return batches.results_page(self.store, batch_id, cursor, _page_size(limit), status)
 
     @cached_property
     def _own_catalog(self) -> Catalog:
@@ -150,7 +94,7 @@ def _dicts(given: object) -> object:
     return {key: dict(each) if isinstance(each, Mapping) else each for key, each in given.items()}
 
 
-def _page_size(limit: int) -> int:
+def page_size(limit: int) -> int:
     if not 1 <= limit <= LONGEST_PAGE:
         raise InvalidRequest(f"limit: {limit} is out of range; use 1 to {LONGEST_PAGE}.")
     return limit

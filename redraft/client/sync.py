@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import date
 from typing import Any, Self, Unpack
 
-from redraft.client.core import LONGEST_PAGE, Core, batch_request, run_request
+from redraft.client.core import LONGEST_PAGE, Core, batch_request, page_size, run_request
 from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
 from redraft.client.options import BatchOptions, RunOptions
-from redraft.client.waiting import OUTAGE_RECHECK_SECONDS, Wanted, countdown
-from redraft.errors import NotFound, Unavailable, WaitTimeout
+from redraft.client.waiting import BatchWait, Wanted
+from redraft.errors import NotFound, WaitTimeout
 from redraft.files.tables import Sheet
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
@@ -19,9 +19,13 @@ from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import BatchRequest, Reply, Request
 from redraft.schemas.result import FullRun, Result, RunPage, Status
 from redraft.schemas.transcript import Call
-from redraft.service import history
+from redraft.service import batches, deletion, history, runs
+from redraft.service.admission.parsing import as_given
+from redraft.service.admission.repeating import request_of
+from redraft.service.briefing import full_run
 from redraft.service.projection import project
 from redraft.settings import Settings
+from redraft.store.waiting import waiting_page
 
 
 class RunHandle(BaseRunHandle):
@@ -47,7 +51,7 @@ class RunHandle(BaseRunHandle):
                     return
 
     def get(self) -> FullRun:
-        return self._core.get(self.id)
+        return full_run(self._core.store, self.id)
 
     def calls(self) -> list[Call]:
         """Each attempt at a model call, with its prompt and reply, oldest first."""
@@ -55,18 +59,24 @@ class RunHandle(BaseRunHandle):
 
     def rerun(self, run_id: str | None = None) -> "RunHandle":
         """A new run of the same request. With a `run_id` for it, this is safe to repeat."""
-        return RunHandle(self._core, *self._core.rerun(self.id, run_id), known=True)
+        request = {**as_given(request_of(self._core.store, self.id)), "run_id": run_id}
+        return RunHandle(self._core, *self._core.submit(request), known=True)
 
     def attachment(self, index: int) -> Attachment:
         """One of the full run's `attachments`, with its bytes as `data`."""
-        return self._core.attachment(self.id, index)
+        files = self._core.store.runs.load(self.id).run.attachments
+        if not 0 <= index < len(files):
+            raise NotFound(
+                f"Run {self.id} has no attachment {index}; it has {len(files)}, counted from 0."
+            )
+        return self._core.store.attachments.read(files[index])
 
     def cancel(self) -> Result:
-        return self._core.cancel(self.id)
+        return self._core.store.views.result_of(runs.cancel(self._core.store, self.id))
 
     def delete(self) -> None:
         """Remove it and all its text from Redis. If it is open, it is cancelled first."""
-        self._core.delete_run(self.id)
+        deletion.delete(self._core.store, deletion.of_ids(self._core.store, [self.id]))
 
     def reply(self, reply: Reply | Mapping[str, Any]) -> Result:
         return self._core.reply(self.id, reply)
@@ -102,7 +112,8 @@ class BatchHandle(Handle):
     def page(
         self, cursor: str | None = None, limit: int = 100, *, status: Status | None = None
     ) -> ResultPage:
-        return self._core.batch_page(self.id, cursor, limit, status)
+        history.check_status(status)
+        return batches.results_page(self._core.store, self.id, cursor, page_size(limit), status)
 
     def results(self) -> Iterator[Result]:
         """Each row's Result as it stands, in row order."""
@@ -114,22 +125,10 @@ class BatchHandle(Handle):
 
     def wait(self, timeout: float | None = None) -> Batch:
         """The batch once each row has ended or waits for a person, or as it is at the timeout."""
-        left, cursor, known = countdown(timeout), None, self._known
-        while True:
-            try:
-                page = self.page(cursor, LONGEST_PAGE)
-                known = True
-                for row in page.results:
-                    if not is_at_rest(row.status) and left() != 0:
-                        with suppress(NotFound):  # its submitter stopped before sending it
-                            RunHandle(self._core, row.run_id, known=True).wait(left())
-                if page.cursor is None or left() == 0:
-                    return self.status()
-                cursor = page.cursor
-            except Unavailable:
-                if not known or left() == 0 or self._core.store.watcher.closed:
-                    raise
-                time.sleep(OUTAGE_RECHECK_SECONDS)
+        wait = BatchWait(self._core.store, self.id, timeout, self._known)
+        while not isinstance(found := wait.look(), Batch):
+            time.sleep(found)
+        return found
 
     def projection(self) -> Projection:
         """The whole batch's cost, time and pass rate, going by the rows of its `sample`."""
@@ -137,15 +136,17 @@ class BatchHandle(Handle):
 
     def pause(self) -> Batch:
         """Start no more rows until the batch is submitted again. Rows under way finish."""
-        return self._core.pause_batch(self.id)
+        self._core.store.batches.pause(self.id)
+        return self._core.store.batches.get(self.id)
 
     def cancel(self) -> Batch:
         """End the rows that have not started. Rows under way finish."""
-        return self._core.cancel_batch(self.id)
+        self._core.store.batches.cancel(self.id)
+        return self._core.store.batches.get(self.id)
 
     def delete(self) -> None:
         """Remove it and its rows from Redis. Open rows are cancelled first."""
-        self._core.delete_batch(self.id)
+        deletion.delete(self._core.store, deletion.of_batch(self._core.store, self.id))
 
 
 class Client:
@@ -167,7 +168,7 @@ class Client:
         self._core.close()
 
     def submit(self, task: str | None = None, **options: Unpack[RunOptions]) -> RunHandle:
-        return self.submit_request(run_request(task, options))
+        return RunHandle(self._core, *self._core.submit(run_request(task, options)), known=True)
 
     def submit_request(self, request: Request | Mapping[str, Any]) -> RunHandle:
         return RunHandle(self._core, *self._core.submit(request), known=True)
@@ -177,7 +178,7 @@ class Client:
         return RunHandle(self._core, run_id)
 
     def get(self, run_id: str) -> FullRun:
-        return self.run(run_id).get()
+        return RunHandle(self._core, run_id).get()
 
     def runs(
         self,
@@ -189,7 +190,8 @@ class Client:
         metadata: Mapping[str, Any] | None = None,
     ) -> RunPage:
         """Newest first. `search` is words of the task and inputs; `metadata` must be equal."""
-        return self._core.runs(history.query_of(status, search, metadata), cursor, limit)
+        query = history.query_of(status, search, metadata)
+        return self._core.store.views.page(query, cursor, page_size(limit))
 
     def export(
         self,
@@ -205,17 +207,18 @@ class Client:
         self, batch_id: str | None = None, cursor: str | None = None, limit: int = 50
     ) -> RunPage:
         """The runs that wait for a person, soonest to expire first."""
-        return self._core.waiting(batch_id, cursor, limit)
+        return waiting_page(self._core.store.connection, batch_id or None, cursor, page_size(limit))
 
     def delete_runs(self, *, metadata: Mapping[str, Any]) -> int:
         """Delete every run and batch with this metadata. Returns how many runs there were."""
-        return self._core.delete_runs(metadata)
+        return deletion.delete(self._core.store, deletion.with_metadata(self._core.store, metadata))
 
     def submit_batch(
         self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]
     ) -> BatchHandle:
         """Start a batch, or with the `batch_id` and rows of an earlier one, resume that."""
-        return self.submit_batch_request(batch_request(rows, options))
+        request = batch_request(rows, options)
+        return BatchHandle(self._core, *self._core.submit_batch(request), known=True)
 
     def submit_batch_request(
         self, request: BatchRequest | Mapping[str, Any], *, sheet: Sheet | None = None
@@ -227,7 +230,7 @@ class Client:
         return BatchHandle(self._core, batch_id)
 
     def batches(self, cursor: str | None = None, limit: int = 50) -> BatchPage:
-        return self._core.batches(cursor, limit)
+        return self._core.store.batches.page(cursor, page_size(limit))
 
     def catalog(self) -> Catalog:
         """The recipes, models, tools and ceilings that the workers offer."""

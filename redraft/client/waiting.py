@@ -1,4 +1,4 @@
-"""Waiting on a run by notification, for threads and for coroutines."""
+"""Waiting on a run by notification, and on a batch by its counts, for threads and coroutines."""
 
 import asyncio
 import threading
@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Generic, TypeVar
 
 from redraft.errors import Unavailable, WaitTimeout
+from redraft.schemas.batch import Batch
 from redraft.store import Store
 
 T = TypeVar("T")
@@ -16,6 +17,7 @@ RECHECK_SECONDS = 60.0
 """A run can vanish without a word, as when Redis is flushed, so a waiter looks anyway."""
 OUTAGE_RECHECK_SECONDS = 1.0
 """Redis takes subscriptions while it still refuses reads, so no notice marks an outage's end."""
+BATCH_RECHECK_SECONDS = 0.05
 
 Wanted = Callable[[str], bool]
 """Whether a commit that left the run in this status is worth waking for."""
@@ -103,3 +105,23 @@ class Awaiting(Generic[T]):
                 f"seconds. {self._outage or 'The run goes on: wait again, or cancel it.'}"
             )
         return longest if left is None else min(left, longest)
+
+
+class BatchWait:
+    """Until no row is queued or running. It outlasts an outage as a run's wait does."""
+
+    def __init__(self, store: Store, batch_id: str, timeout: float | None, known: bool) -> None:
+        self._store, self._id, self._left, self._known = store, batch_id, countdown(timeout), known
+
+    def look(self) -> Batch | float:
+        """The batch if the wait is over, or else the seconds until the next look."""
+        if self._store.watcher.closed:
+            raise Unavailable(f"The client is closed, so it cannot wait for batch {self._id}.")
+        try:
+            batch = self._store.batches.get(self._id)
+        except Unavailable:
+            if not self._known or self._left() == 0:
+                raise
+            return OUTAGE_RECHECK_SECONDS
+        self._known = True
+        return BATCH_RECHECK_SECONDS if batch.unfinished and self._left() != 0 else batch
