@@ -1,5 +1,5 @@
 # cp .env.example .env, fill it in, then: docker compose up --build -d --scale worker=2
-# See docs/deployment.md.
+# See docs/operations.md.
 name: redraft
 
 x-redraft: &redraft

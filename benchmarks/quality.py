@@ -1,4 +1,4 @@
-"""Draw the seeded sample of tasks behind the figures in docs/evaluation.md.
+"""Draw the seeded sample of tasks behind the figures in docs/measurements.md.
 
 python benchmarks/quality.py TASKS.jsonl > sample.jsonl
 redraft eval sample.jsonl --model local --calls 4 --no-best-of-n

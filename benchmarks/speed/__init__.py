@@ -1,1 +1,1 @@
-"""What the engine adds to each model call, beside its peers. See docs/performance.md."""
+"""What the engine adds to each model call, beside its peers. See docs/measurements.md."""

@@ -5,7 +5,7 @@ import math
 from redraft.checks.source_values import not_in_source
 from redraft.verifier.model import Answer
 
-# The weights are in log odds, and were chosen for this model (docs/faithfulness.md).
+# The weights are in log odds, and were chosen for this model (docs/measurements.md).
 _CALIBRATED_MODEL = "nli-deberta-v3-base"
 # It doubts any rewording, and far more so when it is shown only an excerpt of the source.
 _BENEFIT_OF_DOUBT = 3.0
