@@ -37,6 +37,8 @@ class Traits(NamedTuple):
     writes: bool = False
     notice: bool = False
     """It tells the outside about a run, and so outlives the run's ending."""
+    background: bool = False
+    """Nobody waits for it, so however many there are, they never queue ahead of a run."""
 
 
 STEPS: dict[StepKind, Traits] = {
@@ -47,11 +49,10 @@ STEPS: dict[StepKind, Traits] = {
     "refine": Traits("model", "Writing draft {iteration}", writes=True),
     "act": Traits("tool", "Calling {tool}"),
     "compose": Traits("model", "Composing the final text"),
-    "deliver": Traits(None, notice=True),
+    "deliver": Traits(None, notice=True, background=True),
     "respond": Traits(None, notice=True),
 }
 WRITING = tuple(kind for kind, traits in STEPS.items() if traits.writes)
-NOTICES = tuple(kind for kind, traits in STEPS.items() if traits.notice)
 
 # Lanes are Celery priorities: the lowest number goes first.
 INTERACTIVE, UNDER_WAY, NEW_BATCH = 0, 3, 6
@@ -123,6 +124,10 @@ class Step(BaseModel):
     """When it was first enqueued."""
     tried_at: float | None = None
     """When it was first claimed."""
+
+    @property
+    def traits(self) -> Traits:
+        return STEPS[self.kind]
 
 
 class Standing(NamedTuple):
@@ -291,7 +296,11 @@ class Run(BaseModel):
 
     def call_of(self, step: Step) -> Literal["model", "tool"] | None:
         """What the step calls. Judging a caller's own draft calls nothing."""
-        return None if step.kind == "draft" and self.rules.given_draft else STEPS[step.kind].calls
+        return None if step.kind == "draft" and self.rules.given_draft else step.traits.calls
+
+    def critic_of(self, step: Step) -> tuple[str, int] | None:
+        """The name and bar of the critic whose step it is."""
+        return self.rules.critics[step.index] if step.kind == "critique" else None
 
     def is_free(self, step: Step) -> bool:
         return self.call_of(step) is None

@@ -82,4 +82,4 @@ def _respond(job: Job) -> Outcome:
     return Notified()
 
 
-RESPOND = Work(_respond, lambda run, step: [r.CALLER(step.index)])
+RESPOND = Work(_respond, lambda run, step: [r.CALLER(step.index)], hand_over=None)

@@ -6,8 +6,8 @@ Only when no worker has had it for `handover_seconds` does the step fail.
 import random
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
 
+from redraft.dispatcher.signals import Refusal
 from redraft.errors import InvalidRequest
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
@@ -17,9 +17,9 @@ from redraft.service.admission.catalog import has_key
 from redraft.store.catalogs import FIRST_RELEASE, Offer
 from redraft.store.pooling import pooled
 from redraft.store.runs import Stored
+from redraft.store.starting import NotStarted, Why
 from redraft.tasks.runtime import Runtime
 
-Whose = Literal["mine", "left", "nobody's"]
 _Able = Callable[[Catalog], bool]
 
 _FOR_CALLS = ("models", "allowed_models", "keyed", "tools")
@@ -28,27 +28,35 @@ _FOR_VERIFYING = ("verifier", "validators")
 _choices = random.Random()
 
 
-def of_work(runtime: Runtime, stored: Stored, step: Step, recipe: Recipe, lacks: str) -> Whose:
-    """For a step of a recipe that this worker could not run by itself."""
+def of_work(runtime: Runtime, stored: Stored, step: Step) -> Refusal | None:
+    """Raises NotStarted if the step is left to another worker. Otherwise: why its run must end,
+    if no worker can do it."""
+    recipe, refusal = runtime.recipe(stored.run.recipe_hash)
+    if refusal is None:
+        return None
     offers = _recent_offers(runtime)
     everyone = pooled([*(offer.catalog for offer in offers), runtime.catalog])
     able = partial(_can_work, step, recipe, everyone)
-    return "mine" if able(runtime.catalog) else _leave(runtime, stored, step, offers, able, lacks)
+    if able(runtime.catalog):
+        return None
+    _leave(runtime, stored, step, offers, able, refusal[1])
+    return refusal
 
 
-def of_webhook(runtime: Runtime, stored: Stored, step: Step, url: str) -> Whose:
+def of_webhook(runtime: Runtime, stored: Stored, step: Step, url: str) -> None:
+    """If no worker may post there, the delivery fails by itself, and its run is as it was."""
+
     def able(catalog: Catalog) -> bool:
         return _passes(lambda: permitted.check_webhook(url, catalog.webhook_hosts))
 
-    if able(runtime.catalog):
-        return "mine"
-    return _leave(runtime, stored, step, _recent_offers(runtime), able, "the webhook's host")
+    if not able(runtime.catalog):
+        _leave(runtime, stored, step, _recent_offers(runtime), able, "the webhook's host")
 
 
 def _can_work(step: Step, recipe: Recipe, everyone: Catalog, own: Catalog) -> bool:
     """Verifying needs no model or tool, and the other steps no verifier or validator. For those it
     is enough that some worker has them; if none has, the run ends before it spends more."""
-    borrowed = _FOR_CALLS if step.kind == "verify" else _FOR_VERIFYING
+    borrowed = _FOR_CALLS if step.traits.calls is None else _FOR_VERIFYING
     catalog = own.model_copy(update={name: getattr(everyone, name) for name in borrowed})
     keyed = all(has_key(catalog, name) for name in permitted.models_of(recipe))
     return keyed and _passes(lambda: permitted.check_recipe(recipe, catalog))
@@ -71,7 +79,8 @@ def _recent_offers(runtime: Runtime) -> list[Offer]:
 
 def _leave(
     runtime: Runtime, stored: Stored, step: Step, offers: list[Offer], able: _Able, lacks: str
-) -> Whose:
+) -> None:
+    """Returns only if there is nobody to leave it to."""
     store, run = runtime.store, stored.run
     takers = [
         o for o in offers if able(o.catalog) and (o.digest != FIRST_RELEASE or run.format < 2)
@@ -81,7 +90,7 @@ def _leave(
         up_since = store.fleet.up_since()
         starting = store.connection.now() < up_since + runtime.settings.handover_seconds
         if not (starting and run.created_at < up_since):
-            return "nobody's"
+            return
     live = [offer.digest for offer in takers if offer.workers and offer.digest != FIRST_RELEASE]
     store.runs.hand_over(stored, step, _choices.choice(live) if live else None, lacks)
-    return "left"
+    raise NotStarted(Why.HANDED_OVER)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from redraft.checks import Evidence, output_schema, shape_of
 from redraft.checks.wrappers import without_reasoning
-from redraft.dispatcher.signals import Outcome
+from redraft.dispatcher.signals import Outcome, Refusal
 from redraft.errors import CallFailed
 from redraft.models.names import Target
 from redraft.schemas import records as r
@@ -17,7 +17,9 @@ from redraft.schemas.checks import Check
 from redraft.schemas.findings import Findings
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Recipe, Role
-from redraft.schemas.state import STEPS, Run, Step
+from redraft.schemas.state import Run, Step
+from redraft.store.runs import Stored
+from redraft.tasks import handover
 from redraft.tasks.processor import LONG_TEXT_CHARS
 from redraft.tasks.runtime import Runtime, persist
 from redraft.tasks.slots import Limit
@@ -97,7 +99,7 @@ class Job:
         if stated.max_output_tokens:
             return None
         checks = None
-        if STEPS[self.step.kind].writes:
+        if self.step.traits.writes:
             checks = self.context.checks
         elif self.step.kind == "compose":
             checks = self.context.compose_checks
@@ -122,8 +124,10 @@ class Work(NamedTuple):
     """The records that it needs, which are read in the same round trip as its claim."""
     role: Callable[[Recipe, Run, Step], Role | Critic | None] | None = None
     """Whose model it calls, if any."""
-    limit: Callable[[Runtime, Recipe], Limit] | None = None
+    limit: Callable[[Runtime, Run], Limit] | None = None
     """How many a worker runs at once, for a step that calls no model."""
+    hand_over: Callable[[Runtime, Stored, Step], Refusal | None] | None = handover.of_work
+    """Leaves it to another worker, if this one lacks what it needs."""
 
 
 def parse_reply(reply: ModelReply, read: Callable[[str], T], brief: str = "") -> T:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from redraft.dispatcher.signals import Refusal
 from redraft.errors import InvalidRequest, NotFound, Unavailable
 from redraft.models.names import Target, missing_credentials, resolve
 from redraft.models.pool import Models
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.result import Reason
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import catalog_of
 from redraft.settings import Settings
@@ -32,7 +32,7 @@ log = logging.getLogger("redraft")
 
 class KnownRecipe(NamedTuple):
     recipe: Recipe
-    refusal: tuple[Reason, str] | None
+    refusal: Refusal | None
     """Why this worker's settings do not let a run of it start."""
 
 
@@ -90,7 +90,7 @@ class Runtime:
             raise NotFound(f"The recipe {recipe_hash} is gone, so its runs have ended.")
         return KnownRecipe(recipe, self._refusal(recipe))
 
-    def _refusal(self, recipe: Recipe) -> tuple[Reason, str] | None:
+    def _refusal(self, recipe: Recipe) -> Refusal | None:
         for name in permitted.tools_of(recipe):
             config = self.settings.all_tools.get(name)
             if config and config.bearer_env and config.bearer_env not in self.settings.env:

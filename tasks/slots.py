@@ -13,6 +13,7 @@ from typing import NamedTuple
 from redraft.errors import Unavailable
 from redraft.schemas.message import StepMessage
 from redraft.store import Store
+from redraft.store.starting import NotStarted, Why
 
 RETURNS_A_SECOND, RETURNS_WHEN_SLOW = 20, 2
 """However many steps wait, about this many come back by themselves to look for room. Each look
@@ -36,8 +37,8 @@ class Slots:
         self._waiting: defaultdict[str, dict[StepMessage, float]] = defaultdict(dict)
         """Each step that was turned away, oldest first, with when it is due back."""
 
-    def take(self, limit: Limit, owner: str, message: StepMessage) -> bool:
-        """If there is no room, the step is postponed."""
+    def take(self, limit: Limit, owner: str, message: StepMessage) -> None:
+        """If there is no room, the step is postponed, and this raises NotStarted."""
         with self._lock:
             waiting = self._waiting[limit.name]
             limits = [limit, limit.within] if limit.within else [limit]
@@ -46,12 +47,12 @@ class Slots:
                 self._holders[owner] = [each.name for each in limits]
                 self._since[owner] = time.monotonic()
                 waiting.pop(message, None)
-                return True
+                return
             rate = RETURNS_WHEN_SLOW if self._is_slow(limit.name) else RETURNS_A_SECOND
             seconds = max(1.0, len(waiting) / rate)
             waiting[message] = time.monotonic() + seconds
         self._due.postpone(message, seconds)
-        return False
+        raise NotStarted(Why.WAITING)
 
     def release(self, owner: str) -> bool:
         """Returns whether that made the next step in line due."""

@@ -15,10 +15,10 @@ from redraft.schemas.base import MESSAGE_FORMAT
 from redraft.schemas.calls import Failure
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Role
-from redraft.schemas.records import DRAFT
-from redraft.schemas.state import NOTICES, Run, Step, StepKind
+from redraft.schemas.state import Run, Step, StepKind
 from redraft.store.runs import Claimed
-from redraft.tasks import callers, handover, roles, routing, verifying, webhooks, writing
+from redraft.store.starting import NotStarted, Why
+from redraft.tasks import callers, roles, routing, verifying, webhooks, writing
 from redraft.tasks.job import Job, Work
 from redraft.tasks.runtime import Runtime, log, persist
 from redraft.tasks.witness import Witness
@@ -100,6 +100,10 @@ def _run(app: Any, runtime: Runtime, given: _Arguments) -> str:
     )
     try:
         return _attempt(app, runtime, given, claim)
+    except NotStarted as refusal:
+        if refusal.why in (Why.WAITING, Why.ENDED):
+            runtime.wake_sweeper()  # there may be a gate to watch, or a batch's next row to publish
+        return str(refusal)
     finally:
         runtime.leases.end_isolation(claim.owner)
         if runtime.limited.release(claim.owner):
@@ -107,10 +111,7 @@ def _run(app: Any, runtime: Runtime, given: _Arguments) -> str:
 
 
 def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim) -> str:
-    taken = persist(lambda: _claim(runtime, given, claim))
-    if isinstance(taken, str):
-        return taken
-    claimed, role, route = taken
+    claimed, role, route = persist(lambda: _claim(runtime, given, claim))
     target, gate = route or (None, None)
     run, step, store = claimed.stored.run, claimed.step, runtime.store
     message = StepMessage.of(run, step)
@@ -135,36 +136,26 @@ def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim
     return _summary(step, outcome, after)
 
 
-def _claim(runtime: Runtime, given: _Arguments, claim: signals.Claim) -> _Taken | str:
-    """The step, or in a word or two why not."""
+def _claim(runtime: Runtime, given: _Arguments, claim: signals.Claim) -> _Taken:
+    """Whatever keeps the step from starting raises NotStarted."""
     stored = runtime.store.runs.load_for(given.run_id, given.step, given.ticket)
     run, step = stored.run, stored.run.step(given.step, given.ticket)
     if step is None or step.owner not in (None, claim.owner):
-        return "dropped: stale"
+        raise NotStarted(Why.STALE)
     message = StepMessage.of(run, step)
     if _is_suspect(step) and not runtime.leases.isolate(claim.owner):
         runtime.store.due.postpone(message, 1)
-        return "waiting its turn"
+        raise NotStarted(Why.WAITING)
     work, role, route, limit = WORK[step.kind], None, None, None
-    if step.kind == "deliver":
-        url = webhooks.url_of(runtime.store, run.id, run.created_at)
-        if handover.of_webhook(runtime, stored, step, url) == "left":
-            return "left to another worker"
-        limit = webhooks.share(runtime, url)
-    elif step.kind not in NOTICES:
-        recipe, refusal = runtime.recipe(run.recipe_hash)
-        whose = handover.of_work(runtime, stored, step, recipe, refusal[1]) if refusal else "mine"
-        if whose == "left":
-            return "left to another worker"
-        if whose == "nobody's":
-            claim = replace(claim, refusal=refusal)
-        elif work.limit:
-            limit = work.limit(runtime, recipe)
-        elif work.role and (role := work.role(recipe, run, step)):
-            route = routing.choose(runtime, role.model, run, step)
-            limit = routing.limit_of(route.target, run)
-    if limit and not runtime.limited.take(limit, claim.owner, message):
-        return "waiting its turn"
+    if refusal := work.hand_over and work.hand_over(runtime, stored, step):
+        claim = replace(claim, refusal=refusal)
+    elif work.role and (role := work.role(runtime.recipe(run.recipe_hash).recipe, run, step)):
+        route = routing.choose(runtime, role.model, run, step)
+        limit = routing.limit_of(route.target, run)
+    elif work.limit:
+        limit = work.limit(runtime, run)
+    if limit:
+        runtime.limited.take(limit, claim.owner, message)
     claimed = runtime.store.runs.claim(
         stored,
         claim,
@@ -173,9 +164,9 @@ def _claim(runtime: Runtime, given: _Arguments, claim: signals.Claim) -> _Taken 
         gate=route.gate if route else None,
         released=bool(given.released),
     )
-    if isinstance(claimed, str) or (run.row and run.status == "queued"):
-        runtime.wake_sweeper()  # there may be a gate to watch, or a batch's next row to publish
-    return claimed if isinstance(claimed, str) else _Taken(claimed, role, route)
+    if run.row and run.status == "queued":
+        runtime.wake_sweeper()  # to publish its batch's next row
+    return _Taken(claimed, role, route)
 
 
 def _is_suspect(step: Step) -> bool:
@@ -190,8 +181,6 @@ def _is_suspect(step: Step) -> bool:
 def _perform(job: Job) -> signals.Outcome:
     try:
         with job.cleanup:
-            if job.step.kind == "draft" and job.run.rules.given_draft:
-                job.before_checking(job.records.get(DRAFT, 1))
             return WORK[job.step.kind].perform(job)
     except CallFailed as error:
         failure = error.failure
@@ -220,6 +209,6 @@ def _summary(step: Step, outcome: signals.Outcome, run: Run) -> str:
             said = f"tool calls proposed: {len(outcome.vetted)}"
         case _:
             said = "done"
-    if step.kind in NOTICES or run.status == "running":
+    if step.traits.notice or run.status == "running":
         return said
     return f"{said}; {run.status}: {run.reason}" if run.ended else f"{said}; {run.status}"

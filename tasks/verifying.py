@@ -27,7 +27,8 @@ VERIFIERS_AT_ONCE = 1
 SLOW_CHECKS_AT_ONCE = 10
 
 
-def _limit(runtime: Runtime, recipe: Recipe) -> Limit:
+def _limit(runtime: Runtime, run: Run) -> Limit:
+    recipe = runtime.recipe(run.recipe_hash).recipe
     if any(c.type == "grounded" for checks in recipe.check_lists.values() for c in checks):
         return Limit("verifier", VERIFIERS_AT_ONCE)
     validators = _validators(runtime, recipe)

@@ -19,6 +19,8 @@ from redraft.schemas.state import Run, Step
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.permitted import check_webhook
 from redraft.store import Store
+from redraft.store.runs import Stored
+from redraft.tasks import handover
 from redraft.tasks.job import Job, Work
 from redraft.tasks.runtime import Runtime, persist
 from redraft.tasks.slots import Limit
@@ -26,15 +28,20 @@ from redraft.tasks.slots import Limit
 LONGEST_ATTEMPT_SECONDS = 15
 
 
-def share(runtime: Runtime, url: str) -> Limit:
+def _share(runtime: Runtime, run: Run) -> Limit:
     """A receiver that hangs holds a slot, so it must leave room for runs and other receivers."""
-    host = urlsplit(url).netloc.lower()
+    host = urlsplit(_url_of(runtime.store, run.id, run.created_at)).netloc.lower()
     together = Limit("webhooks", max(1, runtime.slots // 2))
     return Limit(f"webhooks to {host}", max(1, runtime.slots // 6), within=together)
 
 
+def _hand_over(runtime: Runtime, stored: Stored, step: Step) -> None:
+    url = _url_of(runtime.store, stored.run.id, stored.run.created_at)
+    handover.of_webhook(runtime, stored, step, url)
+
+
 @lru_cache(4_096)
-def url_of(store: Store, run_id: str, created_at: float) -> str:
+def _url_of(store: Store, run_id: str, created_at: float) -> str:
     """`created_at` tells apart two runs that had one id."""
     brief = store.runs.records(run_id, [r.BRIEF()]).find(r.BRIEF)
     return (brief and brief.webhook_url) or ""
@@ -107,4 +114,4 @@ def _tls() -> SSLContext:
     return httpx2.create_ssl_context()
 
 
-DELIVER = Work(_deliver, _reads)
+DELIVER = Work(_deliver, _reads, limit=_share, hand_over=_hand_over)

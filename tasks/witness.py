@@ -71,8 +71,8 @@ class Witness:
             "model": target.config.model,
             **prompt,
         }
-        if step.kind == "critique":
-            self._facts["critic"] = run.rules.critics[step.index][0]
+        if critic := run.critic_of(step):
+            self._facts["critic"] = critic[0]
         fields = self._unwritten | calls.attempt_field(step, self._facts)
         with suppress(Unavailable):
             if self._runtime.store.calls.note(run.id, step, fields):

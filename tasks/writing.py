@@ -66,7 +66,8 @@ def _reads(run: Run, step: Step) -> list[str]:
 def _write(job: Job) -> Outcome:
     checks, role, evidence = job.context.checks, job.role, job.evidence()
     if not isinstance(role, Writer):  # the caller's own draft
-        text = tidy(checks, job.records.get(r.DRAFT, 1))
+        job.before_checking(given := job.records.get(r.DRAFT, 1))
+        text = tidy(checks, given)
         reviews, pending = run_quick_checks(checks, text, evidence)
         return Drafted(text, reviews, pending=pending)
     tools = job.runtime.tools.specs(role.tools) if role.tools else []

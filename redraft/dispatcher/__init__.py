@@ -4,7 +4,7 @@ from redraft.dispatcher import actions, attempts, closing, drafting, notices, pe
 from redraft.dispatcher import signals as s
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.records import DRAFT
-from redraft.schemas.state import NOTICES, Run, Step
+from redraft.schemas.state import Run, Step
 
 __all__ = ["Transition", "advance"]
 
@@ -40,7 +40,7 @@ def _take_outcome(move: Transition, outcome: s.Outcome) -> None:
         attempts.count_late(move, outcome)
         return
     move.finish(step)
-    if step.kind in NOTICES:
+    if step.traits.notice:
         notices.take_outcome(move, step, outcome)
     else:
         attempts.count(move, outcome.spend)

@@ -7,7 +7,7 @@ from redraft.dispatcher.signals import Claim, Failed, Outcome
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Failure, FailureKind, Spend
 from redraft.schemas.result import ModelUsage, Reason, cost_sum
-from redraft.schemas.state import NOTICES, STEPS, Problem, Run, Step
+from redraft.schemas.state import Problem, Run, Step
 
 THROTTLED_TOO_LONG_SECONDS = 3_600
 LONGEST_BACK_OFF_SECONDS = 60
@@ -26,7 +26,7 @@ def claim(move: Transition, signal: Claim) -> None:
     step = run.step(signal.step, signal.ticket)
     if step is None or step.owner is not None or step.iteration != signal.iteration:
         return
-    if step.kind not in NOTICES:
+    if not step.traits.notice:
         if run.status == "queued" and signal.ceilings:
             run.rules = budget.within(run.rules, signal.ceilings)
         if stop := signal.refusal or budget.exceeded(run, move.now, run.is_free(step)):
@@ -39,7 +39,7 @@ def claim(move: Transition, signal: Claim) -> None:
     step.attempts += 1
     step.tried_at = step.tried_at or move.now
     _charge(run, step, 1)
-    if STEPS[step.kind].writes:
+    if step.traits.writes:
         step.left = budget.writer_room(run) + 1
 
 
@@ -89,12 +89,12 @@ def fail(move: Transition, step: Step, failed: Failed) -> None:
         move.retry(
             step, EXCUSED_BACK_OFF_SECONDS if failed.excused else _back_off(run, step, failure)
         )
-    elif ending:
-        if step.kind == "act":
-            actions.record_failure(move, step, failure.cause)
-        closing.end(move, *ending)
-    elif step.kind == "act":
+        return
+    if step.traits.calls == "tool":
         actions.record_failure(move, step, failure.cause)
+    if ending:
+        closing.end(move, *ending)
+    elif step.traits.calls == "tool":
         actions.proceed(move)
     elif step.kind == "compose":
         closing.end(move, "steps", failure.cause)
@@ -104,12 +104,12 @@ def fail(move: Transition, step: Step, failed: Failed) -> None:
 
 def _ending(move: Transition, step: Step, failure: Failure) -> tuple[Reason, str] | None:
     run, cause = move.run, failure.cause
-    on_tool = failure.tool or STEPS[step.kind].calls != "model"
+    on_tool = failure.tool or step.traits.calls != "model"
     if failure.kind in _FINAL:
         return _FINAL[failure.kind], cause
     if failure.kind == "fatal":
         return "tool_error" if on_tool else "model_error", cause
-    if step.kind == "act" and not actions.pending(run, step.index).read_only:
+    if step.traits.calls == "tool" and not actions.pending(run, step.index).read_only:
         return "tool_error", f"{cause}. It is not read-only and may have run, so it is not retried"
     if step.throttled_since is not None:
         too_long = move.now - step.throttled_since >= THROTTLED_TOO_LONG_SECONDS
@@ -139,8 +139,8 @@ def _charge(run: Run, step: Step, steps: int) -> None:
 
 
 def _label(run: Run, step: Step) -> dict[str, Any]:
-    if step.kind == "critique":
-        return {"step": step.kind, "critic": run.rules.critics[step.index][0]}
-    if step.kind == "act":
+    if critic := run.critic_of(step):
+        return {"step": step.kind, "critic": critic[0]}
+    if step.traits.calls == "tool":
         return {"step": step.kind, "tool": actions.pending(run, step.index).name}
     return {"step": step.kind}

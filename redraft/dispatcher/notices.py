@@ -7,7 +7,7 @@ from redraft.dispatcher.signals import Failed, Outcome
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.records import CALLER, DELIVERY, SNAPSHOT, Caller
 from redraft.schemas.result import Delivery
-from redraft.schemas.state import UNDER_WAY, Run, Step
+from redraft.schemas.state import Run, Step
 
 RETRY_SECONDS = (5, 30, 120, 600, 1_800, 3_600, 10_800, 25_200, 43_200)
 """Between attempts; they add up to about a day."""
@@ -50,8 +50,6 @@ def take_outcome(move: Transition, step: Step, outcome: Outcome) -> None:
         status = "pending"
         at_once = failure.kind == "crashed" and step.attempts <= CRASHES_RETRIED_AT_ONCE
         move.retry(step, 0 if at_once else RETRY_SECONDS[step.attempts - 1])
-        if step.kind == "deliver":  # a receiver that hangs must not crowd out interactive runs
-            step.lane = UNDER_WAY
     if step.kind == "deliver":
         delivery = Delivery(
             type="run.ended" if run.ended and step.index == run.deliveries else "run.waiting",

@@ -9,6 +9,9 @@ from redraft.schemas.records import Caller
 from redraft.schemas.request import Reply
 from redraft.schemas.result import Plan, Reason, Review
 
+Refusal = tuple[Reason, str]
+"""Why a run must end before its next step, and the cause in words."""
+
 
 @dataclass(frozen=True)
 class Start:
@@ -21,7 +24,7 @@ class Claim:
     ticket: int
     iteration: int
     owner: str
-    refusal: tuple[Reason, str] | None = None
+    refusal: Refusal | None = None
     """Why the run must end instead, for what only the worker knows: its settings, the batch."""
     ceilings: Ceilings | None = None
 

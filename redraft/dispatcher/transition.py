@@ -8,7 +8,7 @@ from redraft.schemas.records import Record
 from redraft.schemas.state import (
     INTERACTIVE,
     NEW_BATCH,
-    NOTICES,
+    STEPS,
     UNDER_WAY,
     Run,
     Step,
@@ -86,11 +86,11 @@ class Transition:
         """Give up every step and tool call still to come, notices aside."""
         for step in self.run.steps:
             self.abandon(step)
-        self.run.steps = [step for step in self.run.steps if step.kind in NOTICES]
+        self.run.steps = [step for step in self.run.steps if step.traits.notice]
         self.run.pending = []
 
     def _lane(self, kind: StepKind) -> int:
-        if kind == "deliver":  # a flood of them must not queue ahead of somebody's run
+        if STEPS[kind].background:
             return UNDER_WAY
         if self.run.priority == "interactive":
             return INTERACTIVE

@@ -191,7 +191,7 @@ class Batches:
     def begin_deleting(self, batch_id: str) -> None:
         key = keys.batch(batch_id)
         # HDEL first, because a full Redis lets a script that has begun with it go on.
-        stop = [("HDEL", key, "outage"), ("HSET", key, "stopped", "cancelled", "deleting", 1)]
+        stop = [("HDEL", key, "stopped"), ("HSET", key, "stopped", "cancelled", "deleting", 1)]
         self._redis.script("atomic", stop)
 
     def is_being_deleted(self, batch_id: str) -> bool:
@@ -255,9 +255,6 @@ def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
     counts = {status: int(fields.get(status, 0)) for status in get_args(Status)}
     unsubmitted = total - sum(counts.values())
     counts["queued"] += unsubmitted
-    stopped = fields.get("stopped")
-    if stopped == "paused" and fields.get("outage", "") == fields.get("opened"):
-        stopped = "outage"
     return Batch(
         batch_id=batch_id,
         recipe=fields["recipe"],
@@ -266,7 +263,7 @@ def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
         unsubmitted=unsubmitted,
         cost_usd=None if "unpriced" in fields else round(float(fields.get("cost", 0)), 10),
         max_cost_usd=fields.get("max_cost_usd") or None,
-        stopped=stopped,
+        stopped=fields.get("stopped"),
         done=not any(counts[status] for status in OPEN_STATUSES),
         created_at=datetime.fromtimestamp(float(fields["created_at"]), UTC),
     )

@@ -136,14 +136,9 @@ def offering(batch_id: str) -> list[str]:
     return [*own, keys.PARKED, keys.DUE, keys.HOLDING, batch_id]
 
 
-def stop_batch(run: Run, batch_id: str, reason: str, opened: str = "") -> list[Command]:
-    """Mark the batch as stopped, and this row as one that resuming it starts again.
-
-    The first release cannot read "outage". To it the batch is paused, and `outage` says that the
-    pause is one, until the batch is next `opened`.
-    """
-    fields = ("paused", "outage", opened) if reason == "outage" else (reason,)
+def stop_batch(run: Run, batch_id: str, reason: str) -> list[Command]:
+    """Mark the batch as stopped, and this row as one that resuming it starts again."""
     return [
-        ("HSET", keys.batch(batch_id), "stopped", *fields),
+        ("HSET", keys.batch(batch_id), "stopped", reason),
         ("HSET", keys.run(run.id), "resumable", 1),
     ]

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 from redraft.schemas.message import StepMessage
 from redraft.schemas.result import Delayed
-from redraft.schemas.state import NOTICES, Run, Step
+from redraft.schemas.state import Run, Step
 from redraft.store import envelope, keys
 from redraft.store.connection import Connection
 from redraft.store.fleet import Fleet
@@ -85,5 +85,5 @@ class Delays:
 
 def _next_step(run: Run) -> Step | None:
     """None if it has no work to do, or some is under way."""
-    steps = [step for step in run.steps if step.kind not in NOTICES]
+    steps = [step for step in run.steps if not step.traits.notice]
     return steps[0] if steps and all(step.owner is None for step in steps) else None

@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from redraft.dispatcher import Transition, advance, signals
 from redraft.errors import NotFound
@@ -12,13 +12,14 @@ from redraft.schemas.batch import STOPS
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, Brief, Records
-from redraft.schemas.state import NOTICES, Run, Step
+from redraft.schemas.state import Run, Step
 from redraft.store import changes, envelope, formats, keys, totals
 from redraft.store.connection import Command, Connection
 from redraft.store.fleet import Fleet
 from redraft.store.formats import StoredRun, parse_recipe, parse_run
 from redraft.store.gates import Gate, outage_from
 from redraft.store.search_terms import terms_of
+from redraft.store.starting import NotStarted, Why
 
 RECENT_RUNS = 500
 
@@ -48,6 +49,15 @@ class Claimed(NamedTuple):
     records: Records
     at: float
     reserved_tokens: int = 0
+
+
+class _Stop(NamedTuple):
+    """Why the store would not admit a claim, so that its run ends instead."""
+
+    why: str
+    refusal: signals.Refusal
+    opened: str | Literal[False]
+    """How often its batch had been opened by then."""
 
 
 class Runs:
@@ -126,50 +136,39 @@ class Runs:
         reads: Sequence[str],
         gate: Gate | None,
         released: bool,
-    ) -> Claimed | str:
-        """Take a step and read the records that it needs, or say in a word or two why not."""
-        also: list[Command] = []
-        guard: dict[str, Any] = {}
-        asked = claim
+    ) -> Claimed:
+        """Take a step and read the records that it needs, or raise NotStarted."""
+        stop: _Stop | None = None
         while True:
             run = stored.run
             mine = run.step(claim.step, claim.ticket)
             if mine is not None and mine.owner == claim.owner:
                 # An earlier try was committed, but Redis went away before it could say so.
                 return Claimed(stored, mine, self.records(run.id, reads), self._redis.now())
-            move = advance(run, claim, self._redis.now())
-            if move is None:
-                return "dropped: stale"
-            request = _request(stored, move, also, lease_seconds)
+            signal = replace(claim, refusal=stop.refusal) if stop else claim
+            if (move := advance(run, signal, self._redis.now())) is None:
+                raise NotStarted(Why.STALE)
+            request = _request(stored, move, (), lease_seconds)
             step = move.run.step(claim.step, claim.ticket)
             if step is not None:
                 request["reads"] = reads
-                if step.kind not in NOTICES:
+                if not step.traits.notice:
                     request["claim"] = _admission(run, step, gate, released)
-            outcome, *reply = self._redis.script("commit", request | guard)
-            if outcome == b"parked":
-                return "waiting its turn"
-            if outcome == b"conflict":
-                stored = _since(run, *reply)
-            elif outcome in (b"stopped", b"outage"):
-                if outcome == b"stopped":
-                    why = reply[0].decode()
-                    claim = replace(claim, refusal=STOPS[why])
-                else:
-                    assert gate is not None
-                    why, said = "outage", outage_from(gate.model, reply[0]).in_words(move.now)
-                    claim = replace(claim, refusal=("retries_exhausted", said))
-                if run.row is not None:
-                    batch_id, opened = run.row.batch_id, reply[1] and reply[1].decode()
-                    also = changes.stop_batch(run, batch_id, why, opened or "")
-                    guard = {"refusal": {"batch": keys.batch(batch_id), "opened": opened or False}}
-            elif outcome == b"resumed":
-                claim, also, guard = asked, [], {}
-            elif step is None:
-                return f"{move.run.status}: {move.run.reason}"
-            else:
-                now_stored = Stored(move.run, request["next"])
-                return Claimed(now_stored, step, records_of(reads, reply[1]), move.now, reply[0])
+            elif stop and run.row:
+                request["commands"] += changes.stop_batch(run, run.row.batch_id, stop.why)
+                request["refusal"] = {"batch": keys.batch(run.row.batch_id), "opened": stop.opened}
+            match self._redis.script("commit", request):
+                case [b"done", tokens, values] if step:
+                    now_stored = Stored(move.run, request["next"])
+                    return Claimed(now_stored, step, records_of(reads, values), move.now, tokens)
+                case [b"done", *_]:
+                    raise NotStarted(Why.ENDED, move.run)
+                case [b"parked"]:
+                    raise NotStarted(Why.WAITING)
+                case [b"conflict", version, state]:
+                    stored, stop = _since(run, version, state), None
+                case [b"stopped", why, opened, *outage]:
+                    stop = _stop(why.decode(), opened, outage, gate, move.now)
 
     def hand_over(self, stored: Stored, step: Step, digest: str | None, lacks: str) -> None:
         """Leave an unclaimed step to the workers with that catalog or, with None, for later."""
@@ -261,6 +260,15 @@ def _admission(run: Run, step: Step, gate: Gate | None, released: bool) -> dict[
     if gate is not None:
         terms |= gate.terms(step, released)
     return terms
+
+
+def _stop(
+    why: str, opened: bytes | None, outage: list[bytes], gate: Gate | None, now: float
+) -> _Stop:
+    reason, said = STOPS[why]
+    if outage and gate:
+        said = outage_from(gate.model, outage).in_words(now)
+    return _Stop(why, (reason, said), opened.decode() if opened else False)
 
 
 def records_of(names: Sequence[str], values: Sequence[bytes | None]) -> Records:

@@ -41,7 +41,7 @@ def of_step(job: Job, outcome: signals.Outcome) -> Attributes:
         found["gen_ai.operation.name"] = "chat"
         found["gen_ai.provider.name"] = job.target.provider
         found["gen_ai.request.model"] = job.target.config.model
-    elif step.kind == "act":
+    elif step.traits.calls == "tool":
         found["gen_ai.operation.name"] = "execute_tool"
         found["gen_ai.tool.name"] = actions.pending(run, step.index).name
     if spend:
@@ -61,8 +61,8 @@ def content_of(job: Job) -> Attributes:
 
 
 def _verdict(run: Run, step: Step, outcome: signals.Outcome) -> Iterator[tuple[str, Any]]:
-    if step.kind == "critique":
-        name, bar = run.rules.critics[step.index]
+    if critic := run.critic_of(step):
+        name, bar = critic
         yield from {"redraft.critic": name, "redraft.bar": bar}.items()
         if isinstance(outcome, signals.Judged):
             yield "redraft.score", outcome.verdict.score

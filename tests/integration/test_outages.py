@@ -163,8 +163,6 @@ def test_past_the_limit_a_run_fails_with_the_cause_and_a_batch_stops_until_resum
     result = run.result(60)
     assert (result.status, result.reason) == ("failed", "retries_exhausted")
     assert "has been failing for" in result.error and "overloaded" in result.error
-    # The first release, which knows no such stop, reads this.
-    assert fleet.redis.client.hget("redraft:batch:rows", "stopped") == b"paused"
     down.clear()
     status = fleet.client.submit_batch(rows(60), **options).wait(60)
     assert (status.stopped, status.counts) == (None, {"success": 60})

@@ -17,7 +17,6 @@ from redraft.schemas.calls import Failure, ModelTurn, ToolCall, ToolResult, Tool
 from redraft.schemas.records import COMPOSED, DRAFT, Caller
 from redraft.schemas.request import Reply
 from redraft.schemas.result import ENDINGS, Plan, Reason, Review
-from redraft.schemas.state import NOTICES
 from redraft.writing.prompts.exchange import ASK
 from tests.support.simulation import SPEND, Simulation, checks
 
@@ -136,7 +135,7 @@ class World:
 
     def outcome(self, step):
         rng, roll = self.rng, self.rng.random()
-        if step.kind in NOTICES:
+        if step.traits.notice:
             failed = (signals.Failed, Failure(kind="transient", cause=""))
             return failed if roll < 0.5 else (signals.Notified,)
         if step.kind == "verify":
@@ -210,7 +209,7 @@ class World:
         self.escalated = run.escalated
         if after and (run.iteration > after or run.status == "stalled"):
             assert run.escalated, "the stronger model never had its turn"
-        working = [step for step in run.steps if step.kind not in NOTICES]
+        working = [step for step in run.steps if not step.traits.notice]
         assert bool(working) == (run.status in ("queued", "running")), "stuck, or working unseen"
         if run.ended:
             ending = (run.status, run.reason, run.output, run.error, run.events)

@@ -59,20 +59,17 @@ end
 -- A row told that its batch had stopped must not end, and stop it again, once it is resumed.
 local refusal = request.refusal
 if refusal and call('HGET', refusal.batch, 'opened') ~= refusal.opened then
-  return {'resumed'}
+  return {'conflict', stored[1], stored[2]}
 end
 
 if claim and claim.batch then
   local batch = call('HMGET', claim.batch,
-    'cost', 'max_cost_usd', 'stopped', 'running', 'rested', 'opened', 'outage', 'stumbled')
+    'cost', 'max_cost_usd', 'stopped', 'running', 'rested', 'opened', 'stumbled')
   local cost, limit, stopped = tonumber(batch[1]) or 0, tonumber(batch[2]), batch[3]
   if limit and cost >= limit then
     return {'stopped', 'cost', batch[6]}
   end
   if claim.starts_row then
-    if stopped == 'paused' and batch[7] and batch[7] == batch[6] then
-      stopped = 'outage'
-    end
     if stopped and stopped ~= 'paused' then
       return {'stopped', stopped, batch[6]}
     end
@@ -82,7 +79,7 @@ if claim and claim.batch then
     if limit and rested == 0 then
       -- Until a row's cost is known, one at a time. If calls fail, a second row shows whether the
       -- first is at fault or the model is.
-      tight = running >= (batch[8] and 2 or 1)
+      tight = running >= (batch[7] and 2 or 1)
     end
     if stopped or tight then
       return park(claim.place, claim.held, claim.created_at)
@@ -103,7 +100,8 @@ if claim and claim.gate then
   if outage and (outage.kind == 'outage' or claim.has_spare) then
     local gives_up_at = math.max(outage.since, claim.waits_from) + claim.wait_seconds
     if outage.kind == 'outage' and now >= gives_up_at then
-      return {'outage', outage_reply(outage), claim.batch and call('HGET', claim.batch, 'opened')}
+      local opened = claim.batch and call('HGET', claim.batch, 'opened') or false
+      return {'stopped', 'outage', opened, unpack(outage_reply(outage))}
     end
     local its_turn = claim.released or claim.has_fallback or call('EXISTS', unpack(lanes)) == 0
     if not (outage.probe_due and its_turn) then
