@@ -1,10 +1,22 @@
 """The rules that code decides, as a recipe or request states them."""
 
-from typing import Annotated, Any, Literal, Self
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import (
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    JsonValue,
+    Tag,
+    model_validator,
+)
+from pydantic_core.core_schema import CoreSchema, tagged_union_schema
 
-from redraft.schemas.base import Given, added
+from redraft.schemas.base import Given
 
 Count = Annotated[int, Field(ge=0)]
 Text = Annotated[str, Field(min_length=1)]
@@ -21,14 +33,23 @@ Bound = Annotated[
     Annotated[Count, Tag("<count>")] | Annotated[str, Tag("<placeholder>")],
     Discriminator(_bound_tag),
 ]
+# A whole number stays one, since a request's identity tells 1 from 1.0.
+Share = Annotated[
+    Annotated[int, Field(ge=0, le=1), Tag("<whole>")]
+    | Annotated[float, Field(ge=0, le=1), Tag("<part>")],
+    Discriminator(lambda value: "<whole>" if isinstance(value, int) else "<part>"),
+]
+Source = Annotated[str, Field(coerce_numbers_to_str=True)]
+ValueKind = Literal["numbers", "urls", "emails", "phones", "names"]
+KeptKind = Literal["placeholders", "tags", "numbers", "urls"]
 
 
 class CommonOptions(Given):
     """Every check takes these."""
 
-    field: Text | None = added(None)
+    field: Text | None = None
     """A dotted path into a JSON text. The check reads that value, and each item of a list."""
-    message: Text | None = added(None)
+    message: Text | None = None
     """The rule in the user's words, in place of the generated ones."""
 
 
@@ -37,7 +58,7 @@ class LengthCheck(CommonOptions):
     unit: Unit
     min: Bound | None = None
     max: Bound | None = None
-    markup: Literal["html", "markdown"] | None = added(None)
+    markup: Literal["html", "markdown"] | None = None
     """Count what a reader sees of it."""
 
     @model_validator(mode="after")
@@ -74,7 +95,7 @@ class ContainsCheck(_Counted, _Terms):
     max: Count | None = None
     whole_words: bool = True
     case_sensitive: bool = False
-    forms: Text | None = added(None)
+    forms: Text | None = None
     """A language, whose inflections of each term count too."""
 
 
@@ -83,7 +104,7 @@ class ExcludesCheck(_Terms):
     terms: list[Text] = Field(min_length=1)
     whole_words: bool = True
     case_sensitive: bool = False
-    forms: Text | None = added(None)
+    forms: Text | None = None
     """A language, whose inflections of each term count too."""
 
 
@@ -111,7 +132,7 @@ class JsonCheck(CommonOptions):
 
     type: Literal["json"] = "json"
     json_schema: dict[str, JsonValue] | None = Field(default=None, alias="schema")
-    formats: bool = added(False)
+    formats: bool = False
     """Enforce the schema's `format` keywords."""
 
 
@@ -131,41 +152,110 @@ class CitationsCheck(CommonOptions):
     type: Literal["citations"] = "citations"
 
 
-class CustomCheck(Given):
-    """Any type beyond those above, built in or a plugin. Its class declares its options.
+# A request's identity leaves out whatever is at its default, but has always held the `type` of the
+# checks below and every option that was written. So their options default to None.
 
-    It stays open here because only the workers know whether a plugin of theirs has the name.
-    """
+
+class CleanCheck(CommonOptions):
+    type: Literal["clean"]
+
+
+class _Sourced(CommonOptions):
+    source: Source | None = None
+    """Left out, what the writer was given for this run."""
+
+
+class FromSourceCheck(_Sourced):
+    type: Literal["from_source"]
+    kinds: list[ValueKind] | None = Field(default=None, min_length=1)
+    """Left out, all but `names`."""
+
+
+class MentionsCheck(_Sourced):
+    type: Literal["mentions"]
+    min_share: Share | None = None
+    """Of the source's facts. Left out, 0.7."""
+
+
+class GroundedCheck(_Sourced):
+    type: Literal["grounded"]
+    threshold: Share | None = None
+    """The least support that the verifier may give a sentence. Left out, 0.5."""
+
+
+class PreservesCheck(CommonOptions):
+    type: Literal["preserves"]
+    source: Source
+    kinds: list[KeptKind] | None = Field(default=None, min_length=1)
+    """Left out, placeholders and tags."""
+
+
+class LanguageCheck(CommonOptions):
+    type: Literal["language"]
+    value: str
+    """An ISO 639-1 code."""
+
+
+class ValidatorCheck(CommonOptions):
+    type: Literal["validator"]
+    name: Source
+    """One of the operator's `[validators]`."""
+
+
+class CustomCheck(Given):
+    """A plugin's. It stays open here because the class that declares its options may be installed
+    only where the workers run."""
 
     model_config = ConfigDict(extra="allow")
 
     type: Text
 
 
-BUILT_IN_CHECKS = (
-    "length", "contains", "excludes", "starts_with", "ends_with", "case", "regex", "json",
-    "readability", "coverage", "citations",
-)  # fmt: skip
+BuiltInCheck = (
+    LengthCheck
+    | ContainsCheck
+    | ExcludesCheck
+    | EdgeCheck
+    | CaseCheck
+    | RegexCheck
+    | JsonCheck
+    | ReadabilityCheck
+    | CoverageCheck
+    | CitationsCheck
+    | CleanCheck
+    | FromSourceCheck
+    | MentionsCheck
+    | GroundedCheck
+    | PreservesCheck
+    | LanguageCheck
+    | ValidatorCheck
+)
+BUILT_IN_CHECKS: dict[str, type[CommonOptions]] = {
+    name: options
+    for options in get_args(BuiltInCheck)
+    for name in get_args(options.model_fields["type"].annotation)
+}
 
 
-def _tag(value: Any) -> str:
-    name = value.get("type") if isinstance(value, dict) else getattr(value, "type", None)
-    return f"<{name}>" if name in BUILT_IN_CHECKS else "<custom>"
+@cache
+def plugins() -> dict[str, EntryPoint]:
+    """Those installed here. One keeps its name when a release builds in a check of that name."""
+    return {entry.name: entry for entry in entry_points(group="redraft.checks")}
 
 
-# Tags are in angle brackets so that error messages can leave them out of a field's path.
-Check = Annotated[
-    Annotated[LengthCheck, Tag("<length>")]
-    | Annotated[ContainsCheck, Tag("<contains>")]
-    | Annotated[ExcludesCheck, Tag("<excludes>")]
-    | Annotated[EdgeCheck, Tag("<starts_with>")]
-    | Annotated[EdgeCheck, Tag("<ends_with>")]
-    | Annotated[CaseCheck, Tag("<case>")]
-    | Annotated[RegexCheck, Tag("<regex>")]
-    | Annotated[JsonCheck, Tag("<json>")]
-    | Annotated[ReadabilityCheck, Tag("<readability>")]
-    | Annotated[CoverageCheck, Tag("<coverage>")]
-    | Annotated[CitationsCheck, Tag("<citations>")]
-    | Annotated[CustomCheck, Tag("<custom>")],
-    Discriminator(_tag),
-]
+def _options_of(value: Any) -> type[Given]:
+    if not isinstance(value, dict):
+        return type(value) if isinstance(value, CommonOptions) else CustomCheck
+    name = str(value.get("type"))
+    return CustomCheck if name in plugins() else BUILT_IN_CHECKS.get(name, CustomCheck)
+
+
+def _by_type(union: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    # Tags are in angle brackets so that error messages can leave them out of a field's path.
+    choices: dict[Any, CoreSchema] = {
+        f"<{each.__name__}>": handler.generate_schema(each) for each in get_args(union)
+    }
+    return tagged_union_schema(choices, lambda value: f"<{_options_of(value).__name__}>")
+
+
+Check = Annotated[BuiltInCheck | CustomCheck, GetPydanticSchema(_by_type)]

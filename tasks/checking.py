@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from redraft.checks import Evidence, registry, tidy, unfence
+from redraft.checks import Evidence, registry, tidy, traits, unfence
 from redraft.checks.running import Checked, review_by, run_quick_checks
 from redraft.checks.types.clean import Clean
 from redraft.checks.types.grounded import Grounded
@@ -16,7 +16,7 @@ def text_of(job: Job, reply: ModelReply, checks: Sequence[Check], evidence: Evid
     """The reply as it is stored. Nothing may be left of it, if it was an empty fence."""
     brief = f"{evidence.task}\n{evidence.instructions}"
     recipe = job.context.recipe
-    for_a_program = recipe.cleans and any(check.type == "validator" for check in checks)
+    for_a_program = recipe.cleans and any(traits(check).feeds_a_program for check in checks)
 
     def failures(text: str) -> set[int | None]:
         return {r.check for r in run_quick_checks(checks, text, evidence).reviews if not r.passed}
@@ -37,15 +37,15 @@ def text_of(job: Job, reply: ModelReply, checks: Sequence[Check], evidence: Evid
 def checked(job: Job, checks: Sequence[Check], text: str, evidence: Evidence) -> Checked:
     """With the review of the `clean` that the recipe implies, if it fails."""
     reviews, pending = run_quick_checks(checks, text, evidence)
-    named = any(registry.class_of(check.type) is Clean for check in checks if check.type == "clean")
+    named = any(traits(check) is Clean for check in checks)
     if job.context.recipe.cleans and not named:
-        review = review_by("clean", Clean().knowing(evidence), text)
+        review = review_by("clean", Clean(type="clean").knowing(evidence), text)
         reviews += [] if review.passed else [review]
     return Checked(reviews, pending)
 
 
 def claims_verifier(job: Job) -> Grounded | None:
     """The check that holds a researcher's claims to their quotations, if the run has one."""
-    named = (check for check in job.context.checks if check.type == "grounded")
+    named = (check for check in job.context.checks if traits(check) is Grounded)
     loaded = (registry.load(check, job.evidence()) for check in named)
     return next((each for each in loaded if isinstance(each, Grounded)), None)

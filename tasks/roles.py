@@ -1,5 +1,6 @@
 """The steps beside the writer's: `redraft.plan`, `.critique`, `.compose` and `.act`."""
 
+from redraft.checks.fences import reads_json
 from redraft.dispatcher import closing
 from redraft.dispatcher.signals import Acted, Composed, Judged, Outcome, Planned
 from redraft.schemas import records as r
@@ -51,7 +52,7 @@ def _compose(job: Job) -> Outcome:
     failed, problem = records.find(r.COMPOSED, job.step.index), job.step.problem
     role, checks = context.recipe.compose, context.compose_checks
     # Code adds to a report in prose, so the reply alone is not the text that the checks see.
-    cited = None if any(check.type == "json" for check in checks) else findings
+    cited = None if any(map(reads_json, checks)) else findings
     if cited is not None and context.small:
         call = research_prompts.guided_compose_call(context, role, cited, failed, problem)
     else:

@@ -5,7 +5,7 @@ from redraft.checks.fences import tidy, unfence
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.checks.json_schema import schema_errors
 from redraft.checks.measures import nfc
-from redraft.checks.registry import check_types
+from redraft.checks.registry import check_types, traits
 from redraft.checks.rules import describe, output_schema, shape_of
 from redraft.checks.running import run_checks
 from redraft.checks.validation import validate_checks
@@ -25,6 +25,7 @@ __all__ = [
     "schema_errors",
     "shape_of",
     "tidy",
+    "traits",
     "unfence",
     "validate_checks",
 ]

@@ -74,7 +74,19 @@ class CheckType(Given):
     estimate: ClassVar[bool] = False
     """It can be wrong, so a person may overrule it."""
     templated: ClassVar[tuple[str, ...]] = ()
-    """For a type with options in `schemas/`: those that take placeholders. Others fill them all."""
+    """The options of a built-in type that take placeholders. All of a plugin's do."""
+    reads_findings: ClassVar[bool] = False
+    """The text that it judges is a researcher's findings, never the report."""
+    needs_findings: ClassVar[bool] = False
+    """It holds a report to the findings of its run."""
+    demands_its_words: ClassVar[bool] = False
+    """The writer is shown its `demanded` words, so it is given any input that fills them."""
+    favours_brevity: ClassVar[bool] = False
+    """Every further sentence is another chance to fail it."""
+    feeds_a_program: ClassVar[bool] = False
+    """What it reads must have no code fence around it."""
+    compares_versions: ClassVar[bool] = False
+    """The text is another version of its source, such as a translation."""
 
     _evidence: Evidence = PrivateAttr(NO_EVIDENCE)
 
@@ -92,6 +104,10 @@ class CheckType(Given):
 
     def describe_for_small_model(self) -> str:
         return self.describe()
+
+    def demanded(self) -> Sequence[str]:
+        """The words that a text must hold."""
+        return ()
 
     def fault_in_options(self) -> str | None:
         """Why it could never be applied or passed, as ": cause" or ".option: cause"."""

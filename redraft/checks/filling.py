@@ -12,6 +12,7 @@ from redraft.template import fill, placeholders
 
 # A spreadsheet may save 40 as 40.0, but 1.000 is one to some and a thousand to others.
 _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?")
+_LOOKED_FOR = ("terms", "text", "pattern")
 
 
 def check_placeholders(checks: Sequence[Check]) -> dict[str, bool]:
@@ -40,9 +41,7 @@ def fill_checks(checks: Sequence[Check], values: Mapping[str, str]) -> list[Chec
             fields = {name: _bound(name, getattr(check, name), fields[name]) for name in fields}
             applies = set(fields.values()) != {None}
         else:
-            applies = isinstance(check, CustomCheck) or all(
-                v != "" and v != [] for v in fields.values()
-            )
+            applies = isinstance(check, CustomCheck) or all(fields.get(n, 1) for n in _LOOKED_FOR)
         if applies:
             filled.append(check.model_copy(update=fields | message))
     return filled
@@ -64,8 +63,7 @@ def _bound(name: str, template: Any, filled: Any) -> int | None:
 def _fillable(check: Check) -> dict[str, Any]:
     if isinstance(check, CustomCheck):
         return check.model_extra or {}
-    kind = registry.class_of(check.type)
-    names = [*(kind.templated if kind else ()), *(["message"] if check.message else [])]
+    names = [*registry.traits(check).templated, *(["message"] if check.message else [])]
     return {name: getattr(check, name) for name in names}
 
 

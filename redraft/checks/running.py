@@ -45,7 +45,7 @@ def run_quick_checks(checks: Sequence[Check], text: str, evidence: Evidence) -> 
     reviews = []
     with bounded():
         for index, check in enumerate(checks):
-            if not registry.is_slow(check.type):
+            if not registry.traits(check).slow:
                 try:
                     reviews.append(review_of(check, text, evidence, index))
                 except CannotRun:
@@ -64,7 +64,7 @@ def run_pending_checks(
             reviews += [
                 review_of(check, text, evidence, index)
                 for index, check in enumerate(checks)
-                if index not in reviewed and registry.is_slow(check.type) == slow
+                if index not in reviewed and registry.traits(check).slow == slow
             ]
     return reviews
 

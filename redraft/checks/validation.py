@@ -9,7 +9,7 @@ from redraft.checks import registry
 from redraft.checks.cpu_budget import bounded
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.errors import InvalidRequest, explain
-from redraft.schemas.checks import BUILT_IN_CHECKS, Check, CustomCheck, LengthCheck
+from redraft.schemas.checks import BUILT_IN_CHECKS, Check, CustomCheck, LanguageCheck, LengthCheck
 
 _NAMING = ("missing", "extra_forbidden")
 
@@ -18,12 +18,10 @@ def validate_checks(
     checks: Sequence[Check],
     known_types: Collection[str] | None = None,
     field: str = "checks",
-    plugins: Collection[str] = (),
 ) -> None:
     """`known_types` are those the workers have; by default, those installed here.
 
-    `plugins` are the workers' own types. The options of one that is not installed here are left
-    to them, even where a built-in type has its name.
+    The options of a plugin that is not installed here are left to them.
     """
     with bounded():
         for index, check in enumerate(checks):
@@ -31,9 +29,7 @@ def validate_checks(
             if isinstance(check, CustomCheck):
                 known = registry.check_types() if known_types is None else known_types
                 _validate_type(check, known, path)
-                if check.type in plugins and check.type not in registry.plugins():
-                    continue
-            elif not isinstance(check, LengthCheck):  # a bound is judged once it is filled
+            elif not isinstance(check, LengthCheck | LanguageCheck):  # judged once they are filled
                 [check] = fill_checks([check], dict.fromkeys(check_placeholders([check]), "x"))
             _validate_options(check, path)
 
@@ -41,10 +37,6 @@ def validate_checks(
 def _validate_type(check: CustomCheck, known_types: Collection[str], path: str) -> None:
     if check.type in known_types:
         return
-    if check.type in registry.BUILT_IN:
-        raise InvalidRequest(
-            f"{path}.type: the workers run a release that has no {check.type!r} check; upgrade them"
-        )
     known = list(dict.fromkeys([*BUILT_IN_CHECKS, *known_types]))
     close = get_close_matches(check.type[:80].lower(), known, n=1)
     hint = f"did you mean {close[0]!r}? " if close else ""

@@ -10,7 +10,6 @@ from redraft.checks import (
     Evidence,
     check_placeholders,
     fill_checks,
-    registry,
     run_checks,
     tidy,
     validate_checks,
@@ -18,7 +17,7 @@ from redraft.checks import (
 from redraft.cli import options, render
 from redraft.cli.terminal import emit, emit_json, say
 from redraft.errors import InvalidRequest
-from redraft.schemas.checks import Check
+from redraft.schemas.checks import Check, GroundedCheck
 
 
 def check(
@@ -65,7 +64,7 @@ def check(
 def _evidence(checks: list[Check], inputs: dict[str, str]) -> Evidence:
     """The inputs are the source."""
     support = None
-    if any(each.type == "grounded" for each in checks) and "grounded" not in registry.plugins():
+    if any(isinstance(each, GroundedCheck) for each in checks):
         from redraft.settings import load_settings
         from redraft.verifier import Verifier
 

@@ -91,7 +91,7 @@ def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:
     # Slow checks do not see an edit, and a person may overrule an estimate.
     catalog = store.fleet.catalog()
     slow = catalog.slow_checks if catalog else []
-    checks = [c for c in checks if not (c.type in slow or registry.is_estimate(c.type))]
+    checks = [c for c in checks if not (c.type in slow or registry.traits(c).estimate)]
     if missing := {check.type for check in checks} - set(check_types()):
         raise InvalidRequest(
             f"text: an edit must pass the check {missing.pop()!r}, whose plugin is not installed "

@@ -4,8 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
-from pydantic_core import core_schema
+from pydantic.json_schema import models_json_schema
 
 from redraft.schemas.checks import BUILT_IN_CHECKS
 from redraft.schemas.events import Event
@@ -45,7 +44,6 @@ def document(app: FastAPI, needs_token: bool) -> dict[str, Any]:
             (Event, "serialization"),
         ],
         ref_template=_REF,
-        schema_generator=_Generator,
     )
     schemas = made["components"]["schemas"] | added["$defs"]
     _state_rules(schemas)
@@ -57,13 +55,6 @@ def document(app: FastAPI, needs_token: bool) -> dict[str, Any]:
     }
     made["security"] = [{"token": []}] if needs_token else []
     return made
-
-
-class _Generator(GenerateJsonSchema):
-    def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
-        """Two tags share one model, and `oneOf` would then match neither."""
-        choices = super().tagged_union_schema(schema)["oneOf"]
-        return {"anyOf": [each for n, each in enumerate(choices) if each not in choices[:n]]}
 
 
 def _state_rules(schemas: dict[str, Any]) -> None:

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from redraft.checks import Evidence, check_placeholders
+from redraft.checks import Evidence, check_placeholders, registry, traits
 from redraft.checks.base import Support, Validate
 from redraft.schemas import records as r
 from redraft.schemas.calls import ToolResult
-from redraft.schemas.checks import ContainsCheck, EdgeCheck
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.state import Run
@@ -59,7 +58,7 @@ def inputs_seen(context: Context) -> list[str]:
     recipe = context.recipe
     roles = [role for role in (recipe.writer, recipe.rewriter, recipe.compose) if role]
     seen = {n for role in roles for n in placeholders(f"{role.instructions}\n{role.prompt}")}
-    seen.update(check_placeholders([c for c in recipe.checks if c.type in _SHOW_THEIR_VALUES]))
+    seen.update(check_placeholders([c for c in recipe.checks if traits(c).demands_its_words]))
     shown_all = any(role.prompt is None for role in roles)
     names = [name for name in context.brief.inputs if shown_all or name.removesuffix("?") in seen]
     nested = [] if shown_all else sorted(name for name in seen if "." in name and name not in names)
@@ -83,19 +82,11 @@ def _source(context: Context, results: Sequence[ToolResult], documents: Sequence
     return paragraphs(given, *(words for words in _demanded(context) if words not in given))
 
 
-_SHOW_THEIR_VALUES = ("contains", "starts_with", "ends_with")
-
-
 def _before(value: str) -> str:
     return "\n" if "\n" in value else " "
 
 
 def _demanded(context: Context) -> list[str]:
     """Words that a check demands were given too, or no text could pass."""
-    found = []
-    for check in [*context.checks, *context.compose_checks]:
-        if isinstance(check, ContainsCheck) and check.min:
-            found += check.terms
-        elif isinstance(check, EdgeCheck):
-            found.append(check.text)
-    return found
+    checks = (c for c in [*context.checks, *context.compose_checks] if traits(c).demands_its_words)
+    return [words for c in map(registry.load, checks) if c for words in c.demanded()]

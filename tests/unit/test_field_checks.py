@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from redraft.checks import describe, fill_checks, validate_checks
+from redraft.checks import describe, fill_checks
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import load_recipe, parse_check
 from tests.unit.test_checks import checks, review
@@ -145,7 +145,7 @@ def test_language(text, value, passed):
 )
 def test_bad_options_are_refused(check, said):
     with pytest.raises(InvalidRequest, match=said):
-        validate_checks(checks(check))
+        parse_check(json.dumps(check))
 
 
 def test_a_terms_file_is_read_beside_its_recipe_as_windows_saves_it(tmp_path):

@@ -7,6 +7,8 @@ from redraft.schemas.checks import CaseCheck
 
 
 class Case(CaseCheck, CheckType):
+    favours_brevity = True
+
     def describe(self) -> str:
         if self.value == "lower":
             return "write your entire response in lowercase letters, with no capitals at all."

@@ -25,6 +25,8 @@ _NAME = re.compile(r"[^\s<>\"`|()\[\]*]+")
 
 
 class Citations(CitationsCheck, CheckType):
+    needs_findings = True
+
     def describe(self) -> str:
         return (
             "Cite the numbered sources by their numbers, like [1]. "

@@ -9,6 +9,7 @@ from collections import Counter
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.overlap import covered, plain_words, runs_of
 from redraft.checks.wording import quote
+from redraft.schemas.checks import CleanCheck
 
 _EDGE = 400
 """Characters at either end of a text in which chat or a refusal is looked for."""
@@ -116,7 +117,7 @@ _ASKS_FOR_REPETITION = re.compile(
 _SENTENCE = re.compile(r"[^.!?:\n]+")
 
 
-class Clean(CheckType):
+class Clean(CleanCheck, CheckType):
     estimate = True
 
     def describe(self) -> str:

@@ -15,6 +15,8 @@ _WORD = re.compile(r"\w+|[.!?:]")
 
 
 class Coverage(CoverageCheck, CheckType):
+    reads_findings = True
+
     def describe(self) -> str:
         return (
             f"For each subquery, find at least {counted(self.min_facts, 'fact')} from at least "

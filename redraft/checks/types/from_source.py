@@ -1,13 +1,12 @@
 """The `from_source` check: no value that the writer was not given."""
 
-from pydantic import Field
-
 from redraft.checks.base import CheckType, Unmet
-from redraft.checks.source_values import Kind, not_in_source
+from redraft.checks.source_values import not_in_source
 from redraft.checks.wording import listed, quoted
+from redraft.schemas.checks import FromSourceCheck, ValueKind
 
-_CONTACTS: tuple[Kind, ...] = ("urls", "emails", "phones")
-_NOUNS: dict[Kind, str] = {
+_CONTACTS: tuple[ValueKind, ...] = ("urls", "emails", "phones")
+_NOUNS: dict[ValueKind, str] = {
     "numbers": "number",
     "urls": "link",
     "emails": "e-mail address",
@@ -16,14 +15,16 @@ _NOUNS: dict[Kind, str] = {
 }
 
 
-class FromSource(CheckType):
-    source: str | None = None
-    kinds: list[Kind] = Field(default=["numbers", *_CONTACTS], min_length=1)
+class FromSource(FromSourceCheck, CheckType):
+    templated = ("source",)
+
+    @property
+    def _kinds(self) -> list[ValueKind]:
+        return self.kinds or ["numbers", *_CONTACTS]
 
     def describe(self) -> str:
-        return (
-            f"Use no {listed([_NOUNS[kind] for kind in self.kinds], 'or')} that you were not given."
-        )
+        nouns = listed([_NOUNS[kind] for kind in self._kinds], "or")
+        return f"Use no {nouns} that you were not given."
 
     def run(self, text: str) -> Unmet | None:
         source = self.source
@@ -31,7 +32,7 @@ class FromSource(CheckType):
             # A recipe's own numbers, such as a limit on words, are no facts. Its addresses are.
             contacts = not_in_source(self._evidence.instructions, "", _CONTACTS)
             source = "\n".join([self._evidence.source(), *(each.text for each in contacts)])
-        invented = not_in_source(text, source, self.kinds)
+        invented = not_in_source(text, source, self._kinds)
         if not invented:
             return None
         values = list(dict.fromkeys(each.text[:200] for each in invented))

@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pydantic import Field
-
 from redraft.checks.base import CannotRun, CheckType, Met, Unmet
 from redraft.checks.measures import sentence_spans, sentences
 from redraft.checks.types.citations import SOURCES_HEADING, cited_numbers, without_references
 from redraft.checks.visible import visible
 from redraft.checks.wording import quote, several
+from redraft.schemas.checks import GroundedCheck
 from redraft.schemas.findings import Finding, Findings
 
 _HEADING = re.compile(r"^ {0,3}#{1,6} +(\S.*)", re.MULTILINE)
@@ -25,12 +24,15 @@ class _Claim(NamedTuple):
     source: str
 
 
-class Grounded(CheckType):
+class Grounded(GroundedCheck, CheckType):
     slow = True
     estimate = True
+    templated = ("source",)
+    favours_brevity = True
 
-    source: str | None = None
-    threshold: float = Field(default=0.5, ge=0, le=1)
+    @property
+    def _least(self) -> float:
+        return 0.5 if self.threshold is None else self.threshold
 
     def describe(self) -> str:
         return "State only what the facts you were given say. Add nothing of your own."
@@ -38,7 +40,7 @@ class Grounded(CheckType):
     def run(self, text: str) -> Unmet | Met:
         claims = self._claims(text)
         scores = self._scores(claims)
-        weak = [claim for claim, score in scores if score < self.threshold]
+        weak = [claim for claim, score in scores if score < self._least]
         weakest = round(min((score for _, score in scores), default=1), 4)
         if not weak:
             return Met(weakest)
@@ -53,7 +55,7 @@ class Grounded(CheckType):
     def follows(self, finding: Finding) -> bool:
         """Whether a researcher's claim follows from its quotation."""
         claim = _Claim(finding.claim, None, finding.quotation)
-        return finding.claim == finding.quotation or self._scores([claim])[0][1] >= self.threshold
+        return finding.claim == finding.quotation or self._scores([claim])[0][1] >= self._least
 
     def _claims(self, text: str) -> list[_Claim]:
         findings = self._evidence.findings

@@ -10,6 +10,7 @@ from redraft.checks.cpu_budget import spend
 from redraft.checks.measures import measure, sentence_spans
 from redraft.checks.terms import STEMMERS
 from redraft.checks.wording import quote, several
+from redraft.schemas.checks import LanguageCheck
 
 # Names and loanwords sway a short text, so it fails only where another language is far likelier.
 _FEWEST_WORDS = 3
@@ -27,16 +28,17 @@ _KIN = {"nb": "no", "nn": "no", "wuu": "zh", "yue": "zh", "ary": "ar", "arz": "a
 _loading = threading.Lock()
 
 
-class Language(CheckType):
+class Language(LanguageCheck, CheckType):
     estimate = True
-
-    value: str
+    templated = ("value",)
 
     def describe(self) -> str:
         return f"Write in {_named(self._code)}."
 
     def fault_in_options(self) -> str | None:
-        if self._code in _NAMES or (len(self._code) == 2 and self._code in _chances("")):
+        if "{{" in self.value or self._code in _NAMES:
+            return None
+        if len(self._code) == 2 and self._code in _chances(""):
             return None
         return (
             f".value: {self.value[:40]!r} is not a language that can be told apart; "

@@ -33,6 +33,7 @@ _HOW_COUNTED: dict[Unit, str] = {
 
 class Length(LengthCheck, CheckType):
     templated = ("min", "max")
+    favours_brevity = True
 
     def describe(self) -> str:
         how = ", not counting markup" if self.markup else _HOW_COUNTED.get(self.unit, "")

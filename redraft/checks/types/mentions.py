@@ -5,17 +5,17 @@ It stands beside `grounded` and `from_source`, which a text passes by saying not
 
 import re
 
-from pydantic import Field
-
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.measures import lines, sentences
 from redraft.checks.overlap import covered, plain_words
 from redraft.checks.terms import stemmer
 from redraft.checks.wording import quoted
+from redraft.schemas.checks import MentionsCheck
 
 _LABEL = re.compile(r"(?:[-*•] +)?(?:[^\W\d][^:\n]{0,60}:(?: +|$))?(?:[-*•] +)?")
 _BETWEEN_FACTS = re.compile(r"[;,] ")
 _FILLER = frozenset(plain_words("a an and at by for from has in is it its of on or the to with"))
+_USUAL_SHARE = 0.7
 _COPIED_RUN = 8
 _MOST_COPIED = 0.85
 _MOST_COPIED_ITEMS = 0.5
@@ -23,9 +23,11 @@ _BETWEEN_ITEMS = re.compile(r" [-*•|] |; ")
 _NUMBERING = re.compile(r"^\s*+\d++[.)] ")
 
 
-class Mentions(CheckType):
-    source: str | None = None
-    min_share: float = Field(default=0.7, gt=0, le=1)
+class Mentions(MentionsCheck, CheckType):
+    templated = ("source",)
+
+    def fault_in_options(self) -> str | None:
+        return ".min_share: 0 asks for nothing; give more" if self.min_share == 0 else None
 
     def describe(self) -> str:
         return "Mention every fact you were given, in full sentences of your own."
@@ -45,7 +47,7 @@ class Mentions(CheckType):
             if 2 * sum(stem(word) in used for word in words) <= len(words)
         ]
         mentioned = len(facts) - len(missing)
-        if mentioned >= self.min_share * len(facts):
+        if mentioned >= (self.min_share or _USUAL_SHARE) * len(facts):
             return None
         return Unmet(
             f"it gives {mentioned} of {len(facts)} facts; also mention "

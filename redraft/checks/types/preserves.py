@@ -4,16 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
-
-from pydantic import Field
+from typing import NamedTuple
 
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.links import trim_url
 from redraft.checks.measures import normalise
 from redraft.checks.wording import counted, listed, quote, several
-
-Kind = Literal["placeholders", "tags", "numbers", "urls"]
+from redraft.schemas.checks import KeptKind, PreservesCheck
 
 _ICU = r"\{ *\w+ *, *(?:plural|selectordinal|select)\b"
 _PLACEHOLDER = (
@@ -23,7 +20,7 @@ _PLACEHOLDER = (
 _TAG = r"</?(?:[A-Za-z][\w:-]*+(?:\s[^<>]{0,2000}+)?|\d+)/?>"
 _URL = r"https?://[^\s<>\"{}]++"
 _NUMBER = r"\d++(?:[.,'’\u00a0\u202f]\d++)*+"
-_PATTERNS: dict[Kind, re.Pattern[str]] = {
+_PATTERNS: dict[KeptKind, re.Pattern[str]] = {
     "placeholders": re.compile(_PLACEHOLDER),
     "tags": re.compile(_TAG),
     # What the other patterns match is passed over, so that `%1$d` and `<h2>` hold no number.
@@ -42,14 +39,18 @@ class _Kept(NamedTuple):
     span: tuple[int, int]
 
 
-class Preserves(CheckType):
-    source: str
-    kinds: list[Kind] = Field(default=["placeholders", "tags"], min_length=1)
+class Preserves(PreservesCheck, CheckType):
+    templated = ("source",)
+    compares_versions = True
+
+    @property
+    def _kinds(self) -> list[KeptKind]:
+        return self.kinds or ["placeholders", "tags"]
 
     def describe(self) -> str:
         kept = list(dict.fromkeys(each.text for each in self._found(self.source)))
         if not kept or len(kept) > 20:
-            kinds = listed([kind.replace("urls", "links") for kind in self.kinds], "or")
+            kinds = listed([kind.replace("urls", "links") for kind in self._kinds], "or")
             return f"Do not add, drop or change any {kinds}."
         return f"Keep these exactly as they are: {' '.join(kept)}"
 
@@ -68,7 +69,7 @@ class Preserves(CheckType):
     def _found(self, text: str) -> Iterator[_Kept]:
         if re.search(_ICU, text):
             text = _ICU_BRANCH.sub("(", text)
-        for kind in dict.fromkeys(self.kinds):
+        for kind in dict.fromkeys(self._kinds):
             for match in _PATTERNS[kind].finditer(text):
                 value = match.groupdict().get("value", match[0])
                 if value and value != "%%":
@@ -77,7 +78,7 @@ class Preserves(CheckType):
                     yield _Kept(_identity(kind, value), value, span)
 
 
-def _identity(kind: Kind, value: str) -> str:
+def _identity(kind: KeptKind, value: str) -> str:
     """What two ways of writing the same thing share."""
     if kind == "tags":
         plain = _WORDS_OF_A_TAG.sub(r"\1", value).replace("'", '"')

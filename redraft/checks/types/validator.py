@@ -1,12 +1,12 @@
 """The `validator` check: the operator's own service decides."""
 
 from redraft.checks.base import CannotRun, CheckType, Unmet
+from redraft.schemas.checks import ValidatorCheck
 
 
-class Validator(CheckType):
+class Validator(ValidatorCheck, CheckType):
     slow = True
-
-    name: str
+    feeds_a_program = True
 
     def describe(self) -> str:
         return "A program will test your response, so put no words of your own around it."

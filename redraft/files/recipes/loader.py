@@ -116,5 +116,4 @@ def _load_folder(folder: Path) -> dict[str, Recipe]:
 
 def _validate(checks: Sequence[Check], field: str) -> None:
     # Only the workers know which plugins they have, so a type is judged when a run is submitted.
-    types = {check.type for check in checks}
-    validate_checks(checks, types, field, plugins=types)
+    validate_checks(checks, {check.type for check in checks}, field)

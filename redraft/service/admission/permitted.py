@@ -7,6 +7,7 @@ from redraft.checks import validate_checks
 from redraft.errors import InvalidRequest, missing_extra
 from redraft.models.prices import has_price
 from redraft.models.registry import FORMS, load, parse
+from redraft.schemas.checks import GroundedCheck, ValidatorCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
 
@@ -22,16 +23,14 @@ def tools_of(recipe: Recipe) -> list[str]:
 
 
 def validators_of(recipe: Recipe, catalog: Catalog) -> list[str]:
-    checks = [c for checks in recipe.check_lists.values() for c in checks if c.type == "validator"]
-    if "validator" in catalog.plugins:
-        return []
-    return list(dict.fromkeys(str((check.model_extra or {}).get("name")) for check in checks))
+    checks = (check for checks in recipe.check_lists.values() for check in checks)
+    return list(dict.fromkeys(check.name for check in checks if isinstance(check, ValidatorCheck)))
 
 
 def check_recipe(recipe: Recipe, catalog: Catalog) -> None:
     for field, checks in recipe.check_lists.items():
-        validate_checks(checks, catalog.check_types, field, catalog.plugins)
-        if any(check.type == "grounded" for check in checks):
+        validate_checks(checks, catalog.check_types, field)
+        if any(isinstance(check, GroundedCheck) for check in checks):
             _check_verifier(catalog)
     for name in models_of(recipe):
         _check_model(name or catalog.default_model, catalog)
@@ -55,7 +54,7 @@ def _check_validator(name: str, catalog: Catalog) -> None:
 
 
 def _check_verifier(catalog: Catalog) -> None:
-    if catalog.verifier is None and "grounded" not in catalog.plugins:
+    if catalog.verifier is None:
         missing = missing_extra("verify", "The check `grounded`")
         raise InvalidRequest(
             f"{missing} Do that where the workers run, with REDRAFT_VERIFIER_MODEL not off. "

@@ -7,14 +7,21 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from redraft import trace_context
-from redraft.checks import check_placeholders, describe, fill_checks, validate_checks
+from redraft.checks import check_placeholders, describe, fill_checks, traits, validate_checks
 from redraft.checks.fences import reads_json
 from redraft.checks.inference import infer_checks
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
 from redraft.files.attachments import inspect
 from redraft.schemas.attachments import Attachment
-from redraft.schemas.checks import Check, CustomCheck, LengthCheck, RegexCheck
+from redraft.schemas.checks import (
+    Check,
+    CustomCheck,
+    GroundedCheck,
+    LanguageCheck,
+    LengthCheck,
+    RegexCheck,
+)
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Limits, Recipe
 from redraft.schemas.records import Brief
@@ -26,7 +33,7 @@ from redraft.service.admission.version import recipe_version
 from redraft.store.runs import NewRun
 from redraft.template import fault_in_name, paths_of, placeholders, values_of
 
-_SPOILABLE = (RegexCheck, LengthCheck, CustomCheck)
+_SPOILABLE = (RegexCheck, LengthCheck, LanguageCheck, CustomCheck)
 
 
 @dataclass(frozen=True)
@@ -88,7 +95,7 @@ class Resolved:
                 )
         for name in self.varying_checks:
             checks = fill_checks(self.recipe.check_lists[name], values)
-            validate_checks(checks, self.catalog.check_types, name, self.catalog.plugins)
+            validate_checks(checks, self.catalog.check_types, name)
 
     def new_run(
         self,
@@ -184,7 +191,7 @@ def chosen_recipe(options: Options, catalog: Catalog) -> Recipe:
 
 
 def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
-    validate_checks(options.checks, catalog.check_types, plugins=catalog.plugins)
+    validate_checks(options.checks, catalog.check_types)
     model = {"model": options.model} if options.model else {}
     bar = {"bar": options.bar} if options.bar else {}
     changes: dict[str, Any] = {
@@ -196,7 +203,9 @@ def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
         if role := getattr(recipe, name):
             changes[name] = role.model_copy(update=model)
     # A rule about text belongs to the text that the caller gets, and `coverage` to findings.
-    coverage = [check for check in options.checks if recipe.compose and check.type == "coverage"]
+    coverage = [
+        check for check in options.checks if recipe.compose and traits(check).reads_findings
+    ]
     recipe = recipe.model_copy(update={**changes, "checks": recipe.checks + coverage})
     return _with_final_checks(recipe, [c for c in options.checks if c not in coverage])
 
@@ -207,8 +216,8 @@ def _as_offered(recipe: Recipe, catalog: Catalog) -> Recipe:
         if (role := getattr(recipe, name)) and ALL_TOOLS in (role.tools or []):
             every = role.model_copy(update={"tools": list(catalog.tools)})
             recipe = recipe.model_copy(update={name: every})
-    verifies = catalog.verifier and "grounded" not in catalog.plugins
-    return _verified_research(recipe) if verifies and recipe.writer.output == "findings" else recipe
+    verified = catalog.verifier and recipe.writer.output == "findings"
+    return _verified_research(recipe) if verified else recipe
 
 
 def _with_final_checks(recipe: Recipe, checks: Sequence[Check]) -> Recipe:
@@ -219,10 +228,10 @@ def _with_final_checks(recipe: Recipe, checks: Sequence[Check]) -> Recipe:
 
 def _verified_research(recipe: Recipe) -> Recipe:
     """Claims are held to their quotations, and the report to the sources that it cites."""
-    grounded = CustomCheck(type="grounded")
-    if not any(check.type == "grounded" for check in recipe.checks):
+    grounded = GroundedCheck(type="grounded")
+    if not any(isinstance(check, GroundedCheck) for check in recipe.checks):
         recipe = recipe.model_copy(update={"checks": [*recipe.checks, grounded]})
-    has_one = any(check.type == "grounded" for check in recipe.final_checks)
+    has_one = any(isinstance(check, GroundedCheck) for check in recipe.final_checks)
     return recipe if has_one else _with_final_checks(recipe, [grounded])
 
 

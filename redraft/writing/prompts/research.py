@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from redraft.checks import traits
 from redraft.schemas.calls import ModelCall, Turn, UserTurn, object_of
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Role
@@ -82,9 +83,7 @@ def guided_compose_call(
         context.request(role.prompt, {"draft": facts, "feedback": ""}),
         "Answer in one short paragraph, from these facts alone.",
         f"An earlier attempt was rejected:\n{writer.faults(failed.reviews)}" if failed else "",
-        writer.rules(
-            context, [check for check in context.compose_checks if check.type != "citations"]
-        ),
+        writer.rules(context, [c for c in context.compose_checks if not traits(c).needs_findings]),
         writer.retry_note(problem),
     )
     return ModelCall(system=context.fill(role.instructions), turns=[UserTurn(text=text)])

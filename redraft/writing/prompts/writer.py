@@ -7,7 +7,7 @@ a draft, the bullets of a list of rules, and above all the draft itself.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from redraft.checks import describe
+from redraft.checks import describe, traits
 from redraft.schemas.calls import ModelTurn, Turn, UserTurn
 from redraft.schemas.checks import Check, LengthCheck
 from redraft.schemas.recipe import Role
@@ -50,7 +50,7 @@ def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = 
 
     if earlier.text is None:
         kept = [check for check in context.checks if check not in broken]
-        short = context.small and any(map(_is_helped_by_brevity, broken))
+        short = context.small and any(traits(check).favours_brevity for check in broken)
         short = short and not any(map(_asks_for_length, context.checks))
         ask = "Keep your response as short as the task allows." if short else "Write it anew."
         text = paragraphs(
@@ -76,11 +76,6 @@ def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = 
 def _broken(checks: Sequence[Check], reviews: Sequence[Review]) -> list[Check]:
     failed = {review.check for review in reviews if not review.passed}
     return [check for index, check in enumerate(checks) if index in failed]
-
-
-def _is_helped_by_brevity(check: Check) -> bool:
-    """Every further sentence is another chance for a small model to break such a rule."""
-    return check.type in ("excludes", "case", "length", "grounded")
 
 
 def _asks_for_length(check: Check) -> bool:

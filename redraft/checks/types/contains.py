@@ -1,17 +1,14 @@
-"""The `contains` and `excludes` checks."""
+"""The `contains` check, and the counting that `excludes` shares."""
 
 from collections.abc import Sequence
 
 from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
-from redraft.checks.shaping import Shape
 from redraft.checks.terms import STEMMERS, count_terms
-from redraft.checks.wording import between, counted, listed, plural, quote, quoted, several
+from redraft.checks.wording import between, counted, quote, quoted, several
 from redraft.schemas.checks import ContainsCheck, ExcludesCheck
 
-# A longer list costs tokens in every prompt, and puts the words in the writer's mind.
-_MOST_BANNED_TERMS_LISTED = 20
 # A small model takes a quoted mark for punctuation, and overlooks it.
-_MARKS = {
+MARKS = {
     ",": "comma",
     ";": "semicolon",
     ":": "colon",
@@ -23,45 +20,28 @@ _MARKS = {
 
 class Contains(ContainsCheck, CheckType):
     templated = ("terms",)
+    demands_its_words = True
+
+    def demanded(self) -> list[str]:
+        return self.terms if self.min else []
 
     def describe(self) -> str:
-        terms = _named(self.terms, "and") + " (with exactly those capitals)" * self.case_sensitive
+        terms = named(self.terms, "and") + " (with exactly those capitals)" * self.case_sensitive
         if (self.min, self.max) == (1, None):
             return f"Include {terms} in your response."
         each = " each" if len(self.terms) > 1 else ""
         return f"Use {terms} {between(self.min, self.max, 'time')}{each}."
 
     def fault_in_options(self) -> str | None:
-        return crossed_bounds(self.min, self.max) or _unknown_language(self.forms)
+        return crossed_bounds(self.min, self.max) or unknown_language(self.forms)
 
     def run(self, text: str) -> Unmet | None:
-        return _run(self, text, self.min, self.max)
+        return miscounted(self, text, self.min, self.max)
 
 
-class Excludes(ExcludesCheck, CheckType):
-    templated = ("terms",)
-
-    def describe(self) -> str:
-        if len(self.terms) > _MOST_BANNED_TERMS_LISTED:
-            return f"There are {len(self.terms):,} banned terms; you will be told of any you use."
-        marks = [plural(_MARKS[term]) for term in self.terms if term in _MARKS]
-        terms = _named([term for term in self.terms if term not in _MARKS], "or")
-        terms += ", in any form," if terms and self.forms else ""
-        banned = filter(None, [marks and f"any {listed(marks, 'or')}", terms])
-        return f"Do not use {', or '.join(map(str, banned))} in your response."
-
-    def fault_in_options(self) -> str | None:
-        return _unknown_language(self.forms)
-
-    def shape_reply(self, shape: Shape) -> None:
-        # Only marks: kept from a word or a letter, a model misspells it.
-        shape.forbidden.update(t for t in self.terms if len(t) == 1 and not t.isalnum())
-
-    def run(self, text: str) -> Unmet | None:
-        return _run(self, text, 0, 0)
-
-
-def _run(check: Contains | Excludes, text: str, low: int, high: int | None) -> Unmet | None:
+def miscounted(
+    check: ContainsCheck | ExcludesCheck, text: str, low: int, high: int | None
+) -> Unmet | None:
     counts = count_terms(check.terms, text, check.case_sensitive, check.whole_words, check.forms)
     gaps = {term: gap for term, count in counts.items() if (gap := outside(count, low, high))}
     faults = [_wrong_count(term, counts[term], low, high, bool(check.forms)) for term in gaps]
@@ -69,8 +49,8 @@ def _run(check: Contains | Excludes, text: str, low: int, high: int | None) -> U
 
 
 def _wrong_count(term: str, count: int, low: int, high: int | None, forms: bool) -> str:
-    if high == 0 and term in _MARKS:
-        return f"{counted(count, _MARKS[term])}; there must be none"
+    if high == 0 and term in MARKS:
+        return f"{counted(count, MARKS[term])}; there must be none"
     if count == 0 and low == 1:
         return f"{quote(term)} is missing; include it"
     found = f"{quote(term)}{' or a form of it' * forms} appears {counted(count, 'time')}"
@@ -79,14 +59,14 @@ def _wrong_count(term: str, count: int, low: int, high: int | None, forms: bool)
     )
 
 
-def _named(terms: Sequence[str], conjunction: str) -> str:
+def named(terms: Sequence[str], conjunction: str) -> str:
     if not terms:
         return ""
     noun = "the word " if len(terms) == 1 else "the words "
     return (noun if all(map(str.isalpha, terms)) else "") + quoted(terms, conjunction)
 
 
-def _unknown_language(forms: str | None) -> str | None:
+def unknown_language(forms: str | None) -> str | None:
     if forms is None or forms in STEMMERS or forms in STEMMERS.values():
         return None
     return f".forms: there is no stemmer for {forms[:40]!r}; use one of {', '.join(STEMMERS)}"

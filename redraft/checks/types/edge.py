@@ -9,6 +9,10 @@ from redraft.schemas.checks import EdgeCheck
 
 class Edge(EdgeCheck, CheckType):
     templated = ("text",)
+    demands_its_words = True
+
+    def demanded(self) -> list[str]:
+        return [self.text]
 
     def describe(self) -> str:
         verb = "Start" if self.type == "starts_with" else "Finish"
