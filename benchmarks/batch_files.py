@@ -14,12 +14,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from redraft import Client
-from redraft.cli.batch_previous import reuse
 from redraft.files.recipes import load_recipe
 from redraft.files.tables import write_sheet, write_table
-from redraft.schemas.request import BatchRequest
-from redraft.service.admission.rows import RowPlans
-from redraft.service.batch_rows import Reading, read_rows, sheet_of
+from redraft.schemas.request import TableRequest
+from redraft.service.tables.submitting import prepare
 from tests.support.stack import RedisServer, clean_env
 
 RECIPE = Path(__file__).parent.parent / "examples" / "product-copy.yaml"
@@ -38,20 +36,19 @@ def passed(result, row):
 
 def measure(file, url):
     recipe, marks = load_recipe(RECIPE), [time.process_time()]
-    rows = read_rows(file, Reading(), recipe, print)
-    sheet = sheet_of(rows, Reading(), recipe, {})
-    request = {"rows": rows.inputs, "recipe": recipe, "batch_id": "measured"}
-    marks.append(time.process_time())
+    asked = TableRequest(recipe=recipe, table={"name": str(file), "data": file.read_bytes()})
     with Client(url) as client:
+        table, out = prepare(asked, client.catalog()), file.with_stem("out")
+        marks.append(time.process_time())
         for _ in ("submit", "resume"):
-            batch = client.submit_batch_request(request, sheet=sheet)
+            table.start(client._core.store)
             marks.append(time.process_time())
-        write_sheet(file.with_stem("out"), sheet, map(passed, batch.results(), rows.inputs))
+        results = client.batch(table.batch_id).results()
+        write_sheet(out, table.sheet, map(passed, results, table.rows.inputs))
         marks.append(time.process_time())
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        plans = RowPlans(BatchRequest(rows=[{}], recipe=recipe), client.catalog())
-    kept = reuse(file.with_stem("out"), rows, plans, raw_cells=False)
-    assert len(kept.results) == len(rows.inputs), kept.counts
+        again = prepare(asked, client.catalog(), previous=out)
+    assert not again.request.rows, again.reuse
     marks.append(time.process_time())
     seconds = " | ".join(f"{after - before:.2f}" for before, after in pairwise(marks))
     print(f"{seconds} | {peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f}")

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from redraft.schemas.base import Made
-from redraft.schemas.result import Delayed, Reason, Result, Status
+from redraft.schemas.result import Delayed, ModelUsage, Reason, Result, Status
 
 Stop = Literal["cost", "quota", "credentials", "outage", "cancelled", "paused"]
 
@@ -42,6 +42,41 @@ class Batch(Made):
     def unfinished(self) -> int:
         """The rows that a worker has or will take."""
         return self.counts.get("queued", 0) + self.counts.get("running", 0) - self.unsubmitted
+
+
+class ModelShare(ModelUsage):
+    rows: int = 0
+    """Those whose text it wrote."""
+
+
+class Summary(Made):
+    """What a batch came to."""
+
+    batch_id: str
+    total: int
+    counts: dict[Status, int]
+    skipped: int
+    reused: int = 0
+    changed: int = 0
+    new: int = 0
+    redone: int = 0
+    stopped: Stop | None
+    tried: int = 0
+    """The rows that it ran, less those that a stop cut short."""
+    passed_first_draft: int = 0
+    passed: int = 0
+    retriable: int = 0
+    unmet: dict[str, int]
+    """The commonest checks and criteria, each with how many rows did not meet it."""
+    cost_usd: float | None
+    cost_per_approved_usd: float | None
+    models: dict[str, ModelShare]
+    first_error: str | None
+
+    @property
+    def ok(self) -> bool:
+        """Every row succeeded or was skipped."""
+        return self.counts.get("success", 0) + self.skipped == self.total
 
 
 class TableReport(Made):

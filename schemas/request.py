@@ -83,6 +83,8 @@ class BatchSettings(Options):
     """The key of each row's own text, which is judged as draft 1."""
     checks_column: Name | None = None
     """The key of each row's own checks: a list, or YAML."""
+    attach_column: Name | None = None
+    """The key that names each row's own files among `attachments`. Without it, a row gets all."""
 
 
 class BatchRequest(BatchSettings):
@@ -90,14 +92,12 @@ class BatchRequest(BatchSettings):
 
     rows: list[dict[str, JsonValue]] = Field(min_length=1, max_length=MAX_BATCH_ROWS)
     """Each row is one run's inputs; its `task`, if any, is the task."""
-    attach_column: Name | None = None
-    """The key that names each row's own files among `attachments`. Without it, a row gets all."""
 
 
 class TableFile(Given):
     """CSV, TSV, JSON Lines or xlsx."""
 
-    name: Name
+    name: str = Field(min_length=1, max_length=5_000)
     data: Base64 = Field(repr=False)
 
 
@@ -107,6 +107,8 @@ class TableRequest(BatchSettings):
     table: TableFile
     encoding: Name | None = None
     skip_incomplete: bool = False
+    raw_cells: bool = False
+    """Keep the white space around cells, and give the output that of the cell it rewrites."""
     check_only: bool = False
     """Read and validate every row, but start none."""
 

@@ -27,24 +27,20 @@ def follow(handle: BatchHandle, check_worker: Callable[[], None]) -> Batch:
         while True:
             check_worker()
             try:
-                status = handle.status()
+                status = handle.wait(_POLL_SECONDS)
             except Unavailable as error:
                 if reachable:
                     say(f"{error} Waiting for it; the batch is safe.", "warn")
                 reachable = False
+                time.sleep(_POLL_SECONDS)
             else:
                 reachable, now = True, time.monotonic()
-                left = unfinished(status)
-                show(status, status.total - left, pace.seconds_for(left, now))
+                left = status.unfinished
+                show(status, status.total - status.unsubmitted - left, pace.seconds_for(left, now))
                 if not status.stopped or status.counts.get("running"):
                     last_busy = now
                 if not left or now - last_busy > _DRAIN_SECONDS:
                     return status
-            time.sleep(_POLL_SECONDS)
-
-
-def unfinished(status: Batch) -> int:
-    return status.counts.get("queued", 0) + status.counts.get("running", 0)
 
 
 def by_status(counts: Mapping[Status, int]) -> str:

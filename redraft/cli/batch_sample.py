@@ -3,31 +3,20 @@
 from collections.abc import Callable
 
 from redraft.cli import render
-from redraft.cli.terminal import activity, count, emit, money, say
-from redraft.client.sync import BatchHandle, Client
+from redraft.cli.terminal import count, emit, emit_json, money, say
 from redraft.schemas.batch import Estimate, Projection
-from redraft.service.projection import sample_of
+from redraft.service.tables.rows import Rows
 
 _FEW = 20
 
 
-def wait_for_sample(
-    client: Client, handle: BatchHandle, size: int, check_worker: Callable[[], None]
-) -> None:
-    """Until each row has ended or waits for a person."""
-    rows = sample_of(handle.id, handle.status().total, size)
-    for done, row in enumerate(rows):
-        [result] = handle.page(str(row), 1).results
-        while result.status in ("queued", "running"):
-            check_worker()
-            activity(f"{done} of {len(rows)} sampled rows")
-            result = client.run(result.run_id).wait(1)
-    activity(None)
-
-
-def show(projection: Projection, place: Callable[[int], str]) -> None:
+def show(projection: Projection, rows: Rows, as_json: bool) -> None:
+    if as_json:
+        emit_json(projection.model_copy(update={"rows": [rows.to_run[n] for n in projection.rows]}))
+        return
     for row, result in sorted(zip(projection.rows, projection.results, strict=True)):
-        emit(f"{place(row)}: {render.state(result)}", "good" if not result.unmet else "warn")
+        place = rows.table.place(rows.to_run[row])
+        emit(f"{place}: {render.state(result)}", "good" if not result.unmet else "warn")
         emit(result.output or "(no text)", indent=render.QUOTED)
         for fault in filter(None, [*result.unmet, result.error]):
             emit(fault, "dim", indent="  ", wrap=True)

@@ -18,7 +18,6 @@ from redraft.schemas.recipe import Recipe
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import catalog_of
 from redraft.settings import Settings, load_settings
-from redraft.store import Store
 
 
 def settings_with(source: Path | None) -> Settings:
@@ -41,9 +40,8 @@ def open_session(source: Path | None = None) -> Iterator["Session"]:
         else:
             stack, url = None, settings.redis_url.get_secret_value()
         client = opened.enter_context(Client(url, settings=settings))
-        store = opened.enter_context(closing(Store(url, connections=2)))
         opened.callback(activity, None)
-        yield Session(settings, client, store, stack, source is not None)
+        yield Session(settings, client, stack, source is not None)
 
 
 def notice(text: str) -> None:
@@ -52,9 +50,9 @@ def notice(text: str) -> None:
 
 class Session:
     def __init__(
-        self, settings: Settings, client: Client, store: Store, stack: Stack | None, source: bool
+        self, settings: Settings, client: Client, stack: Stack | None, source: bool
     ) -> None:
-        self.settings, self.client, self.store = settings, client, store
+        self.settings, self.client, self.store = settings, client, client._core.store
         self.embedded = stack is not None
         self._stack, self.source_given = stack, source
 

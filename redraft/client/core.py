@@ -4,17 +4,19 @@ import atexit
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from redraft.client.paths import with_files_read, with_paths
 from redraft.client.typed import with_output_type
 from redraft.errors import Conflict, InvalidRequest
-from redraft.files.tables import Sheet
+from redraft.schemas.batch import TableReport
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.request import Action, Request
+from redraft.schemas.request import Action, BatchRequest, Request
 from redraft.schemas.result import Result
 from redraft.service import batches, runs
 from redraft.service.admission.parsing import parse
+from redraft.service.tables import sheets, submitting
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 from redraft.store.batches import CHUNK
@@ -58,9 +60,15 @@ class Core:
             wait_id = run.wait.id
         return self.reply(run_id, {"wait_id": wait_id, "action": action, "text": text, "by": by})
 
-    def submit_batch(self, request: object, sheet: Sheet | None = None) -> tuple[str, bool]:
-        parsed = batches.parse_batch(with_files_read(_dicts(request)))
-        return batches.submit_batch(self.store, parsed, self.catalog(), sheet)
+    def submit_batch(self, request: object) -> tuple[str, bool]:
+        parsed = batches.parse_batch(BatchRequest, with_files_read(_dicts(request)))
+        return batches.submit_batch(self.store, parsed, self.catalog())
+
+    def submit_table(self, request: object) -> TableReport:
+        return submitting.submit_table(self.store, request, self.catalog())
+
+    def write_batch(self, batch_id: str, path: Path) -> None:
+        sheets.write_batch(self.store, batch_id, path)
 
     @cached_property
     def _own_catalog(self) -> Catalog:

@@ -11,7 +11,6 @@ from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
 from redraft.client.options import BatchOptions, RunOptions
 from redraft.client.waiting import BatchWait, Wanted
 from redraft.errors import NotFound, WaitTimeout
-from redraft.files.tables import Sheet
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
 from redraft.schemas.events import Event
@@ -220,11 +219,8 @@ class Client:
         request = batch_request(rows, options)
         return BatchHandle(self._core, *self._core.submit_batch(request), known=True)
 
-    def submit_batch_request(
-        self, request: BatchRequest | Mapping[str, Any], *, sheet: Sheet | None = None
-    ) -> BatchHandle:
-        """`sheet` is for the command line: the table that the rows were read from."""
-        return BatchHandle(self._core, *self._core.submit_batch(request, sheet), known=True)
+    def submit_batch_request(self, request: BatchRequest | Mapping[str, Any]) -> BatchHandle:
+        return BatchHandle(self._core, *self._core.submit_batch(request), known=True)
 
     def batch(self, batch_id: str) -> BatchHandle:
         return BatchHandle(self._core, batch_id)

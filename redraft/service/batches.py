@@ -1,7 +1,8 @@
 """Submitting a batch, and resuming one by submitting it again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
+from typing import TypeVar
 
 from pydantic import JsonValue, ValidationError
 
@@ -12,56 +13,56 @@ from redraft.schemas.attachments import Attachment
 from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.schemas.batch import ResultPage, RowName
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.request import RESUMING_OPTIONS, BatchRequest
+from redraft.schemas.request import RESUMING_OPTIONS, BatchRequest, BatchSettings
 from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.schemas.state import Row
-from redraft.service import sheets
-from redraft.service.admission import permitted
 from redraft.service.admission.parsing import as_given, check_size, identity, parse, without_files
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.rows import RowPlans
 from redraft.service.deletion import finish_deleting
 from redraft.service.projection import sample_of
 from redraft.service.runs import new_id
+from redraft.service.tables import sheets
 from redraft.store import Store
 from redraft.store.batches import RowState, chunks, row_run_id
 from redraft.store.runs import NewRun
 
+T = TypeVar("T")
+Settings = TypeVar("Settings", bound=BatchSettings)
+
 PROBLEMS_SHOWN = 20
 
 
-def parse_batch(data: object) -> BatchRequest:
-    """The limit of 1 MB holds for each row and for the options, not for their sum."""
-    data = as_given(data) if isinstance(data, BatchRequest) else data
-    if not isinstance(data, dict) or not isinstance(rows := data.get("rows"), list):
-        return parse(BatchRequest, data, "batch")
+def parse_batch(shape: type[Settings], data: object) -> Settings:
+    """The limit of 1 MB holds for each row and for the options, not for their sum or files."""
+    data = as_given(data) if isinstance(data, shape) else data
+    if not isinstance(data, dict):
+        return parse(shape, data, "batch")
+    rows, files = (v if isinstance(v := data.get(n), list) else [] for n in ("rows", "attachments"))
     if len(rows) > MAX_BATCH_ROWS:
         raise TooLarge(f"rows: {len(rows):,} rows; the limit is {MAX_BATCH_ROWS:,}. Split it.")
-    check_size({**data, "rows": [], "attachments": []}, "batch")
-    for file in data["attachments"] if isinstance(data.get("attachments"), list) else ():
+    check_size({**data, "rows": [], "attachments": [], "table": None}, "batch")
+    for file in files:
         check_size(without_files({"attachments": [file]}), "attachment")
-    _each_row(len(rows), lambda index: check_size(rows[index], "row"))
+    each_row(rows, lambda row: check_size(row, "row"))
     try:
-        return BatchRequest.model_validate(data)
+        return shape.model_validate(data)
     except ValidationError as error:
         raise InvalidRequest(explain(error)) from None
 
 
-def validated(request: BatchRequest, catalog: Catalog) -> RowPlans:
-    plans = RowPlans(request, catalog)
-    if request.max_cost_usd:
-        permitted.check_priced(plans.resolved.recipe, catalog)
-    _each_row(len(request.rows), lambda index: plans.validate(request.rows[index]))
-    return plans
-
-
-def submit_batch(
-    store: Store, request: BatchRequest, catalog: Catalog, sheet: Sheet | None = None
-) -> tuple[str, bool]:
+def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple[str, bool]:
     """The batch's id, and whether it is new. Every row is validated before any is started."""
-    plans = validated(request, catalog)
+    plans, batch_id = RowPlans(request, catalog), request.batch_id or new_id()
+    each_row(request.rows, plans.validate)
+    sheet = sheets.plain_sheet(request.rows, sheets.properties_of(plans.resolved.recipe))
+    return batch_id, start(store, batch_id, request, plans, sheet)
+
+
+def start(
+    store: Store, batch_id: str, request: BatchRequest, plans: RowPlans, sheet: Sheet
+) -> bool:
     resolved = plans.resolved
-    batch_id = request.batch_id or new_id()
     content_hash = identity(request, RESUMING_OPTIONS)
     created = store.batches.open(
         batch_id,
@@ -70,9 +71,8 @@ def submit_batch(
         options=options_json(request),
         total=len(request.rows),
         max_cost_usd=request.max_cost_usd,
-        retention_seconds=catalog.retention_seconds,
+        retention_seconds=resolved.catalog.retention_seconds,
     )
-    sheet = sheet or sheets.plain_sheet(request.rows, sheets.properties_of(resolved.recipe))
     sheets.keep_layout(store, batch_id, sheet)
     lines = sheet.to_run
     # With no money left, a restarted row would only lose the draft that it has.
@@ -103,7 +103,7 @@ def submit_batch(
             raise Conflict(f"Batch {batch_id!r} was being deleted. Send it again to start anew.")
     if left_stopped:
         store.batches.stop_at_cost(batch_id)
-    return batch_id, created
+    return created
 
 
 def results_page(
@@ -167,12 +167,13 @@ def _new_row(
     return new._replace(also=store.batches.replacing(row.batch_id, row.index, state))
 
 
-def _each_row(count: int, check: Callable[[int], None]) -> None:
+def each_row(rows: Iterable[T], check: Callable[[T], None]) -> None:
+    """Raises InvalidRow, with the faults of all of them."""
     problems: list[tuple[int, str]] = []
     total = 0
-    for index in range(count):
+    for index, row in enumerate(rows):
         try:
-            check(index)
+            check(row)
         except InvalidRequest as error:
             total += 1
             if total <= PROBLEMS_SHOWN:

@@ -9,14 +9,16 @@ from typing import BinaryIO, Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
+from redraft.client.core import Core
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, TableReport
-from redraft.service.tables import parse_table
-from redraft.web import subprocess_jobs
+from redraft.schemas.request import TableRequest
+from redraft.service.batches import parse_batch
 from redraft.web.api_types import Cursor, Limit, StatusFilter, submitted
 from redraft.web.bodies import BATCH, decode, pieces
 from redraft.web.openapi import takes
 from redraft.web.problems import refusals
-from redraft.web.serving import Serving, Shared
+from redraft.web.serving import Shared
+from redraft.web.subprocess_jobs import in_child
 
 LIGHT_BYTES = 50_000
 """A body up to this size is quicker to take here than in a process of its own."""
@@ -43,7 +45,12 @@ router = APIRouter(tags=["batches"], responses=refusals(401, 403, 422, 503))
 )
 async def submit_batch(request: Request, serving: Shared) -> Response:
     """Start a run for each row, or resume a batch. The body may be 100 MB, and a row 1 MB."""
-    batch_id, created = await _submit(serving, pieces(request, BATCH))
+    start = await _start_of(body := pieces(request, BATCH))
+    if len(start) > LIGHT_BYTES:
+        batch_id, created = await in_child(serving, Core.submit_batch, start=start, rest=body)
+    else:
+        handle = await serving.client.submit_batch_request(decode(start))
+        batch_id, created = handle.id, handle.created
     batch = await serving.client.batch(batch_id).status()
     return submitted(batch, created, f"/v1/batches/{batch_id}")
 
@@ -53,9 +60,9 @@ async def submit_table(request: Request, serving: Shared) -> TableReport:
     """Check, start or resume a batch from a file, as `redraft batch` does. It may be 75 MB."""
     start = await _start_of(body := pieces(request, BATCH))
     if len(start) <= LIGHT_BYTES:
-        parse_table(decode(start))  # only to refuse it sooner: a small xlsx can unpack to a lot
-    async with serving.subprocess_slots:
-        return await subprocess_jobs.submit_table(serving.settings, start, body)
+        # Only to refuse it sooner: a small xlsx can unpack to a lot.
+        parse_batch(TableRequest, decode(start))
+    return TableReport(**await in_child(serving, Core.submit_table, start=start, rest=body))
 
 
 @router.get("/v1/batches")
@@ -103,8 +110,7 @@ async def download_batch(
     await serving.client.batch(batch_id).status()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, f"results.{format}")
-        async with serving.subprocess_slots:
-            await subprocess_jobs.export(serving.settings, batch_id, path)
+        await in_child(serving, Core.write_batch, batch_id, path)
         size, file = path.stat().st_size, path.open("rb")  # stays readable once it is unlinked
     name = re.sub(r"[^\w.-]", "-", batch_id, flags=re.ASCII)
     headers = {
@@ -126,15 +132,6 @@ async def cancel_batch(batch_id: str, serving: Shared) -> Batch:
 async def delete_batch(batch_id: str, serving: Shared) -> None:
     """Remove the batch and its rows. Open rows are cancelled first."""
     await serving.client.batch(batch_id).delete()
-
-
-async def _submit(serving: Serving, body: AsyncIterator[bytes]) -> tuple[str, bool]:
-    start = await _start_of(body)
-    if len(start) > LIGHT_BYTES:
-        async with serving.subprocess_slots:
-            return await subprocess_jobs.submit(serving.settings, start, body)
-    batch = await serving.client.submit_batch_request(decode(start))
-    return batch.id, batch.created
 
 
 async def _start_of(body: AsyncIterator[bytes]) -> bytes:

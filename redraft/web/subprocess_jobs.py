@@ -10,37 +10,37 @@ import os
 import pickle
 import sys
 import traceback
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import closing, nullcontext, suppress
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
 
 from redraft import errors, trace_context
 from redraft.client.core import Core
 from redraft.embedded import embedded_stack
-from redraft.schemas.batch import TableReport
-from redraft.service import sheets, tables
-from redraft.settings import Settings
 from redraft.web.bodies import decode
+
+if TYPE_CHECKING:
+    from redraft.web.serving import Serving
 
 _RELAYED = (errors.TooLarge, errors.InvalidRequest, errors.Conflict, errors.NotFound)
 
 
-async def submit(settings: Settings, start: bytes, rest: AsyncIterator[bytes]) -> tuple[str, bool]:
-    batch_id, created = await _in_child(pickle.dumps((settings, "submit")) + start, rest)
-    return batch_id, created
+async def in_child(
+    serving: "Serving",
+    job: Callable[..., object],
+    *arguments: object,
+    start: bytes = b"",
+    rest: AsyncIterator[bytes] | None = None,
+) -> Any:
+    """What `job(core, *arguments)` returns, as JSON. A body, if there is one, comes last."""
+    pickled = pickle.dumps((serving.settings, job, arguments, rest is not None))
+    async with serving.subprocess_slots:
+        return await _run(pickled + start, rest)
 
 
-async def submit_table(settings: Settings, start: bytes, rest: AsyncIterator[bytes]) -> TableReport:
-    report = await _in_child(pickle.dumps((settings, "table")) + start, rest)
-    return TableReport.model_validate(report)
-
-
-async def export(settings: Settings, batch_id: str, path: Path) -> None:
-    await _in_child(pickle.dumps((settings, "export", batch_id, path)))
-
-
-async def _in_child(start: bytes, rest: AsyncIterator[bytes] | None = None) -> Any:
+async def _run(start: bytes, rest: AsyncIterator[bytes] | None) -> Any:
     pipe = asyncio.subprocess.PIPE
     # -P keeps the working directory off its path; its own session keeps Ctrl-C from it.
     child = await asyncio.create_subprocess_exec(
@@ -72,16 +72,12 @@ async def _in_child(start: bytes, rest: AsyncIterator[bytes] | None = None) -> A
 
 
 def _work() -> Any:
-    settings, job, *destination = pickle.load(sys.stdin.buffer)
-    request = None if job == "export" else decode(sys.stdin.buffer.read())
+    settings, job, arguments, has_body = pickle.load(sys.stdin.buffer)
+    body = [decode(sys.stdin.buffer.read())] if has_body else []
     url = settings.redis_url
     stack = nullcontext(url.get_secret_value()) if url else embedded_stack(settings, worker=False)
     with stack as redis_url, closing(Core(redis_url, settings)) as core:
-        if job == "submit":
-            return core.submit_batch(request)
-        if job == "table":
-            return tables.submit_table(core.store, request, core.catalog()).model_dump()
-        return sheets.write_batch(core.store, *destination)
+        return job(core, *arguments, *body)
 
 
 def _main() -> None:
@@ -94,7 +90,7 @@ def _main() -> None:
     except Exception as error:  # with no message, which may quote a user
         traceback.print_tb(error.__traceback__)
         sys.exit(type(error).__name__)
-    print(json.dumps(answer))
+    sys.stdout.buffer.write(to_json(answer))
 
 
 if __name__ == "__main__":

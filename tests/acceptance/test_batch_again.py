@@ -114,11 +114,11 @@ def test_drafts_are_audited_against_their_own_checks_or_repaired(batch, provider
     assert [row["output"] for row in output()] == ["Fine", "About item2"]
 
 
-def test_a_failed_row_has_its_error_in_the_last_column(batch):
+def test_a_failed_row_has_its_error_beside_it(batch):
     write_rows(1)
     batch(script=lambda request: says.fatal("No such model."))
     [row] = output()
-    assert list(row)[-3:] == ["run_id", "redraft_unmet", "redraft_error"]
+    assert (row["status"], row["redraft_approved_by"]) == ("failed", "")
     assert "No such model." in row["redraft_error"]
 
 

@@ -97,6 +97,7 @@ def test_a_table_comes_back_in_order_with_its_columns_and_a_summary(batch, provi
     assert done.returncode == 1 and "Windows-1252" in done.stderr
     assert ",".join(rows[0]) == (
         "SKU,Name,output,status,reason,score,iterations,cost_usd,run_id,redraft_unmet,redraft_error"
+        ",redraft_approved_by,redraft_recipe_version"
     )
     assert [(r["SKU"], r["Name"]) for r in rows] == [("007", name) for name in names]
     assert [(r["output"], r["status"], r["iterations"]) for r in rows] == [
@@ -106,6 +107,8 @@ def test_a_table_comes_back_in_order_with_its_columns_and_a_summary(batch, provi
         ("'=1+1", "success", "1"),
         ("", "failed", "0"),
     ]
+    assert [r["redraft_approved_by"] for r in rows] == [*["judges"] * 3, "", "judges", ""]
+    assert len({r["redraft_recipe_version"] for r in rows} - {""}) == 1
     summary = json.loads(done.stdout)
     assert (summary["passed_first_draft"], summary["passed"], summary["tried"]) == (3, 4, 6)
     assert summary["unmet"] == {"length": 1}

@@ -258,3 +258,12 @@ def test_http_takes_files_and_serves_them_as_nothing_but_what_they_are(shared, t
         assert path.status_code == 422 and "an object" in path.json()["detail"]
         batch = {"rows": [{"f": "b.png"}], "attach_column": "f", "attachments": files}
         assert "'b.png', which is not among" in http.post("/v1/batches", json=batch).text
+
+        table = {"table": sent("in.csv", b"task,f\nDescribe,big.png\n"), "attach_column": "f"}
+        del table["table"]["media_type"]
+        request = {"recipe": PLAIN, "attachments": [sent("big.png", data)]}
+        made = http.post("/v1/tables", json={**request, **table})
+        assert len(data) > 812_000 and made.status_code == 200, made.text
+        shared.client.batch(made.json()["batch_id"]).wait(60)
+        [row] = shared.client.batch(made.json()["batch_id"]).results()
+        assert [file.size for file in shared.client.get(row.run_id).attachments] == [len(data)]

@@ -7,7 +7,7 @@ import pytest
 from celery import Celery
 
 from redraft.schemas.base import FORMAT_VERSION
-from redraft.service.sheets import write_batch
+from redraft.service.tables.sheets import write_batch
 from tests.fixtures import stored
 
 TUNED = {"writer": {"params": {"temperature": 0.3}}}

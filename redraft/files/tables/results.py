@@ -7,6 +7,7 @@ from redraft.schemas.result import Result
 
 _ADDED = ("output", "status", "reason", "score", "iterations", "cost_usd", "run_id")
 _CAUSES = ("unmet", "error")
+_ORIGIN = ("approved_by", "recipe_version")
 _PREFIX = "redraft_"
 _MOST_PROPERTIES = 200
 
@@ -17,13 +18,21 @@ def properties_of(results: Iterable[Result]) -> list[str]:
     return list(dict.fromkeys(found))[:_MOST_PROPERTIES]
 
 
-def result_columns(given: Iterable[str], properties: Iterable[str] = ()) -> dict[str, str]:
+def result_columns(
+    given: Iterable[str], properties: Iterable[str] = (), has_files: bool = False
+) -> dict[str, str]:
     """Each added column, with what it holds. A group is prefixed if the input has a name of it."""
     taken = {name.strip().casefold() for name in given}
-    own = [*_ADDED, *(f"output.{name}" for name in properties)]
-    prefix, causes = _free_prefix(own, taken, ""), _free_prefix(_CAUSES, taken, _PREFIX)
-    held = [*_ADDED, *_CAUSES, *own[len(_ADDED) :]]
-    return {(causes if name in _CAUSES else prefix) + name: name for name in held}
+    fields = [f"output.{name}" for name in properties]
+    plain = _free_prefix([*_ADDED, *fields], taken, "")
+    groups = [
+        (plain, _ADDED),
+        (_free_prefix(_CAUSES, taken, _PREFIX), _CAUSES),
+        (plain, fields),
+        (plain + _PREFIX, ["attachments"] if has_files else []),
+        (_free_prefix(_ORIGIN, taken, _PREFIX), _ORIGIN),
+    ]
+    return {prefix + name: name for prefix, names in groups for name in names}
 
 
 def _free_prefix(names: Sequence[str], taken: set[str], prefix: str) -> str:
@@ -38,11 +47,15 @@ def result_prefix(columns: Sequence[str]) -> str | None:
     return next((p for p in prefixes if f"{p}output" in columns and f"{p}status" in columns), None)
 
 
-def result_cells(columns: Mapping[str, str], result: Result | None) -> dict[str, Any]:
+def result_cells(
+    columns: Mapping[str, str], result: Result | None, files: str | None
+) -> dict[str, Any]:
     """A row with no result was skipped."""
     if result is None:
         return {column: "skipped" if name == "status" else None for column, name in columns.items()}
-    return {column: _cell(name, result) for column, name in columns.items()}
+    return {
+        c: files if name == "attachments" else _cell(name, result) for c, name in columns.items()
+    }
 
 
 def _cell(name: str, result: Result) -> Any:

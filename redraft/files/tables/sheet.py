@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from redraft.files.tables.results import properties_of, result_cells, result_columns, result_prefix
+from redraft.files.tables.results import properties_of, result_cells, result_columns
 from redraft.files.tables.writing import write_table
 from redraft.schemas.result import Result
 
@@ -44,14 +44,12 @@ def write_sheet(path: Path, sheet: Sheet, ran: Iterable[Result], raw: bool = Fal
     if properties == []:
         results = list(results)
         properties = properties_of(filter(None, results))
-    added = result_columns(sheet.columns, properties or ())
-    columns = [*sheet.columns, *added]
-    files = [f"{result_prefix(columns)}{FILES_COLUMN}"] if sheet.has_files else []
+    added = result_columns(sheet.columns, properties or (), sheet.has_files)
     rows = (
-        line.cells | result_cells(added, _spaced(result, line)) | dict.fromkeys(files, line.files)
+        line.cells | result_cells(added, _spaced(result, line), line.files)
         for line, result in zip(sheet.lines, results, strict=True)
     )
-    write_table(path, list(dict.fromkeys([*columns, *files])), rows, raw=raw)
+    write_table(path, list(dict.fromkeys([*sheet.columns, *added])), rows, raw=raw)
 
 
 def _in_order(sheet: Sheet, ran: Iterator[Result]) -> Iterator[Result | None]:

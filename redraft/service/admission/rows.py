@@ -16,6 +16,7 @@ from redraft.schemas.attachments import Attachment
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.records import Brief
 from redraft.schemas.request import BatchRequest
+from redraft.service.admission import permitted
 from redraft.service.admission.attachments import by_row
 from redraft.service.admission.resolving import Resolved, resolve
 from redraft.template import as_text
@@ -39,6 +40,8 @@ class RowPlans:
     def __init__(self, request: BatchRequest, catalog: Catalog) -> None:
         self._request, self._catalog = request, catalog
         self.resolved = resolve(request, catalog)
+        if request.max_cost_usd:
+            permitted.check_priced(self.resolved.recipe, catalog)
         self.files_of = by_row(request.attachments, request.attach_column)
         self._with_checks = lru_cache(1_024)(self._resolve_with)
 

@@ -1,4 +1,4 @@
-"""`redraft batch --previous`: which rows of an earlier output still stand."""
+"""Which rows of an earlier output still stand."""
 
 import re
 from collections import Counter, defaultdict, deque
@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from redraft.cli.terminal import count, say
 from redraft.errors import InvalidRequest
 from redraft.files.tables import FILES_COLUMN, Table, as_written, read_table, result_prefix
 from redraft.files.tables.table import listed, loose
 from redraft.schemas.result import Result, Usage
 from redraft.service.admission.rows import RowPlans
-from redraft.service.batch_rows import Rows
+from redraft.service.tables.rows import Rows
 from redraft.store.results import parsed_output
 from redraft.template import Values, as_text
 
 Key = tuple[str, ...]
 _NUMBER = re.compile(r"-?\d{1,30}(?:[.,]\d+)?(?:[eE]-\d+)?")
+_APPROVERS: dict[str, Any] = {"judges": "judges", "person": "person"}
 
 
 @dataclass
@@ -50,7 +50,11 @@ def reuse(path: Path, rows: Rows, plans: RowPlans, raw_cells: bool) -> Reuse:
             found.redone_runs.append(earlier.cell(match, "run_id"))
     left = [earlier.inputs[index] for same in waiting.values() for index in same]
     today = [rows.inputs[index] for index in unmatched]
-    _warn_of_rewritten_numbers(path, [*map(earlier.key, today)], [*map(earlier.key, left)])
+    if alike := _rewritten_numbers([*map(earlier.key, today)], [*map(earlier.key, left)]):
+        rows.table.remarks.append(
+            f"{alike:,} of the rows of {path} differ only in how a number is written, as after "
+            "saving from a spreadsheet. They count as changed; if they are not, press Ctrl-C."
+        )
     changed = _changed(today, left, rows)
     found.counts.update(
         reused=len(found.results),
@@ -84,6 +88,9 @@ class _Earlier:
     def cell(self, index: int, name: str) -> str:
         return as_text(self._table.rows[index].get(self._prefix + name))
 
+    def _own(self, index: int, name: str) -> str:
+        return as_text(self._table.rows[index].get(f"redraft_{name}"))
+
     def succeeded(self, index: int) -> bool:
         status = self.cell(index, "status").strip().lower()
         return status == "success" and bool(self.cell(index, "output").strip())
@@ -107,6 +114,8 @@ class _Earlier:
             run_id=self.cell(index, "run_id"),
             status="success",
             reason="answered" if self.cell(index, "reason") == "answered" else "approved",
+            approved_by=_APPROVERS.get(self._own(index, "approved_by")),
+            recipe_version=self._own(index, "recipe_version") or None,
             output=text,
             data=data,
             score=None if score is None else int(score),
@@ -120,25 +129,18 @@ def _read(path: Path, rows: Rows) -> Table:
         table = read_table(path, None, dict.fromkeys([*rows.names_read, "output", "status"], False))
     except InvalidRequest as error:
         raise InvalidRequest(f"--previous: {error}") from None
-    for notice in table.notices:
-        if "has no column" not in notice:  # such rows count as changed
-            say(notice.replace("give --encoding", "save it as UTF-8 or xlsx"), "warn")
+    rows.table.remarks += table.told(quiet=table.absent, recode="save it as UTF-8 or xlsx")
     return table
 
 
-def _warn_of_rewritten_numbers(path: Path, today: list[Key], before: list[Key]) -> None:
+def _rewritten_numbers(today: list[Key], before: list[Key]) -> int:
     """A spreadsheet saves 007 as 7 and 39.50 as 39,5. That may be a real change, so it is one."""
 
     def by_value(key: Key) -> Key:
         return tuple(cell if (n := _number(cell)) is None else str(n) for cell in key)
 
     known, exact = set(map(by_value, before)), set(before)
-    if alike := sum(by_value(key) in known and key not in exact for key in today):
-        say(
-            f"{count(alike, 'row')} of {path} differ only in how a number is written, as after "
-            "saving from a spreadsheet. They count as changed; if they are not, press Ctrl-C.",
-            "warn",
-        )
+    return sum(by_value(key) in known and key not in exact for key in today)
 
 
 def _comparable(cell: str) -> str:

@@ -1,49 +1,49 @@
-"""`--attach-column`: the files that a table's cells name."""
+"""The files that a table's cells name."""
 
 import os
 from pathlib import Path
 from unicodedata import normalize
 
-from redraft.cli.terminal import count, say
-from redraft.errors import InvalidRequest, TooLarge
+from redraft.errors import InvalidRequest
 from redraft.files.attachments import from_path, inspect
 from redraft.schemas.attachments import Attachment
 from redraft.service.admission.attachments import names_in
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.rows import RowPlans
-from redraft.service.batch_rows import Rows, refusal
-from redraft.service.batches import PROBLEMS_SHOWN
+from redraft.service.batches import each_row
+from redraft.service.tables.rows import Rows
 
 MOST_BYTES = 1_000_000_000
 """Of a table's different files together. They are all held in memory, here and in Redis."""
 
 
-def read_files(rows: Rows, column: str) -> list[Attachment]:
+def read_files(rows: Rows, column: str, folder: Path) -> list[Attachment]:
     """Every cell's fault is reported at once."""
-    table, folder = rows.table, rows.table.path.parent.resolve()
+    folder = folder.resolve()
     files: dict[str, Attachment] = {}
-    problems, size, without = [], 0, 0
-    for index in rows.to_run:
+    size = without = 0
+
+    def read(index: int) -> None:
+        nonlocal size, without
         names = names_in(rows.inputs[index].get(column), lambda n: os.path.isfile(_path(folder, n)))
         without += not names
-        for name in (name for name in names if name not in files):
+        for name in (name for name in names if name not in files and size <= MOST_BYTES):
             try:
                 files[name] = _read(folder, name)
             except InvalidRequest as error:
-                problems.append((index, f"column {column!r}: {error}"))
-                break
+                raise InvalidRequest(f"column {column!r}: {error}") from None
             if (size := size + len(files[name].data)) > MOST_BYTES:
-                raise TooLarge(
-                    f"{table.place(index)}: the files up to here are over 1 GB together, the limit "
-                    "for one batch. Split the table, or make the files smaller."
+                raise InvalidRequest(
+                    "the files up to here are over 1 GB together, the limit for one batch. Split "
+                    "the table, or make the files smaller."
                 )
-    if problems:
-        raise refusal(table, problems[:PROBLEMS_SHOWN], len(problems))
+
+    each_row(rows.to_run, read)
     if without:
-        say(
-            f"Column {column!r} is empty in {count(without, 'row')}, which will run with no file. "
-            "--skip-incomplete leaves such rows out.",
-            "warn",
+        some = "1 row" if without == 1 else f"{without:,} rows"
+        rows.table.remarks.append(
+            f"Column {column!r} is empty in {some}, which will run with no file. "
+            "--skip-incomplete leaves such rows out."
         )
     return list(files.values())
 
