@@ -58,7 +58,7 @@ def _read_terms_files(part: object, folder: Path, place: str) -> None:
             check["terms"] = check["terms"] + terms
 
 
-def parse_check(text: str) -> list[Check]:
+def parse_check(text: str, given_as: str = "--check") -> list[Check]:
     """One check or a list of them, in YAML or JSON. The braces around one may be left out."""
     one_line = "\n" not in text.strip() and not text.lstrip().startswith(("{", "[", "-"))
     try:
@@ -79,7 +79,7 @@ def parse_check(text: str) -> list[Check]:
         if not text.lstrip().startswith(("[", "-")):
             cause = cause.removeprefix("[0].").removeprefix("[0]: ").replace("; [0].", "; ")
         shown = text if len(text) <= 80 else text[:77] + "..."
-        raise InvalidRequest(f"--check {shown!r}: {cause}") from None
+        raise InvalidRequest(f"{given_as} {shown!r}: {cause}") from None
     return checks
 
 

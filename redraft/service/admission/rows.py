@@ -84,11 +84,7 @@ class RowPlans:
         return not pending and all(review.passed for review in reviews)
 
     def _resolve_with(self, cell: str) -> Resolved:
-        try:
-            checks = parse_check(cell)
-        except InvalidRequest as error:
-            cause = str(error).removeprefix("--check ")
-            raise InvalidRequest(f"{self._request.checks_column} {cause}") from None
+        checks = parse_check(cell, self._request.checks_column or "")
         changes = {
             "checks": [*self._request.checks, *checks],
             "attachments": [],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from redraft.checks import check_placeholders
+from redraft.checks import check_placeholders, traits
 from redraft.errors import InvalidRequest, InvalidRow
 from redraft.files.tables import Line, Sheet, Table, read_table
 from redraft.schemas.recipe import Recipe
@@ -97,7 +97,7 @@ def sheet_of(
 
 def _rewritten(recipe: Recipe) -> str | None:
     """The input of which the output is another version, if there plainly is one."""
-    preserving = [check for check in recipe.final_checks if check.type == "preserves"]
+    preserving = [check for check in recipe.final_checks if traits(check).compares_versions]
     names = list(check_placeholders(preserving) or placeholders(recipe.writer.prompt or ""))
     return names[0] if len(names) == 1 else None
 
