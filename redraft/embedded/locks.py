@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 if sys.platform != "win32":  # there the stack refuses to start, with a message
@@ -28,15 +30,19 @@ class Lock:
 
     def release(self) -> None:
         """For forked copies of this process too."""
-        if self.fd is not None:
-            fcntl.flock(self.fd, fcntl.LOCK_UN)
-        self.hand_over()
+        with self.handing_over() as fd:
+            if fd is not None:
+                fcntl.flock(fd, fcntl.LOCK_UN)
 
-    def hand_over(self) -> None:
-        """Leave it to the child that inherited it."""
+    @contextmanager
+    def handing_over(self) -> Iterator[int | None]:
+        """Its descriptor, for a child to inherit. The lock is then the child's alone."""
         fd, self.fd = self.fd, None
-        if fd is not None:
-            os.close(fd)
+        try:
+            yield fd
+        finally:
+            if fd is not None:
+                os.close(fd)
 
     def is_free(self, *, shared: bool = False) -> bool:
         probe = Lock(self.path)

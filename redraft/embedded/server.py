@@ -15,8 +15,8 @@ from pathlib import Path
 
 from redraft.embedded import disk
 from redraft.embedded.locks import Lock
-from redraft.embedded.supervised import Supervised
 from redraft.errors import SettingsError
+from redraft.processes import Supervised
 
 START_SECONDS = 300
 """Long, because the server reads its whole append-only file before it answers."""
@@ -97,16 +97,18 @@ class Server:
             "shutdown-on-sigterm": "force",
         }
         log = self.folder / "valkey.log"
-        server = Supervised(
-            [self._binary, *(part for name in options for part in (f"--{name}", options[name]))],
-            env={**os.environ, "LC_ALL": "C"},  # it refuses a locale that is not installed
-            log=log,
-            ready="Ready to accept connections",
-            hold=self._running,
-            users=self._users.path,
-            cwd=self.folder,
-            umask=0o077,
-        )
+        flags = [part for name, value in options.items() for part in (f"--{name}", value)]
+        with self._running.handing_over() as fd:
+            server = Supervised(
+                [self._binary, *flags],
+                env={**os.environ, "LC_ALL": "C"},  # it refuses a locale that is not installed
+                log=log,
+                ready="Ready to accept connections",
+                hold=fd,
+                users=self._users.path,
+                cwd=self.folder,
+                umask=0o077,
+            )
         if not server.started(START_SECONDS):
             raise self._did_not_start(server.said, log)
 

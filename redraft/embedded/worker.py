@@ -7,9 +7,9 @@ from pathlib import Path
 
 from redraft.embedded.environment import environment_for
 from redraft.embedded.locks import Lock
-from redraft.embedded.supervised import Supervised
 from redraft.embedded.worker_model import Say
 from redraft.errors import SettingsError, Unavailable
+from redraft.processes import Supervised
 from redraft.settings import Settings
 from redraft.store import Store
 from redraft.trace_context import is_asked_for
@@ -26,14 +26,11 @@ class Worker:
         self.log = folder / "worker.log"
         self._longest_step = 2 * settings.longest_call_seconds + settings.lease_seconds
         self._traces = is_asked_for(settings.env)
-        self.process = Supervised(
-            # -P: a celery.py or redis.py in the user's folder must not shadow the libraries.
-            [sys.executable, "-P", "-m", "redraft.workers"],
-            env=environment_for(settings, folder / "worker.toml"),
-            log=self.log,
-            ready='"action": "ready"',
-            hold=hold,
-        )
+        # -P: a celery.py or redis.py in the user's folder must not shadow the libraries.
+        command = [sys.executable, "-P", "-m", "redraft.workers"]
+        env, ready = environment_for(settings, folder / "worker.toml"), '"action": "ready"'
+        with hold.handing_over() as fd:
+            self.process = Supervised(command, env=env, log=self.log, ready=ready, hold=fd)
 
     def wait_until_ready(self, check: Callable[[], None]) -> None:
         """`check` raises if it never will be."""

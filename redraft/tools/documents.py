@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from html.parser import HTMLParser
+
+from selectolax.lexbor import LexborHTMLParser
 
 from redraft.checks.sentence_ends import split_sentences
 
@@ -10,13 +11,17 @@ HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 SUFFIXES = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst", *HTML_SUFFIXES)
 PASSAGE_CHARS = 600
 
-_HEADINGS = {"title", "h1", "h2", "h3", "h4", "h5", "h6"}
-_BLOCKS = _HEADINGS | {
-    "p", "div", "li", "dd", "dt", "tr", "pre", "blockquote", "section", "article", "table", "ul",
-    "ol", "dl", "body", "main", "header", "footer", "figure", "hr",
-}  # fmt: skip
-_UNREAD = {"script", "style", "nav", "template", "svg"}
-_MENUS = {"nav", "navbar", "navheader", "navfooter", "navigation", "toc", "breadcrumbs"}
+_HEADINGS = "title, h1, h2, h3, h4, h5, h6"
+_BLOCKS = (
+    "p, div, li, dd, dt, tr, pre, blockquote, section, article, table, ul, ol, dl, body, main, "
+    "header, footer, figure, hr, nav"
+)
+_UNREAD = (
+    "script, style, nav, template, svg, :is(div, ul):is([role~=navigation], .nav, .navbar, "
+    ".navheader, .navfooter, .navigation, .toc, .breadcrumbs)"
+)
+# Parsing turns a NUL into another character, so these cannot come from the page itself.
+_BREAK, _HEADING = "\0 ", "\0#"
 _MARKDOWN_HEADING = re.compile(r"^#{1,6} +(.*)$", re.M)
 
 _Block = tuple[bool, str]
@@ -70,56 +75,22 @@ def _text_blocks(text: str) -> Iterator[_Block]:
             lines.append(line)
 
 
-def _html_blocks(text: str) -> list[_Block]:
-    page = _Page()
-    page.feed(text)
-    page.close()
-    page.end_block()
-    return page.blocks
-
-
-class _Page(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.blocks: list[_Block] = []
-        self._text: list[str] = []
-        self._linked = 0
-        self._unread: list[str] = []
-        self._in_link = self._in_heading = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        marks = " ".join(value or "" for name, value in attrs if name in ("class", "role"))
-        if self._unread:
-            self._unread += [tag] if tag == self._unread[0] else []
-        elif tag in _UNREAD or (tag in ("div", "ul") and not _MENUS.isdisjoint(marks.split())):
-            self.end_block()
-            self._unread = [tag]
-        elif tag in _BLOCKS:
-            self.end_block()
-            self._in_heading = tag in _HEADINGS
-        elif tag == "a":
-            self._in_link = any(name == "href" for name, _ in attrs)
-        elif tag in ("br", "td", "th"):
-            self._text.append(" ")
-
-    def handle_endtag(self, tag: str) -> None:
-        if self._unread:
-            if tag == self._unread[0]:
-                self._unread.pop()
-        elif tag in _BLOCKS:
-            self.end_block()
-            self._in_heading = False
-        elif tag == "a":
-            self._in_link = False
-
-    def handle_data(self, data: str) -> None:
-        if not self._unread:
-            self._text.append(data)
-            self._linked += len(data.strip()) if self._in_link else 0
-
-    def end_block(self) -> None:
-        text = " ".join("".join(self._text).split())
+def _html_blocks(text: str) -> Iterator[_Block]:
+    # In XHTML <script/> is empty, but to an HTML parser all that follows it is the script.
+    page = LexborHTMLParser(re.sub(r"<(\w++)[^<>]*/>", r"\g<0></\1>", text))
+    marks = (_BLOCKS, _BREAK, _BREAK), (_HEADINGS, _HEADING, _BREAK), ("br, td, th", " ", "")
+    for selector, before, after in marks:
+        for node in page.css(selector):
+            node.insert_before(before)
+            node.insert_after(after)
+    for node in reversed(page.css(_UNREAD)):  # the inner ones first
+        node.decompose()
+    assert page.root
+    blocks = page.root.text().split("\0")
+    for link in reversed(page.css("a[href]")):
+        link.replace_with(_BREAK * link.text().count("\0"))
+    for block, unlinked in zip(blocks[1:], page.root.text().split("\0")[1:], strict=True):
+        is_heading, words = block[0] == "#", " ".join(block[1:].split())
         # A block that is mostly links is a menu or a table of contents: all keywords, no facts.
-        if text and (self._in_heading or self._linked < 0.5 * len(text)):
-            self.blocks.append((self._in_heading, text))
-        self._text, self._linked = [], 0
+        if words and (is_heading or 2 * len(" ".join(unlinked.split())) > len(words)):
+            yield is_heading, words

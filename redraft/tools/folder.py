@@ -157,7 +157,7 @@ class FolderTools:
         try:
             text = decode((self._root / path).read_bytes(), path, notify=lambda _: None)
             return list(documents.passages(text, path.lower().endswith(documents.HTML_SUFFIXES)))
-        except (OSError, InvalidRequest, AssertionError):  # html.parser asserts on some markup.
+        except (OSError, InvalidRequest):
             return []
 
 

@@ -7,7 +7,6 @@ import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -15,6 +14,7 @@ import mcp
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from redraft.processes import supervised
 from redraft.settings import ToolConfig
 
 # These libraries' logs quote URLs, which may hold keys, and messages, which hold users' text.
@@ -96,8 +96,8 @@ class Session:
         if command[0] == "python":
             command[0] = sys.executable
         if os.name == "posix":
-            supervisor = str(Path(__file__).with_name("stdio_supervisor.py"))
-            command = [sys.executable, "-I", "-S", supervisor, str(os.getpid()), *command]
+            # A server should exit when its input closes, but a busy or careless one does not.
+            command = supervised(command, grace=2)
         passed = {name: self._env[name] for name in self._config.env if name in self._env}
         read, write = os.pipe()
         errors = stack.enter_context(os.fdopen(write, "w"))

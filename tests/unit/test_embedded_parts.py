@@ -1,14 +1,15 @@
 """The embedded stack's choice of model, and its bounded log."""
 
-import os
+import subprocess
 import sys
 
+import psutil
 import pytest
 
-from redraft.embedded import supervisor, worker_model
+from redraft.embedded import worker_model
 from redraft.embedded.environment import environment_for
 from redraft.embedded.locks import Lock
-from redraft.embedded.supervised import Supervised
+from redraft.processes import Supervised, supervisor
 from redraft.settings import load_settings
 
 
@@ -45,11 +46,25 @@ def test_a_log_keeps_its_newest_lines_within_a_bound(tmp_path):
     lock.take()
     chatter = "print('ready')\nfor n in range(700): print(n, 'x' * 10_000)"
     command = [sys.executable, "-c", chatter]
-    kept = Supervised(command, env=os.environ, log=tmp_path / "log", ready="ready", hold=lock)
+    with lock.handing_over() as fd:
+        kept = Supervised(command, log=tmp_path / "log", ready="ready", hold=fd)
     assert kept.started(60) and kept.gone(60)
     assert sum(log.stat().st_size for log in tmp_path.glob("log*")) < 2.1 * supervisor.LOG_BYTES
     assert (tmp_path / "log").read_text().splitlines()[-1].startswith("699 ")
     assert lock.is_free()
+
+
+@pytest.mark.parametrize("ending", ["server.kill()", "os.kill(os.getpid(), 9)"])
+def test_a_process_and_its_children_end_with_their_owner(ending):
+    owner = (
+        "import os; from redraft.processes import Supervised\n"
+        "server = Supervised(['sh', '-c', 'sleep 300 & echo $$ $! ready; wait'], ready='ready')\n"
+        f"server.started(60); print(server.said[-1], flush=True); input(); {ending}"
+    )
+    with subprocess.Popen([sys.executable, "-c", owner], stdin=-1, stdout=-1) as process:
+        started = [psutil.Process(int(pid)) for pid in process.stdout.readline().split()[:2]]
+        process.communicate(b"\n")
+    assert psutil.wait_procs(started, 60)[1] == []
 
 
 def test_the_worker_is_given_the_validators_of_its_owner(tmp_path):

@@ -13,6 +13,7 @@ from redraft.tools.results import Part, assemble, split
 from redraft.tools.toolbox import Toolbox
 
 PAGE = """<html><head><title>Kettles</title><style>p {color: teal}</style></head><body>
+<script src="xhtml.js"/>
 <div class="navheader"><div>Prev</div> menuword</div><nav>menuword</nav>
 <ul><li><a href="x.html">Contents of linkword</a></li></ul>
 <h2>Boiling</h2><p>Water boils at <b>100</b>&nbsp;°C &amp; <a href="y">whistles</a>.</p>

@@ -1,7 +1,6 @@
 """The process that holds the model. Run as a script, so that it loads nothing of Redraft.
 
-It reads its settings as one line of JSON, prints its address, and lives until its standard input
-closes. The kernel closes that when the worker dies, however it dies.
+Its settings are JSON in the variable SERVE. It prints its address, and serves until it is killed.
 """
 
 import json
@@ -12,15 +11,11 @@ from typing import Any
 
 
 def main() -> None:
-    settings = json.loads(sys.stdin.readline())
-    threading.Thread(target=_exit_with_parent).start()
-    address = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever llama.cpp prints goes to the log
-
     import xllamacpp
 
+    settings = json.loads(os.environ["SERVE"])
     server = xllamacpp.Server(_configured(xllamacpp.CommonParams(), settings))
-    print(server.listening_address, file=address, flush=True)
+    print(f"\nServing at {server.listening_address}", flush=True)
     threading.Event().wait()
 
 
@@ -44,11 +39,6 @@ def _configured(params: Any, settings: dict[str, Any]) -> Any:
     # A call that was given up on is noticed between batches.
     params.n_batch = params.n_ubatch = 256
     return params
-
-
-def _exit_with_parent() -> None:
-    sys.stdin.read()
-    os._exit(0)
 
 
 if __name__ == "__main__":

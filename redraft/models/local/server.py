@@ -4,23 +4,22 @@ import json
 import math
 import os
 import secrets
-import subprocess
 import sys
-import tempfile
 import threading
 import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import IO
 
 from redraft.errors import SettingsError
 from redraft.models.local.weights import fetch_weights
+from redraft.processes import Supervised
 
 _CONTEXT_TOKENS = 8_192
 _TOKENS_PER_EXTRA_SLOT = 1_024
 _MOST_THREADS = 8  # beyond this, memory is the limit
 _START_SECONDS = 300
+_READY = "Serving at http://"
 
 
 class LocalModel:
@@ -35,7 +34,7 @@ class LocalModel:
         self._threads = threads or min(_cores(), _MOST_THREADS)
         self._slots = slots
         self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Supervised | None = None
         self._host = ""
 
     @property
@@ -46,39 +45,21 @@ class LocalModel:
     def start(self) -> None:
         """Return once the server answers, starting one unless it is already running."""
         with self._lock:
-            if self._process and self._process.poll() is None:
+            if self._process and not self._process.gone():
                 return
-            self.close()
-            path = fetch_weights(self._weights, self._cache_dir)
-            with tempfile.TemporaryFile() as log:
-                try:
-                    if not self._launch(path, log):
-                        raise _failed_to_start(path, log)
-                except BaseException:
-                    self.close()
-                    raise
+            try:
+                self._launch(fetch_weights(self._weights, self._cache_dir))
+            except BaseException:
+                self.close()
+                raise
 
     def close(self) -> None:
         """Takes no lock, so that it can also end a start that is under way."""
         process, self._process = self._process, None
         if process:
             process.kill()
-            with suppress(OSError), process:  # closes the pipes and reaps it
-                pass
 
-    def _launch(self, path: Path, log: IO[bytes]) -> bool:
-        process = self._process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("serve.py"))],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            bufsize=0,
-            # By default OpenMP's threads spin for milliseconds while they wait for one another,
-            # which on shared cores takes the time from the very thread they wait for.
-            env={"GOMP_SPINCOUNT": "3000", **os.environ},
-            start_new_session=True,  # Ctrl-C is for the worker, which may want to finish its call
-        )
-        assert process.stdin and process.stdout
+    def _launch(self, path: Path) -> None:
         settings = {
             "path": str(path),
             "api_key": self.api_key,
@@ -86,21 +67,18 @@ class LocalModel:
             "slots": self._slots,
             "context": _CONTEXT_TOKENS + _TOKENS_PER_EXTRA_SLOT * (self._slots - 1),
         }
-        give_up = threading.Timer(_START_SECONDS, process.kill)
-        give_up.daemon = True
-        give_up.start()
-        try:
-            process.stdin.write(json.dumps(settings).encode() + b"\n")
-            self._host = process.stdout.readline().decode().strip().removeprefix("http://")
-            while self._host and process.poll() is None:
+        # By default OpenMP's threads spin for milliseconds while they wait for one another,
+        # which on shared cores takes the time from the very thread they wait for.
+        env = {"GOMP_SPINCOUNT": "3000", **os.environ, "SERVE": json.dumps(settings)}
+        command = [sys.executable, "-P", str(Path(__file__).with_name("serve.py"))]
+        process = self._process = Supervised(command, env=env, ready=_READY)
+        deadline = time.monotonic() + _START_SECONDS
+        if process.started(_START_SECONDS):
+            self._host = process.said.pop().removeprefix(_READY)
+            while time.monotonic() < deadline and not process.gone(0.05):
                 if self._healthy():
-                    return True
-                time.sleep(0.05)
-        except (BrokenPipeError, ValueError):  # it died, or `close` closed the pipes
-            pass
-        finally:
-            give_up.cancel()
-        return False
+                    return
+        raise _failed_to_start(path, "\n".join(process.said).strip())
 
     def _healthy(self) -> bool:
         try:
@@ -111,9 +89,7 @@ class LocalModel:
             return False
 
 
-def _failed_to_start(path: Path, log: IO[bytes]) -> SettingsError:
-    log.seek(0)
-    said = log.read(20_000).decode(errors="replace").strip()
+def _failed_to_start(path: Path, said: str) -> SettingsError:
     if "libgomp" in said:
         return SettingsError(
             "The local model needs the OpenMP library, libgomp. Install it: `apt install libgomp1` "
