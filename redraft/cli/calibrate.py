@@ -5,14 +5,22 @@ from typing import Annotated
 
 import typer
 
+from redraft.cli.measuring import TrialOption, runner_for
 from redraft.cli.options import JsonOption, ModelOption, choose_recipe
-from redraft.cli.progress import tallying
 from redraft.cli.session import notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, shorten, table
 from redraft.errors import InvalidRequest
-from redraft.evaluation import calibration
-from redraft.evaluation.calibration.report import ENOUGH, Agreement, Interval, Judged, JudgeReport
-from redraft.evaluation.judging import as_judge
+from redraft.evaluation.calibration import labelled
+from redraft.evaluation.calibration.report import (
+    ENOUGH,
+    Agreement,
+    CalibrationReport,
+    JudgeReport,
+    judge_texts,
+    summarise,
+)
+from redraft.evaluation.figures import Interval
+from redraft.evaluation.judge import as_judge
 
 _ERRORS_SHOWN = 3
 
@@ -33,9 +41,7 @@ def calibrate(
     encoding: Annotated[
         str | None, typer.Option(metavar="E", help="The file's encoding, such as cp1250.")
     ] = None,
-    trial: Annotated[
-        int, typer.Option(min=1, help="The same number resumes; another measures afresh.")
-    ] = 1,
+    trial: TrialOption = 1,
     as_json: JsonOption = False,
 ) -> None:
     """Measure a recipe's checks and critics against texts that people have judged."""
@@ -47,27 +53,24 @@ def calibrate(
     with open_session() as session:
         chosen = session.recipe(choice)
         if file is None:
-            texts = calibration.from_reviews(session.client, chosen)
+            texts = labelled.from_reviews(session.client, chosen)
             if chosen.approval and chosen.approval.when != "always":
                 notice(
                     f"With `approval.when: {chosen.approval.when}`, people saw only texts that the "
                     "judges had picked, which skews these figures. `always` gives a fairer sample."
                 )
         else:
-            columns = {"draft_column": draft_column, "label_column": label_column}
-            texts = calibration.read_labelled(
-                file, chosen, **columns, encoding=encoding, say=notice
+            texts = labelled.read_labelled(
+                file, chosen, draft_column, label_column, encoding, notice
             )
         if chosen.compose:
             notice(
                 "Only the checks under `compose` judge the final text, so only they are measured."
             )
-        session.work(recipe=as_judge(chosen), model=model)
-        measuring = calibration.Calibration(session.client, chosen, texts, model=model, trial=trial)
+        runner = runner_for(session, [as_judge(chosen)], model, trial)
         good = sum(text.good for text in texts)
         say(f"Judging {good:,} good and {count(len(texts) - good, 'bad text')} by {chosen.name}.")
-        with tallying(len(texts), "with the labels", _marks) as on_text:
-            report = measuring.run(on_text, session.check)
+        report = summarise(chosen, judge_texts(runner, chosen, texts))
     if as_json:
         emit_json(report)
     else:
@@ -81,12 +84,7 @@ def calibrate(
         raise typer.Exit(1)
 
 
-def _marks(judged: Judged) -> dict[str, bool]:
-    good = judged.text.good
-    return {"agreed": judged.passed is good, "disagreed": judged.passed is (not good)}
-
-
-def _in_words(report: calibration.CalibrationReport) -> str:
+def _in_words(report: CalibrationReport) -> str:
     rows = [*report.judges.items(), ("overall", report.overall)]
     head = ["", "good passed", "bad caught", "approvals wrong", "balanced accuracy"]
     parts = [

@@ -1,7 +1,6 @@
-"""Does the loop pay? One call, best-of-N and the loop, on the same tasks and the same budget."""
+"""Measuring recipes. One runner carries tasks out; an arm is one way to do a task; a judge says
+which texts pass.
 
-from redraft.evaluation.report import Report
-from redraft.evaluation.runner import Evaluation
-from redraft.evaluation.study import read_study
-
-__all__ = ["Evaluation", "Report", "read_study"]
+`study` sets the loop against plain calls, `comparison` one recipe against another, and
+`calibration` a judge against people.
+"""

@@ -1,133 +1,62 @@
-"""One task, done three ways.
+"""The ways to do one task: a whole run, its first reply alone, and plain samples."""
 
-The loop goes first, as an ordinary run. Its first reply, with the verdicts on it, is also the
-single call and best-of-N's first sample. So all three start alike, even from a reply that was cut
-off, and no critic gets a second chance at that draft in one arm alone.
+from collections import Counter
+from collections.abc import Sequence
 
-If that reply was shaped by a grammar it is the loop's own, and the others make a plain first call.
-"""
-
-from collections.abc import Callable, Sequence
-
-from redraft.evaluation.pool import Ended
-from redraft.evaluation.report import Outcome, TaskReport, added
-from redraft.evaluation.study import Study, Task
+from redraft.evaluation.figures import Entry, added
+from redraft.evaluation.runner import Ended, Runner
+from redraft.evaluation.tasks import Task
 from redraft.schemas.base import MAX_ITERATIONS
 from redraft.schemas.events import Event
-from redraft.schemas.recipe import Limits, Recipe
-from redraft.schemas.request import Request
-from redraft.schemas.result import Result, Usage
+from redraft.schemas.recipe import Recipe, Role
+from redraft.schemas.result import Usage
 from redraft.schemas.state import WRITING
 
-RunToEnd = Callable[[str, Request], Ended]
-"""Given a name that is unique within the task."""
 
-
-def loop_request(task: Task, recipe: Recipe, calls: int) -> Request:
-    """Only the budget of calls binds, and the recipe's rules for giving up."""
-    limits = Limits(
-        max_iterations=min(calls, MAX_ITERATIONS),
-        max_attempts=calls,
-        max_steps=calls,
-        max_repeats=recipe.limits.max_repeats,
-        patience=recipe.limits.patience,
-    )
-    return _request(task, recipe, limits)
-
-
-def three_ways(task: Task, study: Study, run: RunToEnd) -> TaskReport:
-    recipe, calls = study.recipe, study.calls
-    ended = run("loop", loop_request(task, recipe, calls))
-    loop = _outcome(ended)
-    first = loop if loop.iterations <= 1 else _first_reply(ended)
-    shaped = any(reply.data.get("shaped") for reply in _replies(ended.events)[:1])
-    if shaped:
-        recipe = recipe.model_copy(update={"shape": False})
-        nothing = Outcome(passed=False, iterations=0, usage=Usage(), output=None, run_ids=[])
-        single, blocked = _sample(task, recipe, calls, run, nothing)
-    else:
-        single, blocked = first, ended.result.reason == "policy" and loop.iterations == 1
-    best = single
-    while study.best_of_n and not (best.passed or blocked):
-        # As in the loop, a draft is started only if there are calls left to judge it.
-        if calls - best.usage.model_calls <= len(recipe.critics):
-            break
-        best, blocked = _sample(task, recipe, calls, run, best)
-    return TaskReport(
-        place=task.place,
-        task=task.request.task,
-        single=single,
-        best_of_n=best if study.best_of_n else None,
-        loop=loop,
-        shaped=shaped,
-        loop_first_reply=first,
+def unattended(recipe: Recipe, **limits: int) -> Recipe:
+    """With no approval and no questions, and with these limits in place of its own."""
+    alone = {"can_ask": False}
+    return recipe.model_copy(
+        update={
+            "approval": None,
+            "writer": recipe.writer.model_copy(update=alone),
+            "refiner": recipe.refiner and recipe.refiner.model_copy(update=alone),
+            "limits": recipe.limits.model_copy(update=limits),
+        }
     )
 
 
-def _sample(
-    task: Task, recipe: Recipe, calls: int, run: RunToEnd, so_far: Outcome
-) -> tuple[Outcome, bool]:
-    """One more plain reply, judged, and whether a safety filter blocked it.
-
-    Writing and judging are separate runs, because only a critic's bad reply is retried. The first
-    has no step to spare for its critics, but keeps them: they are what turns `clean` on.
-    """
-    number = so_far.iterations + 1
-    write = _request(task, recipe, Limits(max_iterations=1, max_attempts=1, max_steps=1))
-    result = run(f"sample{number}", write).result
-    so_far = _with(so_far, result, number)
-    if recipe.critics and result.output and not result.unmet:
-        left = calls - so_far.usage.model_calls
-        judge = _request(task, recipe, Limits(max_iterations=1, max_attempts=left, max_steps=left))
-        result = run(f"judge{number}", judge.model_copy(update={"draft": result.output})).result
-        so_far = _with(so_far, result, number)
-    return so_far, result.reason == "policy"
-
-
-def _request(task: Task, recipe: Recipe, limits: Limits) -> Request:
-    return task.request.model_copy(update={"recipe": recipe.model_copy(update={"limits": limits})})
-
-
-def _with(so_far: Outcome, result: Result, iterations: int) -> Outcome:
-    return Outcome(
-        passed=result.status == "success",
-        iterations=iterations,
-        usage=added([so_far.usage, result.usage]),
-        output=result.output or so_far.output,
-        run_ids=[*so_far.run_ids, result.run_id],
+def on_budget(recipe: Recipe, calls: int, drafts: int = MAX_ITERATIONS) -> Recipe:
+    """Only the number of calls binds, and the recipe's rules for giving up."""
+    unbound = dict.fromkeys(("max_tokens", "max_cost_usd", "deadline_seconds"))
+    recipe = recipe.model_copy(update={"limits": recipe.limits.model_copy(update=unbound)})
+    return unattended(
+        recipe, max_iterations=min(calls, drafts), max_attempts=calls, max_steps=calls
     )
 
 
-def _outcome(ended: Ended) -> Outcome:
-    result = ended.result
-    return Outcome(
-        passed=result.status == "success",
-        iterations=len(_replies(ended.events)),
-        usage=result.usage,
-        output=result.output,
-        run_ids=[result.run_id],
-    )
+def whole_run(ended: Ended) -> Entry:
+    return Entry().then(ended.result, len(writers_replies(ended)))
 
 
-def _first_reply(ended: Ended) -> Outcome:
-    """The run up to the writer's second reply. There was a second, so the first did not pass."""
-    second = _replies(ended.events)[1]
-    calls = [event for event in ended.events if event.id < second.id and _is_reply(event)]
-    return Outcome(
-        passed=False,
+def first_reply(ended: Ended) -> Entry:
+    """The run up to the writer's second reply. If there was a second, the first did not pass."""
+    if len(replies := writers_replies(ended)) <= 1:
+        return whole_run(ended)
+    calls = [event.data for event in ended.events if event.id < replies[1].id and _is_reply(event)]
+    return Entry(
         iterations=1,
-        usage=added(map(_usage, calls)),
-        output=calls[0].data.get("text"),
+        usage=added(Usage.model_validate({**call, "model_calls": 1}) for call in calls),
+        models=list(dict.fromkeys(call["model"] for call in calls if "model" in call)),
+        output=calls[0].get("text"),
         run_ids=[ended.result.run_id],
     )
 
 
-def _replies(events: Sequence[Event]) -> list[Event]:
-    """The writer's."""
+def writers_replies(ended: Ended) -> list[Event]:
+    replies = filter(_is_reply, ended.events)
     return [
-        event
-        for event in filter(_is_reply, events)
-        if event.type == "draft.made" or event.data.get("step") in WRITING
+        each for each in replies if each.type == "draft.made" or each.data.get("step") in WRITING
     ]
 
 
@@ -140,6 +69,44 @@ def _is_reply(event: Event) -> bool:
     return event.type == "draft.made"
 
 
-def _usage(reply: Event) -> Usage:
-    spent = ("input_tokens", "output_tokens", "cost_usd")
-    return Usage(model_calls=1, **{name: reply.data[name] for name in spent if name in reply.data})
+def writers_of(runner: Runner, recipe: Recipe, drafts: int) -> list[Role]:
+    """The model and params of each draft in turn. A stronger model comes as early as a stall could
+    bring it to the loop."""
+    limits, escalation = recipe.limits, recipe.escalate
+    roles = [recipe.writer, *[recipe.rewriter] * (drafts - 1)]
+    models = [runner.model_for(role.model) for role in roles]
+    if escalation:
+        after = min(escalation.after, limits.max_repeats + 1, limits.patience + 1)
+        models[after:] = [escalation.model] * (drafts - after)
+    return [
+        Role(model=model, params=role.params) for model, role in zip(models, roles, strict=True)
+    ]
+
+
+def sampled(
+    runner: Runner, task: Task, recipe: Recipe, writers: Sequence[Role], calls: int, so_far: Entry
+) -> tuple[Entry, bool]:
+    """Plain replies by these writers in turn, after those `so_far`, until one passes. Also whether
+    a safety filter blocked the last.
+
+    Writing and judging are separate runs, because only a critic's bad reply is retried. The first
+    has no step to spare for its critics, but keeps them: they are what turns `clean` on.
+    """
+    turns, blocked = Counter[str | None](), False
+    for number, role in enumerate(writers, 1):
+        turns[role.model] += 1
+        # As in the loop, a draft is started only if there are calls left to judge it.
+        if so_far.passed or blocked or calls - so_far.usage.model_calls <= len(recipe.critics):
+            break
+        if number <= so_far.iterations:
+            continue
+        writer = recipe.writer.model_copy(update={"params": role.params})
+        plain = on_budget(recipe.model_copy(update={"writer": writer}), 1)
+        result = runner.run(task.by(plain, model=role.model), f"sample{turns[role.model]}").result
+        so_far = so_far.then(result, number)
+        if result.reason == "steps" and result.output and not result.unmet:
+            judge = on_budget(recipe, calls - so_far.usage.model_calls, drafts=1)
+            result = runner.run(task.by(judge, draft=result.output), f"judge{number}").result
+            so_far = so_far.then(result, number)
+        blocked = result.reason == "policy"
+    return so_far, blocked

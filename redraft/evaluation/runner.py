@@ -1,60 +1,153 @@
-"""Carrying an evaluation out."""
+"""Carrying tasks out on the workers. Run ids come from their content, so the work resumes."""
 
-from collections.abc import Callable
-from functools import partial
+import json
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, nullcontext, suppress
+from importlib.metadata import version
+from itertools import count, product
+from typing import NamedTuple, TypeVar
 
-from redraft.client import Client
-from redraft.evaluation.arms import loop_request, three_ways
-from redraft.evaluation.pool import Ended, Interrupted, RunPool
-from redraft.evaluation.report import Report, TaskReport, summarise
-from redraft.evaluation.study import Study
-from redraft.schemas.request import Request
+from redraft.client import Client, RunHandle
+from redraft.errors import Conflict, RedraftError, Unavailable, WaitTimeout
+from redraft.evaluation.tasks import Task, at
+from redraft.schemas.events import Event
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.result import Result
+from redraft.service.admission.parsing import identity, short_hash
+from redraft.service.admission.permitted import models_of
+from redraft.service.admission.resolving import chosen_recipe, resolve
 
+T = TypeVar("T")
+R = TypeVar("R")
+Marks = dict[str, bool]
+Progress = Callable[[int, str], AbstractContextManager[Callable[[Marks], None]]]
+"""Given a total and a title, it yields a function to call with each finished task's marks."""
+
+_FEWEST_AT_ONCE, _MOST_AT_ONCE = 32, 200
 _TRIES = 3
-_HOPELESS = ("credentials", "quota", "model_error", "tool_error", "invalid_request", "cancelled")
-_NO_REPLY = ("transient", "crashed")
+_HOPELESS = ("credentials", "quota", "invalid_request", "cancelled")
+"""Endings that every other task would meet too."""
 
 
-class Evaluation:
-    """Making one validates every task against the workers' settings, and spends nothing."""
+class Interrupted(RedraftError):
+    """A run gave no evidence either way, and trying again at once would not help."""
 
-    def __init__(self, client: Client, study: Study, trial: int = 1) -> None:
-        self._pool, self._study = RunPool(client, trial), study
-        self._loops = [loop_request(task, study.recipe, study.calls) for task in study.tasks]
-        for task, request in zip(study.tasks, self._loops, strict=True):
-            self._pool.validate(task.place, request)
-        named = self._loops[0].model or study.recipe.writer.model
-        self.model = named or self._pool.catalog.default_model
+    def __init__(self, task: Task, result: Result, cause: str | None = None) -> None:
+        super().__init__(
+            f"{task.place}: {str(cause or result.error or result.reason).rstrip('.')} (run "
+            f"{result.run_id}). Put that right and give the same command again; the runs that have "
+            "ended are kept."
+        )
 
-    def run(
+
+class Ended(NamedTuple):
+    result: Result
+    events: Sequence[Event]
+
+
+class Runner:
+    """`model` takes every role. `check_worker` raises if waiting is in vain."""
+
+    def __init__(
         self,
-        on_task: Callable[[TaskReport], None] = lambda _: None,
+        client: Client,
+        model: str | None = None,
+        trial: int = 1,
+        progress: Progress = lambda *_: nullcontext(lambda _: None),
         check_worker: Callable[[], None] = lambda: None,
-    ) -> Report:
-        pool, study = self._pool, self._study
-        jobs = [
-            partial(three_ways, task, study, partial(run_to_end, pool, task.place, key))
-            for task, key in zip(study.tasks, pool.keys(self._loops), strict=True)
-        ]
-        return summarise(pool.map(jobs, on_task, check_worker), study, self.model)
+    ) -> None:
+        self.client, self.catalog, self._model = client, client.catalog(), model
+        self._conditions = [version("redraft"), trial]
+        self._progress, self._check_worker = progress, check_worker
+        self._stop = threading.Event()
 
+    def model_for(self, named: str | None) -> str:
+        """That of a role which names this one."""
+        return self._model or named or self.catalog.default_model
 
-def run_to_end(pool: RunPool, place: str, key: str, name: str, request: Request) -> Ended:
-    """An outage says nothing of quality, so a run that met one is done again under a new id."""
-    runs, tries = pool.tries(f"eval-{key}-{name}", request), 0
-    while cause := _spoiled(ended := next(runs)):
-        tries += ended.created
-        if tries == _TRIES or (ended.created and ended.result.reason in _HOPELESS):
-            raise Interrupted.at(place, cause, ended.result.run_id)
-    return ended
+    def admit(self, tasks: Sequence[Task], *recipes: Recipe) -> None:
+        """Hold every task to the workers' settings, spending nothing."""
+        for task, recipe in product(tasks, recipes):
+            request = task.by(recipe, model=self._model).request
+            with at(task.place):
+                resolve(request, self.catalog).check_inputs(request.task, request.inputs)
+
+    def each(
+        self, job: Callable[[T], R], tasks: Sequence[T], title: str, marks: Callable[[R], Marks]
+    ) -> list[R]:
+        """If it fails or is interrupted, its open runs are cancelled, and ended ones are kept."""
+        slots = sum(worker.concurrency for worker in self.client.workers())
+        threads = ThreadPoolExecutor(min(max(2 * slots, _FEWEST_AT_ONCE), _MOST_AT_ONCE))
+        self._stop.clear()
+        with self._progress(len(tasks), title) as on_done:
+            try:
+                futures = [threads.submit(job, task) for task in tasks]
+                for future in as_completed(futures):
+                    on_done(marks(future.result()))
+            finally:
+                self._stop.set()
+                threads.shutdown(cancel_futures=True)
+        return [future.result() for future in futures]
+
+    def run(self, task: Task, name: str) -> Ended:
+        """An outage says nothing of quality, so a run that met one is done again."""
+        for _ in range(_TRIES):
+            ended = self.attempt(task, name, lambda earlier: not _spoiled(earlier))
+            if not (cause := _spoiled(ended)):
+                return ended
+            if ended.result.reason in ("model_error", "tool_error"):
+                break
+        raise Interrupted(task, ended.result, cause)
+
+    def attempt(
+        self, task: Task, name: str, usable: Callable[[Ended], bool], same_as: Recipe | None = None
+    ) -> Ended:
+        """A usable run that an earlier command paid for, or else one new run.
+
+        Equal requests of one `name` are one run. `same_as` stands for the recipe and its models in
+        that, where only a part of the recipe bears on the result.
+        """
+        given = {"model": task.request.model or self._model, "priority": "batch"}
+        request = task.request.model_copy(update=given)
+        roles = [] if same_as else models_of(chosen_recipe(request, self.catalog))
+        work = identity((task.by(same_as) if same_as else task).request, set())
+        key = json.dumps([*self._conditions, work, task.copy, *map(self.model_for, roles)])
+        for number in count(1):
+            if self._stop.is_set():
+                break
+            run_id = f"eval-{short_hash(key)[:16]}-{name}-{number}"
+            try:
+                run = self.client.submit_request(request.model_copy(update={"run_id": run_id}))
+            except Conflict:  # it differs only in what does not bear on the result
+                run = self.client.run(run_id)
+            ended = Ended(self._wait(run), list(run.events()))
+            if run.created and ended.result.reason in _HOPELESS:
+                raise Interrupted(task, ended.result)
+            if run.created or usable(ended):
+                return ended
+        raise CancelledError
+
+    def _wait(self, run: RunHandle) -> Result:
+        try:
+            while not self._stop.is_set():
+                with suppress(WaitTimeout):
+                    return run.result(1)
+                self._check_worker()
+            raise CancelledError
+        except BaseException:
+            with suppress(Unavailable):
+                run.cancel()
+            raise
 
 
 def _spoiled(ended: Ended) -> str | None:
     result = ended.result
-    if result.reason in _HOPELESS:
+    if result.reason in (*_HOPELESS, "model_error", "tool_error"):
         return result.error or result.reason
     for event in ended.events:
-        lost = event.type == "step.failed" and event.data["kind"] in _NO_REPLY
+        lost = event.type == "step.failed" and event.data["kind"] in ("transient", "crashed")
         if lost and event.data["step"] != "verify":  # a slow check's retry uses up no call
             return str(event.data["cause"])
     return None

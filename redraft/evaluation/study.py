@@ -1,98 +1,88 @@
-"""What is to be evaluated: the tasks, the recipe and the budget."""
+"""Does the loop pay? One call, best-of-N and the loop, with the same tasks, models and budget.
 
-from collections.abc import Callable
-from pathlib import Path
+The loop goes first, as an ordinary run. Its first reply, with the verdicts on it, is also the
+single call and best-of-N's first sample. So all three start alike, even from a reply that was cut
+off, and no critic gets a second chance at that draft in one arm alone.
+
+If that reply was shaped by a grammar it is the loop's own, and the others make a plain first call.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from redraft.checks import check_placeholders
 from redraft.errors import InvalidRequest
-from redraft.files.recipes import parse_check
-from redraft.files.tables import read_table
+from redraft.evaluation import arms
+from redraft.evaluation.figures import Arm, Entry, Paired, arm_of, paired
+from redraft.evaluation.judge import require_judge
+from redraft.evaluation.runner import Marks, Runner
+from redraft.evaluation.tasks import Task
+from redraft.schemas.base import Made
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.request import Request
-from redraft.service.admission.parsing import parse
-from redraft.service.admission.resolving import inputs_of
-from redraft.template import as_text, inputs_for
 
 DEFAULT_DRAFTS = 4
 
 
-class Task(NamedTuple):
+class TaskReport(Made):
     place: str
-    request: Request
+    task: str | None
+    single: Entry
+    singles: dict[str, Entry]
+    best_of_n: Entry | None
+    loop: Entry
+    shaped: bool
+    """A grammar shaped the loop's first reply, so `single` is a call of its own."""
+    loop_first_reply: Entry
+
+
+class Difference(Paired):
+    only_loop: int
+    only_best_of_n: int
+
+
+class Gain(Made):
+    """The loop's pass rate less one plain call's, and the two parts that add up to it."""
+
+    total: Paired
+    from_shaping: Paired
+    """The loop's first reply less a plain call to the same model."""
+    from_rewriting: Paired
+    shaped_tasks: int
+
+
+class Report(Made):
+    recipe: str
+    model: str
+    """The one whose single call did best."""
+    calls_per_task: int
+    drafts_per_task: int
+    """The N of best-of-N: the most samples that those calls allow."""
+    single: Arm
+    singles: dict[str, Arm]
+    """One call to each model that writes in the loop."""
+    best_of_n: Arm | None
+    """Null, like `difference`, if it was left out."""
+    loop: Arm
+    loop_first_reply: Arm
+    difference: Difference | None
+    """The loop's pass rate less best-of-N's."""
+    gain: Gain
+    unusable_first_replies: int
+    tasks: list[TaskReport]
 
 
 class Study(NamedTuple):
-    tasks: list[Task]
+    tasks: Sequence[Task]
     recipe: Recipe
     calls: int
     """For one task, done one way."""
-    best_of_n: bool = True
+
+    @property
+    def drafts(self) -> int:
+        """A draft that fails a check costs no critic's call."""
+        return self.calls - len(self.recipe.critics)
 
 
-def read_study(
-    path: Path,
-    recipe: Recipe,
-    *,
-    model: str | None = None,
-    calls: int | None = None,
-    checks_suffice: bool = False,
-    best_of_n: bool = True,
-    say: Callable[[str], None] = lambda _: None,
-) -> Study:
-    """With `checks_suffice`, the recipe's critics are left out if every task has checks."""
-    recipe = _comparable(recipe)
-    tasks = read_tasks(path, inputs_of(recipe), model, say)
-    unchecked = [task for task in tasks if not (task.request.checks or recipe.checks)]
-    if unchecked and not recipe.critics:
-        raise InvalidRequest(
-            f"{unchecked[0].place}: nothing would judge this task. Give it checks, or use a recipe "
-            "that has checks or critics."
-        )
-    if checks_suffice and not unchecked:
-        recipe = recipe.model_copy(update={"critics": []})
-    per_draft = 1 + len(recipe.critics)
-    if calls is not None and calls < per_draft:
-        raise InvalidRequest(
-            f"--calls {calls} is too few; the recipe {recipe.name} needs {per_draft} to write and "
-            "judge one draft. Raise it."
-        )
-    return Study(tasks, recipe, calls or DEFAULT_DRAFTS * per_draft, best_of_n)
-
-
-def read_tasks(
-    path: Path, wanted: dict[str, bool], model: str | None, say: Callable[[str], None]
-) -> list[Task]:
-    table = read_table(path, wanted={**wanted, "checks": False})
-    for notice in table.notices:
-        if "no column 'checks'" not in notice:
-            say(notice)
-    tasks = []
-    for index, row in enumerate(table.inputs()):
-        try:
-            checks = row.pop("checks", [])
-            fields = {
-                "task": as_text(row.pop("task", None)) or None,
-                "checks": parse_check(checks) if isinstance(checks, str) else checks,
-                "inputs": row,
-                "model": model,
-                "priority": "batch",
-            }
-            request = parse(Request, fields, "task")
-        except InvalidRequest as error:
-            raise InvalidRequest(f"{table.place(index)}: {error}") from None
-        if request.task and table.unit != "row":
-            # A data set's other fields, its answers among them, must not reach the writer.
-            inputs = inputs_for({**wanted, **check_placeholders(request.checks)}, row)
-            request = request.model_copy(update={"inputs": inputs})
-        tasks.append(Task(table.place(index), request))
-    if not tasks:
-        raise InvalidRequest(f"{path} holds no tasks. Give one on each line.")
-    return tasks
-
-
-def _comparable(recipe: Recipe) -> Recipe:
-    """A recipe whose draft is more than one call is refused."""
+def plan_study(tasks: Sequence[Task], recipe: Recipe, calls: int | None = None) -> Study:
     tools = recipe.writer.tools or recipe.rewriter.tools
     for part, present in (("plan", recipe.plan), ("compose", recipe.compose), ("tools", tools)):
         if present:
@@ -100,16 +90,82 @@ def _comparable(recipe: Recipe) -> Recipe:
                 f"The recipe {recipe.name} has {part}, so one call is not a result and there is "
                 "nothing to compare the loop with. Use a recipe without plan, compose or tools."
             )
-    return unattended(recipe)
+    require_judge(tasks, recipe, "use")
+    per_draft = 1 + len(recipe.critics)
+    if calls is not None and calls < per_draft:
+        raise InvalidRequest(
+            f"--calls {calls} is too few; the recipe {recipe.name} needs {per_draft} to write and "
+            "judge one draft. Raise it."
+        )
+    return Study(tasks, recipe, calls or DEFAULT_DRAFTS * per_draft)
 
 
-def unattended(recipe: Recipe) -> Recipe:
-    """With no approval and no questions."""
-    alone = {"can_ask": False}
-    return recipe.model_copy(
-        update={
-            "approval": None,
-            "writer": recipe.writer.model_copy(update=alone),
-            "refiner": recipe.refiner and recipe.refiner.model_copy(update=alone),
-        }
+def run_study(runner: Runner, study: Study, best_of_n: bool = True) -> Report:
+    looping = arms.on_budget(study.recipe, study.calls)
+    runner.admit(study.tasks, looping)
+    plain = study.recipe.model_copy(update={"shape": False, "refiner": None, "escalate": None})
+    writers = arms.writers_of(runner, study.recipe, study.drafts)
+    models = list(dict.fromkeys(str(role.model) for role in writers))
+
+    def every_way(task: Task) -> TaskReport:
+        ended = runner.run(task.by(looping), "loop")
+        loop, first = arms.whole_run(ended), arms.first_reply(ended)
+        single, blocked = first, ended.result.reason == "policy" and loop.iterations == 1
+        if shaped := any(reply.data.get("shaped") for reply in arms.writers_replies(ended)[:1]):
+            single, blocked = arms.sampled(runner, task, plain, writers[:1], study.calls, Entry())
+        singles = {models[0]: single}
+        for model in models[1:]:
+            alone = [next(role for role in writers if role.model == model)]
+            singles[model] = arms.sampled(runner, task, plain, alone, study.calls, Entry())[0]
+        further = writers if best_of_n and not blocked else []
+        best = arms.sampled(runner, task, plain, further, study.calls, single)[0]
+        return TaskReport(
+            place=task.place,
+            task=task.request.task,
+            single=single,
+            singles=singles,
+            best_of_n=best if best_of_n else None,
+            loop=loop,
+            shaped=shaped,
+            loop_first_reply=first,
+        )
+
+    return _report(study, runner.each(every_way, study.tasks, "passed", _marks), models)
+
+
+def _marks(task: TaskReport) -> Marks:
+    ways = {"one call": task.single, "best-of-N": task.best_of_n, "loop": task.loop}
+    return {name: entry.passed for name, entry in ways.items() if entry}
+
+
+def _report(study: Study, tasks: list[TaskReport], models: list[str]) -> Report:
+    singles = {model: arm_of([task.singles[model] for task in tasks]) for model in models}
+    # The loop must beat the best of its own models, or the gain is that model's.
+    model = max(singles, key=lambda name: singles[name].passed)
+    tasks = [task.model_copy(update={"single": task.singles[model]}) for task in tasks]
+    single, loop = [task.single for task in tasks], [task.loop for task in tasks]
+    first = [task.loop_first_reply for task in tasks]
+    start = first if model == models[0] else single
+    best = [task.best_of_n for task in tasks if task.best_of_n]
+    most = max(entry.iterations for entry in loop + best)
+    lead = paired(loop, best) if best else None
+    return Report(
+        recipe=study.recipe.name,
+        model=model,
+        calls_per_task=study.calls,
+        drafts_per_task=study.drafts,
+        single=singles[model],
+        singles=singles,
+        best_of_n=arm_of(best, most) if best else None,
+        loop=arm_of(loop, most),
+        loop_first_reply=arm_of(first),
+        difference=lead and Difference(**dict(lead), only_loop=lead.won, only_best_of_n=lead.lost),
+        gain=Gain(
+            total=paired(loop, single),
+            from_shaping=paired(start, single),
+            from_rewriting=paired(loop, start),
+            shaped_tasks=sum(task.shaped for task in tasks),
+        ),
+        unusable_first_replies=sum(entry.output is None for entry in single),
+        tasks=tasks,
     )

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation.calibration import Calibration, from_reviews, read_labelled
-from redraft.evaluation.pool import Interrupted
+from redraft.evaluation.calibration.labelled import from_reviews, read_labelled
+from redraft.evaluation.calibration.report import judge_texts, summarise
+from redraft.evaluation.runner import Interrupted, Runner
 from redraft.schemas.recipe import Recipe
 from tests.conftest import ROOT
 from tests.support.command import Commands
@@ -45,7 +46,7 @@ def labelled(tmp_path, provider):
 
 
 def calibrate(client, path, recipe=RECIPE):
-    return Calibration(client, recipe, read_labelled(path, recipe)).run()
+    return summarise(recipe, judge_texts(Runner(client), recipe, read_labelled(path, recipe)))
 
 
 def counts(judge):
@@ -87,6 +88,26 @@ def test_only_a_judge_that_changed_is_paid_for_again(client, provider, labelled)
     assert len(provider.requests) == 5
     calibrate(client, labelled(), Recipe(checks=[KETTLE], critics=[EDITOR, {"name": "second"}]))
     assert len(provider.requests) == 10
+
+
+def test_what_a_critic_is_not_told_costs_it_nothing(client, provider, labelled):
+    second = {"name": "second", "criteria": ["Is short"]}
+    calibrate(client, labelled(), Recipe(critics=[EDITOR, second]))
+    other = {"model": "openai:other"}
+    around = Recipe(
+        name="renamed",
+        writer=other,
+        refiner=other,
+        escalate=other,
+        critics=[second | {"name": "brief"}, EDITOR],
+        keep="latest",
+        shape=False,
+        limits={"max_attempts": 2, "patience": 3},
+    )
+    assert list(calibrate(client, labelled(), around).judges) == ["brief", "editor"]
+    assert len(provider.requests) == 10
+    calibrate(client, labelled(), Recipe(critics=[EDITOR | other, second]))
+    assert ["Is lively" in request.system for request in provider.requests[10:]] == [True] * 5
 
 
 @pytest.mark.parametrize("failure", [reset(), fatal("Too long."), "Not a verdict"])
@@ -218,6 +239,42 @@ def test_peoples_decisions_are_labels(client, provider, tmp_path, compose):
     other.wait(60)
     other.approve()
     assert sorted((t.draft, t.good) for t in from_reviews(client, recipe)) == sorted(expected)
+
+
+def test_a_composed_text_that_was_shown_although_it_failed_has_its_own_label(
+    client, provider, tmp_path
+):
+    recipe = Recipe(
+        name=tmp_path.name,
+        approval={"when": "always"},
+        compose={"instructions": "Compose.", "checks": [KETTLE]},
+    )
+    chat = "Sorry, I can't help with that kettle."
+    composed = iter([chat, chat + " Really.", "A fine kettle."])
+    provider.script(lambda r: next(composed) if "Compose." in r.system else f"Notes {len(r.text)}")
+    run = client.submit("Sell it", recipe=recipe)
+    assert run.wait(60).waiting.text == chat + " Really."
+    run.revise("Write it")
+    run.wait(60)
+    run.approve()
+    labels = [(text.draft, text.good) for text in from_reviews(client, recipe)]
+    assert labels == [(chat + " Really.", False), ("A fine kettle.", True)]
+
+
+def test_an_approval_that_changes_only_the_saving_of_a_text_is_no_edit(client, provider, tmp_path):
+    recipe = Recipe(name=tmp_path.name, approval={})
+    approvals = [
+        ("A café.\nA pot.", "A cafe\u0301. \r\nA pot.\r\n", True),
+        ('{"a": "é"}', '{\n  "a": "\\u00e9"\n}', True),
+        ("A pan.\nA pot.", "A pan. A pot.", False),
+    ]
+    for text, approved, _ in approvals:
+        provider.script(writer=[text])
+        run = client.submit("Sell it", recipe=recipe)
+        run.wait(60)
+        run.approve(approved)
+    labels = {text.draft: text.good for text in from_reviews(client, recipe)}
+    assert labels == {text: good for text, _, good in approvals}
 
 
 def test_the_command_reports_in_words_or_json_and_suggests_a_bar(shared, provider, tmp_path):

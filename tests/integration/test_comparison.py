@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from redraft.errors import InvalidRequest
-from redraft.evaluation.comparison import Comparison, read_contest
+from redraft.evaluation import comparison
+from redraft.evaluation.arms import unattended
+from redraft.evaluation.runner import Runner
+from redraft.evaluation.tasks import read_tasks
 from redraft.schemas.recipe import Recipe
 from tests.support.command import Commands
 from tests.support.provider import blocked, verdict
@@ -30,8 +32,9 @@ def tasks(tmp_path, provider):
     return Path("tasks.csv")
 
 
-def compare(client, *arguments, **options):
-    return Comparison(client, read_contest(*arguments, **options)).run()
+def compare(client, path, recipes, judge):
+    tasks = read_tasks(path, recipes)
+    return comparison.compare(Runner(client), tasks, list(map(unattended, recipes)), judge)
 
 
 def scores(report):
@@ -39,7 +42,7 @@ def scores(report):
 
 
 def test_one_judge_decides_for_both_and_its_cost_is_kept_apart(client, provider, tasks):
-    report = compare(client, tasks, [PLAIN, WARM])
+    report = compare(client, tasks, [PLAIN, WARM], WARM)
     assert scores(report) == [("plain", 0, 2, 2), ("warm", 2, 2, 4)]
     assert (report.judge, report.judge_usage.model_calls) == ("warm", 4)
     assert (report.difference.value, report.difference.won, report.difference.lost) == (1, 2, 0)
@@ -59,24 +62,21 @@ def test_a_recipe_against_itself_writes_twice_and_equal_texts_share_a_verdict(cl
 
 def test_a_run_with_no_output_does_not_pass(client, provider, tasks):
     provider.script(lambda r: blocked() if "Be plain." in r.system else answer(r))
-    assert [arm.passed for arm in compare(client, tasks, [SHORT, PLAIN]).recipes] == [2, 0]
-
-
-def test_it_is_refused_before_any_call_if_nothing_would_judge(client, provider, tasks):
-    with pytest.raises(InvalidRequest, match="row 2: nothing would judge"):
-        compare(client, tasks, [PLAIN, PLAIN])
-    assert provider.requests == []
+    assert [arm.passed for arm in compare(client, tasks, [SHORT, PLAIN], SHORT).recipes] == [2, 0]
 
 
 def test_the_command_compares_exactly_two(shared, tasks, tmp_path):
     Path("plain.json").write_text(PLAIN.model_dump_json())
-    Path("warm.json").write_text(WARM.model_dump_json())
+    Path("warm.json").write_text(WARM.model_copy(update={"name": "plain"}).model_dump_json())
     command = ["eval", tasks, "--recipe", "plain.json"]
     both = [*command, "--recipe", "warm.json"]
     with closing(Commands(tmp_path, REDRAFT_REDIS_URL=shared.url)) as redraft:
         shown = redraft(*both)
         figures = json.loads(redraft(*both, "--judge", "warm.json", "--json").out)
         refused = [redraft(*both, "--recipe", "write"), redraft(*command, "--judge", "write")]
+        unjudged = redraft(*command, "--recipe", "plain.json")
+    assert unjudged.code == 2 and "row 2: nothing would judge" in unjudged.err
+    assert "A (plain.json) and B (warm.json) on 2 tasks, judged by B" in shown.err
     assert "2/2 | passed: A 0, B 2" in shown.err and "B less A: +100 points" in shown.out
     assert [arm["pass_rate"] for arm in figures["recipes"]] == [0, 1]
     assert [(each.code, "two" in each.err) for each in refused] == [(2, True)] * 2

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation import Evaluation, read_study
-from redraft.evaluation.runner import Interrupted
+from redraft.evaluation.runner import Interrupted, Runner
+from redraft.evaluation.study import plan_study, run_study
+from redraft.evaluation.tasks import read_tasks
 from redraft.schemas.recipe import Recipe
 from tests.support.provider import Gate, bad_key, blocked, cut_off, reset, text, verdict
 from tests.support.stack import clean_env
@@ -32,8 +33,9 @@ def tasks(tmp_path):
     return write
 
 
-def evaluate(client, path, recipe=CHECKED, trial=1, **options):
-    return Evaluation(client, read_study(path, recipe, **options), trial).run()
+def evaluate(client, path, recipe=CHECKED, calls=None, best_of_n=True, **options):
+    study = plan_study(read_tasks(path, [recipe]), recipe, calls)
+    return run_study(Runner(client, **options), study, best_of_n)
 
 
 def scores(report):
@@ -124,6 +126,41 @@ def test_samples_are_held_to_clean_and_to_inferred_checks(client, provider, task
     assert scores(report) == [(0, 1), (1, 4), (1, 3)]
 
 
+@pytest.mark.parametrize(
+    ("stronger", "samples"),
+    [({"escalate": {"model": "openai:strong"}}, 3), ({"refiner": {"model": "openai:strong"}}, 2)],
+)
+def test_a_stronger_models_gain_is_not_the_loops(client, provider, tasks, stronger, samples):
+    provider.script(
+        lambda r: "A kettle" if r.model == "strong" else f"Pot {len(provider.requests)}"
+    )
+    report = evaluate(client, tasks(), Recipe(**stronger))
+    assert scores(report) == [(1, 1), (1, samples), (1, samples)]
+    assert (report.gain.total.value, report.difference.value) == (0, 0)
+    assert [arm.passed for arm in report.singles.values()] == [0, 1]
+    assert report.loop.models == report.best_of_n.models == ["gemini-4-hydrogen", "strong"]
+    assert report.model == "openai:strong"
+    assert [request.model for request in provider.requests].count("strong") == 2
+
+
+def test_best_of_n_takes_no_more_samples_than_its_name_says(client, provider, tasks):
+    provider.script(writer=[lambda _: f"Pot {len(provider.requests)}"])
+    report = evaluate(client, tasks(), JUDGED)
+    assert report.tasks[0].best_of_n.iterations == report.drafts_per_task == 7
+
+
+def test_rows_that_lack_a_value_are_refused_or_left_out(tmp_path):
+    path, said = tmp_path / "t.csv", []
+    path.write_text("task,colour,n\nSell,,1\nSell,teal,2\n,red,3\n")
+    recipe = Recipe(writer={"instructions": "It is {{ colour }}."})
+    with pytest.raises(InvalidRequest, match=r"row 2: colour is empty.*--skip-incomplete"):
+        read_tasks(path, [recipe])
+    assert [task.request.inputs["n"] for task in read_tasks(path, [recipe], True, said.append)] == [
+        "2"
+    ]
+    assert said == ["Left out 2 of 3 rows, for lack of a value."]
+
+
 def test_a_task_listed_twice_is_tried_twice(client, provider, tasks):
     provider.script(writer=["A kettle"])
     assert evaluate(client, tasks({}, {})).loop.total == len(provider.requests) == 2
@@ -155,7 +192,7 @@ def test_an_interruption_cancels_the_open_runs(client, provider, tasks):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Evaluation(client, read_study(tasks(), CHECKED)).run(check_worker=interrupt)
+        evaluate(client, tasks(), check_worker=interrupt)
     assert client.runs("running").runs == []
     gate.release()
     assert evaluate(client, tasks()).loop.passed == 1
@@ -177,7 +214,7 @@ def test_a_data_sets_answer_stays_from_the_writer(client, provider, tasks):
 
 def test_a_batch_tables_cells_are_inputs_and_may_hold_checks(tmp_path):
     (tmp_path / "t.csv").write_text('task,name,checks\nSell,Ada,"type: case, value: lower"\n')
-    (task,) = read_study(tmp_path / "t.csv", CHECKED).tasks
+    (task,) = read_tasks(tmp_path / "t.csv", [CHECKED])
     assert task.request.inputs == {"name": "Ada"}
     assert task.request.checks[0].value == "lower"
 

@@ -3,6 +3,8 @@ import pytest
 from redraft.evaluation.calibration.labelled import Labelled
 from redraft.evaluation.calibration.report import Judged, agreement, summarise
 from redraft.evaluation.calibration.tuning import FOLDS, Scored, cross_validated, folds_of
+from redraft.evaluation.judge import Verdicts
+from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Review
 
 
@@ -47,8 +49,9 @@ def supported(pairs):
     judged = []
     for n, (good, support) in enumerate(pairs):
         review = Review(source="grounded", passed=support >= 0.5, support=support)
-        judged.append(Judged(Labelled(f"row {n}", "Text", good, None, {}), str(n), {"g": review}))
-    return summarise("recipe", judged, ()).judges["g"]
+        text = Labelled(f"row {n}", "Text", good, None, {})
+        judged.append(Judged(text, str(n), Verdicts({"g": review})))
+    return summarise(Recipe(), judged).judges["g"]
 
 
 def test_a_threshold_is_recommended_only_if_it_does_better():

@@ -1,6 +1,6 @@
 import pytest
 
-from redraft.evaluation.report import difference
+from redraft.evaluation.figures import difference
 from redraft.service.projection import wilson
 
 

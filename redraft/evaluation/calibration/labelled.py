@@ -1,5 +1,6 @@
 """Texts that people called good or bad: from a table, or from their replies to runs."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,18 +9,23 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from redraft.client import Client
-from redraft.errors import InvalidRequest, NotFound
-from redraft.evaluation.judging import as_judge
+from redraft.dispatcher.repeats import fingerprint
+from redraft.errors import InvalidRequest
+from redraft.evaluation.judge import as_judge
+from redraft.evaluation.tasks import Task, at
 from redraft.files.tables import read_table
 from redraft.files.tables.table import listed, loose
 from redraft.schemas.recipe import Recipe
+from redraft.schemas.request import Request
 from redraft.schemas.result import FullRun, ReplyView
+from redraft.service.admission.parsing import parse
 from redraft.service.admission.resolving import inputs_of
-from redraft.template import as_text
+from redraft.template import as_text, inputs_for
 
 _GOOD = ("true", "yes", "accept", "1", "1.0")
 _BAD = ("false", "no", "reject", "0", "0.0")
 _LABELS = "true/false, yes/no, accept/reject or 1/0"
+_NO_TASK = "Write a text that meets the requirements."
 
 
 class Labelled(NamedTuple):
@@ -28,12 +34,24 @@ class Labelled(NamedTuple):
     good: bool
     task: str | None
     inputs: dict[str, JsonValue]
+    source_run: str | None = None
+
+    def as_task(self, recipe: Recipe) -> Task:
+        inputs = {"plan": "(none)"} if recipe.plan and "plan" in inputs_of(as_judge(recipe)) else {}
+        task = self.task or (None if self.inputs else _NO_TASK)
+        fields = {"task": task, "inputs": {**inputs, **self.inputs}, "draft": self.draft}
+        with at(self.place):
+            return Task(self.place, parse(Request, fields, "row"))
+
+    def group(self, recipe: Recipe) -> str:
+        """Equal for texts written from the same inputs. A column of row numbers is not one."""
+        used = inputs_for(inputs_of(as_judge(recipe)), self.inputs)
+        return json.dumps([self.task, used or self.inputs], sort_keys=True)
 
 
 def read_labelled(
     path: Path,
     recipe: Recipe,
-    *,
     draft_column: str = "draft",
     label_column: str = "label",
     encoding: str | None = None,
@@ -54,32 +72,31 @@ def read_labelled(
                 f"{path} has no column {name!r}; its columns are {listed(table.columns)}. Name "
                 f"the right one with {option}."
             )
-    for notice in table.notices:
+    for notice in table.told():
         say(notice)
     texts = []
     for index, row in enumerate(table.inputs()):
-        place = table.place(index)
-        draft, label = as_text(row.pop(draft_column, None)), as_text(row.pop(label_column, None))
-        if label.lower() not in _GOOD + _BAD:
-            raise InvalidRequest(f"{place}: the label {label[:40]!r} is not known. Use {_LABELS}.")
-        if not draft:
-            raise InvalidRequest(
-                f"{place}: {draft_column!r} is empty. Fill it in, or remove the row."
-            )
-        task = as_text(row.pop("task", None)) or None
-        texts.append(Labelled(place, draft, label.lower() in _GOOD, task, row))
+        draft, label, task = (
+            as_text(row.pop(c, None)) for c in (draft_column, label_column, "task")
+        )
+        with at(place := table.place(index)):
+            if label.lower() not in _GOOD + _BAD:
+                raise InvalidRequest(f"the label {label[:40]!r} is not known. Use {_LABELS}.")
+            if not draft:
+                raise InvalidRequest(f"{draft_column!r} is empty. Fill it in, or remove the row.")
+        texts.append(Labelled(place, draft, label.lower() in _GOOD, task or None, row))
     return _of_both_kinds(texts, str(path))
 
 
 def from_reviews(client: Client, recipe: Recipe) -> list[Labelled]:
     """Each text that a person decided on, in the stored runs of recipes with this one's name."""
-    texts = [
-        Labelled(f"run {run.run_id}, draft {reply.iteration}", text, good, run.task, run.inputs)
-        for run in _runs(client, recipe.name)
-        for reply, text in _shown(run)
-        # A text that had to be edited was not good as it stood.
-        for good in [reply.action == "approve" and (reply.text or text).strip() == text.strip()]
-    ]
+    texts = []
+    for run in filter(lambda run: run.recipe == recipe.name, client.export()):
+        for reply, text in _shown(run):
+            # A text that had to be edited was not good as it stood.
+            good = reply.action == "approve" and _same(reply.text or text, text)
+            place = f"run {run.run_id}, draft {reply.iteration}"
+            texts.append(Labelled(place, text, good, run.task, run.inputs, run.run_id))
     if not texts:
         raise InvalidRequest(
             f"Nobody has approved, rejected or sent back a text of the recipe {recipe.name} in the "
@@ -89,24 +106,19 @@ def from_reviews(client: Client, recipe: Recipe) -> list[Labelled]:
     return _of_both_kinds(texts, f"The reviews of {recipe.name}")
 
 
-def _runs(client: Client, recipe_name: str) -> Iterator[FullRun]:
-    cursor = None
-    while True:
-        page = client.runs(cursor=cursor)
-        for run in page.runs:
-            if run.recipe == recipe_name and run.iterations:
-                with suppress(NotFound):  # it has just expired
-                    yield client.get(run.run_id)
-        if not (cursor := page.cursor):
-            return
-
-
 def _shown(run: FullRun) -> Iterator[tuple[ReplyView, str]]:
     replies = [reply for reply in run.replies if reply.kind == "approval"]
-    if run.composed:  # Each composed text that passed its checks was the next one shown.
-        offered = [each.text for each in run.composed if all(r.passed for r in each.reviews)]
-        return zip(replies, offered, strict=False)
+    if run.composed:  # Each round shows the last text that it composed, passed or not.
+        rounds = {each.iteration: each.text for each in run.composed}
+        return zip(replies, rounds.values(), strict=False)
     return ((reply, run.drafts[reply.iteration - 1].text) for reply in replies)
+
+
+def _same(one: str, other: str) -> bool:
+    """An editor's program changes line ends, Unicode form and the layout of JSON by itself."""
+    with suppress(ValueError, RecursionError):
+        one, other = (json.dumps(json.loads(each), ensure_ascii=False) for each in (one, other))
+    return fingerprint(one) == fingerprint(other)
 
 
 def _of_both_kinds(texts: list[Labelled], origin: str) -> list[Labelled]:

@@ -1,14 +1,17 @@
 """How well each judge, and all of them together, agree with people."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from math import hypot
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from redraft.errors import InvalidRequest
 from redraft.evaluation.calibration.labelled import Labelled
 from redraft.evaluation.calibration.tuning import Scored, best_cut_off, cross_validated
-from redraft.evaluation.report import added
+from redraft.evaluation.figures import Interval, added
+from redraft.evaluation.judge import Judge, Verdicts, can_judge
+from redraft.evaluation.runner import Marks, Runner
 from redraft.schemas.base import Made
+from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Review, Usage
 from redraft.service.projection import wilson
 
@@ -21,25 +24,11 @@ _BARS = range(1, 11)
 # A verifier's scores crowd both ends of the scale.
 _THRESHOLDS = (0.01, 0.02, 0.05, *(n / 10 for n in range(1, 10)), 0.95, 0.98, 0.99)
 
-Interval = tuple[float, float]
 
-
-@dataclass
-class Judged:
+class Judged(NamedTuple):
     text: Labelled
     group: str
-    reviews: dict[str, Review | None] = field(default_factory=dict)
-    """By judge. None where it gave no verdict; absent where it does not apply."""
-    usage: dict[str, Usage] = field(default_factory=dict)
-    """By run."""
-    errors: list[str] = field(default_factory=list)
-
-    @property
-    def passed(self) -> bool | None:
-        """By every judge. One objection settles it, whoever else could not answer."""
-        if any(review and not review.passed for review in self.reviews.values()):
-            return False
-        return None if None in self.reviews.values() else True
+    verdicts: Verdicts
 
 
 class Agreement(Made):
@@ -95,16 +84,38 @@ class CalibrationReport(Made):
     errors: list[str]
 
 
-def summarise(
-    recipe: str, judged: Sequence[Judged], unlisted: Collection[str]
-) -> CalibrationReport:
-    names = dict.fromkeys(name for each in judged for name in each.reviews if name not in unlisted)
+def judge_texts(runner: Runner, recipe: Recipe, texts: Sequence[Labelled]) -> list[Judged]:
+    if not can_judge(recipe):
+        raise InvalidRequest(
+            f"The recipe {recipe.name} has no check or critic that can judge a finished text "
+            "alone. Add one, or name another recipe."
+        )
+    judge = Judge(runner, recipe)
+    runner.admit([text.as_task(recipe) for text in texts], judge.recipe)
+
+    def judged(text: Labelled) -> Judged:
+        return Judged(text, text.group(recipe), judge.verdicts(text.as_task(recipe)))
+
+    return runner.each(judged, texts, "with the labels", _marks)
+
+
+def _marks(judged: Judged) -> Marks:
+    passed, good = judged.verdicts.passed, judged.text.good
+    return {"agreed": passed is good, "disagreed": passed is (not good)}
+
+
+def summarise(recipe: Recipe, judged: Sequence[Judged]) -> CalibrationReport:
+    found = [each.verdicts for each in judged]
+    reviews = [(name, review) for each in found for name, review in each.reviews.items()]
+    # As in a run, the `clean` that a recipe implies is mentioned only if it objects.
+    implied = {"clean"} - {check.type for check in recipe.final_checks}
+    names = dict.fromkeys(n for n, r in reviews if n not in implied or (r and not r.passed))
     return CalibrationReport(
-        recipe=recipe,
+        recipe=recipe.name,
         overall=_report(judged),
         judges={name: _one_judge(name, judged) for name in names},
-        usage=added({run: used for each in judged for run, used in each.usage.items()}.values()),
-        errors=[error for each in judged for error in each.errors],
+        usage=added({run: used for each in found for run, used in each.usage.items()}.values()),
+        errors=[error for each in found for error in each.errors],
     )
 
 
@@ -138,16 +149,18 @@ def agreement(verdicts: Sequence[tuple[bool, bool]]) -> Agreement:
 
 
 def _one_judge(name: str, judged: Sequence[Judged]) -> JudgeReport:
-    alone = [Judged(e.text, e.group, {name: e.reviews[name]}) for e in judged if name in e.reviews]
-    report = _report(alone)
-    verdicts = [(each, review) for each in alone if (review := each.reviews[name])]
+    asked = [
+        (each, each.verdicts.reviews[name]) for each in judged if name in each.verdicts.reviews
+    ]
+    report = _report([each._replace(verdicts=Verdicts({name: review})) for each, review in asked])
+    verdicts = [(each, review) for each, review in asked if review]
     return report.model_copy(update={"suggestion": _suggestion(verdicts, report)})
 
 
 def _report(judged: Sequence[Judged]) -> JudgeReport:
-    verdicts = [(each.text.good, passed) for each in judged if (passed := each.passed) is not None]
-    missed = [each for each in judged if each.passed and not each.text.good]
-    refused = [each for each in judged if each.passed is False and each.text.good]
+    verdicts = [(each.text.good, p) for each in judged if (p := each.verdicts.passed) is not None]
+    missed = [each for each in judged if each.verdicts.passed and not each.text.good]
+    refused = [each for each in judged if each.verdicts.passed is False and each.text.good]
     worst = [
         *sorted(missed, key=_confidence, reverse=True)[:DISAGREEMENTS],
         *sorted(refused, key=_confidence)[:DISAGREEMENTS],
@@ -161,7 +174,7 @@ def _report(judged: Sequence[Judged]) -> JudgeReport:
 
 def _confidence(judged: Judged) -> float:
     """How good the text looked to the judge that liked it least, from 0 to 1."""
-    return min(map(_liking, filter(None, judged.reviews.values())), default=1)
+    return min(map(_liking, filter(None, judged.verdicts.reviews.values())), default=1)
 
 
 def _liking(review: Review) -> float:
@@ -171,7 +184,7 @@ def _liking(review: Review) -> float:
 
 
 def _disagreement(judged: Judged) -> Disagreement:
-    text, reviews = judged.text, filter(None, judged.reviews.values())
+    text, reviews = judged.text, filter(None, judged.verdicts.reviews.values())
     feedback = "; ".join(fault for review in reviews for fault in review.faults)
     return Disagreement(place=text.place, good=text.good, draft=text.draft, feedback=feedback)
 

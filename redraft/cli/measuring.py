@@ -1,0 +1,61 @@
+"""What the commands that measure a recipe share: their runner, and its progress."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated
+
+from typer import Option
+
+from redraft.cli.session import Session
+from redraft.cli.terminal import activity, say
+from redraft.evaluation.figures import Paired
+from redraft.evaluation.runner import Marks, Runner
+from redraft.schemas.recipe import Critic, Recipe
+from redraft.service.admission.permitted import models_of
+
+TrialOption = Annotated[
+    int, Option(min=1, help="The same number resumes; another measures afresh.")
+]
+
+_LINES = 20
+
+
+def runner_for(
+    session: Session, recipes: Sequence[Recipe], model: str | None, trial: int
+) -> Runner:
+    # The worker must suit the models of them all, and it is asked for by one recipe.
+    names = [name for recipe in recipes for name in ([model] if model else models_of(recipe))]
+    names += [recipe.escalate.model for recipe in recipes if recipe.escalate]
+    roles = [Critic(name=str(n), model=name) for n, name in enumerate(dict.fromkeys(names))]
+    session.work(recipe=Recipe.model_validate({"writer": {"model": names[0]}, "critics": roles}))
+    return Runner(session.client, model, trial, _tallying, session.check)
+
+
+@contextmanager
+def _tallying(total: int, title: str) -> Iterator[Callable[[Marks], None]]:
+    done, tally = 0, Counter[str]()
+
+    def on_done(marks: Marks) -> None:
+        nonlocal done
+        done += 1
+        tally.update({name: int(mark) for name, mark in marks.items()})
+        counts = ", ".join(f"{name} {number:,}" for name, number in tally.items())
+        line = f"{done:,}/{total:,} | {title}: {counts}"
+        if done % max(1, total // _LINES) == 0:
+            say(line, "dim")
+        activity(f"{done:,}/{total:,}")
+
+    try:
+        activity(f"0/{total:,}")
+        yield on_done
+    except KeyboardInterrupt:
+        say("Stopped. Run the same command to resume.", "warn")
+        raise
+    finally:
+        activity(None)
+
+
+def points(gap: Paired) -> str:
+    low, high = gap.interval
+    return f"{gap.value * 100:+.0f} points (95% interval {low * 100:+.0f} to {high * 100:+.0f})"

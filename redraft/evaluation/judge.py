@@ -1,0 +1,157 @@
+"""A recipe as a judge of finished texts, with no writer."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from redraft.checks import traits
+from redraft.errors import InvalidRequest
+from redraft.evaluation.runner import Runner
+from redraft.evaluation.tasks import Task
+from redraft.schemas.checks import Check, CleanCheck
+from redraft.schemas.recipe import Critic, Limits, Recipe, Writer
+from redraft.schemas.result import Review, Usage
+
+_JUDGED = ("approved", "answered", "iterations")
+
+
+def as_judge(recipe: Recipe) -> Recipe:
+    """What judges its final text, for a run that is given a `draft`.
+
+    With `compose` that is the composer's checks: the others, and the critics, see only material.
+    """
+    critics = [] if recipe.compose else recipe.critics
+    # The writer is never called, but critics and checks read what it would have been given. It
+    # takes a critic's model, so that no key or download is demanded for its own.
+    told, model = recipe.writer, (critics[0] if critics else recipe.writer).model
+    return Recipe(
+        name=recipe.name,
+        writer=Writer(instructions=told.instructions, prompt=told.prompt, model=model),
+        checks=[check for check in recipe.final_checks if not _needs_a_run(check)],
+        critics=critics,
+        limits=Limits(max_iterations=1, max_attempts=recipe.limits.max_attempts),
+        clean=recipe.clean,
+        infer_checks=recipe.infer_checks,
+    )
+
+
+def _needs_a_run(check: Check) -> bool:
+    return traits(check).reads_findings or traits(check).needs_findings
+
+
+def can_judge(recipe: Recipe) -> bool:
+    judge = as_judge(recipe)
+    return bool(judge.checks or judge.critics)
+
+
+def require_judge(tasks: Sequence[Task], recipe: Recipe, verb: str) -> None:
+    if not can_judge(recipe) and (bare := [task for task in tasks if not task.request.checks]):
+        raise InvalidRequest(
+            f"{bare[0].place}: nothing would judge this task. Give it checks, or {verb} a recipe "
+            "that has checks or critics."
+        )
+
+
+@dataclass
+class Verdicts:
+    """On one text."""
+
+    reviews: dict[str, Review | None] = field(default_factory=dict)
+    """By check or critic. None where it gave no verdict; absent where it does not apply."""
+    usage: dict[str, Usage] = field(default_factory=dict)
+    """By run."""
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool | None:
+        """By all of them. One objection settles it, whoever else could not answer."""
+        if any(review and not review.passed for review in self.reviews.values()):
+            return False
+        return None if None in self.reviews.values() else True
+
+
+class Judge:
+    def __init__(self, runner: Runner, recipe: Recipe) -> None:
+        self._runner, judge, catalog = runner, as_judge(recipe), runner.catalog
+        # A run applies `clean` only to a model's draft. These texts stand for such drafts.
+        is_named = any(isinstance(check, CleanCheck) for check in judge.checks)
+        self._implied = {"clean"} if judge.clean and not is_named else set()
+        checks = [*judge.checks, *(CleanCheck(type="clean") for _ in self._implied)]
+        self.recipe = judge.model_copy(update={"checks": checks})
+        names = _distinct([*(c.type for c in checks), *(critic.name for critic in judge.critics)])
+        self._critics = dict(zip(names[len(checks) :], judge.critics, strict=True))
+        named = dict(zip(names, checks, strict=False))
+        self._slow = {name: c for name, c in named.items() if c.type in catalog.slow_checks}
+        self._quick = {name: c for name, c in named.items() if name not in self._slow}
+
+    def verdicts(self, task: Task) -> Verdicts:
+        """Of every check and critic, on the task's draft.
+
+        In a real run a failed check keeps a text from the slow checks and the critics. So here the
+        quick checks are one run, and each slow check and each critic another. That also means that
+        changing one of them pays again only for that one.
+        """
+        found, quick = Verdicts(), self._quick
+        together: list[Review] = []
+        if (inferring := self.recipe.infer_checks) or len(quick) > 1:
+            together = self._reviews(task, found, checks=[*quick.values()], infer_checks=inferring)
+        by_check = {review.check: review for review in together}
+        for index, (name, check) in enumerate(quick.items()):
+            # A check that cannot run must not take the others' verdicts with it.
+            found.reviews[name] = by_check.get(index) or self._alone(task, found, check)
+        if inferred := [r for r in together if r.check is not None and r.check >= len(quick)]:
+            found.reviews["inferred checks"] = min(inferred, key=lambda review: review.passed)
+        for name, check in self._slow.items():
+            found.reviews[name] = self._alone(task, found, check)
+
+        # A critic's prompt lists the checks' rules, so it keeps those that let the text through.
+        passed = {name for name, review in found.reviews.items() if review and review.passed}
+        rules = {
+            "checks": [check for name, check in quick.items() if name in passed - self._implied],
+            "infer_checks": "inferred checks" in passed,
+        }
+        for name, critic in self._critics.items():
+            # A critic is told neither its name nor its bar, so changing those costs nothing.
+            told = critic.model_dump(include={"criteria", "instructions", "params"})
+            asked = Critic(**told, bar=1, model=self._runner.model_for(critic.model))
+            reviews = self._reviews(task, found, critics=[asked], **rules)
+            found.reviews[name] = _as_by(critic, reviews)
+        return found
+
+    def _alone(self, task: Task, found: Verdicts, check: Check) -> Review | None:
+        return next(iter(self._reviews(task, found, checks=[check])), None)
+
+    def _reviews(self, task: Task, found: Verdicts, **judges: Any) -> list[Review]:
+        """None at all if the run fails. The same command again then tries it afresh."""
+        writer = self.recipe.writer
+        deciding = Recipe(writer=writer.model_copy(update={"model": None}), **judges)
+        run_with = {"name": "calibration", "writer": writer, "limits": self.recipe.limits}
+        task = task.by(deciding.model_copy(update=run_with))
+        result, _ = self._runner.attempt(
+            task, "verdict", lambda earlier: earlier.result.reason in _JUDGED, same_as=deciding
+        )
+        found.usage[result.run_id] = result.usage
+        if result.reason in _JUDGED:
+            return self._runner.client.get(result.run_id).drafts[0].reviews
+        found.errors.append(f"{task.place}: {result.error or result.reason} (run {result.run_id})")
+        return []
+
+
+def _as_by(critic: Critic, reviews: Sequence[Review]) -> Review | None:
+    for review in reviews:
+        if review.kind == "critic":
+            passed = review.passed and (review.score or 0) >= critic.bar
+            own = {"source": critic.name, "bar": critic.bar, "passed": passed}
+            return review.model_copy(update=own)
+    return None
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """The second `length` is `length#2`."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return distinct
