@@ -1,5 +1,6 @@
 """A recipe: the declarative description of one loop."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -125,6 +126,11 @@ class Recipe(Given):
     def final_checks(self) -> list[Check]:
         """Those on the text that the caller gets."""
         return self.compose.checks if self.compose else self.checks
+
+    def with_final_checks(self, more: Sequence[Check]) -> Self:
+        checks = {"checks": [*self.final_checks, *more]}
+        compose = self.compose and self.compose.model_copy(update=checks)
+        return self.model_copy(update={"compose": compose} if compose else checks)
 
     @property
     def cleans(self) -> bool:

@@ -1,10 +1,8 @@
-"""From a model's reply to a stored text and the reviews of its quick checks."""
+"""From a model's reply to the text that is stored."""
 
 from collections.abc import Sequence
 
-from redraft.checks import Evidence, registry, tidy, traits, unfence
-from redraft.checks.running import Checked, review_by, run_quick_checks
-from redraft.checks.types.clean import Clean
+from redraft.checks import Evidence, judge, registry, tidy, traits, unfence
 from redraft.checks.types.grounded import Grounded
 from redraft.checks.wrappers import unwrapped
 from redraft.schemas.calls import ModelReply
@@ -19,7 +17,7 @@ def text_of(job: Job, reply: ModelReply, checks: Sequence[Check], evidence: Evid
     for_a_program = recipe.cleans and any(traits(check).feeds_a_program for check in checks)
 
     def failures(text: str) -> set[int | None]:
-        return {r.check for r in run_quick_checks(checks, text, evidence).reviews if not r.passed}
+        return {r.check for r in judge(checks, text, evidence).reviews if not r.passed}
 
     def read(text: str) -> str:
         text = unfence(text) if for_a_program else tidy(checks, text)
@@ -32,16 +30,6 @@ def text_of(job: Job, reply: ModelReply, checks: Sequence[Check], evidence: Evid
         return text
 
     return parse_reply(reply, read, brief)
-
-
-def checked(job: Job, checks: Sequence[Check], text: str, evidence: Evidence) -> Checked:
-    """With the review of the `clean` that the recipe implies, if it fails."""
-    reviews, pending = run_quick_checks(checks, text, evidence)
-    named = any(traits(check) is Clean for check in checks)
-    if job.context.recipe.cleans and not named:
-        review = review_by("clean", Clean(type="clean").knowing(evidence), text)
-        reviews += [] if review.passed else [review]
-    return Checked(reviews, pending)
 
 
 def claims_verifier(job: Job) -> Grounded | None:

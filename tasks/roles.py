@@ -1,5 +1,6 @@
 """The steps beside the writer's: `redraft.plan`, `.critique`, `.compose` and `.act`."""
 
+from redraft.checks import judge
 from redraft.checks.fences import reads_json
 from redraft.dispatcher import closing
 from redraft.dispatcher.signals import Acted, Composed, Judged, Outcome, Planned
@@ -7,7 +8,7 @@ from redraft.schemas import records as r
 from redraft.schemas.findings import Findings
 from redraft.schemas.result import ENDINGS, Review
 from redraft.schemas.state import Run, Step
-from redraft.tasks.checking import checked, text_of
+from redraft.tasks.checking import text_of
 from redraft.tasks.job import Job, Work, parse_reply
 from redraft.writing import parsing, research
 from redraft.writing.evidence import context_records
@@ -62,12 +63,12 @@ def _compose(job: Job) -> Outcome:
     text = text_of(job, reply, checks, evidence)
     if cited is not None:
         text = research.with_sources(guided.report(text, cited) if context.small else text, cited)
-    verdicts, pending = checked(job, checks, text, evidence)
-    passed = all(verdict.passed for verdict in verdicts)
+    judged = judge(checks, text, evidence, author="model")
+    passed = all(review.passed for review in judged.reviews)
     if cited is not None and passed and run.closing not in closing.PASSED:
         # Added by code, so that a report written at a limit cannot leave its gaps out.
         text = research.with_gaps(text, _gaps(run, reviews))
-    return Composed(text, verdicts, pending, spend=reply.spend)
+    return Composed(text, judged.reviews, judged.pending, spend=reply.spend)
 
 
 def _gaps(run: Run, reviews: list[Review]) -> list[str]:

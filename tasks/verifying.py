@@ -4,14 +4,16 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from redraft.checks import CannotRun
-from redraft.checks.running import failing_as, run_pending_checks
+from redraft.checks import CannotRun, Evidence, judge
+from redraft.checks.judging import failing_as
 from redraft.dispatcher import closing
 from redraft.dispatcher.signals import Failed, Outcome, Verified
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure
+from redraft.schemas.checks import Check, GroundedCheck
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe
+from redraft.schemas.result import Review
 from redraft.schemas.state import Run, Step
 from redraft.service.admission.permitted import validators_of
 from redraft.settings import ValidatorConfig
@@ -29,7 +31,7 @@ SLOW_CHECKS_AT_ONCE = 10
 
 def _limit(runtime: Runtime, run: Run) -> Limit:
     recipe = runtime.recipe(run.recipe_hash).recipe
-    if any(c.type == "grounded" for checks in recipe.check_lists.values() for c in checks):
+    if any(isinstance(c, GroundedCheck) for checks in recipe.check_lists.values() for c in checks):
         return Limit("verifier", VERIFIERS_AT_ONCE)
     validators = _validators(runtime, recipe)
     most = min((config.concurrency for config in validators.values()), default=SLOW_CHECKS_AT_ONCE)
@@ -38,7 +40,7 @@ def _limit(runtime: Runtime, run: Run) -> Limit:
 
 
 def _validators(runtime: Runtime, recipe: Recipe) -> dict[str, ValidatorConfig]:
-    named = validators_of(recipe, runtime.catalog)
+    named = validators_of(recipe)
     return {name: each for name, each in runtime.settings.validators.items() if name in named}
 
 
@@ -74,7 +76,7 @@ def _draft(job: Job) -> Verified:
         findings, dropped = _supported(job, Findings.read(text))
         text = research.render(findings)
     earlier = job.run.reviews
-    reviews = run_pending_checks(job.context.checks, text, job.evidence(findings), earlier)
+    reviews = _pending(job.context.checks, text, job.evidence(findings), earlier)
     return Verified(text, earlier, reviews, dropped[: research.DROPPED_SHOWN])
 
 
@@ -96,8 +98,17 @@ def _composed(job: Job) -> Verified:
     if job.context.recipe.writer.output == "findings":
         findings = Findings.read(job.records.find(r.DRAFT, closing.basis(job.run)[0] or 0))
     checks, evidence = job.context.compose_checks, job.evidence(findings)
-    reviews = run_pending_checks(checks, composed.text, evidence, composed.reviews)
+    reviews = _pending(checks, composed.text, evidence, composed.reviews)
     return Verified(composed.text, composed.reviews, reviews)
+
+
+def _pending(
+    checks: list[Check], text: str, evidence: Evidence, done: list[Review]
+) -> list[Review]:
+    judged = judge(checks, text, evidence, slow="if the rest pass", done=done)
+    for error in judged.errors.values():
+        raise error
+    return judged.reviews
 
 
 def _within(seconds: float, work: Callable[[], Verified]) -> Verified:

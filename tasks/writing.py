@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from redraft.checks import schema_errors, tidy
-from redraft.checks.running import run_quick_checks
+from redraft.checks import judge, schema_errors
 from redraft.dispatcher import budget, policy
 from redraft.dispatcher.signals import Drafted, Outcome, Proposed, Vetted
 from redraft.schemas import records as r
@@ -18,7 +17,7 @@ from redraft.schemas.calls import (
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe, Writer
 from redraft.schemas.state import Run, Step
-from redraft.tasks.checking import checked, claims_verifier, text_of
+from redraft.tasks.checking import claims_verifier, text_of
 from redraft.tasks.job import Job, Work, parse_reply
 from redraft.template import placeholders
 from redraft.writing import parsing, research
@@ -67,9 +66,8 @@ def _write(job: Job) -> Outcome:
     checks, role, evidence = job.context.checks, job.role, job.evidence()
     if not isinstance(role, Writer):  # the caller's own draft
         job.before_checking(given := job.records.get(r.DRAFT, 1))
-        text = tidy(checks, given)
-        reviews, pending = run_quick_checks(checks, text, evidence)
-        return Drafted(text, reviews, pending=pending)
+        judged = judge(checks, given, evidence)
+        return Drafted(judged.text, judged.reviews, pending=judged.pending)
     tools = job.runtime.tools.specs(role.tools) if role.tools else []
     asking = [exchange.ASK] if role.can_ask else []
     plain_text = role.output == "text" and not tools and not asking
@@ -79,9 +77,8 @@ def _write(job: Job) -> Outcome:
         return Proposed(reply.turn, vetted, spend=reply.spend)
     if role.output == "findings":
         return _merged(job, reply)
-    text = text_of(job, reply, checks, evidence)
-    reviews, pending = checked(job, checks, text, evidence)
-    return Drafted(text, reviews, pending=pending, spend=reply.spend)
+    judged = judge(checks, text_of(job, reply, checks, evidence), evidence, author="model")
+    return Drafted(judged.text, judged.reviews, pending=judged.pending, spend=reply.spend)
 
 
 def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec]) -> ModelCall:
@@ -188,9 +185,8 @@ def _merged(job: Job, reply: ModelReply) -> Drafted:
     text, checks = research.render(findings), job.context.checks
     # Findings are kept for good, so unsupported ones must go before the other checks count them.
     unverified = claims_verifier(job) is not None and findings != _findings(job)
-    reviews, pending = (
-        ([], True) if unverified else run_quick_checks(checks, text, job.evidence(findings))
-    )
+    judged = judge([] if unverified else checks, text, job.evidence(findings))
+    reviews, pending = judged.reviews, unverified or judged.pending
     return Drafted(text, reviews, dropped[: research.DROPPED_SHOWN], pending, spend=reply.spend)
 
 

@@ -4,24 +4,25 @@ from redraft.checks.base import CannotRun, CheckType, Evidence, Unmet
 from redraft.checks.fences import tidy, unfence
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.checks.json_schema import schema_errors
+from redraft.checks.judging import Judgement, judge
 from redraft.checks.measures import nfc
 from redraft.checks.registry import check_types, traits
 from redraft.checks.rules import describe, output_schema, shape_of
-from redraft.checks.running import run_checks
 from redraft.checks.validation import validate_checks
 
 __all__ = [
     "CannotRun",
     "CheckType",
     "Evidence",
+    "Judgement",
     "Unmet",
     "check_placeholders",
     "check_types",
     "describe",
     "fill_checks",
+    "judge",
     "nfc",
     "output_schema",
-    "run_checks",
     "schema_errors",
     "shape_of",
     "tidy",

@@ -59,6 +59,10 @@ class Evidence:
     findings: Findings | None = None
     support: Support | None = None
     validate: Validate | None = None
+    lacks_findings: bool = False
+    """The recipe's writer makes findings, but none are at hand."""
+    cleans: bool = False
+    """The recipe holds a model's text to `clean` without naming it."""
 
 
 NO_EVIDENCE = Evidence()

@@ -5,10 +5,12 @@ make the count one of a part, of the material or of quoted words rules it out.
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from redraft.checks.fences import reads_json
 from redraft.checks.measures import sentences
-from redraft.schemas.checks import LengthCheck, Unit
+from redraft.schemas.checks import Check, LengthCheck, Unit
 
 _LONGEST_READ = 4_000
 _EXACT_WORDS = 12
@@ -109,8 +111,12 @@ class Inferred(NamedTuple):
     """Those of the task that demand it."""
 
 
-def infer_checks(task: str) -> list[Inferred]:
-    """At most one for each unit."""
+def infer_checks(task: str, stated: Sequence[Check] = ()) -> list[Inferred]:
+    """At most one for each unit that the `stated` checks do not count."""
+    if any(map(reads_json, stated)):
+        return []
+    # Characters and a tweet's length are one limit, counted in two ways.
+    counted = {c.unit.replace("tweet", "characters") for c in stated if isinstance(c, LengthCheck)}
     own = _QUOTED.sub("¤", task[:_LONGEST_READ].lower())
     if material := _MATERIAL.search(own):
         own = own[: material.start() if material[0][0] in ":\n" else material.end()]
@@ -121,7 +127,7 @@ def infer_checks(task: str) -> list[Inferred]:
     found: dict[Unit, list[Inferred]] = {}
     for sentence in (s for line in own.replace("’", "'").splitlines() for s in sentences(line)):
         for count in _COUNT.finditer(sentence):
-            if check := _demanded(count, sentence):
+            if (check := _demanded(count, sentence)) and check.unit not in counted:
                 found.setdefault(check.unit, []).append(Inferred(check, count[0]))
     if _UNSPACED_LANGUAGE.search(own):
         found.pop("words", None)

@@ -2,22 +2,20 @@
 
 import sys
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from redraft.checks import (
-    Evidence,
-    check_placeholders,
-    fill_checks,
-    run_checks,
-    tidy,
-    validate_checks,
-)
+from redraft.checks import Evidence, check_placeholders, judge, validate_checks
+from redraft.checks.inference import infer_checks
 from redraft.cli import options, render
 from redraft.cli.terminal import emit, emit_json, say
 from redraft.errors import InvalidRequest
-from redraft.schemas.checks import Check, GroundedCheck
+from redraft.schemas.checks import GroundedCheck, ValidatorCheck
+from redraft.schemas.recipe import Recipe
+from redraft.schemas.records import Brief
+from redraft.writing.evidence import evidence_of
+from redraft.writing.prompts.context import Context
 
 
 def check(
@@ -34,59 +32,59 @@ def check(
     as_json: options.JsonOption = False,
 ) -> None:
     """Apply checks to a text, with no model and no Redis."""
-    checks = _of_recipe(recipe) + options.parse_checks(check, lines, max_words, max_chars)
-    if not checks:
+    chosen = options.local_recipe(recipe) if recipe else Recipe()
+    chosen = chosen.with_final_checks(options.parse_checks(check, lines, max_words, max_chars))
+    options.check_stdin(input_files, file)
+    context = _context(chosen, options.read_inputs(inputs, input_files))
+    checks = context.final_checks
+    if not context.recipe.final_checks:
         found = f"The recipe {recipe} has no checks" if recipe else "There is nothing to check"
         raise InvalidRequest(
             f"{found}. Give a --recipe that has some, or --check '{{type: length, unit: words, "
             "max: 60}'."
         )
-    options.check_stdin(input_files, file)
-    values = options.read_inputs(inputs, input_files)
-    for name, required in check_placeholders(checks).items():
-        if required and not values.get(name, "").strip():
-            raise InvalidRequest(f"A check needs the input {name}. Add --input '{name}=VALUE'.")
-    checks = fill_checks(checks, values)
     validate_checks(checks)
     if file == "-" and sys.stdin and sys.stdin.isatty():
         say("Type the text, then Ctrl-D.", "dim")
-    text = tidy(checks, options.read_file(file))
-    reviews = run_checks(checks, text, _evidence(checks, values))
+    judged = judge(checks, options.read_file(file), _evidence(context), slow="always")
     if as_json:
-        emit_json(reviews)
+        emit_json(judged.reviews_and_errors())
     else:
-        for each, review in zip(checks, reviews, strict=True):
-            worded = review.model_copy(update={"feedback": review.feedback or render.rule(each)})
-            render.review(emit, worded, indent="", text=text)
-    raise typer.Exit(0 if all(review.passed for review in reviews) else 1)
+        for review in judged.reviews_and_errors():
+            feedback = review.feedback or render.rule(checks[review.check or 0])
+            render.review(emit, review.model_copy(update={"feedback": feedback}), "", judged.text)
+    unrun = [f"the check {checks[index].type}" for index in judged.unrun]
+    unrun += [f"the critic {critic.name}" for critic in chosen.critics if not chosen.compose]
+    if unrun:
+        say(f"Not run, since only a run can: {', '.join(unrun)}.", "warn")
+    raise typer.Exit(0 if judged.passed else 1)
 
 
-def _evidence(checks: list[Check], inputs: dict[str, str]) -> Evidence:
-    """The inputs are the source."""
-    support = None
-    if any(isinstance(each, GroundedCheck) for each in checks):
+def _context(recipe: Recipe, values: dict[str, str]) -> Context:
+    """As a run of the recipe would have it. The input `task` stands for the task."""
+    for name, required in check_placeholders(recipe.final_checks).items():
+        if required and not values.get(name, "").strip():
+            raise InvalidRequest(f"A check needs the input {name}. Add --input '{name}=VALUE'.")
+    task = values.pop("task", None)
+    inferred = infer_checks(task, recipe.final_checks) if task and recipe.infer_checks else []
+    recipe = recipe.with_final_checks([each.check for each in inferred])
+    return Context(recipe, Brief(task=task, inputs={**values}))
+
+
+def _evidence(context: Context) -> Evidence:
+    """The verifier and the validators are loaded only for a check that needs them."""
+    kinds, support, ask = set(map(type, context.final_checks)), None, None
+    if GroundedCheck in kinds:
         from redraft.settings import load_settings
         from redraft.verifier import Verifier
 
         verifier = Verifier(load_settings().verifier_model)
         verifier.load()
         support = verifier.support
-    ask = None
-    if any(each.type == "validator" for each in checks):
+    if ValidatorCheck in kinds:
         from redraft.settings import load_settings
         from redraft.tools.validators import validate
 
-        ask = partial(
-            validate, load_settings(), {"inputs": {**inputs}, "run_id": "", "iteration": 1}
-        )
-    source = "\n".join(f"{name}: {value}" for name, value in inputs.items())
-    return Evidence(inputs.get("task", ""), source=lambda: source, support=support, validate=ask)
-
-
-def _of_recipe(value: str | None) -> list[Check]:
-    if value is None:
-        return []
-    checks = options.local_recipe(value).final_checks
-    if needs_run := [each.type for each in checks if each.type in ("coverage", "citations")]:
-        say(f"Left out, since it needs a run's findings: {', '.join(needs_run)}.", "warn")
-    return [each for each in checks if each.type not in needs_run]
+        about: dict[str, Any] = {"inputs": context.brief.inputs, "run_id": "", "iteration": 1}
+        ask = partial(validate, load_settings(), about)
+    return evidence_of(context, support=support, validate=ask)

@@ -4,7 +4,7 @@ import secrets
 from dataclasses import replace
 from functools import partial
 
-from redraft.checks import check_types, registry, run_checks, tidy
+from redraft.checks import judge
 from redraft.dispatcher import closing, people, signals
 from redraft.errors import Conflict, InvalidRequest
 from redraft.files.attachments import text_of
@@ -86,23 +86,19 @@ def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:
     names = [*context_records(run), r.DRAFT(basis), *map(r.RESULT, range(1, run.calls + 1))]
     records = store.runs.records(run.id, names)
     context = context_of(recipe, run, records)
-    checks = context.compose_checks if recipe.compose else context.checks
-    text = tidy(checks, reply.text or "")
-    # Slow checks do not see an edit, and a person may overrule an estimate.
-    catalog = store.fleet.catalog()
-    slow = catalog.slow_checks if catalog else []
-    checks = [c for c in checks if not (c.type in slow or registry.traits(c).estimate)]
-    if missing := {check.type for check in checks} - set(check_types()):
-        raise InvalidRequest(
-            f"text: an edit must pass the check {missing.pop()!r}, whose plugin is not installed "
-            "here. Install it, or reply through the `redraft.reply` task, which runs on a worker."
-        )
     researching = recipe.writer.output == "findings"
     findings = Findings.read(records.find(r.DRAFT, basis)) if researching else None
     documents = partial(store.attachments.texts, run.attachments)
     evidence = evidence_of(
         context, lambda: tool_results(run, records), findings, documents=documents
     )
-    return signals.Replied(
-        reply.model_copy(update={"text": text}), run_checks(checks, text, evidence)
-    )
+    catalog = store.fleet.catalog()
+    slow = catalog.slow_checks if catalog else []
+    edit = judge(context.final_checks, reply.text or "", evidence, author="person", slow_types=slow)
+    if edit.missing_plugin:
+        raise InvalidRequest(
+            f"text: an edit must pass the check {edit.missing_plugin!r}, whose plugin is not "
+            "installed here. Install it, or reply through the `redraft.reply` task, which runs on "
+            "a worker."
+        )
+    return signals.Replied(reply.model_copy(update={"text": edit.text}), edit.reviews_and_errors())

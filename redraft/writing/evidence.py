@@ -31,7 +31,7 @@ def tool_results(run: Run, records: r.Records) -> list[ToolResult]:
 
 def evidence_of(
     context: Context,
-    results: Callable[[], Sequence[ToolResult]],
+    results: Callable[[], Sequence[ToolResult]] = list,
     findings: Findings | None = None,
     support: Support | None = None,
     validate: Validate | None = None,
@@ -50,6 +50,8 @@ def evidence_of(
         findings=findings,
         support=support,
         validate=validate,
+        lacks_findings=findings is None and recipe.writer.output == "findings",
+        cleans=recipe.cleans,
     )
 
 

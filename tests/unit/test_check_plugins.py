@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from redraft.checks import check_types, describe, fill_checks, registry, run_checks, validate_checks
+from redraft.checks import check_types, describe, fill_checks, registry, validate_checks
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import parse_check
+from tests.support.checks import run_checks
 
 DOC = Path(__file__).parents[2] / "docs" / "checks.md"
 BROKEN = """

@@ -12,7 +12,6 @@ from redraft.checks import (
     cpu_budget,
     describe,
     fill_checks,
-    run_checks,
     schema_errors,
     tidy,
     unfence,
@@ -23,6 +22,7 @@ from redraft.checks.types.readability import syllables
 from redraft.errors import InvalidRequest
 from redraft.schemas.checks import Check
 from redraft.schemas.findings import Finding, Findings
+from tests.support.checks import run_checks
 
 IFEVAL = Path(__file__).parents[3] / "shared" / "data" / "ifeval-tasks.jsonl"
 UNITS = ["characters", "tweet", "words", "sentences", "lines", "paragraphs", "bullets"]

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from redraft.checks import Evidence, run_checks
+from redraft.checks import Evidence
 from redraft.checks.wrappers import unwrapped, without_reasoning
+from tests.support.checks import run_checks
 from tests.unit.test_checks import checks
 
 DATA = Path(__file__).parents[3] / "shared" / "data"

@@ -3,7 +3,7 @@
 import jsonschema
 import pytest
 
-from redraft.checks import Evidence, run_checks
+from redraft.checks import Evidence
 from redraft.schemas.calls import ToolResult
 from redraft.schemas.checks import CitationsCheck
 from redraft.schemas.findings import Findings
@@ -17,6 +17,7 @@ from redraft.writing.research import (
     with_gaps,
     with_sources,
 )
+from tests.support.checks import run_checks
 
 A, B = "https://a.org/wal", "notes/b.md"
 TEXT = "The standby’s lag is “up to 100” ms —\nat the café. It holds up to 1.5 GB of WAL."

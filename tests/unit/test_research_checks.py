@@ -1,9 +1,10 @@
 import pytest
 
-from redraft.checks import Evidence, run_checks
+from redraft.checks import Evidence
 from redraft.checks.types.coverage import is_specific
 from redraft.schemas.checks import CitationsCheck, CoverageCheck
 from redraft.schemas.findings import Finding, Findings
+from tests.support.checks import run_checks
 
 SOURCES = ["https://www.example.com/a_(b)", "https://example.org/c/", "guide/wal.html"]
 

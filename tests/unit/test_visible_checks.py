@@ -2,8 +2,9 @@
 
 import pytest
 
-from redraft.checks import Evidence, run_checks
+from redraft.checks import Evidence
 from redraft.checks.measures import measure, sentences
+from tests.support.checks import run_checks
 from tests.unit.test_checks import checks, review
 
 HTML = "<p>Boils fast.</p><p>Shuts off.</p>"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from redraft.checks import describe, run_checks
+from redraft.checks import describe
 from redraft.dispatcher.signals import Drafted, Judged
 from redraft.schemas.calls import ModelTurn, Verdict
 from redraft.schemas.checks import ExcludesCheck, LengthCheck, RegexCheck
@@ -11,6 +11,7 @@ from redraft.schemas.records import Brief
 from redraft.schemas.result import Review
 from redraft.writing.prompts.context import Context
 from redraft.writing.prompts.writer import Earlier, opening
+from tests.support.checks import run_checks
 from tests.support.simulation import Simulation
 
 NO_COMMAS = ExcludesCheck(terms=[","])

@@ -22,7 +22,7 @@ def tools_of(recipe: Recipe) -> list[str]:
     return list(dict.fromkeys([*recipe.writer.tools, *recipe.rewriter.tools]))
 
 
-def validators_of(recipe: Recipe, catalog: Catalog) -> list[str]:
+def validators_of(recipe: Recipe) -> list[str]:
     checks = (check for checks in recipe.check_lists.values() for check in checks)
     return list(dict.fromkeys(check.name for check in checks if isinstance(check, ValidatorCheck)))
 
@@ -38,7 +38,7 @@ def check_recipe(recipe: Recipe, catalog: Catalog) -> None:
         check_priced(recipe, catalog)
     for name in tools_of(recipe):
         _check_tool(name, catalog)
-    for name in validators_of(recipe, catalog):
+    for name in validators_of(recipe):
         _check_validator(name, catalog)
 
 

@@ -8,7 +8,6 @@ from pydantic import JsonValue
 
 from redraft import trace_context
 from redraft.checks import check_placeholders, describe, fill_checks, traits, validate_checks
-from redraft.checks.fences import reads_json
 from redraft.checks.inference import infer_checks
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
@@ -57,15 +56,10 @@ class Resolved:
 
     def for_task(self, task: str | None) -> tuple["Resolved", list[str]]:
         """With the counts that the task demands as checks, and each of those in words."""
-        final = self.recipe.final_checks
-        if not (self.infers and task) or any(map(reads_json, final)):
-            return self, []
-        # Characters and a tweet's length are one limit, counted in two ways.
-        own = {c.unit.replace("tweet", "characters") for c in final if isinstance(c, LengthCheck)}
-        inferred = [each for each in infer_checks(task) if each.check.unit not in own]
+        inferred = infer_checks(task, self.recipe.final_checks) if self.infers and task else []
         checks = tuple(each.check for each in inferred)
         if checks and checks not in self._with_inferred:
-            recipe = _with_final_checks(self.recipe, checks)
+            recipe = self.recipe.with_final_checks(checks)
             self._with_inferred[checks] = _fixed(recipe, self.version, self.options, self.catalog)
         said = [f'{describe(each.check)} (from "{each.words}")' for each in inferred]
         return self._with_inferred.get(checks, self), [
@@ -207,7 +201,7 @@ def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
         check for check in options.checks if recipe.compose and traits(check).reads_findings
     ]
     recipe = recipe.model_copy(update={**changes, "checks": recipe.checks + coverage})
-    return _with_final_checks(recipe, [c for c in options.checks if c not in coverage])
+    return recipe.with_final_checks([c for c in options.checks if c not in coverage])
 
 
 def _as_offered(recipe: Recipe, catalog: Catalog) -> Recipe:
@@ -220,19 +214,13 @@ def _as_offered(recipe: Recipe, catalog: Catalog) -> Recipe:
     return _verified_research(recipe) if verified else recipe
 
 
-def _with_final_checks(recipe: Recipe, checks: Sequence[Check]) -> Recipe:
-    added = {"checks": [*recipe.final_checks, *checks]}
-    compose = recipe.compose and recipe.compose.model_copy(update=added)
-    return recipe.model_copy(update={"compose": compose} if compose else added)
-
-
 def _verified_research(recipe: Recipe) -> Recipe:
     """Claims are held to their quotations, and the report to the sources that it cites."""
     grounded = GroundedCheck(type="grounded")
     if not any(isinstance(check, GroundedCheck) for check in recipe.checks):
         recipe = recipe.model_copy(update={"checks": [*recipe.checks, grounded]})
     has_one = any(isinstance(check, GroundedCheck) for check in recipe.final_checks)
-    return recipe if has_one else _with_final_checks(recipe, [grounded])
+    return recipe if has_one else recipe.with_final_checks([grounded])
 
 
 def _limits(recipe: Recipe, options: Options, catalog: Catalog) -> Limits:

@@ -38,6 +38,11 @@ class Context:
         return fill_checks(self.recipe.compose.checks if self.recipe.compose else [], self.values)
 
     @property
+    def final_checks(self) -> list[Check]:
+        """Those on the text that the caller gets."""
+        return self.compose_checks if self.recipe.compose else self.checks
+
+    @property
     def subqueries(self) -> list[str]:
         """With no plan, the whole request is the one subquery."""
         if self.plan and self.plan.subqueries:
