@@ -63,7 +63,7 @@ class Fleet:
         """Keywords in capitals are its environment."""
         env = {"REDRAFT_CACHE_DIR": self.folder / "cache", **self.provider.env, **env}
         options = {"concurrency": concurrency, "config": config, "command": command}
-        worker = Worker(url or self.url, self.folder, env, wait=False, **options)
+        worker = Worker(url or self.url, self.folder, env, wait=False, forked=True, **options)
         self.workers.append(worker)
         if wait:
             worker.wait_until_ready()

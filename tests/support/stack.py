@@ -18,6 +18,8 @@ from pathlib import Path
 
 import redis
 
+from tests.support.forking import Forked
+
 SAFE_PREFIXES = ("REDRAFT_TEST_",)
 UNSAFE_PREFIXES = ("REDRAFT_", "GEMINI_", "GOOGLE_", "OPENAI_", "TAVILY_", "CELERY_", "OTEL_")
 
@@ -96,11 +98,16 @@ class RedisServer:
 
 
 class Worker:
-    """`env` is laid over a clean environment; `config` is the text of its redraft.toml."""
+    """`env` is laid over a clean environment; `config` is the text of its redraft.toml.
+
+    `forked` starts it sooner, but its memory and imports are then not a real worker's.
+    """
 
     _count = 0
 
-    def __init__(self, url, folder, env, *, concurrency=8, config="", command=None, wait=True):
+    def __init__(
+        self, url, folder, env, *, concurrency=8, config="", command=None, wait=True, forked=False
+    ):
         Worker._count += 1
         self.folder = Path(folder) / f"worker-{Worker._count}"
         self.folder.mkdir(parents=True)
@@ -108,13 +115,13 @@ class Worker:
         self.log_path = self.folder / "log"
         settings = {"REDRAFT_REDIS_URL": url, "REDRAFT_CONCURRENCY": concurrency, **env}
         with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(
-                command or [sys.executable, "-m", "redraft.workers"],
-                env=clean_env(**settings),
-                cwd=self.folder,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-            )
+            env, output = clean_env(**settings), {"stdout": log, "stderr": subprocess.STDOUT}
+            # Only a new interpreter reads PYTHONPATH.
+            if forked and not command and "PYTHONPATH" not in settings:
+                self.process = Forked("redraft.workers", env, self.folder, self.log_path)
+            else:
+                command = command or [sys.executable, "-m", "redraft.workers"]
+                self.process = subprocess.Popen(command, env=env, cwd=self.folder, **output)
         self.pid = self.process.pid
         if wait:
             self.wait_until_ready()

@@ -1,0 +1,49 @@
+"""Starts a Python module in a process of its own, forked from one that has imported the slowest
+libraries. That saves seconds on each worker. None of Redraft's own code is imported beforehand.
+"""
+
+import multiprocessing
+import os
+import runpy
+import signal
+import subprocess
+
+_context = multiprocessing.get_context("forkserver")
+_context.set_forkserver_preload(
+    ["google.genai", "openai", "genai_prices", "celery.apps.worker", "redis", "jsonschema"]
+)
+
+
+class Forked:
+    """As much of `subprocess.Popen` as the tests use."""
+
+    def __init__(self, module, env, cwd, log_path):
+        self._process = _context.Process(target=_run, args=(module, env, cwd, log_path))
+        self._process.start()
+        self.pid = self._process.pid
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self.poll() is None:
+            raise subprocess.TimeoutExpired(self._process.name, timeout)
+        return self.poll()
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
+def _run(module, env, cwd, log_path):
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    log = os.open(log_path, os.O_WRONLY | os.O_APPEND)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    runpy.run_module(module, run_name="__main__")
