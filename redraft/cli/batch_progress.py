@@ -3,11 +3,10 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import get_args
 
-from redraft.cli.terminal import money, say
+from redraft.cli.terminal import activity, money, say
 from redraft.client.sync import BatchHandle
 from redraft.errors import Unavailable
 from redraft.schemas.batch import Batch
@@ -17,30 +16,36 @@ _POLL_SECONDS = 0.2
 _LOG_SECONDS = 10
 _PACE_SECONDS = 120
 _DRAIN_SECONDS = 3
+_BAR = 16
 
 
 def follow(handle: BatchHandle, check_worker: Callable[[], None]) -> Batch:
     """Returns once each row has ended, waits for a person, or will not be started."""
-    pace, reachable = _Pace(), True
-    last_busy = time.monotonic()
-    with _display() as show:
-        while True:
-            check_worker()
-            try:
-                status = handle.wait(_POLL_SECONDS)
-            except Unavailable as error:
-                if reachable:
-                    say(f"{error} Waiting for it; the batch is safe.", "warn")
-                reachable = False
-                time.sleep(_POLL_SECONDS)
-            else:
-                reachable, now = True, time.monotonic()
-                left = status.unfinished
-                show(status, status.total - status.unsubmitted - left, pace.seconds_for(left, now))
-                if not status.stopped or status.counts.get("running"):
-                    last_busy = now
-                if not left or now - last_busy > _DRAIN_SECONDS:
-                    return status
+    pace, reachable, logged = _Pace(), True, None
+    last_busy, logged_at = time.monotonic(), float("-inf")
+    while True:
+        check_worker()
+        try:
+            status = handle.wait(_POLL_SECONDS)
+        except Unavailable as error:
+            if reachable:
+                say(f"{error} Waiting for it; the batch is safe.", "warn")
+            reachable = False
+            time.sleep(_POLL_SECONDS)
+            continue
+        reachable, now, left = True, time.monotonic(), status.unfinished
+        done = status.total - status.unsubmitted - left
+        line = _line(status, done, pace.seconds_for(left, now))
+        # A bar on a terminal; in a log, a line every few seconds in which something changed.
+        activity(f"{'━' * (_BAR * done // max(1, status.total)):·<{_BAR}} {line}")
+        if not sys.stderr.isatty() and status != logged and now - logged_at >= _LOG_SECONDS:
+            logged_at, logged = now, status
+            say(line, "dim")
+        if not status.stopped or status.counts.get("running"):
+            last_busy = now
+        if not left or now - last_busy > _DRAIN_SECONDS:
+            activity(None)
+            return status
 
 
 def by_status(counts: Mapping[Status, int]) -> str:
@@ -72,31 +77,3 @@ def _line(status: Batch, done: int, seconds: float | None) -> str:
         minutes, rest = divmod(round(seconds), 60)
         parts.append(f"{minutes // 60}:{minutes % 60:02}:{rest:02} left")
     return " | ".join(parts)
-
-
-@contextmanager
-def _display() -> Iterator[Callable[[Batch, int, float | None], None]]:
-    """A bar on a terminal; in a log, a line every few seconds in which something changed."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TextColumn
-        from rich.table import Column
-
-        text = TextColumn("{task.description}", markup=False, table_column=Column(overflow="fold"))
-        console = Console(stderr=True)
-        with Progress(BarColumn(16), text, console=console, transient=True) as bar:
-            task = bar.add_task("")
-            yield lambda status, done, seconds: bar.update(
-                task, total=status.total, completed=done, description=_line(status, done, seconds)
-            )
-        return
-
-    logged_at, logged = float("-inf"), None
-
-    def log(status: Batch, done: int, seconds: float | None) -> None:
-        nonlocal logged_at, logged
-        if status != logged and time.monotonic() - logged_at >= _LOG_SECONDS:
-            logged_at, logged = time.monotonic(), status
-            say(_line(status, done, seconds), "dim")
-
-    yield log

@@ -1,7 +1,7 @@
 """`redraft approve`, `reject`, `revise` and `answer`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
@@ -54,30 +54,24 @@ def reject(
     _reply(run_id, "reject", text, wait_id, by, None, True, as_json)
 
 
-def revise(
-    run_id: RunId,
-    text: Annotated[str, Option(metavar="T", help="What should change; `-` is stdin.")],
-    wait_id: WaitId = None,
-    by: By = None,
-    source: SourceOption = None,
-    no_wait: NoWait = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Send a waiting draft or tool call back to the writer."""
-    _reply(run_id, "revise", text, wait_id, by, source, no_wait, as_json)
+def _with_text(action: Action, text_help: str, help: str) -> Any:
+    def command(
+        run_id: RunId,
+        text: Annotated[str, Option(metavar="T", help=f"{text_help}; `-` is stdin.")],
+        wait_id: WaitId = None,
+        by: By = None,
+        source: SourceOption = None,
+        no_wait: NoWait = False,
+        as_json: JsonOption = False,
+    ) -> None:
+        _reply(run_id, action, text, wait_id, by, source, no_wait, as_json)
+
+    command.__doc__ = help
+    return command
 
 
-def answer(
-    run_id: RunId,
-    text: Annotated[str, Option(metavar="T", help="The answer; `-` is stdin.")],
-    wait_id: WaitId = None,
-    by: By = None,
-    source: SourceOption = None,
-    no_wait: NoWait = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Answer the writer's question."""
-    _reply(run_id, "answer", text, wait_id, by, source, no_wait, as_json)
+revise = _with_text("revise", "What should change", "Send a draft or tool call back to the writer.")
+answer = _with_text("answer", "The answer", "Answer the writer's question.")
 
 
 def _reply(

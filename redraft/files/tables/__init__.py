@@ -1,7 +1,7 @@
 """Tables in and out: delimited text, JSON Lines and xlsx, as people save them."""
 
 from redraft.files.tables.reading import read_table
-from redraft.files.tables.results import properties_of, result_cells, result_columns, result_prefix
+from redraft.files.tables.results import result_prefix
 from redraft.files.tables.sheet import FILES_COLUMN, Line, Sheet, write_sheet
 from redraft.files.tables.table import Table
 from redraft.files.tables.writing import as_written, check_destination, write_table
@@ -13,10 +13,7 @@ __all__ = [
     "Table",
     "as_written",
     "check_destination",
-    "properties_of",
     "read_table",
-    "result_cells",
-    "result_columns",
     "result_prefix",
     "write_sheet",
     "write_table",
