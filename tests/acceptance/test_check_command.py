@@ -18,7 +18,7 @@ def redraft(tmp_path):
 def test_json_is_one_review_for_each_check_in_order(redraft):
     checks = ["--check", "{type: case, value: lower}", "--check", "{type: ends_with, text: tea}"]
     done = redraft("check", "--recipe", "tweet", *checks, "--json", stdin=b"Green tea\n")
-    assert (done.code, done.err) == (1, "")
+    assert (done.code, done.err) == (1, "Not run, since only a run can: the critic editor.\n")
     assert [(review["source"], review["passed"]) for review in done.json] == [
         ("length", True),
         ("case", False),
