@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from redraft.checks import registry, tidy
-from redraft.checks.running import run_quick_checks
+from redraft.checks import judge
 from redraft.errors import InvalidRequest
 from redraft.files.attachments import text_of
 from redraft.files.recipes import parse_check
@@ -22,8 +21,6 @@ from redraft.service.admission.resolving import Resolved, resolve
 from redraft.template import as_text
 from redraft.writing.evidence import evidence_of
 from redraft.writing.prompts.context import Context
-
-_NEED_A_RUN = ("coverage", "citations")
 
 
 class RowPlan(NamedTuple):
@@ -65,23 +62,16 @@ class RowPlans:
 
     def still_passes(self, row: dict[str, JsonValue], text: str) -> bool:
         """Whether a finished text passes the row's quick checks, with no run."""
-        try:
-            self.validate(row)
-        except InvalidRequest:
-            return False  # submitting it says why
         resolved, task, inputs, _, files = self.of(row)
         context = Context(resolved.for_task(task)[0].recipe, Brief(task=task, inputs=inputs))
-        final = context.compose_checks if context.recipe.compose else context.checks
-        left_out = (*self._catalog.slow_checks, *_NEED_A_RUN)
-        checks = [check for check in final if check.type not in left_out]
-        if missing := {check.type for check in checks} - set(registry.check_types()):
+        evidence = evidence_of(context, documents=lambda: list(map(text_of, files)))
+        judged = judge(context.final_checks, text, evidence, slow_types=self._catalog.slow_checks)
+        if judged.missing_plugin:
             raise InvalidRequest(
-                f"An earlier text must pass the check {missing.pop()!r}, whose plugin is not "
-                "installed here. Install it."
+                f"An earlier text must pass the check {judged.missing_plugin!r}, whose plugin is "
+                "not installed here. Install it."
             )
-        evidence = evidence_of(context, list, documents=lambda: list(map(text_of, files)))
-        reviews, pending = run_quick_checks(checks, tidy(checks, text), evidence)
-        return not pending and all(review.passed for review in reviews)
+        return judged.passed
 
     def _resolve_with(self, cell: str) -> Resolved:
         checks = parse_check(cell, self._request.checks_column or "")
