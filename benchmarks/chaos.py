@@ -212,7 +212,7 @@ class Chaos:
             causes = [kind for request in copies if (kind := self.loss_of(request))]
             explained.update(causes[: len(copies) - 1])
             unexplained += max(0, len(copies) - 1 - len(causes))
-        expiring = {keys.RUNS, keys.EXPIRY, keys.run_index(1, "success")}
+        expiring = {keys.RUNS, keys.EXPIRY, keys.runs_with("success")}
         errors = ("step_error", "sweep_error", "task_error")
         letters = self.client.status().dead_letter_count
         logs = [line for worker in self.started for line in worker.logs()]

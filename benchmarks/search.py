@@ -16,7 +16,6 @@ from contextlib import closing
 
 from benchmarks.speed.rig import cpu_seconds
 from redraft import Client
-from redraft.store import keys
 from tests.support.stack import RedisServer
 
 VOCABULARY = 20_000
@@ -80,11 +79,6 @@ def main() -> None:
         assert len(client.runs(**OLDEST).runs) == 1
         for name, query in QUERIES.items():
             measure(name, server, lambda query=query: client.runs(**query), options.rounds)
-        with server.client.pipeline(transaction=False) as pipeline:
-            for run_id in server.client.zrange(keys.RUNS, 0, -1):
-                pipeline.hdel(keys.run(run_id.decode()), keys.TERMS_FIELD)
-            pipeline.execute()
-        measure("first, of an older release's", server, lambda: client.runs(**OLDEST), 1)
 
 
 if __name__ == "__main__":

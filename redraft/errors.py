@@ -55,8 +55,8 @@ class SettingsError(RedraftError):
     """The settings cannot work."""
 
 
-class UnknownFormat(RedraftError):
-    """Stored data comes from a newer release."""
+class UnknownFormat(SettingsError):
+    """Stored data comes from another release."""
 
 
 class CallFailed(RedraftError):

@@ -12,7 +12,6 @@ RESERVED = ("task", "plan", "draft", "feedback")
 _BRACED = re.compile(r"\{\{ *+([^{}\n]{1,250})\}\}")
 # A name can be any column's header, so only what is plainly JSON, code or a pattern is not one.
 _NO_NAME = re.compile(r"""["'\[^.]|\(\S*\)\S*$|.*\\|\w+: ?(?:["'\[\d]|true\b|false\b)|\W*$""")
-_FIRST_RELEASES_NAME = re.compile(r"\w(?:[\w .-]{0,200}\w)?")
 
 
 def placeholders(template: str) -> dict[str, bool]:
@@ -47,11 +46,6 @@ def fault_in_name(name: str) -> str | None:
         f"{{{{ {name} }}}} names no input. A placeholder is a name or a dotted path, with no "
         "filters, conditions or loops; prepare the value beforehand."
     )
-
-
-def is_plain(name: str) -> bool:
-    """Whether the first release, too, takes it for a placeholder."""
-    return bool(_FIRST_RELEASES_NAME.fullmatch(name))
 
 
 def as_text(value: JsonValue) -> str:

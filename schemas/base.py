@@ -2,23 +2,12 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator
+from pydantic import BaseModel, ConfigDict, ValidatorFunctionWrapHandler, field_validator
 
-FORMAT_VERSION = 2
-"""The newest format of a stored run (docs/architecture.md)."""
+FORMAT_VERSION = 3
+"""Of all that is stored. `store/migration.py` leads to it."""
 MESSAGE_FORMAT = 1
-"""Of step messages, whatever the format of their run."""
-
-ADDED_CHECKS = (
-    "clean",
-    "from_source",
-    "mentions",
-    "grounded",
-    "preserves",
-    "language",
-    "validator",
-)
-"""Built-in check types that format 1 lacks. An installed plugin of the same name comes first."""
+"""Of step messages."""
 
 MAX_REQUEST_BYTES = 1_000_000
 MAX_DEPTH = 64
@@ -26,12 +15,6 @@ MAX_ITERATIONS = 100
 MAX_STEPS = 1_000
 MAX_BATCH_ROWS = 200_000
 MAX_SAMPLE = 1_000
-
-
-def added(default: Any, **rules: Any) -> Any:
-    """A recipe field that format 1 lacks. At its default it is not written, so that a recipe
-    which does not use it stays readable by the first release."""
-    return Field(default=default, exclude_if=lambda value: value == default, **rules)
 
 
 class Given(BaseModel):
@@ -50,7 +33,7 @@ class Given(BaseModel):
 
 
 class Made(BaseModel):
-    """Written by Redraft. Unknown fields are ignored, so an older client reads newer output."""
+    """Written by Redraft."""
 
     model_config = ConfigDict(
         frozen=True, defer_build=True, json_schema_serialization_defaults_required=True

@@ -34,8 +34,6 @@ class Catalog(Made):
     ceilings: Ceilings
     webhook_hosts: list[str]
     retention_seconds: float
-    plugins: list[str] = Field(default_factory=list)
-    """The check types that are plugins installed on the workers."""
     slow_checks: list[str] = Field(default_factory=list)
     """The check types that run in `redraft.verify`."""
     verifier: str | None = None
@@ -54,8 +52,8 @@ class WorkerInfo(Made):
     busy: int
     model: str
     seen_at: datetime
-    started_at: float = 0
-    catalog: str | None = None
+    started_at: float
+    catalog: str
     """A digest of what it offers. Workers that have the same one are interchangeable."""
 
 

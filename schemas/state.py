@@ -3,6 +3,7 @@
 Texts stay out of it (see records.py), so that a step's cost does not grow with the run's history.
 """
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -140,17 +141,11 @@ class Standing(NamedTuple):
     margin: int = 0
     """The weakest critic's score less its bar."""
     mean_score: float = 0.0
-
-
-class Shortfall(NamedTuple):
-    """How one draft failed its checks. Apart from Standing, whose length format 1 fixes."""
-
-    iteration: int
-    gaps: dict[str, float]
-    """By each failed check's type and number."""
-    estimates: int
+    gaps: Mapping[str, float] = {}
+    """How far it is from passing each check that it failed, by the check's type and number."""
+    estimates: int = 0
     """How many of those a person may overrule."""
-    non_answer: bool
+    non_answer: bool = False
     """`clean` is one of them."""
 
 
@@ -227,7 +222,6 @@ class Run(BaseModel):
 
     iteration: int = 1
     drafts: list[Standing] = Field(default_factory=list)
-    shortfalls: list[Shortfall] = Field(default_factory=list)
     reviews: list[Review] = Field(default_factory=list)
     """Of the latest draft."""
     base: int | None = None
@@ -275,6 +269,11 @@ class Run(BaseModel):
         return self.status not in OPEN_STATUSES
 
     @property
+    def settled(self) -> bool:
+        """It has ended, and its webhooks and callers have been told."""
+        return self.ended and not self.steps
+
+    @property
     def deadline(self) -> float | None:
         seconds = self.rules.deadline_seconds
         return None if seconds is None else self.created_at + seconds
@@ -289,10 +288,6 @@ class Run(BaseModel):
 
     def step(self, step_id: int, ticket: int) -> Step | None:
         return next((s for s in self.steps if s.id == step_id and s.ticket == ticket), None)
-
-    def shortfall(self, iteration: int) -> Shortfall | None:
-        """None if the draft failed no check, or a release that kept none judged it."""
-        return next((each for each in self.shortfalls if each.iteration == iteration), None)
 
     def call_of(self, step: Step) -> Literal["model", "tool"] | None:
         """What the step calls. Judging a caller's own draft calls nothing."""

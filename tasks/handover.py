@@ -14,7 +14,7 @@ from redraft.schemas.recipe import Recipe
 from redraft.schemas.state import Step
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import has_key
-from redraft.store.catalogs import FIRST_RELEASE, Offer
+from redraft.store.offers import Offer
 from redraft.store.pooling import pooled
 from redraft.store.runs import Stored
 from redraft.store.starting import NotStarted, Why
@@ -73,7 +73,7 @@ def _passes(check: Callable[[], None]) -> bool:
 def _recent_offers(runtime: Runtime) -> list[Offer]:
     store = runtime.store
     since = store.connection.now() - runtime.settings.handover_seconds
-    offers = store.catalogs.offers(store.fleet.workers())
+    offers = store.offers.of(store.fleet.workers())
     return [offer for offer in offers if offer.workers or offer.seen_at > since]
 
 
@@ -82,15 +82,13 @@ def _leave(
 ) -> None:
     """Returns only if there is nobody to leave it to."""
     store, run = runtime.store, stored.run
-    takers = [
-        o for o in offers if able(o.catalog) and (o.digest != FIRST_RELEASE or run.format < 2)
-    ]
+    takers = [offer for offer in offers if able(offer.catalog)]
     if not takers:
         # Time in which there was no worker at all does not count: the others may be starting.
         up_since = store.fleet.up_since()
         starting = store.connection.now() < up_since + runtime.settings.handover_seconds
         if not (starting and run.created_at < up_since):
             return
-    live = [offer.digest for offer in takers if offer.workers and offer.digest != FIRST_RELEASE]
+    live = [offer.digest for offer in takers if offer.workers]
     store.runs.hand_over(stored, step, _choices.choice(live) if live else None, lacks)
     raise NotStarted(Why.HANDED_OVER)

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 from redraft.schemas.fleet import Catalog, WorkerInfo
 from redraft.store import Store
-from redraft.store.catalogs import digest_of
+from redraft.store.offers import digest_of
 from redraft.store.pooling import pooled
 
-CATALOGS_KEPT_SECONDS = 86_400
+OFFERS_KEPT_SECONDS = 86_400
 
 
 class Presence:
@@ -17,7 +17,7 @@ class Presence:
         self._started_at: float | None = None
 
     def beat(self, name: str, busy: int) -> None:
-        fleet, catalogs, now = self._store.fleet, self._store.catalogs, self._store.connection.now()
+        fleet, offers, now = self._store.fleet, self._store.offers, self._store.connection.now()
         first = self._started_at is None
         info = WorkerInfo(
             name=name,
@@ -28,22 +28,22 @@ class Presence:
             started_at=self._started_at or now,
             catalog=self.digest,
         )
-        catalogs.offer(self.digest, self._catalog)
+        offers.renew(self.digest, self._catalog)
         workers = fleet.beat(info)
-        # One writer, or two releases that word the catalog differently would take turns at it.
+        # One writer is enough.
         if first or max(workers, key=lambda worker: worker.started_at).name == name:
-            catalogs.publish(workers)
+            offers.publish(workers)
         if first:
-            catalogs.forget_older_than(CATALOGS_KEPT_SECONDS)
+            offers.forget_older_than(OFFERS_KEPT_SECONDS)
         self._started_at = info.started_at
 
     def fleet_catalog(self) -> Catalog:
         """What the live workers offer together. The stored one may still be its predecessor's."""
-        offers = self._store.catalogs.offers(self._store.fleet.workers())
+        offers = self._store.offers.of(self._store.fleet.workers())
         live = {offer.digest: offer.catalog for offer in offers if offer.workers}
         live[self.digest] = self._catalog  # last, as the newest, if it has yet to beat
         return pooled(list(live.values())) if len(live) > 1 else self._catalog
 
     def leave(self, name: str) -> None:
         self._store.fleet.leave(name)
-        self._store.catalogs.publish(self._store.fleet.workers())
+        self._store.offers.publish(self._store.fleet.workers())

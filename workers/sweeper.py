@@ -121,7 +121,7 @@ def _skipping_unreadable() -> Iterator[None]:
     try:
         yield
     except (UnknownFormat, NotFound):
-        pass  # a newer worker's, or just expired
+        pass  # another release's, or just expired
     except Unavailable:
         raise
     except Exception:

@@ -9,7 +9,7 @@ from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Verdict
 from redraft.schemas.records import DRAFT, PLAN, REVIEWS
 from redraft.schemas.result import Plan, Review
-from redraft.schemas.state import Run, Shortfall, Standing, Step, StepKind
+from redraft.schemas.state import Run, Standing, Step, StepKind
 
 
 def begin(move: Transition) -> None:
@@ -97,25 +97,22 @@ def _store(
     if dropped:
         note = "Findings left out: " + "; ".join(dropped)
         run.reviews.append(Review(source="findings", kind="note", passed=True, feedback=note))
-    standing, shortfall = Standing(mark, len(failed)), _shortfall(run.iteration, failed)
-    if original and not failed and (known := run.shortfall(original)):
-        # A repeat is not verified again, and must not rank above its original for that.
-        standing = Standing(mark, run.drafts[original - 1].failed_checks)
-        shortfall = known._replace(iteration=run.iteration)
-    run.drafts.append(standing)
-    run.shortfalls += [shortfall] if shortfall.gaps else []
+    # A repeat is not verified again, and must not rank above its original for that.
+    known = run.drafts[original - 1] if original and not failed else None
+    run.drafts.append(known if known and known.failed_checks else _standing(mark, failed))
     move.write(DRAFT, run.iteration, text)
     move.write(REVIEWS, run.iteration, run.reviews)
     closing.choose_output(run)
     return original
 
 
-def _shortfall(iteration: int, failed: Sequence[Review]) -> Shortfall:
-    return Shortfall(
-        iteration,
-        {review.check_name: review.gap or 0 for review in failed},
-        sum(review.estimate for review in failed),
-        any(review.source == "clean" and review.estimate for review in failed),
+def _standing(mark: str, failed: Sequence[Review]) -> Standing:
+    return Standing(
+        mark,
+        len(failed),
+        gaps={review.check_name: review.gap or 0 for review in failed},
+        estimates=sum(review.estimate for review in failed),
+        non_answer=any(review.source == "clean" and review.estimate for review in failed),
     )
 
 

@@ -15,12 +15,12 @@ class Rewrite(NamedTuple):
 def next_rewrite(run: Run) -> Rewrite:
     """A writer revises for as long as that makes headway. One that mostly copies the draft it is
     shown does far better without it, so it then starts afresh until the checks pass."""
-    latest, earlier = run.shortfall(run.iteration), run.shortfall(run.iteration - 1)
-    if latest is None:
+    latest, earlier = run.drafts[-1].gaps, run.drafts[-2].gaps if run.drafts[1:] else {}
+    if not latest:
         return Rewrite(run.iteration, fresh=False)
     # Less than half as far: a near copy often comes a little closer by chance.
-    stuck = earlier is not None and all(
-        name in latest.gaps and latest.gaps[name] >= gap / 2 for name, gap in earlier.gaps.items()
+    stuck = bool(earlier) and all(
+        name in latest and latest[name] >= gap / 2 for name, gap in earlier.items()
     )
     return Rewrite(run.iteration, fresh=run.fresh or stuck)
 

@@ -5,15 +5,15 @@ from redraft.schemas.state import Run
 
 def firm_failures(run: Run, number: int) -> int:
     """The checks that the draft fails and that no person may overrule."""
-    shortfall = run.shortfall(number)
-    return run.drafts[number - 1].failed_checks - (shortfall.estimates if shortfall else 0)
+    draft = run.drafts[number - 1]
+    return draft.failed_checks - draft.estimates
 
 
 def rank(run: Run, number: int) -> tuple[bool, int, int, bool, int, int, float]:
     """A refusal or an echo comes last, however few checks it fails."""
-    draft, shortfall = run.drafts[number - 1], run.shortfall(number)
+    draft = run.drafts[number - 1]
     return (
-        not (shortfall and shortfall.non_answer),
+        not draft.non_answer,
         -firm_failures(run, number),
         -draft.failed_checks,
         draft.judged,
@@ -32,15 +32,11 @@ def eligible(run: Run) -> list[int]:
 def best(run: Run, among: list[int]) -> int | None:
     """A tie goes to the later draft, or to one that fails the same checks more narrowly."""
     top = max(reversed(among), key=lambda number: rank(run, number), default=None)
-    if top is None or (latest := run.shortfall(top)) is None:
+    if top is None or not (failed := run.drafts[top - 1].gaps.keys()):
         return top
-    rivals = {
-        each.iteration: each.gaps
-        for each in reversed(run.shortfalls)
-        if each.iteration in among and each.gaps.keys() == latest.gaps.keys()
-    }
+    rivals = {n: gaps for n in reversed(among) if (gaps := run.drafts[n - 1].gaps).keys() == failed}
     # Gaps are in different units, so each counts as a share of that check's widest.
-    widest = {name: max(gaps[name] for gaps in rivals.values()) or 1 for name in latest.gaps}
+    widest = {name: max(gaps[name] for gaps in rivals.values()) or 1 for name in failed}
     return min(rivals, key=lambda n: sum(rivals[n][name] / widest[name] for name in widest))
 
 

@@ -3,7 +3,6 @@
 from redraft.store.attachments import Attachments
 from redraft.store.batches import Batches
 from redraft.store.calls import CallLog
-from redraft.store.catalogs import Catalogs
 from redraft.store.connection import Connection
 from redraft.store.due import Due
 from redraft.store.endings import Endings
@@ -11,6 +10,7 @@ from redraft.store.erasure import Erasure
 from redraft.store.fleet import Fleet
 from redraft.store.gates import Gates
 from redraft.store.inbox import Inbox
+from redraft.store.offers import Offers
 from redraft.store.requirements import Requirements
 from redraft.store.runs import Runs
 from redraft.store.search import Search
@@ -22,11 +22,13 @@ __all__ = ["Store"]
 
 
 class Store:
-    """Safe across threads. It connects on first use, and raises Unavailable when it cannot."""
+    """Safe across threads. On first use it connects, and upgrades what an older release stored.
+    It raises Unavailable when it cannot reach Redis."""
 
     def __init__(self, url: str, connections: int = 20) -> None:
         self.connection = Connection(url, connections)
-        self.requirements = Requirements(self.connection)
+        self.requirements = Requirements(self.connection.unguarded())
+        self.connection.guard = self.requirements.check_format
         self.runs = Runs(self.connection)
         self.attachments = Attachments(self.connection)
         self.views = Views(self.connection)
@@ -34,7 +36,7 @@ class Store:
         self.calls = CallLog(self.connection)
         self.batches = Batches(self.connection)
         self.sheets = Sheets(self.connection)
-        self.catalogs = Catalogs(self.connection)
+        self.offers = Offers(self.connection)
         self.gates = Gates(self.connection)
         self.erasure = Erasure(self.connection)
         self.endings = Endings(self.connection)

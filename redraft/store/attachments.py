@@ -12,7 +12,7 @@ from redraft.errors import NotFound, Unavailable
 from redraft.schemas.attachments import Attached, Attachment
 from redraft.store import keys
 from redraft.store.connection import Connection
-from redraft.store.formats import parse_run
+from redraft.store.runs import parse_run
 
 SUBMITTER_SECONDS = 3_600
 """How long the files of a submitter that died are kept."""
@@ -50,7 +50,7 @@ class Attachments:
     def release(self, run_ids: Sequence[str]) -> None:
         """Before these runs are deleted."""
         states = self._redis.call_all([("HGET", keys.run(run_id), "state") for run_id in run_ids])
-        runs = [parse_run(state) for state in states if state and b'"attachments":' in state]
+        runs = [parse_run(state) for state in states if state and b'"attachments":[{' in state]
         self._hold([(file.sha256, run.id, 0) for run in runs for file in run.attachments])
 
     def read(self, file: Attached) -> Attachment:

@@ -12,7 +12,6 @@ from redraft.store import changes, keys
 from redraft.store.attachments import Attachments
 from redraft.store.connection import Command, Connection
 from redraft.store.delays import Delays
-from redraft.store.formats import FORMATS
 from redraft.store.paging import entries_after, page_of
 
 CHUNK = 500
@@ -90,7 +89,7 @@ class Batches:
         return batch.model_copy(update={"delayed": delayed})
 
     def page(self, cursor: str | None, limit: int) -> BatchPage:
-        ids, cursor = page_of(entries_after(self._redis, [keys.BATCHES], cursor, limit + 1), limit)
+        ids, cursor = page_of(entries_after(self._redis, keys.BATCHES, cursor, limit + 1), limit)
         stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
         return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
 
@@ -216,9 +215,7 @@ class Batches:
         return {run_id for run_id, mark in zip(ids, marks, strict=True) if mark}
 
     def _deleting(self, ids: Sequence[str]) -> list[Command]:
-        indexes = [
-            keys.run_index(n, status) for n in FORMATS for status in (None, *get_args(Status))
-        ]
+        indexes = [keys.RUNS, *map(keys.runs_with, get_args(Status))]
         commands: list[Command] = []
         for part in chunks(len(ids)):
             some = ids[part.start : part.stop]

@@ -10,7 +10,6 @@ from redraft.schemas.result import Usage
 from redraft.schemas.state import UNDER_WAY, Run, Step
 from redraft.store import endings, envelope, keys, totals
 from redraft.store.connection import Command
-from redraft.store.formats import is_settled
 
 _ARGUMENTS = 1_000  # Lua cannot pass one command many more
 
@@ -74,8 +73,6 @@ def _steps(before: Run | None, move: Transition, lease_seconds: float) -> Iterat
 
 def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
     listed, was_listed = listings(run), listings(before) if before else []
-    if before is None and run.format > 1:
-        was_listed = [keys.RUNS]  # by an expired run with the same id, if not yet swept
     yield from (("ZADD", key, run.created_at, run.id) for key in listed if key not in was_listed)
     yield from (("ZREM", key, run.id) for key in was_listed if key not in listed)
     if run.ended and not (before and before.ended):
@@ -87,7 +84,7 @@ def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
     if before is None:
         yield from holding(run, "inf")
     # A run is kept until its webhooks are settled, and a row for as long as its batch.
-    if is_settled(run) and not (before and is_settled(before)) and run.row is None:
+    if run.settled and not (before and before.settled) and run.row is None:
         yield "PEXPIRE", keys.run(run.id), str(max(1, round(run.retention_seconds * 1000)))
         yield "ZADD", keys.EXPIRY, now + run.retention_seconds + 1, f"{run.status} {run.id}"
         yield from holding(run, now + run.retention_seconds)
@@ -98,7 +95,7 @@ def holding(run: Run, ends: float | str) -> list[Command]:
 
 
 def listings(run: Run) -> list[str]:
-    return [keys.run_index(run.format), keys.run_index(run.format, run.status)]
+    return [keys.RUNS, keys.runs_with(run.status)]
 
 
 def _batch(before: Run | None, move: Transition, batch_id: str) -> Iterator[Command]:

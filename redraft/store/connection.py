@@ -1,5 +1,6 @@
 """Talking to Redis: commands, scripts, its clock, and one kind of error."""
 
+import copy
 import math
 import re
 import time
@@ -75,6 +76,8 @@ class Connection:
         self._script = cache(self._register)
         self.on_silence: Callable[[Unavailable], None] = lambda error: None
         """Called when Redis has not answered in time."""
+        self.guard: Callable[[], None] | None = None
+        """Called before any command is sent, until it has once returned."""
         self._clock_offset = 0.0
         self._synced_at = -math.inf
 
@@ -106,6 +109,12 @@ class Connection:
         if time.monotonic() - self._synced_at > CLOCK_SYNC_SECONDS:
             self._set_clock()
         return round(time.monotonic() + self._clock_offset, 6)
+
+    def unguarded(self) -> "Connection":
+        """The same connections, for the guard's own use."""
+        twin = copy.copy(self)
+        twin.guard = None
+        return twin
 
     def close(self) -> None:
         self._pool.disconnect(inuse_connections=False)
@@ -139,6 +148,9 @@ class Connection:
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
+        if guard := self.guard:
+            guard()
+            self.guard = None
         try:
             yield
         except (redis.RedisError, OSError) as error:

@@ -8,11 +8,9 @@ from redraft.schemas.fleet import Catalog, DeadLetter, FleetStatus, Totals, Work
 from redraft.schemas.result import Status
 from redraft.schemas.state import LANES
 from redraft.store import keys, totals
-from redraft.store.catalog import dump_catalog, parse_catalog
-from redraft.store.catalogs import Catalogs
 from redraft.store.connection import Connection
-from redraft.store.formats import FORMATS
 from redraft.store.gates import Gates
+from redraft.store.offers import Offers
 from redraft.store.pooling import differences
 
 DEAD_LETTERS_KEPT = 1_000
@@ -24,12 +22,12 @@ RETIREMENTS_KEPT_SECONDS = 7 * 86_400
 class Fleet:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
-        self._catalogs = Catalogs(connection)
+        self._offers = Offers(connection)
         self._parsed: tuple[bytes, Catalog] | None = None
 
     def publish(self, catalog: Catalog, replace: bool) -> None:
         only_if_absent = () if replace else ("NX",)
-        self._redis.call("SET", keys.CATALOG, dump_catalog(catalog), *only_if_absent)
+        self._redis.call("SET", keys.CATALOG, catalog.model_dump_json(), *only_if_absent)
 
     def catalog(self) -> Catalog | None:
         """None until a worker has started on this Redis."""
@@ -38,7 +36,7 @@ class Fleet:
             return None
         parsed = self._parsed
         if parsed is None or parsed[0] != body:
-            parsed = self._parsed = (body, parse_catalog(body))
+            parsed = self._parsed = (body, Catalog.model_validate_json(body))
         return parsed[1]
 
     def beat(self, info: WorkerInfo) -> list[WorkerInfo]:
@@ -108,18 +106,15 @@ class Fleet:
         waiting_in = [*(keys.sent(lane) for lane in LANES), *gate_lanes]
         firsts = redis.call_all([("ZRANGE", name, 0, 0, "WITHSCORES") for name in waiting_in])
         now = redis.now()
-        counts = [
-            redis.call_all([("ZCARD", keys.run_index(n, status)) for status in statuses])
-            for n in FORMATS
-        ]
+        counts = redis.call_all([("ZCARD", keys.runs_with(status)) for status in statuses])
         letters = redis.call("LRANGE", keys.DEAD_LETTERS, 0, 9)
         workers = self.workers()
-        offers = [offer for offer in self._catalogs.offers(workers) if offer.workers]
+        offers = [offer for offer in self._offers.of(workers) if offer.workers]
         return FleetStatus(
             workers=workers,
             queues=self._queues(gates, [keys.gate(each.model) for each in outages]),
             oldest_step_seconds=now - min([now, *(float(first[1]) for first in firsts if first)]),
-            runs={status: sum(each) for status, *each in zip(statuses, *counts, strict=True)},
+            runs=dict(zip(statuses, counts, strict=True)),
             dead_letter_count=redis.call("LLEN", keys.DEAD_LETTERS),
             dead_letters=[DeadLetter.model_validate_json(letter) for letter in letters],
             warnings=self.warnings() + self._retirements(),

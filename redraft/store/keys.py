@@ -9,21 +9,22 @@ from typing import NamedTuple
 
 from redraft.schemas.message import QUEUE
 
+FORMAT = "redraft:format"  # string: the format of all that is stored; see migration.py
 DUE = "redraft:due"  # zset: member -> when to publish it (back-off)
 LEASES = "redraft:leases"  # zset: member -> when its claim runs out
 PARKED = "redraft:parked"  # hash: member -> the gate lane or other set that it waits in
 GATES = "redraft:gates"  # set: gates that have steps waiting
 TIMERS = "redraft:timers"  # zset: run id -> its deadline, or the end of its wait
 EXPIRY = "redraft:expiry"  # zset: "status run_id" -> when to drop its index entries
-RUNS = "redraft:runs"  # zset: run id -> created, for runs in format 1; see run_index
+RUNS = "redraft:runs"  # zset: run id -> created
 BATCHES = "redraft:batches"  # zset: batch id -> created
 BATCH_EXPIRY = "redraft:batch-expiry"  # zset: batch id -> last activity plus the retention
 HOLDING = "redraft:holding"  # set: batches whose rows wait for their turn
-CATALOG = "redraft:catalog"  # string: the Catalog of the live workers together
-CATALOGS = "redraft:catalogs"  # hash: digest -> the Catalog of the workers that name it
-CATALOGS_SEEN = "redraft:catalogs-seen"  # zset: digest -> the last heartbeat that named it
+CATALOG = "redraft:fleet:catalog"  # string: the Catalog of the live workers together
+OFFERS = "redraft:fleet:offers"  # hash: digest -> the Catalog of the workers that name it
+OFFERS_SEEN = "redraft:fleet:offers-seen"  # zset: digest -> the last heartbeat that named it
 HANDED_OVER = "redraft:handed-over"  # zset: members that a worker has left to others
-WORKERS = "redraft:workers"  # hash: name -> WorkerInfo
+WORKERS = "redraft:fleet:workers"  # hash: name -> WorkerInfo
 DEAD_LETTERS = "redraft:dead-letters"  # list of DeadLetter, newest first
 UNACKED = "redraft:unacked"  # with :index and :mutex, kombu's record of entry tasks in progress
 RETIREMENTS = "redraft:retirements"  # hash: model -> the day that its provider will withdraw it
@@ -45,10 +46,9 @@ def run(run_id: str) -> str:
     return f"redraft:run:{run_id}"
 
 
-def run_index(run_format: int, status: str | None = None) -> str:
-    """Zset: run id -> created. Each format has its own, so no release lists what it cannot read."""
-    every = RUNS if run_format == 1 else f"{RUNS}-{run_format}"
-    return f"{every}:{status}" if status else every
+def runs_with(status: str | None) -> str:
+    """Zset: run id -> created. With no status, every run."""
+    return f"{RUNS}:{status}" if status else RUNS
 
 
 def recipe(recipe_hash: str) -> str:

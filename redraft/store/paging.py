@@ -21,15 +21,12 @@ def page_of(entries: Sequence[Entry], limit: int) -> tuple[list[str], str | None
 
 
 def entries_after(
-    redis: Connection, indexes: Sequence[str], cursor: str | None, count: int, since: float = 0
+    redis: Connection, index: str, cursor: str | None, count: int, since: float = 0
 ) -> list[Entry]:
-    last, ties = entry_of(cursor), 0
-    if cursor:
-        ties = sum(redis.call_all([("ZCOUNT", index, last[0], last[0]) for index in indexes]))
+    last = entry_of(cursor)
+    ties = redis.call("ZCOUNT", index, last[0], last[0]) if cursor else 0
     span = (repr(last[0]), repr(since), "BYSCORE", "REV", "LIMIT", "0", str(count + ties))
-    # Read in one script, or a run that moved from one index to another could be missed.
-    replies = redis.script("atomic", [("ZRANGE", index, *span, "WITHSCORES") for index in indexes])
-    flat = [value for reply in replies for value in reply]
+    flat = redis.call("ZRANGE", index, *span, "WITHSCORES")
     entries = zip(map(float, flat[1::2]), map(bytes.decode, flat[::2]), strict=True)
     return sorted((entry for entry in entries if entry < last), reverse=True)[:count]
 

@@ -5,7 +5,7 @@ import re
 from redis import ResponseError
 
 from redraft.errors import SettingsError, Unavailable
-from redraft.store import keys
+from redraft.store import keys, migration
 from redraft.store.connection import Command, Connection
 
 OLDEST = (6, 2)
@@ -30,9 +30,16 @@ class Requirements:
 
     def check(self, worker: bool = False) -> None:
         """Raises SettingsError, or Unavailable if it cannot tell yet. Once met, it asks no more."""
-        if not self._met and (fault := self._fault(_PROBES if worker else _PROBES[:-1])):
+        if self._met:
+            return
+        if fault := self._fault(_PROBES if worker else _PROBES[:-1]):
             raise SettingsError(f"Redis at {self._redis.address.shown} {fault}")
+        self.check_format()
         self._met = True
+
+    def check_format(self) -> None:
+        """Upgrades an older store, and refuses a newer one."""
+        migration.ensure(self._redis)
 
     def _fault(self, probes: list[tuple[Command, str]]) -> str | None:
         # Hosted services may hide INFO, so the probes do not rely on it.

@@ -3,20 +3,21 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from pydantic import ValidationError
+from pydantic_core import from_json
+
 from redraft.dispatcher import Transition, advance, signals
-from redraft.errors import NotFound
+from redraft.errors import NotFound, UnknownFormat
+from redraft.schemas.base import FORMAT_VERSION
 from redraft.schemas.batch import STOPS
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, Brief, Records
 from redraft.schemas.state import Run, Step
-from redraft.store import changes, envelope, formats, keys, totals
+from redraft.store import changes, envelope, keys, totals
 from redraft.store.connection import Command, Connection
-from redraft.store.fleet import Fleet
-from redraft.store.formats import StoredRun, parse_recipe, parse_run
 from redraft.store.gates import Gate, outage_from
 from redraft.store.search_terms import terms_of
 from redraft.store.starting import NotStarted, Why
@@ -37,8 +38,6 @@ class NewRun(NamedTuple):
     brief: Brief
     draft: str | None = None
     also: Sequence[Command] = ()
-    format: int = 1
-    """The oldest that its request allows. Its recipe may need a newer one."""
     options: str = ""
     """The rest of its request, as JSON; for a row, what it adds to its batch's."""
 
@@ -63,7 +62,6 @@ class _Stop(NamedTuple):
 class Runs:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
-        self._fleet = Fleet(connection)
         self._recent: dict[str, Stored] = {}
 
     def find(self, run_id: str) -> Stored | None:
@@ -92,7 +90,7 @@ class Runs:
         return records_of(names, values)
 
     def options(self, run: Run) -> list[bytes]:
-        """Its batch's, then its own. Empty if a release that kept none stored it."""
+        """Its batch's, then its own. Empty if they were not kept."""
         holders = [keys.batch(run.row.batch_id)] if run.row else []
         reads = [("HGET", key, keys.OPTIONS_FIELD) for key in (*holders, keys.run(run.id))]
         return list(filter(None, self._redis.call_all(reads)))
@@ -100,12 +98,11 @@ class Runs:
     def recipe(self, recipe_hash: str) -> Recipe | None:
         """None once every run that used it has ended."""
         body = self._redis.call("HGET", keys.recipe(recipe_hash), "body")
-        return None if body is None else parse_recipe(body)
+        return None if body is None else Recipe.model_validate_json(body)
 
     def create(self, new: Sequence[NewRun]) -> list[tuple[Run, bool]]:
         """Each run, with whether it was created now; if its id was taken, the run that has it."""
-        needs = {body: self._format_of(body) for body in {each.recipe_json for each in new}}
-        moves = [self._start(each, max(each.format, needs[each.recipe_json])) for each in new]
+        moves = list(map(self._start, new))
         requests = []
         for each, move in zip(new, moves, strict=True):
             recipe = keys.recipe(each.run.recipe_hash)
@@ -208,23 +205,26 @@ class Runs:
             self._recent[stored.run.id] = stored
         return stored.run
 
-    def _format_of(self, recipe_json: str) -> int:
-        if _recipe_format(recipe_json, ()) == 1:  # as most are, whatever the workers' plugins
-            return 1
-        catalog = self._fleet.catalog()
-        return _recipe_format(recipe_json, tuple(catalog.plugins if catalog else ()))
-
-    def _start(self, new: NewRun, recipe_format: int) -> Transition:
-        run = StoredRun(**dict(new.run), recipe_format=recipe_format)
-        move = advance(run, signals.Start(new.draft), self._redis.now())
+    def _start(self, new: NewRun) -> Transition:
+        move = advance(new.run, signals.Start(new.draft), self._redis.now())
         assert move is not None
         move.write(BRIEF, 0, new.brief)
         return move
 
 
-@lru_cache(64)
-def _recipe_format(recipe_json: str, plugins: tuple[str, ...]) -> int:
-    return formats.recipe_format(parse_recipe(recipe_json), plugins)
+def parse_run(state: bytes) -> Run:
+    try:
+        run = Run.model_validate_json(state)
+        found = run.format
+    except ValidationError:
+        if (found := from_json(state).get("format")) == FORMAT_VERSION:
+            raise
+    if found != FORMAT_VERSION:
+        raise UnknownFormat(
+            f"The run is stored in format {found}, and this release reads format {FORMAT_VERSION}. "
+            "Upgrade Redraft wherever it uses this Redis, and restart it."
+        )
+    return run
 
 
 def _aside(new: NewRun) -> Command:
@@ -237,7 +237,6 @@ def _request(
     before: Stored | None, move: Transition, also: Sequence[Command], lease_seconds: float = 0
 ) -> dict[str, Any]:
     run, version = before or (None, 0)
-    formats.stamp(move.run)
     # The version jumps by a random amount. If Redis loses its last writes, the same number must
     # not come round again for another state while a worker still holds the first.
     following = version + 1 + _jumps.getrandbits(24)

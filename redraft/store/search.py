@@ -1,24 +1,19 @@
 """Finding runs by their words and metadata.
 
-There is no index to keep in step with runs that expire, or that an older release creates. Each run
-holds its own terms, and a search reads them a few at a time, newest first.
+There is no index to keep in step with runs that expire. Each run holds its own terms, and a search
+reads them a few at a time, newest first.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pydantic import JsonValue
-from pydantic_core import from_json
 
-from redraft.errors import Unavailable
-from redraft.schemas.records import BRIEF
 from redraft.schemas.result import Status
 from redraft.store import keys
 from redraft.store.connection import Connection
-from redraft.store.formats import FORMATS
 from redraft.store.paging import Entry, cursor_of, entries_after, entry_of
-from redraft.store.search_terms import needles_of, terms_of
+from redraft.store.search_terms import needles_of
 
 RUNS_AT_ONCE = 500
 BYTES_AT_ONCE = 1_000_000
@@ -42,25 +37,24 @@ class Search:
     ) -> Iterator[Entry]:
         """Newest first, and read only as far as the caller goes."""
         needles = needles_of(query.words, query.metadata)
-        indexes = [keys.run_index(n, query.status) for n in FORMATS]
+        index = keys.runs_with(query.status)
         if needles:
-            yield from self._holding(needles, indexes, entry_of(cursor), query.since)
+            yield from self._holding(needles, index, entry_of(cursor), query.since)
         while needles == []:
-            entries = entries_after(self._redis, indexes, cursor, at_once, query.since)
+            entries = entries_after(self._redis, index, cursor, at_once, query.since)
             yield from entries
             if len(entries) < at_once:
                 return
             cursor = cursor_of(entries[-1])
 
     def _holding(
-        self, needles: Sequence[str], indexes: Sequence[str], last: Entry, since: float
+        self, needles: Sequence[str], index: str, last: Entry, since: float
     ) -> Iterator[Entry]:
         request = {
-            "indexes": indexes,
+            "index": index,
             "since": repr(since),
             "prefix": keys.run(""),
             "terms": keys.TERMS_FIELD,
-            "brief": BRIEF(),
             "needles": needles,
             "bytes": BYTES_AT_ONCE,
         }
@@ -71,24 +65,8 @@ class Search:
                 count = max(1, count // 4)
                 continue
             floor, read, found = reply
-            entries = {run_id.decode(): float(created) for created, run_id, *_ in found}
-            made = {each[1].decode(): _terms(each[2]) for each in found if each[2:]}
-            self._keep(made)
-            misses = {i for i, terms in made.items() if not all(n in terms for n in needles)}
-            hits = ((created, i) for i, created in entries.items() if i not in misses)
+            hits = ((float(created), run_id.decode()) for created, run_id in found)
             yield from sorted((entry for entry in hits if entry < last), reverse=True)
             start = f"({floor.decode()}" if floor else ""
             if read < BYTES_AT_ONCE / 2:
                 count = min(2 * count, RUNS_AT_ONCE)
-
-    def _keep(self, terms: Mapping[str, str]) -> None:
-        """The first release stored no terms, so its runs get theirs when first searched."""
-        if terms:
-            notes = [(keys.run(run_id), keys.TERMS_FIELD, each) for run_id, each in terms.items()]
-            with suppress(Unavailable):  # a full Redis can still be searched
-                self._redis.script("annotate", {"notes": notes})
-
-
-def _terms(brief: bytes) -> str:
-    fields = from_json(brief)
-    return terms_of(fields.get("task"), fields.get("inputs"), fields.get("metadata", {}))

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from pydantic_core import from_json
 
-from redraft.errors import UnknownFormat
 from redraft.schemas import records as r
 from redraft.schemas.events import Event
 from redraft.schemas.result import FullRun, Result, RunPage, RunSummary
@@ -15,9 +14,8 @@ from redraft.schemas.state import Run
 from redraft.store import keys, results
 from redraft.store.connection import Connection
 from redraft.store.delays import Delays
-from redraft.store.formats import parse_run
 from redraft.store.paging import page_of
-from redraft.store.runs import no_such_run, records_of
+from redraft.store.runs import no_such_run, parse_run, records_of
 from redraft.store.search import Query, Search
 
 R = TypeVar("R", bound=Result)
@@ -81,13 +79,11 @@ class Views:
         return events, run.ended
 
     def page(self, query: Query, cursor: str | None, limit: int) -> RunPage:
-        """Newest first. A run of a later release's format is left out."""
+        """Newest first."""
         found = Search(self._redis).matches(query, cursor, at_once=limit + 1)
         ids, cursor = page_of(list(islice(found, limit + 1)), limit)
         status = query.status
-        read = [
-            each for each in self._read(ids, _parse_if_known) if status in (None, each[0].status)
-        ]
+        read = [each for each in self._read(ids) if status in (None, each[0].status)]
         return RunPage(runs=list(self._shown(results.summary, read).values()), cursor=cursor)
 
     def _shown(
@@ -102,11 +98,9 @@ class Views:
     def _run(self, run_id: str) -> Run:
         return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
 
-    def _read(
-        self, run_ids: Sequence[str], parse: Callable[[bytes], Run | None] = parse_run
-    ) -> list[tuple[Run, r.Records]]:
+    def _read(self, run_ids: Sequence[str]) -> list[tuple[Run, r.Records]]:
         states = self._redis.call_all([("HGET", keys.run(run_id), "state") for run_id in run_ids])
-        runs = [run for state in states if state and (run := parse(state))]
+        runs = [parse_run(state) for state in states if state]
         return [(run, rec) for run, rec in zip(runs, self._records(runs), strict=True) if rec]
 
     def _records(self, runs: Sequence[Run]) -> list[r.Records | None]:
@@ -119,13 +113,6 @@ class Views:
             records_of(names, values) if values[0] else None
             for names, values in zip(wanted, replies, strict=True)
         ]
-
-
-def _parse_if_known(state: bytes) -> Run | None:
-    try:
-        return parse_run(state)
-    except UnknownFormat:
-        return None
 
 
 def _event(run_id: str, number: int, body: bytes) -> Event:

@@ -7,7 +7,6 @@ from redraft.schemas.result import RunPage
 from redraft.store import keys
 from redraft.store.batches import CHUNK
 from redraft.store.connection import Connection
-from redraft.store.formats import FORMATS
 from redraft.store.paging import Entry, entry_of, page_of
 from redraft.store.views import Views
 
@@ -31,12 +30,8 @@ def _waiting(redis: Connection, last: Entry, batch_id: str | None) -> Iterator[E
         last = timers[-1]
         if wanted := [entry for entry in timers if entry[1].startswith(prefix)]:
             ids = [run_id for _, run_id in wanted]
-            listed = redis.call_all(
-                [("ZMSCORE", keys.run_index(n, "waiting"), *ids) for n in FORMATS]
-            )
-            yield from (
-                entry for entry, *scores in zip(wanted, *listed, strict=True) if any(scores)
-            )
+            listed = redis.call("ZMSCORE", keys.runs_with("waiting"), *ids)
+            yield from (entry for entry, score in zip(wanted, listed, strict=True) if score)
 
 
 def _timers_after(redis: Connection, last: Entry) -> list[Entry]:

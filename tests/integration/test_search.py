@@ -73,13 +73,7 @@ def test_paging_misses_nothing_however_the_scan_is_cut(fleet, monkeypatch):
     monkeypatch.setattr(search, "BYTES_AT_ONCE", 30)
     rows = [{"task": "a kettle" if n % 3 == 0 else "a pot"} for n in range(60)]
     fleet.client.submit_batch(rows, batch_id="b")
-    for row in range(1, 61, 2):  # as the first release stored them
-        fleet.redis.client.hdel(keys.run(f"b:{row}"), keys.TERMS_FIELD)
     fleet.redis.client.delete(keys.run("b:58"))  # expired, and not yet swept
-    for row in range(1, 61, 4):  # in the other format's index
-        created = fleet.redis.client.zscore(keys.RUNS, f"b:{row}")
-        fleet.redis.client.zadd(keys.run_index(2), {f"b:{row}": created})
-        fleet.redis.client.zrem(keys.RUNS, f"b:{row}")
     ids, cursor = [], ""
     while cursor is not None:
         page = fleet.client.runs(None, cursor, 3, search="kettle")

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from redraft.schemas.state import INTERACTIVE, LANES
-from redraft.store import keys
+from redraft.store import keys, migration
 from tests.support.provider import Gate, text
 from tests.support.stack import until
 
@@ -18,7 +18,7 @@ ONE_CALL = {"name": "plain", "writer": {"instructions": "Write."}}
 """A recipe whose run is one step."""
 
 LASTING = {keys.CATALOG, keys.WORKERS, keys.TOTALS, keys.SWEEP, keys.DEAD_LETTERS}
-LASTING |= {keys.CATALOGS, keys.CATALOGS_SEEN}
+LASTING |= {keys.OFFERS, keys.OFFERS_SEEN, keys.FORMAT, migration.OLD_CATALOG}
 """The keys that belong to no run, and are bounded."""
 
 

@@ -47,7 +47,7 @@ def _reads(model: str, catalog: Catalog) -> Collection[str]:
     if model in catalog.reads:
         return catalog.reads[model]
     parsed = parse(model)
-    return load(parsed[0]).reads if parsed else NOUNS  # an older worker's alias
+    return load(parsed[0]).reads if parsed else ()
 
 
 def by_row(

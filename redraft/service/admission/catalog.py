@@ -16,10 +16,9 @@ _A_MODEL_OF = {"gemini": "gemini-any", "openai": "openai:any", "local": "local"}
 
 
 def has_key(catalog: Catalog, model: str | None) -> bool:
-    """The first release's catalog does not say, and is taken to have every key."""
     name = model or catalog.default_model
     provider = None if name in catalog.models else parse(name)
-    return not catalog.keyed or (provider[0] if provider else name) in catalog.keyed
+    return (provider[0] if provider else name) in catalog.keyed
 
 
 def verifier_of(settings: Settings) -> str | None:

@@ -4,12 +4,10 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from redraft.errors import Conflict, InvalidRequest
+from redraft.errors import Conflict
 from redraft.schemas import records as r
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Options, Request
-from redraft.schemas.state import Run
-from redraft.service.admission.parsing import identity, parse
 from redraft.store import Store
 from redraft.store.runs import no_such_run
 
@@ -40,22 +38,10 @@ def request_of(store: Store, run_id: str) -> Request:
     }
     kept = store.runs.options(run)
     if not kept:
-        return _recovered(run, fields)
+        raise Conflict(
+            f"Run {run.id} was stored by a release that did not keep a request's own recipe, "
+            "checks or limits, so it cannot be run again as it was. Submit the request again."
+        )
     for options in kept:
         fields |= from_json(options)
     return Request.model_validate(fields)
-
-
-def _recovered(run: Run, fields: dict[str, Any]) -> Request:
-    """The first release kept only a hash of the request, which tells if a guess at it is right."""
-    guess = {**fields, "recipe": run.recipe_name, "on_question": run.rules.on_question}
-    try:
-        request = parse(Request, guess)
-        if identity(request, {"run_id"}) == run.request_hash:
-            return request
-    except InvalidRequest:
-        pass
-    raise Conflict(
-        f"Run {run.id} was stored by a release that did not keep a request's own recipe, checks "
-        "or limits, so it cannot be run again as it was. Submit the request again."
-    )

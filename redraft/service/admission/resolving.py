@@ -30,7 +30,7 @@ from redraft.service.admission import attachments, permitted
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.version import recipe_version
 from redraft.store.runs import NewRun
-from redraft.template import fault_in_name, paths_of, placeholders, values_of
+from redraft.template import fault_in_name, placeholders, values_of
 
 _SPOILABLE = (RegexCheck, LengthCheck, LanguageCheck, CustomCheck)
 
@@ -46,8 +46,6 @@ class Resolved:
     version: str
     rules: Rules
     required: list[str]
-    paths: list[str]
-    """The placeholders with a dot in their name."""
     varying_checks: list[str]
     """The fields whose checks can be spoilt by a value: a pattern, a bound or an option."""
     catalog: Catalog
@@ -128,11 +126,7 @@ class Resolved:
             inferred=inferred,
             markup=_word_markup(self.recipe.final_checks),
         )
-        # The first release would leave the files out, and fill a nested input's path with nothing.
-        nested = any(
-            name not in inputs and set(paths_of(name)) & set(inputs) for name in self.paths
-        )
-        return NewRun(run, fixed.recipe_json, brief, draft, format=2 if nested or files else 1)
+        return NewRun(run, fixed.recipe_json, brief, draft)
 
 
 def _word_markup(checks: Sequence[Check]) -> Literal["html", "markdown"] | None:
@@ -151,7 +145,7 @@ def resolve(options: Options, catalog: Catalog) -> Resolved:
 
 
 def _fixed(recipe: Recipe, version: str, options: Options, catalog: Catalog) -> Resolved:
-    # Inferred checks are stored as ordinary ones, which a worker of any release can apply.
+    # Inferred checks are stored as ordinary ones.
     infers, recipe = recipe.infer_checks, recipe.model_copy(update={"infer_checks": False})
     body = recipe.model_dump_json()
     return Resolved(
@@ -162,7 +156,6 @@ def _fixed(recipe: Recipe, version: str, options: Options, catalog: Catalog) -> 
         version=version,
         rules=_rules(recipe, options, catalog),
         required=[name for name, required in inputs_of(recipe).items() if required],
-        paths=[name for name in inputs_of(recipe) if "." in name],
         varying_checks=[
             name
             for name, checks in recipe.check_lists.items()

@@ -11,7 +11,7 @@ from redraft.files.tables import Line, Sheet, write_sheet
 from redraft.files.tables.table import Shown
 from redraft.schemas.batch import STOPS, Batch
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.result import ENDINGS, Result, RunSummary
+from redraft.schemas.result import ENDINGS, Result
 from redraft.store import Store
 from redraft.store.batches import chunks
 
@@ -54,8 +54,8 @@ def keep_lines(store: Store, batch_id: str, lines: Sequence[Line], rows: range) 
 def write_batch(store: Store, batch_id: str, path: Path) -> None:
     """Its table with the results so far. No cell can run as a formula, whoever submitted it."""
     batch = store.batches.get(batch_id)
-    runs = list(_runs(store, batch))
-    sheet = _kept_sheet(store, batch) or plain_sheet(list(map(_inputs, runs)), [])
+    runs = _runs(store, batch)
+    sheet = _kept_sheet(store, batch) or plain_sheet([{}] * batch.total, [])  # being submitted
     write_sheet(path, sheet, (as_it_will_end(run, batch) for run in runs))
 
 
@@ -73,13 +73,6 @@ def _runs(store: Store, batch: Batch) -> Iterator[Result]:
         found: dict[str, Result] = {run.run_id: run for run in store.views.summaries(ids) if run}
         found |= store.batches.stand_ins(batch.batch_id, [i for i in ids if i not in found])
         yield from (found[run_id] for run_id in ids)
-
-
-def _inputs(run: Result) -> dict[str, Any]:
-    """All that is known of a row whose batch was submitted by a release that kept no table."""
-    if not isinstance(run, RunSummary):
-        return {}
-    return ({"task": run.task} if run.task else {}) | run.inputs
 
 
 def _kept_sheet(store: Store, batch: Batch) -> Sheet | None:

@@ -1,0 +1,283 @@
+"""Bringing a store of Redraft 0.1 (formats 1 and 2) to today's format. Nothing else reads them.
+
+Each run and batch is converted by one compare-and-set, and the store is marked last. So it needs
+no lock: any number of processes may do it at once, and any may be killed at any point.
+
+It works on plain JSON. A field that is new and has a default needs nothing here.
+"""
+
+import hashlib
+import json
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from redraft.errors import SettingsError, UnknownFormat
+from redraft.schemas import records as r
+from redraft.schemas.base import FORMAT_VERSION
+from redraft.schemas.fleet import Catalog
+from redraft.schemas.result import Status
+from redraft.store import keys
+from redraft.store.batches import CHUNK, Batches, chunks
+from redraft.store.connection import Command, Connection
+from redraft.store.fleet import WORKER_SILENCE_SECONDS
+from redraft.store.search_terms import terms_of
+
+Json = dict[str, Any]
+
+OLD_WORKERS, OLD_CATALOG, OLD_RUNS = "redraft:workers", "redraft:catalog", "redraft:runs-2"
+_OLD_KEYS = [OLD_WORKERS, "redraft:catalogs", "redraft:catalogs-seen", OLD_RUNS]
+_OLD_KEYS += [f"{OLD_RUNS}:{status}" for status in get_args(Status)]
+
+_UPGRADE = "none from here, since this store now needs Redraft 0.2: upgrade this client"
+_CLOSED_CATALOG = json.dumps(
+    {
+        "recipes": {name: {"name": name} for name in ("write", "tweet", "essay", "describe")},
+        "default_model": "local",
+        "allowed_models": [_UPGRADE],
+        "retention_seconds": 1,
+        **{name: {} for name in ("models", "tools", "sources", "ceilings")},
+        **{name: [] for name in ("check_types", "webhook_hosts")},
+    }
+).encode()
+"""Left where 0.1 looks for its catalog, so that a forgotten client cannot store a run."""
+
+_one_thread = threading.Lock()
+
+
+def ensure(redis: Connection) -> None:
+    """Return once the store is in today's format."""
+    while _is_due(redis):
+        with _one_thread:
+            if _is_due(redis):
+                _migrate(redis)
+
+
+def _is_due(redis: Connection) -> bool:
+    """It is due again if an old worker has since started, which replaces the closed catalog."""
+    marked, old_catalog = redis.call("MGET", keys.FORMAT, OLD_CATALOG)
+    if int(marked or 0) > FORMAT_VERSION:
+        raise UnknownFormat(
+            f"Redis at {redis.address.shown} holds runs in format {int(marked)}, and this release "
+            f"reads format {FORMAT_VERSION}. Nothing was changed. Upgrade Redraft here."
+        )
+    return int(marked or 0) < FORMAT_VERSION or old_catalog != _CLOSED_CATALOG
+
+
+def _migrate(redis: Connection) -> None:
+    _refuse_old_workers(redis)
+    # Every script here begins by deleting, after which even a full Redis lets it write. Otherwise
+    # such a store could not be opened to make room in it.
+    closing = ("SET", OLD_CATALOG, _CLOSED_CATALOG.decode())
+    redis.script("atomic", [("DEL", keys.FORMAT), *_catalog(redis), closing])
+    counts = redis.call_all([("ZCARD", key) for key in (keys.RUNS, OLD_RUNS, keys.BATCHES)])
+    progress = _Progress(runs=counts[0] + counts[1], batches=counts[2])
+    for index in (OLD_RUNS, keys.RUNS):  # the way in which an old client may still move a run
+        for run_ids in _members(redis, index):
+            _convert_runs(redis, run_ids)
+            progress.add("runs", len(run_ids))
+    for batch_ids in _members(redis, keys.BATCHES):
+        for batch_id in batch_ids:
+            _convert_batch(redis, batch_id)
+            progress.add("batches", 1)
+    redis.script("atomic", [("UNLINK", *_OLD_KEYS), ("SETNX", keys.FORMAT, FORMAT_VERSION)])
+    progress.end()
+
+
+def _refuse_old_workers(redis: Connection) -> None:
+    """One that was killed is still listed for a while, but beats no more."""
+    first, told = _heartbeats(redis), False
+    while beats := _heartbeats(redis):
+        if alive := [name for name, at in beats.items() if at != first.get(name)]:
+            raise SettingsError(
+                f"A worker of an older Redraft is still running on {redis.address.shown}: "
+                f"{', '.join(alive)}. Stop that worker, or the redraft command that started it, "
+                "and try again. Its runs are kept, and go on after the upgrade."
+            )
+        if not told:
+            _say(f"Waiting to see whether the older worker {', '.join(beats)} has stopped.")
+            told = True
+        time.sleep(0.2)
+
+
+def _heartbeats(redis: Connection) -> dict[str, float]:
+    since = redis.now() - WORKER_SILENCE_SECONDS
+    workers = map(json.loads, redis.call("HVALS", OLD_WORKERS))
+    seen = {each["name"]: datetime.fromisoformat(each["seen_at"]).timestamp() for each in workers}
+    return {name: at for name, at in seen.items() if at > since}
+
+
+def _convert_runs(redis: Connection, run_ids: Sequence[str]) -> None:
+    """A run that changes meanwhile is read again."""
+    while run_ids:
+        stored = zip(run_ids, _read_runs(redis, run_ids), strict=True)
+        changes = {
+            run_id: _if_unchanged(keys.run(run_id), fields, ["version"], commands)
+            for run_id, fields in stored
+            if "state" in fields and (commands := _run_if_readable(run_id, fields))
+        }
+        done = redis.script_all("unchanged", list(changes.values()))
+        run_ids = [run_id for run_id, was in zip(changes, done, strict=True) if not was]
+
+
+def _read_runs(redis: Connection, run_ids: Sequence[str]) -> list[dict[str, str]]:
+    """Only the fields that are needed, since a run's drafts and calls can be large."""
+    aside = (keys.TERMS_FIELD, keys.OPTIONS_FIELD)
+    needed = ("version", "state", "snapshot", "reply", r.BRIEF(), r.DRAFT(1), *aside)
+    wanted = [
+        [name for name in map(bytes.decode, names) if name.startswith(needed)] or ["state"]
+        for names in redis.call_all([("HKEYS", keys.run(run_id)) for run_id in run_ids])
+    ]
+    reads = [("HMGET", keys.run(i), *names) for i, names in zip(run_ids, wanted, strict=True)]
+    return list(map(_fields, wanted, redis.call_all(reads)))
+
+
+def _run_if_readable(run_id: str, fields: Mapping[str, str]) -> list[Command]:
+    try:
+        return _run(fields)
+    except (ValueError, LookupError, TypeError):  # it must not keep all the others locked away
+        _say(f"Run {run_id!r} is damaged, so it is left as it was.")
+        return []
+
+
+def _run(fields: Mapping[str, str]) -> list[Command]:
+    run, brief = json.loads(fields["state"]), json.loads(fields[r.BRIEF()])
+    if run["format"] >= FORMAT_VERSION:
+        return []
+    heads = [name for name in fields if name == "state" or name.startswith("snapshot")]
+    new = {name: _head(json.loads(fields[name]), fields) for name in heads}
+    new["version"] = str(int(fields["version"]) + 1)
+    if keys.TERMS_FIELD not in fields:
+        new[keys.TERMS_FIELD] = terms_of(brief["task"], brief["inputs"], brief["metadata"])
+    if keys.OPTIONS_FIELD not in fields and (options := _options(run, brief, fields)):
+        new[keys.OPTIONS_FIELD] = options
+    indexes = (keys.RUNS, keys.runs_with(run["status"]))
+    return [
+        ("HSET", keys.run(run["id"]), *(each for pair in new.items() for each in pair)),
+        *(("ZADD", index, repr(run["created_at"]), run["id"]) for index in indexes),
+    ]
+
+
+def _head(run: Json, fields: Mapping[str, str]) -> str:
+    """Of the run itself, or of the snapshot that one of its webhooks sends."""
+    run["format"] = FORMAT_VERSION
+    run.pop("recipe_format", None)
+    for iteration, *shortfall in run.pop("shortfalls", []):
+        run["drafts"][iteration - 1][6:] = shortfall
+    if run["reason"] == "approved":
+        last = json.loads(fields.get(r.REPLY(run["replies"]), "{}"))
+        signed = (last.get("kind"), last.get("action")) == ("approval", "approve")
+        run["approved_by"] = "person" if signed else "judges"
+    return json.dumps(run, ensure_ascii=False, separators=(",", ":"))
+
+
+def _options(run: Json, brief: Json, fields: Mapping[str, str]) -> str | None:
+    """What a rerun needs. Format 1 kept only a hash of the request, which tells whether it named
+    its recipe and overrode nothing."""
+    options = {"recipe": run["recipe_name"], "on_question": run["rules"]["on_question"]}
+    draft = json.loads(fields[r.DRAFT(1)]) if run["rules"]["given_draft"] else None
+    request = {**brief, **options, "priority": run["priority"], "draft": draft}
+    unset = [("recipe", "write"), ("on_question", "wait"), ("priority", "interactive")]
+    given = {n: v for n, v in request.items() if v not in (None, {}) and (n, v) not in unset}
+    text = json.dumps({**given, "limits": {}, "check types": []}, sort_keys=True)
+    guess = hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+    return json.dumps(options) if guess == run["request_hash"] else None
+
+
+def _convert_batch(redis: Connection, batch_id: str) -> None:
+    key, names = keys.batch(batch_id), ["total", "created_at", "stopped", "opened", "outage"]
+    batch = _fields(names, redis.call("HMGET", key, *names))
+    if "outage" in batch:
+        # Format 2 stored an outage as a pause, beside how often the batch had then been opened.
+        commands: list[Command] = [("HDEL", key, "outage")]
+        if batch.get("stopped") == "paused" and batch["outage"] == batch.get("opened"):
+            commands.append(("HSET", key, "stopped", "outage"))
+        redis.script("unchanged", _if_unchanged(key, batch, names, commands))
+    if "total" in batch and not redis.call("HEXISTS", keys.batch_sheet(batch_id), "layout"):
+        layout = json.dumps([_keep_rows(redis, batch_id, int(batch["total"])), [], False, []])
+        commands = [("HSETNX", keys.batch_sheet(batch_id), "layout", layout)]
+        redis.script("unchanged", _if_unchanged(key, batch, ["created_at"], commands))
+
+
+def _keep_rows(redis: Connection, batch_id: str, total: int) -> list[str]:
+    """Format 1 kept no table, so it is made from the rows' inputs. Returns its columns."""
+    columns: Json = {}
+    for rows in chunks(total):
+        run_ids, changes = Batches(redis).run_ids(batch_id, rows), []
+        for row, run_id, fields in zip(rows, run_ids, _read_runs(redis, run_ids), strict=True):
+            if "state" in fields:
+                brief = json.loads(fields[r.BRIEF()])
+                cells = ({"task": brief["task"]} if brief["task"] else {}) | brief["inputs"]
+                columns |= cells
+                keep = ("HSETNX", keys.batch_sheet(batch_id), row, json.dumps([{}, cells]))
+                changes.append(_if_unchanged(keys.run(run_id), fields, [r.BRIEF()], [keep]))
+        redis.script_all("unchanged", changes)
+    return list(columns)
+
+
+def _catalog(redis: Connection) -> list[Command]:
+    """So that callers are held to the operator's settings until the first new worker starts."""
+    body = redis.call("GET", OLD_CATALOG)
+    if body in (None, _CLOSED_CATALOG):
+        return []
+    old = json.loads(body)
+    current = old.pop("current", {})
+    catalog = {
+        "keyed": ["gemini", "openai", "local", *old["models"]],
+        "reads": {name: [] for name in old["models"]},
+        **old,
+        **current,
+        "recipes": old["recipes"] | current.get("recipes", {}),
+    }
+    with suppress(ValidationError):
+        return [("SETNX", keys.CATALOG, Catalog.model_validate(catalog).model_dump_json())]
+    return []
+
+
+def _members(redis: Connection, index: str) -> Iterator[list[str]]:
+    cursor = None
+    while cursor != b"0":
+        cursor, flat = redis.call("ZSCAN", index, cursor or 0, "COUNT", CHUNK)
+        yield [member.decode() for member in flat[::2]]
+
+
+def _fields(names: Sequence[str], values: Sequence[bytes | None]) -> dict[str, str]:
+    return {n: value.decode() for n, value in zip(names, values, strict=True) if value is not None}
+
+
+def _if_unchanged(
+    key: str, read: Mapping[str, str], names: Sequence[str], commands: Sequence[Command]
+) -> Json:
+    expect = {name: read.get(name, False) for name in names}
+    return {"key": key, "expect": expect, "commands": [("HDEL", key, ""), *commands]}
+
+
+class _Progress:
+    """A line a second. An empty store is marked in silence."""
+
+    def __init__(self, **totals: int) -> None:
+        self._totals, self._done = totals, dict.fromkeys(totals, 0)
+        self._said_at = time.monotonic()
+        if any(totals.values()):
+            _say(f"Upgrading the store to format {FORMAT_VERSION}. It is safe to interrupt.")
+
+    def add(self, what: str, count: int) -> None:
+        self._done[what] = min(self._done[what] + count, self._totals[what])
+        if time.monotonic() - self._said_at > 1:
+            self._said_at = time.monotonic()
+            _say(f"Upgrading the store: {self._done[what]:,} of {self._totals[what]:,} {what}.")
+
+    def end(self) -> None:
+        if any(self._totals.values()):
+            counts = ", ".join(f"{what}: {total:,}" for what, total in self._totals.items())
+            _say(f"The store is upgraded ({counts}).")
+
+
+def _say(notice: str) -> None:
+    print(f"redraft: {notice}", file=sys.stderr, flush=True)
