@@ -1,76 +1,27 @@
-"""`python -m benchmarks.speed [PART ...]`: every figure on the performance page. Linux only."""
+"""`python -m benchmarks.speed [PART ...]`: every figure of speed in docs/measurements.md. Linux only."""
 
 import argparse
-import json
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from contextlib import closing
 from itertools import pairwise
 
 import psutil
 
+from benchmarks.speed.cpu import cpu
 from benchmarks.speed.growth import growth, length
-from benchmarks.speed.rig import Model, Rig, peer_env, rig
-from benchmarks.speed.workload import CALLS_PER_RUN, RECIPE, TASK
+from benchmarks.speed.rig import Model, Rig, rig
+from benchmarks.speed.workload import AT_ONCE, CALLS_PER_RUN, DELAY, RECIPE, TASK
 from redraft.store import keys
 
-RUNS, AT_ONCE, DELAY = 300, 100, 0.2
+RUNS = 300
 PEERS = ("sdk", "adapter", "langgraph", "dbos", "adk")
-
-
-def cpu(model: Model, options: argparse.Namespace) -> None:
-    """CPU ms per model call. Engines take turns, so that a noisy minute touches them all."""
-    model.set(DELAY)
-    rounds: dict[str, list[dict[str, float]]] = {name: [] for name in ("redraft", *options.peers)}
-    for _ in range(options.rounds):
-        rounds["redraft"].append(_redraft(model, options.runs))
-        for name in options.peers:
-            rounds[name].append(_peer(model, name, options.runs))
-    for name, figures in rounds.items():
-        per_call = sorted(1000 * each["cpu"] / (options.runs * CALLS_PER_RUN) for each in figures)
-        rest = {key: statistics.median(each[key] for each in figures) for key in figures[0]}
-        print(
-            f"{name:10} {statistics.median(per_call):5.2f} ms a call "
-            f"({per_call[0]:.2f} to {per_call[-1]:.2f}); "
-            + ", ".join(f"{key} {value:.2f}" for key, value in rest.items() if key != "cpu")
-        )
-    if "langgraph" in rounds:
-        ours, theirs = (
-            statistics.median(each["cpu"] for each in rounds[name])
-            for name in ("redraft", "langgraph")
-        )
-        print(f"Redraft against LangGraph: {ours / theirs:.2f}")
-
-
-def _redraft(model: Model, runs: int) -> dict[str, float]:
-    with rig(model) as stack:
-        stack.run(min(runs, AT_ONCE), AT_ONCE)
-        before, started = stack.cpu(), time.monotonic()
-        stack.run(runs, AT_ONCE)
-        used = stack.cpu_since(before)
-        return {
-            "cpu": used["worker"] + used["redis"],
-            "seconds": time.monotonic() - started,
-            **{f"{name} ms": 1000 * value / (runs * CALLS_PER_RUN) for name, value in used.items()},
-        }
-
-
-def _peer(model: Model, name: str, runs: int) -> dict[str, float]:
-    command = [sys.executable, "-m", "benchmarks.speed.peers", name, str(runs), str(AT_ONCE)]
-    with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run(command, cwd=folder, env=peer_env(model), capture_output=True)
-    if done.returncode:
-        sys.exit(f"{name} failed. Is the `peers` group installed?\n{done.stderr.decode()[-2000:]}")
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 def hop(model: Model, options: argparse.Namespace) -> None:
     """From one step's reply to the next step's request, one run at a time."""
     gaps = []
-    with rig(model) as stack:
+    with rig(model.env) as stack:
         stack.run(5, 5)
         for _ in range(100):
             model.set(0.02)
@@ -83,7 +34,7 @@ def hop(model: Model, options: argparse.Namespace) -> None:
 def scale(model: Model, options: argparse.Namespace) -> None:
     """Two-second calls on workers of 25 slots, from the first submit to the last Result."""
     for workers in (1, 2, 4):
-        with rig(model, workers, slots=25) as stack:
+        with rig(model.env, workers, slots=25) as stack:
             model.set(0.05)
             stack.run(25 * workers, 25 * workers)
             model.set(2)
@@ -94,7 +45,7 @@ def scale(model: Model, options: argparse.Namespace) -> None:
 
 
 def memory(model: Model, options: argparse.Namespace) -> None:
-    with rig(model) as stack:
+    with rig(model.env) as stack:
         model.set(DELAY)
         stack.run(AT_ONCE, AT_ONCE)
         before = _dataset_bytes(stack)
@@ -123,7 +74,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--commits", nargs="*", default=[], help="git refs to measure in `cpu` too")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--runs", type=int, default=RUNS, help="in each round of `cpu`")
     options = parser.parse_args()
     with closing(Model()) as model:

@@ -20,7 +20,7 @@ SLOTS, DELAY, STEPS = 50, 0.2, 1_500
 def growth(model: Model, options: argparse.Namespace) -> None:
     """CPU ms per step, worker and Redis together."""
     model.set(DELAY)
-    with rig(model, slots=SLOTS) as small, rig(model, slots=SLOTS) as large:
+    with rig(model.env, slots=SLOTS) as small, rig(model.env, slots=SLOTS) as large:
         batches = []
         for stack, count in ((small, 5_000), (large, 50_000)):
             _worker(stack).suspend()
@@ -36,7 +36,7 @@ def growth(model: Model, options: argparse.Namespace) -> None:
 
 def length(model: Model, options: argparse.Namespace) -> None:
     model.set(0.01, drafts=100)
-    with rig(model, slots=SLOTS) as early, rig(model, slots=SLOTS) as late:
+    with rig(model.env, slots=SLOTS) as early, rig(model.env, slots=SLOTS) as late:
         limits = {"max_iterations": 100, "patience": 100}
         _worker(early).suspend()
         for stack in (early, late):

@@ -1,7 +1,7 @@
-"""The workload on other engines: `python -m benchmarks.speed.peers NAME RUNS AT_ONCE`.
+"""The workload on other engines: `python -m benchmarks.speed.peers NAME`.
 
-Each saves every step to SQLite in the working folder and calls the SDK directly. It prints the
-process's CPU seconds for the runs, after a warm-up.
+Each saves every step to SQLite in the working folder and calls the SDK directly. For each number
+that it reads, it does that many runs and prints the process's CPU seconds for them.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from typing import Any, TypedDict
 from google import genai
 from google.genai import types
 
-from benchmarks.speed.workload import BAR, CRITIC, DRAFTS, MODEL, TASK, WRITER
+from benchmarks.speed.workload import AT_ONCE, BAR, CRITIC, DRAFTS, MODEL, TASK, WRITER
 from redraft.writing.prompts.roles import VERDICT_SCHEMA
 
 Engine = Callable[[range, int], list[str]]
@@ -203,20 +203,21 @@ def adk() -> Engine:
 ENGINES = {"sdk": sdk, "adapter": adapter, "langgraph": langgraph, "dbos": dbos, "adk": adk}
 
 
-def main(name: str, runs: int, at_once: int) -> None:
-    engine = ENGINES[name]()
+def main(name: str) -> None:
+    engine, done = ENGINES[name](), 0
     client()
-    engine(range(runs, runs + min(runs, at_once)), at_once)
-    cpu, started = time.process_time(), time.monotonic()
-    drafts = engine(range(runs), at_once)
-    figures = {"cpu": time.process_time() - cpu, "seconds": time.monotonic() - started}
-    assert all(draft.startswith(f"Draft {DRAFTS}.") for draft in drafts) and len(drafts) == runs
-    print(json.dumps(figures), flush=True)
+    for runs in map(int, sys.stdin):
+        cpu, started = time.process_time(), time.monotonic()
+        drafts = engine(range(done, done + runs), AT_ONCE)
+        figures = {"cpu": time.process_time() - cpu, "wall": time.monotonic() - started}
+        assert len(drafts) == runs and all(each.startswith(f"Draft {DRAFTS}.") for each in drafts)
+        print(json.dumps(figures), flush=True)
+        done += runs
 
 
 if __name__ == "__main__":
     try:
-        main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+        main(sys.argv[1])
     except Exception:
         traceback.print_exc()
-        os._exit(1)  # a peer's threads can keep a failed process alive
+    os._exit(0)  # a peer's threads can keep its process alive

@@ -1,7 +1,6 @@
 """The processes that a measurement needs, and their CPU time."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -75,7 +74,7 @@ class Rig:
 
 
 @contextmanager
-def rig(model: Model, workers: int = 1, slots: int = 100) -> Iterator[Rig]:
+def rig(env: dict[str, str], workers: int = 1, slots: int = 100) -> Iterator[Rig]:
     """Redis with its append-only file, workers, and a subscriber to events as Flower would be."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -83,7 +82,7 @@ def rig(model: Model, workers: int = 1, slots: int = 100) -> Iterator[Rig]:
         stack.callback(server.close)
         started = []
         for _ in range(workers):
-            started.append(Worker(server.url, folder, model.env, concurrency=slots))
+            started.append(Worker(server.url, folder, env, concurrency=slots))
             stack.callback(started[-1].kill)
         threading.Thread(target=_drain_events, args=(server.url,), daemon=True).start()
         made = Rig(server, started)
@@ -94,10 +93,6 @@ def rig(model: Model, workers: int = 1, slots: int = 100) -> Iterator[Rig]:
 def cpu_seconds(pid: int) -> float:
     """Of all the process's threads, to the nanosecond (Linux's per-process CPU clock)."""
     return time.clock_gettime((~pid << 3) | 2)
-
-
-def peer_env(model: Model) -> dict[str, str]:
-    return {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), **model.env}
 
 
 def _drain_events(url: str) -> None:

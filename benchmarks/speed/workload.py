@@ -7,6 +7,7 @@ CRITIC = "Score the draft from 1 to 10 and say what to change."
 DRAFTS = 3
 CALLS_PER_RUN = 2 * DRAFTS
 BAR = 8
+AT_ONCE, DELAY = 100, 0.2
 
 RECIPE = {
     "writer": {"instructions": WRITER},
