@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from redraft.models.names import Target, missing_credentials
+from redraft.models.names import missing_credentials
+from redraft.models.target import Target
 from redraft.schemas.state import Run, Step
 from redraft.service.admission.parsing import short_hash
 from redraft.store.gates import Gate, Outage

@@ -77,7 +77,7 @@ def _redis_url(settings: Settings) -> str:
 
 def _concurrency(settings: Settings) -> int:
     provider = default_provider(settings)
-    at_once = provider.profile(settings).calls_at_once if provider else None
+    at_once = provider.profile(settings, True).calls_at_once if provider else None
     return settings.concurrency or at_once or DEFAULT_CONCURRENCY
 
 

@@ -21,6 +21,7 @@ from redraft.workers.intake import Intake
 from redraft.workers.transport import Channel
 
 RECONNECT_SECONDS = 0.25
+EVENTS_SECONDS = 0.25
 
 
 class Request(request.Request):  # type: ignore[misc]
@@ -64,6 +65,7 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         store = self.app.runtime.store
         store.connection.on_silence = self._on_silence
         self._intake = Intake(self, store.inbox)
+        self.timer.call_repeatedly(EVENTS_SECONDS, self._send_events)
 
     def connect(self) -> Any:
         """Wait until Redis takes writes.
@@ -88,11 +90,23 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
     def stop(self) -> None:
         self._intake.stop()
         log.info("stopping")
+        self._send_events()
         super().stop()
+
+    def shutdown(self) -> None:
+        self._send_events()
+        super().shutdown()
 
     def register_with_event_loop(self, hub: Any) -> None:
         super().register_with_event_loop(hub)
         self._intake.attach(hub)
+
+    def on_send_event_buffered(self) -> None:
+        """Flower's events go out together. Celery would publish nearly each one by itself."""
+
+    def _send_events(self) -> None:
+        if self.event_dispatcher:
+            self.event_dispatcher.flush()
 
     def _on_silence(self, error: Unavailable) -> None:
         self.app.runtime.note_outage(error)

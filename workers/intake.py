@@ -1,7 +1,7 @@
 """How a worker gets its messages: from the store's inbox, in place of kombu's BRPOP.
 
-A thread for each lane waits for a message and rings a bell. Celery's event loop then takes one
-message at a time, while it has a free slot.
+A thread for each lane waits for a message and rings a bell. Celery's event loop then takes a few
+messages at a time, while it has free slots.
 """
 
 import socket
@@ -9,6 +9,8 @@ import threading
 import time
 from contextlib import suppress
 from typing import Any
+
+from celery.worker import state
 
 from redraft.errors import Unavailable
 from redraft.schemas.message import QUEUE
@@ -65,12 +67,14 @@ class Intake:
     def _ring(self) -> None:
         self._button.send(b".")
 
-    def _has_room(self) -> bool:
+    def _room(self) -> int:
         channel = self._consumer.task_consumer.channel
-        return not self._stopped and QUEUE in channel.active_queues and channel.qos.can_consume()
+        if self._stopped or QUEUE not in channel.active_queues or not channel.qos.can_consume():
+            return 0
+        return int(self._consumer.pool.num_processes) - len(state.reserved_requests)
 
     def _before_sleeping(self) -> None:
-        if not self._has_room():
+        if not self._room():
             self._idle.clear()
         elif self._more:
             self._ring()
@@ -81,15 +85,15 @@ class Intake:
         self._bell.recv(1024)
         self._more = False
         with suppress(Unavailable):  # the sweeper reports it, and the lanes' threads try again
-            if not self._has_room():
-                self._inbox.put_back()
-            elif taken := self._inbox.take(self._order()):
-                self._more = taken.more
+            if self._streak == BATCH_TURN - 1:
+                order, most = _BATCH_FIRST, 1
+            else:
+                order, most = PRIORITIES, BATCH_TURN - 1 - self._streak
+            # With no room, this leaves to other workers what the lanes' threads have found.
+            found, self._more = self._inbox.take(order, min(most, self._room()))
+            for taken in found:
                 self._streak = (self._streak + 1) % BATCH_TURN if taken.lane == INTERACTIVE else 0
                 self._deliver(taken)
-
-    def _order(self) -> tuple[int, ...]:
-        return _BATCH_FIRST if self._streak == BATCH_TURN - 1 else PRIORITIES
 
     def _deliver(self, taken: Taken) -> None:
         """Unguarded, one malformed message takes down each worker that it is restored to."""

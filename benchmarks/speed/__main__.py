@@ -1,4 +1,4 @@
-"""`python -m benchmarks.speed [PART ...]`: every figure of speed in docs/measurements.md. Linux only."""
+"""`python -m benchmarks.speed [PART ...]`: the published figures of speed. Linux only."""
 
 import argparse
 import statistics

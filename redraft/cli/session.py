@@ -12,7 +12,7 @@ from redraft.embedded import Stack
 from redraft.embedded.stack import Owner
 from redraft.embedded.worker_model import default_model, fit_for, target_of
 from redraft.errors import InvalidRequest, SettingsError
-from redraft.models.names import key_variable, missing_credentials
+from redraft.models.names import missing_credentials
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
 from redraft.service.admission import permitted
@@ -159,7 +159,7 @@ class Session:
             target = target_of(with_their_keys, name)
             if missing_credentials(with_their_keys, target):
                 raise SettingsError(
-                    f"{owner}, which has no {key_variable(settings, target)} for the model {name}. "
+                    f"{owner}, which has no {target.key_variable} for the model {name}. "
                     "Wait until that command ends, or restart it with the key set."
                 )
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.models.local import DEFAULT_WEIGHTS, fetch_weights
-from redraft.models.names import Target, api_key, missing_credentials, resolve
+from redraft.models.names import missing_credentials, resolve
+from redraft.models.target import Target
 from redraft.schemas.fleet import Catalog
 from redraft.settings import Settings
 
@@ -26,7 +27,7 @@ def falls_back(settings: Settings) -> bool:
     target = target_of(settings)
     return (
         "model" not in settings.model_fields_set
-        and api_key(settings, target) is None
+        and target.api_key(settings) is None
         and missing_credentials(settings, target) is not None
         and "local" in (settings.allowed_models or ["local"])
     )

@@ -1,7 +1,7 @@
 """What the providers share in sending attachments."""
 
 from redraft.models.answers import failed
-from redraft.models.names import Target
+from redraft.models.target import Target
 from redraft.schemas.attachments import NOUNS, Attachment, kind_of
 from redraft.schemas.calls import ModelCall, UserTurn
 

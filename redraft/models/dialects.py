@@ -11,11 +11,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from redraft.errors import CallFailed
 from redraft.models.answers import Answer
-from redraft.models.names import Target
+from redraft.models.refusals import Refusal
 from redraft.models.schema_keywords import constraints_in, without
-from redraft.schemas.calls import Failure, ModelCall, Params
+from redraft.models.target import Target
+from redraft.schemas.calls import ModelCall, Params
 
 log = logging.getLogger("redraft")
 
@@ -104,8 +104,8 @@ class Dialects:
             try:
                 answer = send(target, sent)
                 break
-            except CallFailed as error:
-                lesson = _lesson(error.failure, dialect, sent, fixed is None)
+            except Refusal as refusal:
+                lesson = _lesson(refusal, dialect, sent, fixed is None)
                 if not lesson:
                     raise
                 dialect, about_this_schema = lesson
@@ -125,15 +125,15 @@ def _schema_of(call: ModelCall) -> dict[str, Any] | None:
 
 
 def _lesson(
-    failure: Failure, dialect: Dialect, sent: ModelCall, may_step_down: bool
+    refusal: Refusal, dialect: Dialect, sent: ModelCall, may_step_down: bool
 ) -> tuple[Dialect, bool] | None:
     """The next dialect to try, and whether the refusal was about this schema alone."""
-    said = failure.cause
+    said, kind = refusal.message, refusal.meaning().kind
     # A gateway counts the limit against the credit that is left, and so may say 402.
-    too_much = failure.kind in ("fatal", "quota") and _ABOUT_THE_LIMIT.search(said)
+    too_much = kind in ("fatal", "quota") and _ABOUT_THE_LIMIT.search(said)
     if too_much and dialect.takes_limit(sent):
         return replace(dialect, refused_limit=sent.default_limit), False
-    if failure.kind != "fatal":
+    if kind != "fatal":
         return None
     if sent.tools and dialect.thinks_with_tools and "reasoning_effort" in said and "tools" in said:
         return replace(dialect, thinks_with_tools=False), False

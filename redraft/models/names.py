@@ -1,54 +1,13 @@
 """What a model's name means, and whether its key is there. Imports no SDK."""
 
 import hashlib
-from dataclasses import dataclass
 
 from redraft.errors import InvalidRequest
-from redraft.models.profile import Profile
-from redraft.models.providers import Provider
+from redraft.models.provider import Provider
 from redraft.models.registry import FORMS, load, parse
-from redraft.schemas.attachments import Kind
-from redraft.schemas.calls import ModelCall, Params
+from redraft.models.target import Target as Target
+from redraft.schemas.calls import Params
 from redraft.settings import ModelConfig, Settings
-
-
-@dataclass(frozen=True, slots=True)
-class Target:
-    provider: str
-    model: str
-    """As its provider knows it: with no `openai:` or `local:`. Empty for the default weights."""
-    config: ModelConfig
-    """`config.model` is the raw name."""
-    base_url: str | None
-    """None stands for the provider's own host."""
-    key: str
-    """The model's identity across the fleet. Two aliases of one model share it."""
-    profile: Profile
-    params: Params
-    requests_per_minute: float | None
-    tokens_per_minute: float | None
-    timeout_seconds: float
-
-    @property
-    def flex(self) -> bool:
-        return self.config.service_tier == "flex"
-
-    @property
-    def gate(self) -> str:
-        """Flex capacity runs out while the model itself works, so it has a gate of its own."""
-        return f"{self.key} (flex)" if self.flex else self.key
-
-    @property
-    def on_this_machine(self) -> bool:
-        return load(self.provider).on_this_machine
-
-    @property
-    def reads(self) -> frozenset[Kind]:
-        kinds, stated = load(self.provider).reads, self.config.attachments
-        return kinds if stated is None else kinds.intersection(stated)
-
-    def params_for(self, call: ModelCall) -> Params:
-        return call.params.over(self.params) if call.params else self.params
 
 
 def resolve(settings: Settings, name: str | None) -> Target:
@@ -74,11 +33,12 @@ def resolve(settings: Settings, name: str | None) -> Target:
             f"models.{name}.service_tier is flex, but {config.model} runs on this machine and has "
             "no tiers. Remove that line."
         )
-    profile = provider.profile(settings).adjusted_by(config)
+    profile = provider.profile(settings, default_provider(settings) is provider).adjusted_by(config)
     key, usual = config.model, (provider.default_url(settings) or "").strip()
     if config.base_url and (url := config.base_url.rstrip("/")) != usual.rstrip("/"):
         # Hashed, since the key is shown and a URL may hold a password.
         key += "@" + hashlib.sha256(url.encode()).hexdigest()[:8]
+    stated = config.attachments
     return Target(
         *parsed,
         config=config,
@@ -89,6 +49,9 @@ def resolve(settings: Settings, name: str | None) -> Target:
         requests_per_minute=config.requests_per_minute or settings.requests_per_minute,
         tokens_per_minute=config.tokens_per_minute or settings.tokens_per_minute,
         timeout_seconds=settings.flex_timeout_seconds if flex else settings.call_timeout_seconds,
+        on_this_machine=provider.on_this_machine,
+        reads=provider.reads.intersection(provider.reads if stated is None else stated),
+        key_variable=config.api_key_env or provider.key_variable(settings, key == config.model),
     )
 
 
@@ -99,18 +62,9 @@ def default_provider(settings: Settings) -> type[Provider] | None:
     return load(parsed[0]) if parsed else None
 
 
-def key_variable(settings: Settings, target: Target) -> str | None:
-    """The variable that holds the target's key, set or not."""
-    return target.config.api_key_env or load(target.provider).key_variable(settings, target)
-
-
-def api_key(settings: Settings, target: Target) -> str | None:
-    return settings.env.get(key_variable(settings, target) or "", "").strip() or None
-
-
 def missing_credentials(settings: Settings, target: Target) -> str | None:
     """Why the target cannot be called, naming the variable to set; None if it can."""
-    variable, key = key_variable(settings, target), api_key(settings, target)
+    variable, key = target.key_variable, target.api_key(settings)
     if target.on_this_machine or (key and key.isascii() and key.isprintable()):
         return None
     if key:

@@ -1,25 +1,30 @@
-"""HTTP for the SDKs. Calls run on one event loop, since only there can a deadline end them.
+"""HTTP for the SDKs, under a deadline.
 
-A socket's own timeout limits each read, so a reply that drips in would outlast it.
+A socket's own timeout limits each read, so a reply that drips in would outlast it, and nothing can
+interrupt a DNS lookup. So each request has a thread of its own, and whoever waits for it hangs up.
 """
 
-import asyncio
-import json
+import socket
 import threading
-from collections.abc import Awaitable, Coroutine
-from contextlib import ExitStack, aclosing
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx2
 
 from redraft.errors import SettingsError
-from redraft.models.answers import failed, read_body
+from redraft.models.answers import failed
+from redraft.models.refusals import Refusal
 
 T = TypeVar("T")
 
 MAX_REPLY_BYTES = 16_000_000
 _IDLE_SECONDS = 50  # Under the minute after which load balancers drop a connection silently.
+_TIMEOUTS = httpx2.Timeout(None, connect=10).as_dict()  # Then the host's next address is tried.
+
+_current = threading.local()
 
 
 class Network(ExitStack):
@@ -27,78 +32,99 @@ class Network(ExitStack):
 
     def __init__(self, connections: int) -> None:
         super().__init__()
-        self._turns = asyncio.Semaphore(connections)
-        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._loop, self._lock = self._runner.get_loop(), threading.Lock()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
+        # With room for requests that were given up, but are still waiting for DNS.
+        self._threads = ThreadPoolExecutor(4 * connections, "redraft-call")
+        self._flights: set[_Flight] = set()
         self.callback(self._stop)
 
-    def client(
-        self, key_variable: str | None, proxies: bool = True, query: str = ""
-    ) -> httpx2.AsyncClient:
-        """For an SDK. It raises CallFailed for every error reply, even one with status 200.
-
-        `query` is the base URL's, after which an SDK would append its path.
-        """
+    def client(self, proxies: bool = True, query: str = "") -> httpx2.Client:
+        """For an SDK. `query` is the base URL's, after which an SDK would append its path."""
         try:
-            connections = _Connections(key_variable, proxies)
-            client = httpx2.AsyncClient(transport=connections, timeout=None, params=query)
+            return self.enter_context(closing(_Client(proxies, query)))
         except (ImportError, OSError, ValueError) as error:
             raise SettingsError(f"A proxy or certificate variable is not usable: {error}") from None
-        self.callback(lambda: self._wait(client.aclose()))
-        return client
 
-    def run(self, request: Awaitable[T], seconds: float) -> T:
-        """Wait for an SDK's request. Raises TimeoutError at the deadline."""
-
-        async def in_time() -> T:
-            async with self._turns, asyncio.timeout(seconds):
-                return await request
-
-        return self._wait(in_time())
-
-    def _wait(self, work: Coroutine[None, None, T]) -> T:
-        with self._lock:  # Work handed to a loop that is stopping would never end.
-            future = asyncio.run_coroutine_threadsafe(work, self._loop)
-        return future.result()
+    def run(self, request: Callable[[], T], seconds: float) -> T:
+        """Make an SDK's request. Raises TimeoutError at the deadline, and Refusal for an error."""
+        self._flights.add(flight := _Flight())
+        try:
+            return self._threads.submit(flight.make, request).result(seconds)
+        finally:
+            self._flights.discard(flight)
+            flight.end()
 
     def _stop(self) -> None:
-        with self._lock:
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
-            self._runner.close()  # It cancels what is left.
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for flight in self._flights.copy():
+            flight.end()
 
 
-class _Connections(httpx2.AsyncBaseTransport):
-    """A client for each call in flight. One shared pool would examine all of its connections twice
-    a request, which at hundreds of calls at once costs more than the SDK does."""
+class _Line(httpx2.Client):
+    """One connection. A shared pool would examine all of its connections twice a request, which at
+    hundreds of calls at once costs more than the SDK does."""
 
-    def __init__(self, key_variable: str | None, proxies: bool) -> None:
-        self._variable = key_variable
-        self._new = partial(
-            httpx2.AsyncClient,
-            verify=httpx2.create_ssl_context(trust_env=proxies),
-            trust_env=proxies,
-            limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
-        )
+    open_socket: socket.socket | None = None
+
+
+class _Flight:
+    """One request, and the means to end it from another thread."""
+
+    def __init__(self) -> None:
+        self.line: _Line | None = None
+        self.lock = threading.Lock()
+        self._ended = False
+
+    def make(self, request: Callable[[], T]) -> T:
+        _current.flight = self
+        return request()
+
+    def follow(self, event: str, info: dict[str, Any]) -> None:
+        """httpcore's `trace`. A request that was given up goes no further, so it is not billed."""
+        if self.line and event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self.line.open_socket = info["return_value"].get_extra_info("socket")
+        if self._ended and event.endswith("send_request_headers.started"):
+            raise TimeoutError
+
+    def end(self) -> None:
+        with self.lock, suppress(OSError):
+            self._ended = True
+            if self.line and self.line.open_socket:
+                # Not SSLSocket's own, which would first turn TLS off under the other thread.
+                socket.socket.shutdown(self.line.open_socket, socket.SHUT_RDWR)
+
+
+class _Client(httpx2.Client):
+    """Lends each request a line."""
+
+    def __init__(self, proxies: bool, query: str) -> None:
+        verify = httpx2.create_ssl_context(trust_env=proxies)
+        super().__init__(verify=verify, trust_env=False, params=query)
+        limits = httpx2.Limits(keepalive_expiry=_IDLE_SECONDS)
+        self._new = partial(_Line, verify=verify, trust_env=proxies, limits=limits)
         self._idle = [self._new()]
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        client, body = self._idle.pop() if self._idle else self._new(), bytearray()
+    def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
+        flight, body = _current.flight, bytearray()
+        request.extensions = {"timeout": _TIMEOUTS, "trace": flight.follow}
         try:
-            async with aclosing(await client.send(request, stream=True)) as reply:
-                async for chunk in reply.aiter_bytes():
+            line = flight.line = self._idle.pop()
+        except IndexError:
+            line = flight.line = self._new()
+        try:
+            with closing(line.send(request, stream=True)) as reply:
+                for chunk in reply.iter_bytes():
                     body += chunk
                     if len(body) > MAX_REPLY_BYTES:
                         raise failed("transient", f"the reply is over {MAX_REPLY_BYTES:,} bytes")
         finally:
-            self._idle.append(client)
+            with flight.lock:
+                flight.line = None
+            self._idle.append(line)
         text = body.decode(reply.encoding or "utf-8", "replace")
-        retry_after = reply.headers.get("retry-after")
-        checked = json.dumps(read_body(reply.status_code, text, retry_after, self._variable))
-        return httpx2.Response(200, text=checked, headers={"Content-Type": "application/json"})
+        if not reply.is_success:
+            raise Refusal.of(reply.status_code, text, reply.headers)
+        return httpx2.Response(200, text=text, request=request)
 
-    async def aclose(self) -> None:
+    def close(self) -> None:
         while self._idle:
-            await self._idle.pop().aclose()
+            self._idle.pop().close()

@@ -1,6 +1,5 @@
 """The one way to call a model: every outcome is a ModelReply or a classified CallFailed."""
 
-import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,18 +12,17 @@ from redraft.errors import CallFailed, RedraftError, SettingsError
 from redraft.models import attaching, json_tools, names, prices
 from redraft.models.answers import Answer, Tokens, failed
 from redraft.models.dialects import Dialects
-from redraft.models.names import Target
 from redraft.models.network import Network
-from redraft.models.providers import Provider
+from redraft.models.provider import Provider
+from redraft.models.refusals import Refusal
 from redraft.models.registry import load
+from redraft.models.target import Target
 from redraft.schemas.calls import Failure, ModelCall, ModelReply, ModelTurn, Spend
 from redraft.settings import Settings
 
 _BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
 _TOKENS_PER_FILE = 2_000
 _LONGEST_CAUSE = 500
-_SHED = re.compile(r"\(HTTP 503|\(HTTP 429: resource.unavailable", re.IGNORECASE)
-_SHED_PAUSE_SECONDS = 5
 
 Send = Callable[[Target, ModelCall], Answer]
 Through = Callable[[Send, Target, ModelCall], Answer]
@@ -60,7 +58,7 @@ class Models:
         except Exception as error:
             failure = _classify(error, target)
         cause = failure.cause
-        if key := names.api_key(self._settings, target):
+        if key := target.api_key(self._settings):
             cause = cause.replace(key, "[key]") if len(key) >= 8 else cause
         if len(cause) > _LONGEST_CAUSE:
             cause = cause[: _LONGEST_CAUSE - 1] + "…"
@@ -102,7 +100,9 @@ class Models:
 
 def _classify(error: Exception, target: Target) -> Failure:
     if isinstance(error, CallFailed):
-        return _shed(error.failure) if target.flex else error.failure
+        return error.failure
+    if isinstance(error, Refusal):
+        return error.failure(target.key_variable, target.flex)
     if isinstance(error, TimeoutError):
         setting = f"REDRAFT_{'FLEX' if target.flex else 'CALL'}_TIMEOUT_SECONDS"
         cause = f"the call timed out after {target.timeout_seconds:g} s ({setting})"
@@ -116,18 +116,6 @@ def _classify(error: Exception, target: Target) -> Failure:
     # Such as JSON of a shape that no provider documents.
     cause = f"the call went wrong in an unexpected way ({type(error).__name__}: {error})"
     return Failure(kind="transient", cause=cause)
-
-
-def _shed(failure: Failure) -> Failure:
-    """Being turned away is part of the flex tier's terms, so the call only waits its turn again."""
-    if not _SHED.search(failure.cause):
-        return failure
-    return Failure(
-        kind="throttled",
-        cause=f"the flex tier has no room now: {failure.cause}",
-        retry_after=failure.retry_after or _SHED_PAUSE_SECONDS,
-        declared=True,
-    )
 
 
 def _signed(turn: ModelTurn, target: Target) -> ModelTurn:

@@ -1,6 +1,9 @@
 """What a call costs. Prices come from the table bundled with genai-prices, never the network."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
 
 from redraft.models.answers import Tokens
 from redraft.models.registry import load, parse
@@ -29,24 +32,48 @@ def cost(
     provider = load(parsed[0])
     if provider.on_this_machine:
         return 0.0
+    minute = datetime.now(UTC).replace(second=0, microsecond=0)  # Prices change with time.
+    for model in filter(None, (answered, parsed[1])):
+        if found := _listed(model, provider.price_list, tier, minute):
+            price, has_tier = found
+            return _total(price, tokens) * (1 if has_tier else share)
+    return None
+
+
+@lru_cache(256)
+def _listed(model: str, price_list: str | None, tier: str, at: datetime) -> tuple[Any, bool] | None:
+    """The model's prices, and whether they are this tier's own."""
     from genai_prices import Usage, calc_price
 
-    cached = min(tokens.cached, tokens.input)
-    usage = Usage(input_tokens=tokens.input, output_tokens=tokens.output, cache_read_tokens=cached)
-    for model in filter(None, (answered, parsed[1])):
-        stand_ins = [old for new, old in _PRICED_AS.items() if f"{model}-".startswith(f"{new}-")]
-        for name in (model, *stand_ins):
-            try:
-                found = calc_price(
-                    usage,
-                    name,
-                    provider_id=provider.price_list,
-                    genai_request_timestamp=datetime.now(UTC),
-                    price_context={"service_tier": tier} if tier else None,
-                )
-            except LookupError:
-                continue
+    stand_ins = [old for new, old in _PRICED_AS.items() if f"{model}-".startswith(f"{new}-")]
+    for name in (model, *stand_ins):
+        with suppress(LookupError):
+            context = {"service_tier": tier} if tier else None
+            found = calc_price(
+                Usage(),
+                name,
+                provider_id=price_list,
+                price_context=context,
+                genai_request_timestamp=at,
+            )
             if None not in (found.model_price.input_mtok, found.model_price.output_mtok):
                 tiers = [each.when.get("service_tier") for each in found.model.price_variants or ()]
-                return float(found.total_price) * (1 if tier in tiers else share)
+                return found.model_price, tier in tiers
     return None
+
+
+def _total(price: Any, tokens: Tokens) -> float:
+    """As `calc_price` has it, which validates the table anew at each call."""
+
+    def rate(listed: Any) -> Any:
+        dearer = [tier.price for tier in getattr(listed, "tiers", ()) if tokens.input > tier.start]
+        return dearer[-1] if dearer else getattr(listed, "base", listed)
+
+    cached = 0 if price.cache_read_mtok is None else min(tokens.cached, tokens.input)
+    millionths = (
+        (tokens.input - cached) * rate(price.input_mtok)
+        + cached * rate(price.cache_read_mtok or 0)
+        + tokens.output * rate(price.output_mtok)
+        + 1_000 * (price.requests_kcount or 0)
+    )
+    return float(millionths / 1_000_000)

@@ -4,7 +4,7 @@ import pkgutil
 import re
 from functools import cache
 
-from redraft.models.providers import Provider
+from redraft.models.provider import Provider
 
 # Its class in `providers`, its names as users are told them, and their pattern. The pattern's
 # group is what the provider calls the model. Gemini's is strict, since it becomes part of a URL.

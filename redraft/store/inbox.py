@@ -17,6 +17,7 @@ _TAKE = {
     "lanes": [{"list": keys.lane(n), "offered": keys.offered(n)} for n in PRIORITIES],
     "unacked": keys.UNACKED,
     "queue": QUEUE,
+    "workers": keys.WORKERS,
 }
 
 
@@ -25,7 +26,6 @@ class Taken(NamedTuple):
     body: bytes
     tag: bytes | None
     """Its name in the record of unacknowledged messages. A step is not recorded."""
-    more: bool
 
 
 class Inbox:
@@ -46,18 +46,15 @@ class Inbox:
         move = ("BLMOVE", keys.lane(lane), keys.offered(lane), "RIGHT", "LEFT", WAIT_SECONDS)
         return self._redis.call(*move) is not None
 
-    def take(self, order: Sequence[int]) -> Taken | None:
-        """The oldest message of the first of these lanes that has one."""
+    def take(self, order: Sequence[int], most: int) -> tuple[list[Taken], bool]:
+        """The oldest messages of these lanes in turn, and whether more are waiting."""
         lists = [name for n in order for name in (keys.own_lane(self.digest, n), keys.lane(n))]
-        found = self._redis.script("take", {**_TAKE, "order": lists})
-        if found is None:
-            return None
-        position, body, tag, more = found
-        return Taken(order[position // 2], body, tag, bool(more))
+        left, found = self._redis.script("take", {**_TAKE, "order": lists, "most": most})
+        return [Taken(order[position // 2], body, tag) for position, body, tag in found], left > 0
 
     def put_back(self) -> None:
         """Leave what wait() found to another worker."""
-        self.take(())
+        self.take((), 0)
 
     def forget(self, tag: bytes) -> None:
         """Drop the record of a message that will never be acknowledged."""

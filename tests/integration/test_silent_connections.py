@@ -63,7 +63,7 @@ def test_a_submit_survives_its_takers_death_at_either_step_in_any_lane(fleet):
         for lane in PRIORITIES:
             sent = [json.dumps(submit(f"{when}-{lane}", lane)) for when in ("taken", "woken")]
             fleet.redis.client.lpush(keys.lane(lane), *sent)
-            assert dead.inbox.take([lane]).body.decode() == sent[0]
+            assert dead.inbox.take([lane], 1)[0][0].body.decode() == sent[0]
         assert all(dead.inbox.wait(lane) for lane in PRIORITIES)
     fleet.worker(REDRAFT_LEASE_SECONDS=1)
     for lane in PRIORITIES:

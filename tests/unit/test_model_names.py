@@ -167,3 +167,17 @@ def test_resolving_a_name_and_looking_for_its_key_loads_no_sdk():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "redraft.models.providers.gemini" in loaded
     assert not {"google.genai", "google.auth", "openai", "httpx2", "xllamacpp"} & set(loaded)
+
+
+@pytest.mark.parametrize("read", [1_000, 300_000])
+def test_the_cost_is_the_price_tables_own_for_every_model(read):
+    from genai_prices import Usage, calc_price, data
+
+    usage = Usage(input_tokens=read, output_tokens=70, cache_read_tokens=300)
+    makers = [each for each in data.providers if each.id in ("google", "openai", "anthropic")]
+    compared = 0
+    for name in [model.id for maker in makers for model in maker.models]:
+        if (ours := cost(Tokens(read, 70, 300), f"openai:{name}")) is not None:
+            assert ours == pytest.approx(float(calc_price(usage, name).total_price)), name
+            compared += 1
+    assert compared > 50

@@ -9,6 +9,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -27,6 +28,7 @@ from redraft.models.pool import Models
 from redraft.schemas.calls import ModelCall, UserTurn
 from redraft.settings import Settings
 from tests.support import provider as say
+from tests.support.stack import until
 
 UNTIL_CLOSE = {"Content-Length": None, "Connection": "close"}
 
@@ -83,6 +85,24 @@ def test_a_slow_reply_ends_at_the_deadline(server, model, slow):
         pytest.raises(CallFailed, match=r"timed out after 0\.2"),
     ):
         ask()
+
+
+def test_a_slow_lookup_ends_at_the_deadline_and_its_request_is_never_sent(server, monkeypatch):
+    look_up, answered, threads = socket.getaddrinfo, threading.Event(), []
+
+    def slowly(*arguments):
+        threads.append(threading.current_thread())
+        answered.wait(60)
+        return look_up(*arguments)
+
+    monkeypatch.setattr(socket, "getaddrinfo", slowly)
+    with asking(server, 0.2) as ask:
+        with pytest.raises(CallFailed, match="timed out"):
+            ask()
+        until(lambda: threads)
+    answered.set()
+    threads[0].join(60)
+    assert not threads[0].is_alive() and not server.requests
 
 
 def test_a_timeout_harms_no_later_call(server):

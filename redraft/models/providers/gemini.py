@@ -3,12 +3,15 @@
 import math
 import os
 from dataclasses import replace
+from datetime import datetime
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from redraft.models.answers import Answer, Tokens, failed
+from redraft.models.answers import Answer, Tokens, count, failed
 from redraft.models.attaching import opening
-from redraft.models.names import Target, api_key, key_variable
-from redraft.models.providers import Provider
+from redraft.models.provider import Provider
+from redraft.models.refusals import body_of
+from redraft.models.target import Target
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.calls import (
     FailureKind,
@@ -22,14 +25,14 @@ from redraft.schemas.calls import (
 from redraft.settings import Settings
 
 if TYPE_CHECKING:
-    from google.genai import types
-
     from redraft.models.network import Network
 
 _BLOCKS = {
     "SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
     "PUP_LIMITED_DISABLED", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT",
 }  # fmt: skip
+# What is sent back of a turn. The SDK refuses a field that it does not know.
+_REPLAYED = {"text", "thought", "thoughtSignature", "functionCall", "id", "name", "args"}
 _VERTEX_FLEX = {
     "X-Vertex-AI-LLM-Request-Type": "shared",
     "X-Vertex-AI-LLM-Shared-Request-Type": "flex",
@@ -58,7 +61,12 @@ class Gemini(Provider):
         )
 
     @classmethod
-    def key_variable(cls, settings: Settings, target: Target) -> str | None:
+    def key_variable(cls, settings: Settings, usual_server: bool) -> str | None:
+        if _uses_vertex(settings) and (
+            "GOOGLE_CLOUD_PROJECT" in settings.env
+            or not settings.env.keys() & {"GOOGLE_API_KEY", "GEMINI_API_KEY"}
+        ):
+            return None  # Google Cloud's own credentials are used.
         return "GOOGLE_API_KEY" if "GOOGLE_API_KEY" in settings.env else "GEMINI_API_KEY"
 
     @classmethod
@@ -69,22 +77,18 @@ class Gemini(Provider):
         from google.auth.exceptions import GoogleAuthError
         from google.genai import Client, types
 
-        env, key, vertex = settings.env, api_key(settings, target), _uses_vertex(settings)
-        cloud = (
-            vertex and not target.config.api_key_env and ("GOOGLE_CLOUD_PROJECT" in env or not key)
-        )
+        env, key, vertex = settings.env, target.api_key(settings), _uses_vertex(settings)
         version = env.get("GOOGLE_GENAI_API_VERSION")
         url, _, query = (target.base_url or "").partition("?")
-        variable = None if cloud else key_variable(settings, target)
         options = types.HttpOptions(
             base_url=url or None,
             api_version={"beta": "v1beta1" if vertex else "v1beta"}.get(version or "", version),
             retry_options=types.HttpRetryOptions(attempts=1),
-            httpx_async_client=network.client(variable, query=query),
+            httpx_client=network.client(query=query),
         )
         self._network = network
         try:
-            access = _cloud_access(env) if cloud else {"api_key": key}
+            access = {"api_key": key} if key else _cloud_access(env)
             self._client = Client(vertexai=vertex, http_options=options, **access)
         except (GoogleAuthError, ValueError) as error:
             raise failed("credentials", f"Google's credentials are not usable: {error}") from None
@@ -96,18 +100,42 @@ class Gemini(Provider):
         if call.attachments:
             contents[0]["parts"] = list(map(_part, opening(call)))
         config = _config(target, call) | _flex(target, bool(self._client.vertexai))
-        request = self._client.aio.models.generate_content(
-            model=target.model, contents=contents, config=config
-        )
+        typed = list(map(_typed, contents))
+        system = _typed({"role": "user", "parts": [{"text": call.system}]}) if call.system else None
+        settings = _quick("GenerateContentConfig")(system_instruction=system, **config)
+        generate = self._client.models.generate_content
+        request = partial(generate, model=target.model, contents=typed, config=settings)
         try:
             response = self._network.run(request, target.timeout_seconds)
         except GoogleAuthError as error:
             passing = error.retryable or isinstance(error, TransportError)
             kind: FailureKind = "transient" if passing else "credentials"
             raise failed(kind, f"no access token could be had from Google: {error}") from None
-        status = response.model_status
-        retires_at = status.retirement_time if status else None
-        return replace(_answer(response), retires_at=retires_at, tier=_tier(response))
+        body = body_of((response.sdk_http_response and response.sdk_http_response.body) or "")
+        retires = (body.get("modelStatus") or {}).get("retirementTime")
+        usage = body.get("usageMetadata") or {}
+        tier = "flex" if usage.get("trafficType") == "ON_DEMAND_FLEX" else usage.get("serviceTier")
+        return replace(
+            _answer(body, usage),
+            retires_at=datetime.fromisoformat(retires) if retires else None,
+            tier=(tier or "").lower(),
+        )
+
+
+@cache
+def _quick(name: str) -> Any:
+    """That type of the SDK's, with the same answer to `"field" in value` found at once.
+
+    The SDK asks this twice for each field, and a pydantic model answers by listing all of its
+    (name, value) pairs, none of which is a string. That was a sixth of a worker's CPU.
+    """
+    from google.genai import types
+
+    return type(name, (getattr(types, name),), {"__contains__": lambda self, field: False})
+
+
+def _typed(content: dict[str, Any]) -> Any:
+    return content | {"parts": list(map(_quick("Part").model_validate, content["parts"]))}
 
 
 def _uses_vertex(settings: Settings) -> bool:
@@ -150,10 +178,10 @@ def _config(target: Target, call: ModelCall) -> Any:
         config["response_mime_type"] = "application/json"
         config["response_json_schema"] = call.response_schema
     return config | {
-        "system_instruction": call.system or None,
         # Either of these would make further billed requests behind the dispatcher's back.
         "automatic_function_calling": {"disable": True},
         "automatic_continuation": False,
+        "should_return_http_response": True,
     }
 
 
@@ -164,13 +192,6 @@ def _flex(target: Target, vertex: bool) -> dict[str, Any]:
     if vertex:  # It refuses the field that the SDK would send.
         return {"http_options": {"headers": headers | _VERTEX_FLEX}}
     return {"http_options": {"headers": headers}, "service_tier": "flex"}
-
-
-def _tier(response: "types.GenerateContentResponse") -> str:
-    usage = response.usage_metadata
-    if usage and usage.traffic_type and usage.traffic_type.value == "ON_DEMAND_FLEX":
-        return "flex"
-    return usage.service_tier.value.lower() if usage and usage.service_tier else ""
 
 
 def _part(given: str | Attachment) -> dict[str, Any]:
@@ -201,21 +222,20 @@ def _content(turn: Turn) -> dict[str, Any]:
     return {"role": "user", "parts": [{"functionResponse": answer} for answer in answers]}
 
 
-def _answer(response: "types.GenerateContentResponse") -> Answer:
-    model, tokens, thought = response.model_version or "", Tokens(0, 0), 0
-    if usage := response.usage_metadata:
-        thought = usage.thoughts_token_count or 0
-        read = (usage.prompt_token_count or 0) + (usage.tool_use_prompt_token_count or 0)
-        written = (usage.candidates_token_count or 0) + thought
-        tokens = Tokens(read, written, usage.cached_content_token_count or 0)
-    if block := response.prompt_feedback and response.prompt_feedback.block_reason:
-        cause = f"the provider blocked the prompt ({block.value})"
+def _answer(body: dict[str, Any], usage: dict[str, Any]) -> Answer:
+    model, thought = str(body.get("modelVersion") or ""), count(usage, "thoughtsTokenCount")
+    read = count(usage, "promptTokenCount") + count(usage, "toolUsePromptTokenCount")
+    written = count(usage, "candidatesTokenCount") + thought
+    tokens = Tokens(read, written, count(usage, "cachedContentTokenCount"))
+    if block := (body.get("promptFeedback") or {}).get("blockReason"):
+        cause = f"the provider blocked the prompt ({block})"
         return Answer(fault=("policy", cause), tokens=tokens, model=model)
-    if not response.candidates:
+    if not body.get("candidates"):
         return Answer(fault=("unusable", "the reply had no candidates"), tokens=tokens, model=model)
 
-    turn, finish = _turn(response.parts or []), response.candidates[0].finish_reason
-    reason = finish.value if finish else "STOP"
+    candidate = body["candidates"][0]
+    turn = _turn((candidate.get("content") or {}).get("parts") or [])
+    reason = candidate.get("finishReason") or "STOP"
     fault: tuple[FailureKind, str] | None = None
     if reason in _BLOCKS:
         fault = "policy", f"the provider blocked the reply ({reason})"
@@ -224,14 +244,23 @@ def _answer(response: "types.GenerateContentResponse") -> Answer:
     elif reason != "STOP":
         kind, cause = _FAULTS.get(reason, ("unusable", "the reply stopped early"))
         fault = kind, f"{cause} ({reason})"
-    return Answer(turn, fault, tokens if tokens.input or tokens.output else None, model)
+    return Answer(turn, fault, tokens if read or written else None, model)
 
 
-def _turn(parts: "list[types.Part]") -> ModelTurn:
-    functions = [part.function_call for part in parts if part.function_call]
-    calls = [ToolCall(id=f.id, name=f.name or "", arguments=f.args or {}) for f in functions]
-    text = "".join(part.text or "" for part in parts if not part.thought)
-    if not calls:
-        return ModelTurn(text=text)
-    native = [part.model_dump(mode="json", by_alias=True, exclude_none=True) for part in parts]
-    return ModelTurn(text=text, calls=calls, native={"gemini": [part for part in native if part]})
+def _turn(parts: list[dict[str, Any]]) -> ModelTurn:
+    text = "".join(part.get("text") or "" for part in parts if not part.get("thought"))
+    calls = [
+        ToolCall(id=call.get("id"), name=call.get("name") or "", arguments=call.get("args") or {})
+        for part in parts
+        if (call := part.get("functionCall"))
+    ]
+    native = {"gemini": list(filter(None, map(_replayed, parts)))} if calls else None
+    return ModelTurn(text=text, calls=calls, native=native)
+
+
+def _replayed(part: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _replayed(value) if name == "functionCall" else value
+        for name, value in part.items()
+        if name in _REPLAYED and value is not None
+    }

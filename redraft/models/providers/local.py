@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from redraft.models.answers import Answer
 from redraft.models.local import LocalModel
-from redraft.models.names import Target, default_provider
 from redraft.models.profile import Profile
 from redraft.models.providers.openai import OpenAIChat
+from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall
 from redraft.settings import Settings
 
@@ -22,10 +22,10 @@ class Local(OpenAIChat):
     reads = frozenset()
 
     @classmethod
-    def profile(cls, settings: Settings) -> Profile:
+    def profile(cls, settings: Settings, is_default: bool) -> Profile:
         # Calls that share a small CPU would each run past the timeout, so more than one slot must
         # be asked for. Under a hosted default model, the worker's concurrency is meant for that.
-        slots = settings.concurrency if default_provider(settings) is cls else None
+        slots = settings.concurrency if is_default else None
         return Profile(
             small=True,
             grammar=True,

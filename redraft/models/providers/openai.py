@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from redraft.models.answers import Answer, Tokens, loads
+from redraft.models.answers import Answer, Tokens, count, loads
 from redraft.models.attaching import opening
-from redraft.models.names import Target, api_key, key_variable
-from redraft.models.providers import Provider
+from redraft.models.provider import Provider
+from redraft.models.refusals import body_of
 from redraft.models.schema_keywords import fit_for_a_grammar
+from redraft.models.target import Target
 from redraft.schemas.attachments import Attachment, file_name, kind_of
 from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
 from redraft.settings import Settings
@@ -36,34 +37,34 @@ class OpenAIChat(Provider):
         return settings.env.get("OPENAI_BASE_URL")
 
     @classmethod
-    def key_variable(cls, settings: Settings, target: Target) -> str | None:
+    def key_variable(cls, settings: Settings, usual_server: bool) -> str | None:
         # This key belongs to OPENAI_BASE_URL's server; an alias's other server never gets it.
-        return "OPENAI_API_KEY" if target.key == target.config.model else None
+        return "OPENAI_API_KEY" if usual_server else None
 
     @classmethod
     def needs_key(cls, settings: Settings, target: Target) -> bool:
         return not target.base_url
 
     def __init__(self, settings: Settings, target: Target, network: "Network") -> None:
-        from openai import AsyncOpenAI
+        from openai import OpenAI
 
         self._network = network
         url, _, query = (target.base_url or _OPENAI_URL).partition("?")
-        key, variable = self._key(settings, target), key_variable(settings, target)
-        self._client = AsyncOpenAI(
+        key = self._key(settings, target)
+        self._client = OpenAI(
             base_url=url,
             api_key=key,
             # Azure's dated APIs read the key from this header.
             default_headers={"api-key": key} if "api-version=" in query else None,
             max_retries=0,
             timeout=None,
-            http_client=network.client(variable, not self.on_this_machine, query),
+            http_client=network.client(not self.on_this_machine, query),
         )
         self._create = self._client.chat.completions.with_raw_response.create
         self._official = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
 
     def _key(self, settings: Settings, target: Target) -> str:
-        return api_key(settings, target) or "none"  # The SDK insists on one.
+        return target.api_key(settings) or "none"  # The SDK insists on one.
 
     def ask(self, target: Target, call: ModelCall) -> Answer:
         from openai import APIConnectionError
@@ -101,11 +102,10 @@ class OpenAIChat(Provider):
         elif call.json_mode:
             request["response_format"] = {"type": "json_object"}
         try:
-            response = self._network.run(self._create(**request), target.timeout_seconds)
+            response = self._network.run(lambda: self._create(**request), target.timeout_seconds)
         except APIConnectionError as error:  # The SDK's wrapper for whatever its client raised.
             raise (error.__cause__ or error) from None
-        # As plain JSON, since other makers' servers send fields and shapes that its types lack.
-        body = json.loads(response.text)
+        body = body_of(response.text)
         return replace(_answer(body), tier=str(body.get("service_tier") or ""))
 
 
@@ -159,10 +159,10 @@ def _wire_call(call: ToolCall, index: int) -> dict[str, Any]:
 
 def _answer(body: dict[str, Any]) -> Answer:
     usage, model = body.get("usage") or {}, str(body.get("model") or "")
-    read = _count(usage, "prompt_tokens")
+    read = count(usage, "prompt_tokens")
     # Some servers count thinking only in the total.
-    written = max(_count(usage, "completion_tokens"), _count(usage, "total_tokens") - read)
-    tokens = Tokens(read, written, _count(usage.get("prompt_tokens_details"), "cached_tokens"))
+    written = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - read)
+    tokens = Tokens(read, written, count(usage.get("prompt_tokens_details"), "cached_tokens"))
     if not body.get("choices"):
         return Answer(fault=("unusable", "the reply had no choices"), tokens=tokens, model=model)
 
@@ -209,8 +209,3 @@ def _arguments(given: Any) -> Any:
         return loads(given)
     except ValueError:
         return given
-
-
-def _count(usage: Any, name: str) -> int:
-    value = usage.get(name) if isinstance(usage, dict) else None
-    return max(int(value), 0) if isinstance(value, int | float) else 0

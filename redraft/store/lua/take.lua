@@ -1,5 +1,5 @@
--- Take one message from the first of request.order that has any. Returns {lane, message, its
--- delivery tag if it was recorded, whether more are waiting}, or nothing.
+-- Take up to request.most messages, from the lists of request.order in turn. Returns how many more
+-- are waiting, and {list, message, its delivery tag if it was recorded} for each.
 for _, lane in ipairs(request.lanes) do
   while call('LMOVE', lane.offered, lane.list, 'LEFT', 'RIGHT') do end
 end
@@ -19,12 +19,21 @@ local function record(message)
   return tag
 end
 
+local waiting, taken = 0, {}
+for _, list in ipairs(request.order) do
+  waiting = waiting + call('LLEN', list)
+end
+-- No more than this worker's share, or the first to wake would leave the others idle.
+local most = math.min(request.most, math.ceil(waiting / math.max(call('HLEN', request.workers), 1)))
 for position, list in ipairs(request.order) do
-  local message = call('LINDEX', list, -1)
-  if message then
+  while #taken < most do
+    local message = call('LINDEX', list, -1)
+    if not message then
+      break
+    end
     local tag = record(message)
     call('RPOP', list)
-    return {position - 1, message, tag, call('EXISTS', unpack(request.order))}
+    table.insert(taken, {position - 1, message, tag})
   end
 end
-return false
+return {waiting - #taken, taken}
