@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from redraft.checks import Evidence, judge, registry, tidy, traits, unfence
+from redraft.checks import Evidence, judge, registry, tidy, traits
 from redraft.checks.types.grounded import Grounded
 from redraft.checks.wrappers import unwrapped
 from redraft.schemas.calls import ModelReply
 from redraft.schemas.checks import Check
 from redraft.tasks.job import Job, parse_reply
+from redraft.text.markup import unfence
 
 
 def text_of(job: Job, reply: ModelReply, checks: Sequence[Check], evidence: Evidence) -> str:

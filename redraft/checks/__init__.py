@@ -1,11 +1,10 @@
 """Rules decided by code. No network, no files; heavy libraries load on first use."""
 
 from redraft.checks.base import CannotRun, CheckType, Evidence, Unmet
-from redraft.checks.fences import tidy, unfence
+from redraft.checks.fences import tidy
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.checks.json_schema import schema_errors
 from redraft.checks.judging import Judgement, judge
-from redraft.checks.measures import nfc
 from redraft.checks.registry import check_types, traits
 from redraft.checks.rules import describe, output_schema, shape_of
 from redraft.checks.validation import validate_checks
@@ -21,12 +20,10 @@ __all__ = [
     "describe",
     "fill_checks",
     "judge",
-    "nfc",
     "output_schema",
     "schema_errors",
     "shape_of",
     "tidy",
     "traits",
-    "unfence",
     "validate_checks",
 ]

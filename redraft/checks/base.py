@@ -11,6 +11,7 @@ from redraft.checks.shaping import Shape
 from redraft.schemas.base import Given
 from redraft.schemas.findings import Findings
 from redraft.template import as_text
+from redraft.text.markup import leaves
 
 Support = Callable[[str, Sequence[str]], list[float]]
 """How well a source supports each of a text's sentences, from 0 to 1."""
@@ -123,10 +124,7 @@ class CheckType(Given):
 
     def text_of_value(self, value: JsonValue) -> str:
         """What `run` is given for a `field`. An object is read as its values, a paragraph each."""
-        if isinstance(value, dict | list):
-            parts = value.values() if isinstance(value, dict) else value
-            return "\n\n".join(filter(None, map(self.text_of_value, parts)))
-        return as_text(value)
+        return "\n\n".join(filter(None, (as_text(leaf) for _, leaf in leaves(value))))
 
     def shape_reply(self, shape: Shape) -> None:
         """Add to `shape` whatever of the rule a grammar can hold a reply to."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from redraft.checks.base import CheckType, Met, Unmet
-from redraft.checks.measures import normalise
 from redraft.checks.wording import quote, several
 from redraft.template import paths_of, value_at
+from redraft.text.characters import normalise
 
 # Further from passing than any text that has the field.
 _ABSENT_GAP = 1e9

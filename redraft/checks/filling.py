@@ -9,6 +9,7 @@ from redraft.checks.patterns import escape
 from redraft.errors import InvalidRequest
 from redraft.schemas.checks import Check, CustomCheck, LengthCheck
 from redraft.template import fill, placeholders
+from redraft.text.markup import leaves
 
 # A spreadsheet may save 40 as 40.0, but 1.000 is one to some and a thousand to others.
 _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?")
@@ -68,12 +69,7 @@ def _fillable(check: Check) -> dict[str, Any]:
 
 
 def _templates(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        if "{{" in value:
-            yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _templates(item)
+    return (leaf for _, leaf in leaves(value) if isinstance(leaf, str) and "{{" in leaf)
 
 
 def _fill(value: Any, values: Mapping[str, str], quote: Callable[[str], str]) -> Any:

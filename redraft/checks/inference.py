@@ -9,24 +9,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from redraft.checks.fences import reads_json
-from redraft.checks.measures import sentences
 from redraft.schemas.checks import Check, LengthCheck, Unit
+from redraft.text.number_words import in_digits
+from redraft.text.sentences import sentences
 
 _LONGEST_READ = 4_000
 _EXACT_WORDS = 12
 """Above this, "in 100 words" means about that many."""
 
-_ONES = [
-    "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
-    "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
-]  # fmt: skip
-_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
-_VALUES = {w: n for n, w in enumerate(_ONES, 1)} | {w: 10 * n for n, w in enumerate(_TENS, 2)}
-_SMALL = rf"(?:(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_ONES[:9])}))?|{'|'.join(_ONES)})"
-_NUMBER = (
-    rf"(?:(?:a|{'|'.join(_ONES[:9])}) hundred(?: (?:and )?{_SMALL})?|{_SMALL}|(?:a )?single"
-    r"|[1-9]\d{0,2},\d{3}|[1-9]\d{0,3})"
-)
+_NUMBER = r"(?:(?:a )?single|[1-9]\d{0,2},\d{3}|[1-9]\d{0,3})"
 _UNITS: dict[str, Unit] = {
     "word": "words", "line": "lines", "sentence": "sentences", "paragraph": "paragraphs",
     "bullet": "bullets", "character": "characters", "char": "characters",
@@ -68,7 +59,7 @@ _BOUNDED_LEAD = re.compile(
 )
 _LIMITING_LEAD = re.compile(rf"{_ASK}(?:(?:limit|keep) {_REPLY}|limit yourself) to ")
 _COMPOUND_LEAD = re.compile(
-    rf"(?:{_ASK}{_MAKE} |{_ORDER}.* (?:in|as|with) )?(?:an?|one) (?:\w+,? )??"
+    rf"(?:{_ASK}{_MAKE} |{_ORDER}.* (?:in|as|with) )?(?:an?|1) (?:\w+,? )??"
 )
 _FOLLOWS = re.compile(
     r"\W*$|[,)]|,? (?:about|on|to|for|why|how|what|please|long|in total|explaining|describing"
@@ -89,7 +80,7 @@ _PARTS = re.compile(
     r"|heading|subject line|p\.s|postscript|versions|options|variants|alternatives|both|json|html"
     r"|code|function|script|table|stanzas?|sections?|sign-off|signature)\b|(?:^|[.!?] "
     r"|\n)(?:add|append|follow)\b"
-    rf"|\band (?:an?|one|add|give|write|list|explain|translate"
+    rf"|\band (?:an?|add|give|write|list|explain|translate"
     rf"|{_NUMBER})\b(?! (?:{'|'.join(_UNITS)}))"
     rf"|\b{_MAKE} (?:{_NUMBER}|some|several"
     rf"|a few) (?:\w+ )?(?!(?:{'|'.join(_UNITS)})s\b)[a-z]+(?<!point)(?<!les)s\b"
@@ -117,7 +108,7 @@ def infer_checks(task: str, stated: Sequence[Check] = ()) -> list[Inferred]:
         return []
     # Characters and a tweet's length are one limit, counted in two ways.
     counted = {c.unit.replace("tweet", "characters") for c in stated if isinstance(c, LengthCheck)}
-    own = _QUOTED.sub("¤", task[:_LONGEST_READ].lower())
+    own = in_digits(_QUOTED.sub("¤", task[:_LONGEST_READ].lower()))
     if material := _MATERIAL.search(own):
         own = own[: material.start() if material[0][0] in ":\n" else material.end()]
     elif len(task) > _LONGEST_READ:
@@ -178,12 +169,7 @@ def _bounds(count: re.Match[str]) -> tuple[int | None, int | None]:
 
 
 def _value(number: str) -> int:
-    if number[0].isdigit():
-        return int(number.replace(",", ""))
-    total = 0
-    for word in re.split("[- ]", number):
-        total = max(total, 1) * 100 if word == "hundred" else total + _VALUES.get(word, 0)
-    return total or 1
+    return int(number.replace(",", "")) if number[0].isdigit() else 1
 
 
 def _merged(group: list[Inferred]) -> Inferred | None:

@@ -10,11 +10,11 @@ from redraft.checks.base import NO_EVIDENCE, CannotRun, CheckType, Evidence, Met
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
 from redraft.checks.fences import tidy
 from redraft.checks.fields import run_on_field
-from redraft.checks.measures import normalise, offsets_in
 from redraft.checks.patterns import BadPattern
 from redraft.errors import RedraftError
 from redraft.schemas.checks import Check, CleanCheck, CommonOptions
 from redraft.schemas.result import Review, Span
+from redraft.text.characters import normalise, offsets_in
 
 MOST_SPANS = 50
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from redraft.checks.cpu_budget import spend
-from redraft.checks.measures import HAN_AND_KANA, normalise
-from redraft.checks.visible import readings
+from redraft.text.characters import HAN_AND_KANA, normalise
+from redraft.text.locales import language_name
+from redraft.text.markup import readings
 
 _TWINS = {
     "'": "’ʼ",
@@ -21,16 +22,6 @@ _WRAPPED = re.compile(r"[ \t]++(?:\n[ \t]*+(?!\n))?|(?<!\n)\n[ \t]*+(?!\n)")
 _WORD = re.compile(r"[^\W\d_]{1,60}")
 # Scripts that put no space between words (or, in Korean, before a particle).
 _NO_BOUNDARIES = re.compile(f"[{HAN_AND_KANA}\u30fc\u0e00-\u0eff\u1780-\u17ff\uac00-\ud7a3]")
-
-STEMMERS = {
-    "ar": "arabic", "ca": "catalan", "cs": "czech", "da": "danish", "de": "german", "el": "greek",
-    "en": "english", "eo": "esperanto", "es": "spanish", "et": "estonian", "eu": "basque",
-    "fa": "persian", "fi": "finnish", "fr": "french", "ga": "irish", "hi": "hindi",
-    "hu": "hungarian", "hy": "armenian", "id": "indonesian", "it": "italian", "lt": "lithuanian",
-    "ne": "nepali", "nl": "dutch", "no": "norwegian", "pl": "polish", "pt": "portuguese",
-    "ro": "romanian", "ru": "russian", "sr": "serbian", "st": "sesotho", "sv": "swedish",
-    "ta": "tamil", "tr": "turkish", "yi": "yiddish",
-}  # fmt: skip
 
 
 def comparable(text: str, case_sensitive: bool, plain: bool = True) -> str:
@@ -58,11 +49,20 @@ def count_terms(
     return counts
 
 
+def stemmer_name(language: str) -> str | None:
+    """Snowball's, for a language's code or English name. None if it has no stemmer."""
+    import snowballstemmer
+
+    name = "english" if language == "en" else (language_name(language) or language).lower()
+    name = name.replace("southern sotho", "sesotho")
+    return name if name in snowballstemmer.algorithms() else None
+
+
 def stemmer(language: str) -> Callable[[str], str]:
     """Gives a text with each word cut to its stem. Not safe across threads."""
     import snowballstemmer
 
-    stem = cache(snowballstemmer.stemmer(STEMMERS.get(language, language)).stemWord)
+    stem = cache(snowballstemmer.stemmer(stemmer_name(language)).stemWord)
 
     def stemmed(word: re.Match[str]) -> str:
         spend()

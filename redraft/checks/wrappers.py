@@ -2,7 +2,7 @@
 
 import re
 
-from redraft.checks.fences import unfence
+from redraft.text.markup import unfence
 
 _TAG = r"(think|thinking|thoughts?|reasoning|scratchpad)"
 _OPENED = re.compile(rf"\s*(?:<{_TAG}>|\[(THINK)\])", re.IGNORECASE)

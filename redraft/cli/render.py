@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from redraft.checks import describe
-from redraft.checks.measures import lines
-from redraft.checks.sentence_ends import split_sentences
 from redraft.cli.terminal import Style, count, money, shorten
 from redraft.schemas.checks import Check
 from redraft.schemas.result import DELAYS, ENDINGS, Delayed, Result, Review, Span, Usage, Waiting
+from redraft.text.sentences import lines, split_sentences
 
 QUOTED = "  │ "
 _SPANS_SHOWN = 5

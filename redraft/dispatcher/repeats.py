@@ -5,9 +5,9 @@ import json
 
 from pydantic import JsonValue
 
-from redraft.checks import nfc
 from redraft.dispatcher.ranking import rank
 from redraft.schemas.state import Run
+from redraft.text.characters import nfc
 
 IDENTICAL_ACTIONS = 3
 

@@ -6,8 +6,6 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from redraft.checks.measures import measure, normalise, uncountable_script
-from redraft.checks.visible import visible
 from redraft.schemas import records as r
 from redraft.schemas.result import (
     Draft,
@@ -21,6 +19,9 @@ from redraft.schemas.result import (
 )
 from redraft.schemas.state import Output, Run
 from redraft.template import as_text
+from redraft.text.characters import normalise, uncountable_script
+from redraft.text.markup import visible
+from redraft.text.words import words
 
 _NAME_LENGTH = 200
 _OUTPUTS: dict[str, r.Record[Any]] = {"draft": r.DRAFT, "composed": r.COMPOSED, "edit": r.EDIT}
@@ -123,7 +124,7 @@ def _words(run: Run, records: r.Records) -> int | None:
         return None
     text, markup = _text(records, run.output), records.get(r.BRIEF).markup
     text = normalise(visible(text, markup) if markup else text)
-    return None if uncountable_script(text) else measure("words", text)
+    return None if uncountable_script(text) else len(words(text))
 
 
 def parsed_output(text: str | None) -> Any:

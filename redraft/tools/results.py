@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from redraft.schemas.calls import Passage, ToolResult
+from redraft.text.addresses import links
 
 CUT = " […]"
 _LEAST_ROOM = 150
@@ -14,7 +15,6 @@ _ADDRESS_KEYS = ("url", "uri", "link", "href", "source")
 _TEXT_KEYS = ("content", "raw_content", "text", "snippet", "markdown", "description", "body")
 _NOISE_KEYS = ("query", "score", "response_time", "request_id", "favicon", "images")
 _ENTRY = re.compile(r"^(?:Title: .*\n(?:ID: .*\n)?)?(?:URL|Source): *(\S+) *$", re.M)
-_URL = re.compile(r"https?://[^\s<>\"'\]]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -154,7 +154,7 @@ def _entries(text: str) -> Iterator[Part]:
 
 
 def _only_url(paragraph: str) -> str | None:
-    urls = {url.rstrip(".,;:!?" if "(" in url else ".,;:!?)") for url in _URL.findall(paragraph)}
+    urls = {url for url in links(paragraph) if url.startswith("http")}
     return urls.pop() if len(urls) == 1 else None
 
 

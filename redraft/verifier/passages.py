@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from redraft.checks.measures import sentences
+from redraft.text.sentences import sentences
 from redraft.verifier.words import content_words, refers_back
 
 Size = Callable[[str], int]

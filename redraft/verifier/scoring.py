@@ -2,7 +2,7 @@
 
 import math
 
-from redraft.checks.source_values import not_in_source
+from redraft.text.values import not_in_source
 from redraft.verifier.model import Answer
 
 # The weights are in log odds, and were chosen for this model (docs/measurements.md).

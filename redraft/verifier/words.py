@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from redraft.checks.number_words import MONTH_NAMES
+from redraft.text.number_words import MONTH_NAMES
 
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _GRAMMAR = frozenset(

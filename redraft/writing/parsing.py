@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from redraft.checks import unfence
 from redraft.errors import explain
 from redraft.schemas.calls import Verdict
 from redraft.schemas.result import Plan
+from redraft.text.markup import unfence
 from redraft.writing.prompts.roles import MAX_SUBQUERIES
 
 _MOST_BRACES_TRIED = 50

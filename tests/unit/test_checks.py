@@ -14,14 +14,15 @@ from redraft.checks import (
     fill_checks,
     schema_errors,
     tidy,
-    unfence,
     validate_checks,
 )
-from redraft.checks.measures import measure, normalise
+from redraft.checks.types.length import measure
 from redraft.checks.types.readability import syllables
 from redraft.errors import InvalidRequest
 from redraft.schemas.checks import Check
 from redraft.schemas.findings import Finding, Findings
+from redraft.text.characters import normalise
+from redraft.text.markup import unfence
 from tests.support.checks import run_checks
 
 IFEVAL = Path(__file__).parents[3] / "shared" / "data" / "ifeval-tasks.jsonl"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from redraft.checks.source_values import Value, not_in_source
+from redraft.text.values import Value, not_in_source
 
 DEFAULT = ("numbers", "urls", "emails", "phones")
 ALL = (*DEFAULT, "names")
@@ -176,7 +176,7 @@ def test_a_long_run_of_one_thing_is_read_to_its_end(unit):
 
 def test_the_phone_library_loads_only_for_an_international_number():
     code = (
-        "import sys; from redraft.checks.source_values import not_in_source as f;"
+        "import sys; from redraft.text.values import not_in_source as f;"
         "f('39 EUR', '1234567', ['phones']); print('phonenumbers' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -3,7 +3,8 @@
 import pytest
 
 from redraft.checks import Evidence
-from redraft.checks.measures import measure, sentences
+from redraft.checks.types.length import measure
+from redraft.text.sentences import sentences
 from tests.support.checks import run_checks
 from tests.unit.test_checks import checks, review
 

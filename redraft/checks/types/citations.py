@@ -6,16 +6,13 @@ from urllib.parse import unquote
 
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.cpu_budget import spend
-from redraft.checks.links import trim_url
 from redraft.checks.wording import several
 from redraft.schemas.checks import CitationsCheck
+from redraft.text.addresses import links, trim_url
 
 _NUMBERS = r"\^?(?:(?i:sources?) )?(\d{1,9}(?: ?[,;–-] ?\d{1,9}){0,50})"
 _REFERENCE = re.compile(rf"\[{_NUMBERS}\]")
 _CODE_SPAN = re.compile(r"`[^`\n]*+`")
-_URL = re.compile(
-    r"(?:(?:https?|ftp|file)://|(?<![\w./@-])www\.)(?:(?!\]\(|\[\d)[^\s<>\"`|])++", re.I
-)
 _LINK = re.compile(r"(?:\[(\d{1,9})\]?)?\]\(<?((?:[^\s()<>\[]|\([^\s()]*+\))++)")
 _ENTRY = re.compile(r"(?:[-*+] +)?\**(?:\[\^?(\d{1,9})\]|(\d{1,9})[.)](?= ))\**:?\s*+(.*)")
 SOURCES_HEADING = re.compile(
@@ -58,17 +55,17 @@ def _check(text: str, sources: list[str]) -> Unmet | None:
     cited = False
     for line, in_code, in_list in _lines(text):
         spend()
-        addresses = [trim_url(url) for url in _URL.findall(line)]
+        addresses = links(line)
         prose = "" if in_code else _CODE_SPAN.sub("", line)
-        links = [(n, to) for n, to in _LINK.findall(prose) if not to.startswith("#")]
-        addresses += [to for _, to in links]
+        targets = [(n, to) for n, to in _LINK.findall(prose) if not to.startswith("#")]
+        addresses += [to for _, to in targets]
         faults += [
             f"{url[:200]} is not one of the sources; remove it"
             for url in addresses
             if _key(url) not in known
         ]
         numbers = [int(n) for run in _REFERENCE.findall(prose) for n in re.findall(r"\d+", run)]
-        labelled = [(int(n), to) for n, to in links if n and _key(to) in known]
+        labelled = [(int(n), to) for n, to in targets if n and _key(to) in known]
         entry = None if in_code else _list_entry(line, in_list, known)
         if entry:
             labelled.append(entry)
@@ -126,8 +123,8 @@ def _list_entry(line: str, in_list: bool, known: set[str]) -> tuple[int, str] | 
 
 def _names(label: str, source: str) -> bool:
     key = _key(source)
-    if addresses := _URL.findall(label):
-        return any(_key(trim_url(url)) == key for url in addresses)
+    if addresses := links(label):
+        return any(_key(url) == key for url in addresses)
     name = key if "://" in source else key.rpartition("/")[2]
     return bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", unquote(label)))
 

@@ -7,9 +7,9 @@ import re
 from collections import Counter
 
 from redraft.checks.base import CheckType, Unmet
-from redraft.checks.overlap import covered, plain_words, runs_of
 from redraft.checks.wording import quote
 from redraft.schemas.checks import CleanCheck
+from redraft.text.words import covered, plain_words, runs_of
 
 _EDGE = 400
 """Characters at either end of a text in which chat or a refusal is looked for."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
-from redraft.checks.terms import STEMMERS, count_terms
+from redraft.checks.terms import count_terms, stemmer_name
 from redraft.checks.wording import between, counted, quote, quoted, several
 from redraft.schemas.checks import ContainsCheck, ExcludesCheck
 
@@ -67,6 +67,6 @@ def named(terms: Sequence[str], conjunction: str) -> str:
 
 
 def unknown_language(forms: str | None) -> str | None:
-    if forms is None or forms in STEMMERS or forms in STEMMERS.values():
+    if forms is None or stemmer_name(forms):
         return None
-    return f".forms: there is no stemmer for {forms[:40]!r}; use one of {', '.join(STEMMERS)}"
+    return f".forms: there is no stemmer for {forms[:40]!r}; give a language's code, such as de"

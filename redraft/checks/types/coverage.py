@@ -5,11 +5,11 @@ import re
 from pydantic import ValidationError
 
 from redraft.checks.base import CheckType, Unmet
-from redraft.checks.fences import unfence
-from redraft.checks.links import origin
 from redraft.checks.wording import counted, quote
 from redraft.schemas.checks import CoverageCheck
 from redraft.schemas.findings import Finding, Findings
+from redraft.text.addresses import origin
+from redraft.text.markup import unfence
 
 _WORD = re.compile(r"\w+|[.!?:]")
 

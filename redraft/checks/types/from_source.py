@@ -1,9 +1,9 @@
 """The `from_source` check: no value that the writer was not given."""
 
 from redraft.checks.base import CheckType, Unmet
-from redraft.checks.source_values import not_in_source
 from redraft.checks.wording import listed, quoted
 from redraft.schemas.checks import FromSourceCheck, ValueKind
+from redraft.text.values import not_in_source
 
 _CONTACTS: tuple[ValueKind, ...] = ("urls", "emails", "phones")
 _NOUNS: dict[ValueKind, str] = {

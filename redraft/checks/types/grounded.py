@@ -1,17 +1,16 @@
 """The `grounded` check: a verifier model finds every sentence supported by the source."""
 
-import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from redraft.checks.base import CannotRun, CheckType, Met, Unmet
-from redraft.checks.measures import sentence_spans, sentences
 from redraft.checks.types.citations import SOURCES_HEADING, cited_numbers, without_references
-from redraft.checks.visible import visible
 from redraft.checks.wording import quote, several
 from redraft.schemas.checks import GroundedCheck
 from redraft.schemas.findings import Finding, Findings
+from redraft.text.markup import leaves, parsed, visible
+from redraft.text.sentences import sentence_spans, sentences
 
 _HEADING = re.compile(r"^ {0,3}#{1,6} +(\S.*)", re.MULTILINE)
 _BLOCK_TAG = re.compile(r"</?(?:p|div|li|ul|ol|h[1-6]|br|tr|table)\b[^<>]{0,500}>", re.IGNORECASE)
@@ -81,13 +80,9 @@ class Grounded(GroundedCheck, CheckType):
 
 def _statements(text: str) -> Iterator[tuple[str, tuple[int, int] | None]]:
     """Each sentence or heading as a reader sees it, with its place in the text."""
-    try:
-        value = json.loads(text) if text.startswith(("{", "[")) else None
-    except (ValueError, RecursionError):
-        value = None
-    if value is not None:
-        for name, item in _leaves(value, ""):
-            for said in sentences(item):
+    if (value := parsed(text)) is not None:
+        for name, item in leaves(value):
+            for said in sentences(str(item)):
                 at = text.find(said)
                 # A bare value such as "steel" says nothing without its name.
                 whole = said if len(said.split()) > 3 or not name else f"{name}: {said}"
@@ -100,17 +95,6 @@ def _statements(text: str) -> Iterator[tuple[str, tuple[int, int] | None]]:
         said = text[start:end]
         if said := " ".join((visible(said, "markdown") if _MARKUP.search(said) else said).split()):
             yield said, (start, end)
-
-
-def _leaves(value: Any, name: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _leaves(item, key)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _leaves(item, name)
-    elif value is not None:
-        yield name, str(value)
 
 
 def _cited_claims(report: str, findings: Findings) -> Iterator[_Claim]:

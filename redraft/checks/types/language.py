@@ -7,22 +7,21 @@ from typing import Any
 
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.cpu_budget import spend
-from redraft.checks.measures import measure, sentence_spans
-from redraft.checks.terms import STEMMERS
 from redraft.checks.wording import quote, several
 from redraft.schemas.checks import LanguageCheck
+from redraft.text.addresses import addresses
+from redraft.text.characters import blank
+from redraft.text.locales import language_name
+from redraft.text.sentences import sentence_spans
+from redraft.text.words import words
 
 # Names and loanwords sway a short text, so it fails only where another language is far likelier.
 _FEWEST_WORDS = 3
 _SURE = 0.5
 _TIMES_LIKELIER = 50
 _NO_LANGUAGE = re.compile(
-    r"https?://\S+|<[^<>]{0,500}>|\{[^{}\s]{0,80}\}|%[\d$]{0,4}[a-z]|\"[\w.-]{1,60}\":|`[^`\n]*`"
+    r"<[^<>]{0,500}>|\{[^{}\s]{0,80}\}|%[\d$]{0,4}[a-z]|\"[\w.-]{1,60}\":|`[^`\n]*`"
 )
-_NAMES = {code: name.title() for code, name in STEMMERS.items()} | {
-    "bg": "Bulgarian", "he": "Hebrew", "hr": "Croatian", "ja": "Japanese", "ko": "Korean",
-    "sk": "Slovak", "th": "Thai", "uk": "Ukrainian", "vi": "Vietnamese", "zh": "Chinese",
-}  # fmt: skip
 # The model's finer labels, and the codes under which people ask for them.
 _KIN = {"nb": "no", "nn": "no", "wuu": "zh", "yue": "zh", "ary": "ar", "arz": "ar", "pcm": "en"}
 _loading = threading.Lock()
@@ -36,9 +35,7 @@ class Language(LanguageCheck, CheckType):
         return f"Write in {_named(self._code)}."
 
     def fault_in_options(self) -> str | None:
-        if "{{" in self.value or self._code in _NAMES:
-            return None
-        if len(self._code) == 2 and self._code in _chances(""):
+        if "{{" in self.value or (len(self._code) == 2 and self._code in _chances("")):
             return None
         return (
             f".value: {self.value[:40]!r} is not a language that can be told apart; "
@@ -65,17 +62,18 @@ class Language(LanguageCheck, CheckType):
     def _other(self, text: str) -> str | None:
         """The language that it is plainly in, if that is not the one wanted."""
         spend()
-        words = _NO_LANGUAGE.sub(" ", text[:5_000])
-        if measure("words", words) < _FEWEST_WORDS and sum(map(str.isalpha, words)) < 30:
+        text = blank(text[:5_000], ((each.start, each.end) for each in addresses(text[:5_000])))
+        prose = _NO_LANGUAGE.sub(" ", text).replace("\0", "")
+        if len(words(prose)) < _FEWEST_WORDS and sum(map(str.isalpha, prose)) < 30:
             return None
-        chances = _chances(words)
+        chances = _chances(prose)
         best = max(chances, key=chances.__getitem__)
         sure = chances[best] >= max(_SURE, _TIMES_LIKELIER * chances[self._code])
         return best if sure and best != "zxx" else None
 
 
 def _named(code: str) -> str:
-    return _NAMES.get(code, f"the language whose ISO 639 code is {code}")
+    return language_name(code) or f"the language whose ISO 639 code is {code}"
 
 
 def _chances(text: str) -> dict[str, float]:

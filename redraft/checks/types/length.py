@@ -1,17 +1,21 @@
 """The `length` check."""
 
 import json
+from collections.abc import Callable, Sized
 from typing import cast
 
 from pydantic import JsonValue
 
 from redraft.checks.base import CannotRun, CheckType, Unmet, crossed_bounds, outside
-from redraft.checks.measures import measure, normalise, uncountable_script
 from redraft.checks.shaping import Shape
-from redraft.checks.visible import visible
 from redraft.checks.wording import between, counted
 from redraft.schemas.checks import LengthCheck, Unit
 from redraft.template import placeholders
+from redraft.text.characters import normalise, uncountable_script
+from redraft.text.markup import parsed, visible
+from redraft.text.sentences import bullets, lines, paragraphs, sentence_spans
+from redraft.text.tweet import tweet_weight
+from redraft.text.words import words
 
 _NO_LIST_GAP = 1e6
 _NOUNS: dict[Unit, str] = {
@@ -23,6 +27,14 @@ _NOUNS: dict[Unit, str] = {
     "paragraphs": "paragraph",
     "bullets": "bullet point",
     "items": "item",
+}
+_PARTS: dict[Unit, Callable[[str], Sized]] = {
+    "characters": str,
+    "words": words,
+    "sentences": sentence_spans,
+    "lines": lines,
+    "paragraphs": paragraphs,
+    "bullets": bullets,
 }
 _HOW_COUNTED: dict[Unit, str] = {
     "tweet": " (an emoji counts as 2, a link as 23)",
@@ -72,7 +84,7 @@ class Length(LengthCheck, CheckType):
                 "use `unit: characters`",
                 lasting=True,
             )
-        count = _items(text) if self.unit == "items" else measure(self.unit, text)
+        count = measure(self.unit, text)
         if count is None:
             return Unmet(f"it is not a JSON list; make it one of {self._amount()}", _NO_LIST_GAP)
         gap = outside(count, self._low, self._high)
@@ -98,9 +110,10 @@ class Length(LengthCheck, CheckType):
         return None if isinstance(self.max, str) else self.max
 
 
-def _items(text: str) -> int | None:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return len(value) if isinstance(value, list) else None
+def measure(unit: Unit, text: str) -> int | None:
+    """None for the items of what is no list."""
+    if unit in _PARTS:
+        return len(_PARTS[unit](text))
+    if unit == "tweet":
+        return tweet_weight(text)
+    return len(items) if isinstance(items := parsed(text), list) else None

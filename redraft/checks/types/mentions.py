@@ -6,11 +6,11 @@ It stands beside `grounded` and `from_source`, which a text passes by saying not
 import re
 
 from redraft.checks.base import CheckType, Unmet
-from redraft.checks.measures import lines, sentences
-from redraft.checks.overlap import covered, plain_words
 from redraft.checks.terms import stemmer
 from redraft.checks.wording import quoted
 from redraft.schemas.checks import MentionsCheck
+from redraft.text.sentences import lines, sentences
+from redraft.text.words import covered, plain_words
 
 _LABEL = re.compile(r"(?:[-*•] +)?(?:[^\W\d][^:\n]{0,60}:(?: +|$))?(?:[-*•] +)?")
 _BETWEEN_FACTS = re.compile(r"[;,] ")

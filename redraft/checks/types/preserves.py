@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from redraft.checks.base import CheckType, Unmet
-from redraft.checks.links import trim_url
-from redraft.checks.measures import normalise
 from redraft.checks.wording import counted, listed, quote, several
 from redraft.schemas.checks import KeptKind, PreservesCheck
+from redraft.text.addresses import addresses
+from redraft.text.characters import blank, normalise
 
 _ICU = r"\{ *\w+ *, *(?:plural|selectordinal|select)\b"
 _PLACEHOLDER = (
@@ -18,14 +18,12 @@ _PLACEHOLDER = (
     r"|%(?:\d+\$|\(\w+\))?[-+0#]?\d*+(?:\.\d+)?l{0,2}[sdiufgx@]"
 )
 _TAG = r"</?(?:[A-Za-z][\w:-]*+(?:\s[^<>]{0,2000}+)?|\d+)/?>"
-_URL = r"https?://[^\s<>\"{}]++"
 _NUMBER = r"\d++(?:[.,'’\u00a0\u202f]\d++)*+"
 _PATTERNS: dict[KeptKind, re.Pattern[str]] = {
     "placeholders": re.compile(_PLACEHOLDER),
     "tags": re.compile(_TAG),
     # What the other patterns match is passed over, so that `%1$d` and `<h2>` hold no number.
-    "urls": re.compile(rf"(?P<value>{_URL})"),
-    "numbers": re.compile(rf"{_PLACEHOLDER}|{_TAG}|{_URL}|&#\w+;|(?P<value>{_NUMBER})"),
+    "numbers": re.compile(rf"{_PLACEHOLDER}|{_TAG}|&#\w+;|(?P<value>{_NUMBER})"),
 }
 # In `{n, plural, one {file} other {files}}` the inner braces hold words to translate.
 _ICU_BRANCH = re.compile(r"(?<=[\w] )\{(?=[^\W\d][\w-]*\} *(?:[=\w]+ *\{|\}))")
@@ -69,11 +67,15 @@ class Preserves(PreservesCheck, CheckType):
     def _found(self, text: str) -> Iterator[_Kept]:
         if re.search(_ICU, text):
             text = _ICU_BRANCH.sub("(", text)
+        explicit = [each for each in addresses(text) if each.is_explicit]
+        bare = blank(text, ((each.start, each.end) for each in explicit))
         for kind in dict.fromkeys(self._kinds):
-            for match in _PATTERNS[kind].finditer(text):
+            if kind == "urls":
+                yield from (_Kept(a.text, a.text, (a.start, a.end)) for a in explicit)
+                continue
+            for match in _PATTERNS[kind].finditer(bare if kind == "numbers" else text):
                 value = match.groupdict().get("value", match[0])
                 if value and value != "%%":
-                    value = trim_url(value) if kind == "urls" else value
                     span = (match.start(), match.start() + len(value))
                     yield _Kept(_identity(kind, value), value, span)
 

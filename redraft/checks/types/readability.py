@@ -3,9 +3,10 @@
 import re
 
 from redraft.checks.base import CheckType, Unmet
-from redraft.checks.measures import sentences, words
 from redraft.checks.wording import quoted
 from redraft.schemas.checks import ReadabilityCheck
+from redraft.text.sentences import sentences
+from redraft.text.words import words
 
 _PART = re.compile(r"[^\W\d_]+")
 _VOWELS = re.compile(r"[aeiouyà-æè-ïò-öù-ü]+")

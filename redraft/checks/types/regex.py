@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
-from redraft.checks.measures import normalise
 from redraft.checks.patterns import BadPattern, compile_pattern, count_matches
 from redraft.checks.shaping import Shape
 from redraft.checks.wording import between, counted, quote
 from redraft.schemas.checks import RegexCheck
+from redraft.text.characters import normalise
 
 _EXCESS_COUNTED = 1_000
 _MARK = r"""(?:\\[^\w\s]|[<>"'`~!@#%&=:;,/_“”«»-]){1,8}"""

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from redraft.checks import unfence, validate_checks
+from redraft.checks import validate_checks
 from redraft.errors import InvalidRequest, SettingsError, explain
 from redraft.files.recipes.document import parse_document
 from redraft.files.text import decode, read_bytes, read_text
 from redraft.schemas.base import MAX_REQUEST_BYTES
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Recipe
+from redraft.text.markup import unfence
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _EXAMPLE = "{type: length, unit: words, max: 60}"

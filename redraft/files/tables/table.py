@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, Self
 from unicodedata import category
 
-from redraft.checks import nfc
 from redraft.errors import InvalidRequest, TooLarge
 from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.template import fault_in_name, paths_of
+from redraft.text.characters import nfc
 
 MAX_TABLE_BYTES = 250_000_000
 MAX_COLUMNS = 1_000

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from redraft.checks import measures
 from redraft.schemas.calls import ToolResult, object_of
 from redraft.schemas.findings import Findings
+from redraft.text.sentences import sentences as sentences_of
 from redraft.writing.research import quotations
 from redraft.writing.research.report import cited_findings
 
@@ -35,7 +35,7 @@ def sentences(earlier: Findings, results: Sequence[ToolResult]) -> dict[str, str
     for result in results:
         for passage in result.passages:
             lines = result.text[passage.start : passage.end].splitlines()
-            for sentence in (each for line in lines for each in measures.sentences(line)):
+            for sentence in (each for line in lines for each in sentences_of(line)):
                 if _is_sentence(sentence) and sentence not in quoted:
                     found.setdefault(sentence, passage.source)
     return dict(list(found.items())[:_MOST_SENTENCES])

@@ -1,11 +1,19 @@
-"""How much of one text stands word for word in another."""
+"""A text's words, and how many of them stand word for word in another."""
 
 import re
 from collections.abc import Sequence
 
-from redraft.checks.measures import HAN_AND_KANA
+from redraft.text.characters import HAN_AND_KANA
 
+_BETWEEN_WORDS = re.compile(r"[\s—…]+|-{2,}|\.{3,}")
+_UNSPACED = re.compile(f"([{HAN_AND_KANA}])")
 _WORD = re.compile(rf"[{HAN_AND_KANA}]|[^\W_{HAN_AND_KANA}]+")
+
+
+def words(text: str) -> list[str]:
+    """As a word processor counts: "don't", "well-known" and "3.5" are one each, a dash none."""
+    pieces = _BETWEEN_WORDS.split(_UNSPACED.sub(r" \1 ", text))
+    return [piece for piece in pieces if _WORD.search(piece)]
 
 
 def plain_words(text: str) -> list[str]:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from redraft.checks.number_words import MONTHS
+from redraft.text.number_words import MONTHS
 
 _WORD = re.compile(r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f])*+")
 _LINE = re.compile(r"[^\n]+")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import repeat
 from typing import Any, Literal
 
 _MAYBE_MARKUP = re.compile(r"[<&*_`~\\]|\]\(")
@@ -16,6 +17,21 @@ _BLOCKS = (
 _BLOCK, _LINE = "\0\0", "\0"
 _BREAKS = re.compile(r"[\0 ]*\0[\0 ]*")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
+_OPENING = re.compile(r"(`{3,}+|~{3,}+)(?:[ \t]*+[\w+-]*+[ \t]*+\r?\n|(?i:json)?)")
+
+
+def unfence(text: str) -> str:
+    """What is inside a Markdown fence that wraps the whole text; otherwise the text, stripped."""
+    text = text.strip()
+    opening = _OPENING.match(text)
+    if not opening:
+        return text
+    fence, rest = opening[1], text[opening.end() :]
+    if not rest.endswith(fence):
+        return text
+    inside = rest.rstrip(fence[0])
+    several_blocks = f"\n{fence}" in inside
+    return text if several_blocks else inside.strip()
 
 
 def visible(text: str, markup: Literal["html", "markdown"], *, marked: bool = False) -> str:
@@ -48,18 +64,28 @@ def readings(text: str) -> list[str]:
     found = [text]
     if "\\" in text and text.startswith(("{", "[", '"')):
         with suppress(ValueError, RecursionError):  # not JSON, so its backslashes are its own
-            found.append("\n\n".join(_strings(json.loads(text, strict=False))))
+            named = list(leaves(json.loads(text, strict=False)))
+            found.append("\n\n".join(str(part) for leaf in named for part in leaf if part))
     if _MAYBE_MARKUP.search(found[-1]):
         found.append(visible(found[-1], "markdown"))
     return list(dict.fromkeys(found))
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _strings(item)
+def parsed(text: str) -> Any:
+    """The JSON object or list that the text is, or None."""
+    try:
+        return json.loads(text) if text.startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Each plain value in a JSON value, with the nearest key above it. Null is no value."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else zip(repeat(name), value):
+            yield from leaves(item, key)
+    elif value is not None:
+        yield name, value
 
 
 @cache

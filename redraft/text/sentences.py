@@ -1,9 +1,15 @@
-"""Where the sentences of one paragraph end. Every pattern takes linear time on any input."""
+"""Lines, paragraphs and sentences, in any language that marks a sentence's end."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+_ALPHANUMERIC = re.compile(r"[^\W_]")
+_BULLET = re.compile(r"[-*+–]\s+\S|[•◦▪‣●]\s*\S")
+_LIST_MARKER = re.compile(r"(?:[-*+–•◦▪‣●]|\d{1,3}[.)])\s+")
+_RULE = re.compile(r"[-*_=][-*_= \t]{2,}+")
+_HEADING = re.compile(r"#{1,6}\s")
+_BOLD_TITLE = re.compile(r"\*\*[^*]*[^*.!?]\*\*")
 _STOP = re.compile(r"([.!?…।॥؟۔։።፧]++)[\"'”“’»«)\]*_]*+(?:\[\d+\])*+(\s*+)|[。！？။។]++")
 _LAST_WORD = re.compile(r"[\w.]*$")
 _INITIALS = re.compile(r"(?:[^\W\d_]\.)*[^\W\d_]")
@@ -29,12 +35,59 @@ _MONTH = re.compile(
 )
 
 
+def lines(text: str) -> list[str]:
+    return [stripped for line in text.splitlines() if (stripped := line.strip())]
+
+
+def bullets(text: str) -> list[str]:
+    return [line for line in lines(text) if _BULLET.match(line) and not _RULE.fullmatch(line)]
+
+
+def paragraphs(text: str) -> list[list[tuple[int, str]]]:
+    """The lines of each block between blank lines, each with where it starts.
+
+    Headings and rules belong to none.
+    """
+    blocks: list[list[tuple[int, str]]] = [[]]
+    at = 0
+    for whole in text.splitlines(keepends=True):
+        line = whole.strip()
+        if line and not _HEADING.match(line) and not _RULE.fullmatch(line):
+            blocks[-1].append((at + len(whole) - len(whole.lstrip()), line))
+        elif blocks[-1]:
+            blocks.append([])
+        at += len(whole)
+    found = [block for block in blocks if block]
+    return [b for b in found if len(b) > 1 or not _BOLD_TITLE.fullmatch(b[0][1])] or found
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """A paragraph's or list item's end closes a sentence too; a wrapped line does not."""
+    items: list[tuple[int, int]] = []
+    for block in paragraphs(text):
+        for number, (at, line) in enumerate(block):
+            marker = _LIST_MARKER.match(line)
+            start = at + marker.end() if marker else items.pop()[0] if number else at
+            items.append((start, at + len(line)))
+    spans = []
+    for start, end in items:
+        item = text[start:end]
+        for a, b in pairwise([0, *_sentence_ends(item), len(item)]):
+            if _ALPHANUMERIC.search(piece := item[a:b]):
+                spans.append((start + b - len(piece.lstrip()), start + a + len(piece.rstrip())))
+    return spans
+
+
+def sentences(text: str) -> list[str]:
+    return [" ".join(text[start:end].split()) for start, end in sentence_spans(text)]
+
+
 def split_sentences(paragraph: str) -> list[str]:
-    ends = pairwise([0, *sentence_ends(paragraph), len(paragraph)])
+    ends = pairwise([0, *_sentence_ends(paragraph), len(paragraph)])
     return [part for start, end in ends if (part := paragraph[start:end].strip())]
 
 
-def sentence_ends(paragraph: str) -> Iterator[int]:
+def _sentence_ends(paragraph: str) -> Iterator[int]:
     """Each includes the white space after it."""
     for stop in _STOP.finditer(paragraph):
         if stop[1] is None or (stop[2] and _ends_sentence(paragraph, stop)):

@@ -2,7 +2,7 @@
 
 import re
 
-from redraft.checks.links import is_top_level_domain, trim_url
+from redraft.text.addresses import is_top_level_domain, trim_url
 
 URL_WEIGHT = 23
 _MAX_URL = 4096

@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from redraft.checks.number_words import SCALES, spelled_months, spelled_numbers
+from redraft.text.number_words import SCALES, spelled_months, spelled_numbers
 
 _SHORT_SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9}
 _GAP = "[ \xa0\u202f\u2009]"
