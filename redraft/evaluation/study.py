@@ -148,7 +148,10 @@ def _report(study: Study, tasks: list[TaskReport], models: list[str]) -> Report:
     start = first if model == models[0] else single
     best = [task.best_of_n for task in tasks if task.best_of_n]
     most = max(entry.iterations for entry in loop + best)
-    lead = paired(loop, best) if best else None
+    difference = None
+    if best:
+        lead = paired(loop, best)
+        difference = Difference(**dict(lead), only_loop=lead.won, only_best_of_n=lead.lost)
     return Report(
         recipe=study.recipe.name,
         model=model,
@@ -159,7 +162,7 @@ def _report(study: Study, tasks: list[TaskReport], models: list[str]) -> Report:
         best_of_n=arm_of(best, most) if best else None,
         loop=arm_of(loop, most),
         loop_first_reply=arm_of(first),
-        difference=lead and Difference(**dict(lead), only_loop=lead.won, only_best_of_n=lead.lost),
+        difference=difference,
         gain=Gain(
             total=paired(loop, single),
             from_shaping=paired(start, single),

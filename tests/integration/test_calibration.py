@@ -247,9 +247,9 @@ def test_a_composed_text_that_was_shown_although_it_failed_has_its_own_label(
     recipe = Recipe(
         name=tmp_path.name,
         approval={"when": "always"},
-        compose={"instructions": "Compose.", "checks": [KETTLE]},
+        compose={"instructions": "Compose.", "checks": [{"type": "excludes", "terms": ["pot"]}]},
     )
-    chat = "Sorry, I can't help with that kettle."
+    chat = "I'm sorry, but I can't help with that request."
     composed = iter([chat, chat + " Really.", "A fine kettle."])
     provider.script(lambda r: next(composed) if "Compose." in r.system else f"Notes {len(r.text)}")
     run = client.submit("Sell it", recipe=recipe)
