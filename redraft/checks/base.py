@@ -93,7 +93,7 @@ class CheckType(Given):
     compares_versions: ClassVar[bool] = False
     """The text is another version of its source, such as a translation."""
 
-    _evidence: Evidence = PrivateAttr(NO_EVIDENCE)
+    _evidence: Evidence = PrivateAttr(default_factory=lambda: NO_EVIDENCE)  # never copied
 
     @abstractmethod
     def describe(self) -> str:

@@ -8,6 +8,7 @@ from redraft.text.characters import HAN_AND_KANA
 _BETWEEN_WORDS = re.compile(r"[\s—…]+|-{2,}|\.{3,}")
 _UNSPACED = re.compile(f"([{HAN_AND_KANA}])")
 _WORD = re.compile(rf"[{HAN_AND_KANA}]|[^\W_{HAN_AND_KANA}]+")
+_ASCII_WORDS = {n: chr(n).lower() if chr(n).isalnum() else " " for n in range(128)}
 
 
 def words(text: str) -> list[str]:
@@ -18,6 +19,8 @@ def words(text: str) -> list[str]:
 
 def plain_words(text: str) -> list[str]:
     """Without case or punctuation."""
+    if text.isascii():  # three times as fast, and `clean` reads every draft
+        return text.translate(_ASCII_WORDS).split()
     return _WORD.findall(text.casefold())
 
 

@@ -5,6 +5,7 @@ Each test wants two signs at once, since an apology, a chorus or a proofread tex
 
 import re
 from collections import Counter
+from itertools import filterfalse
 
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.wording import quote
@@ -173,7 +174,9 @@ def _is_echo(words: list[str], task: str, instructions: str) -> bool:
     asked = plain_words(task)
     if len(words) < 6:
         return len(words) > 2 and words == asked
-    if covered(words, [*asked, "", *plain_words(instructions)], 4) < 0.8:
+    brief = [*asked, "", *plain_words(instructions)]
+    known = sum(map(set(brief).__contains__, words))  # far cheaper, and settles most texts
+    if known < 0.8 * len(words) or covered(words, brief, 4) < 0.8:
         return False
     if not _REWORKS_ITS_INPUT.search(f"{task}\n{instructions}"):
         return True
@@ -187,7 +190,9 @@ def _is_echo(words: list[str], task: str, instructions: str) -> bool:
 
 
 def _runs_away(words: list[str], brief: str) -> bool:
-    runs = runs_of([word for word in words if not word.isdigit()], 4)
+    runs = runs_of(list(filterfalse(str.isdigit, words)), 4)
+    if len(set(runs)) > len(runs) / 2 and len(set(runs[-60:])) > 10:
+        return False
     counts = Counter(runs)
     most = max(counts.values(), default=0)
     if most < 3:
