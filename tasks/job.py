@@ -10,7 +10,7 @@ from redraft.checks import Evidence, output_schema, shape_of
 from redraft.checks.wrappers import without_reasoning
 from redraft.dispatcher.signals import Outcome, Refusal
 from redraft.errors import CallFailed
-from redraft.models.names import Target
+from redraft.models.target import Target
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure, ModelCall, ModelReply, Params, ToolResult
 from redraft.schemas.checks import Check

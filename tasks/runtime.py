@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from redraft.dispatcher.signals import Refusal
 from redraft.errors import InvalidRequest, NotFound, Unavailable
-from redraft.models.names import Target, missing_credentials, resolve
+from redraft.models.names import missing_credentials, resolve
 from redraft.models.pool import Models
+from redraft.models.target import Target
 from redraft.schemas.recipe import Recipe
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import catalog_of
@@ -22,9 +23,6 @@ from redraft.tasks.processor import Processor
 from redraft.tasks.slots import Slots
 from redraft.tools.toolbox import Toolbox
 from redraft.verifier import Verifier
-
-if TYPE_CHECKING:
-    from redraft.tasks.tracing.tracer import Tracer
 
 T = TypeVar("T")
 log = logging.getLogger("redraft")
@@ -49,7 +47,6 @@ class Runtime:
         self.presence = Presence(self.store, self.catalog, slots)
         self.processor = Processor()
         self.verifier = Verifier(name) if (name := self.catalog.verifier) else None
-        self.tracer: Tracer | None = None
         self.wake_sweeper: Callable[[], None] = lambda: None
         self.redis_is_away = False
         self.recipe = lru_cache(256)(self._recipe)
@@ -59,8 +56,6 @@ class Runtime:
         self.leases.stop()
         self.tools.close()
         self.models.close()
-        if self.tracer:
-            self.tracer.close()
         self.store.close()
 
     def note_outage(self, error: Unavailable | None) -> None:

@@ -131,8 +131,8 @@ def _attempt(app: Any, runtime: Runtime, given: _Arguments, claim: signals.Claim
             outcome = replace(outcome, excused=persist(blame))
         noted = witness.commands(outcome)
         after = persist(lambda: store.runs.finish(claimed, outcome, gate, seconds, noted))
-    if runtime.tracer:
-        runtime.tracer.step(job, outcome, claimed.at, seconds)
+    if app.tracer:
+        app.tracer.step(job, outcome, claimed.at, seconds)
     return _summary(step, outcome, after)
 
 

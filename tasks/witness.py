@@ -7,8 +7,8 @@ from typing import Any
 from redraft.dispatcher.signals import Failed, Outcome
 from redraft.errors import Unavailable
 from redraft.models.answers import Answer
-from redraft.models.names import Target
 from redraft.models.pool import Send
+from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall, ModelTurn, Spend
 from redraft.schemas.records import DRAFT
 from redraft.store import calls

@@ -21,6 +21,10 @@ def __getattr__(name: str) -> Any:
 
 @cache
 def _app() -> Any:
-    from redraft.workers.application import create_app
+    from celery.signals import import_modules
 
+    from redraft.workers.application import create_app
+    from redraft.workers.flower import adapt_celery_command
+
+    import_modules.connect(adapt_celery_command)
     return create_app(load_settings())

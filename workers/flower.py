@@ -16,6 +16,7 @@ from redraft.schemas.state import LANES
 from redraft.settings import Settings
 from redraft.store import Store
 from redraft.store.address import parse_address
+from redraft.workers.application import create_app
 
 USER = "redraft"
 """The name that goes with REDRAFT_API_TOKEN as a password."""
@@ -29,8 +30,6 @@ def run_flower(settings: Settings, host: str = "127.0.0.1", port: int = 5555) ->
     from flower import command, urls
     from flower.app import Flower
     from flower.options import options
-
-    from redraft.workers.application import create_app
 
     logging.basicConfig(level=logging.WARNING)
     _read_variables(settings)

@@ -30,7 +30,7 @@ class Lifecycle(bootsteps.Step):  # type: ignore[misc]
         except SettingsError as error:
             print(f"redraft: {error}", file=sys.stderr)
             raise SystemExit(2) from None
-        worker.pool_cls = Pool
+        worker.pool_cls, self._tracer = Pool, app.tracer
         app.amqp.queues.select([QUEUE])
         # Named by process too: Celery's default name is the same for two workers on one host.
         name = (
@@ -58,6 +58,8 @@ class Lifecycle(bootsteps.Step):  # type: ignore[misc]
 
     def _after_last_task(self, **_: object) -> None:
         self._sweeper.stop()
+        if self._tracer:
+            self._tracer.close()
         self._runtime.close()
         log.info("stopped")
 
@@ -82,7 +84,7 @@ def _prepared(worker: Any) -> Runtime:
         if isinstance(error.__context__, AuthenticationError):
             raise SettingsError(str(error)) from None
     runtime.models.prepare(target)
-    runtime.tracer = tracer_for(settings.env, runtime.store)
+    worker.app.tracer = tracer_for(settings.env, runtime.store)
     gc.freeze()  # what has been imported is never garbage, so collections need not walk it
     # At Python's default of 5 ms, a hundred threads waste CPU waking to ask for the interpreter.
     sys.setswitchinterval(0.02)

@@ -5,7 +5,7 @@ import hashlib
 from redraft.errors import InvalidRequest
 from redraft.models.provider import Provider
 from redraft.models.registry import FORMS, load, parse
-from redraft.models.target import Target as Target
+from redraft.models.target import Target
 from redraft.schemas.calls import Params
 from redraft.settings import ModelConfig, Settings
 
