@@ -15,6 +15,7 @@ from redraft.errors import RedraftError
 from redraft.schemas.checks import Check, CleanCheck, CommonOptions
 from redraft.schemas.result import Review, Span
 from redraft.text.characters import normalise, offsets_in
+from redraft.unicode import whole
 
 MOST_SPANS = 50
 
@@ -111,7 +112,7 @@ def _review(check: Check, text: str, evidence: Evidence, index: int | None) -> R
     at = offsets_in(text) if outcome.spans and plain != text else range(len(text) + 1)
     failure = {
         "passed": False,
-        "feedback": _storable(outcome.feedback),
+        "feedback": whole(outcome.feedback),
         "gap": outcome.gap,
         "spans": [Span(start=at[start], end=at[end]) for start, end in outcome.spans],
         "support": outcome.support,
@@ -152,9 +153,4 @@ def _outcome(name: str, check: CheckType, text: str, common: CommonOptions) -> U
 
 
 def _could_not_run(name: str, cause: str) -> str:
-    return _storable(f"the {name} check could not be run: {cause}")
-
-
-def _storable(said: str) -> str:
-    """Feedback quotes the text, which may hold half a surrogate pair."""
-    return said.encode(errors="replace").decode()
+    return whole(f"the {name} check could not be run: {cause}")

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from redraft.checks.cpu_budget import spend
+from redraft.unicode import whole
 
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$-]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)", re.DOTALL)
@@ -29,7 +30,7 @@ def compile_pattern(pattern: str, case_sensitive: bool = True) -> Any:
     # JSON Schema and Python spell a code point \u00e9; RE2 spells it \x{00e9}.
     spelt = _ESCAPE.sub(lambda m: f"\\x{{{m[1]}}}" if m[1] else m[0], pattern)
     try:
-        return re2.compile(_encodable(spelt), options)
+        return re2.compile(whole(spelt), options)
     except re2.error as error:
         cause = error.args[0]
         cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
@@ -38,20 +39,15 @@ def compile_pattern(pattern: str, case_sensitive: bool = True) -> Any:
 
 def matches(pattern: str, text: str) -> bool:
     spend()
-    return compile_pattern(pattern).search(_encodable(text)) is not None
+    return compile_pattern(pattern).search(text) is not None
 
 
 def count_matches(pattern: str, text: str, case_sensitive: bool, enough: int) -> tuple[int, str]:
     """How many there are, counting no further than `enough`, and the last one counted."""
     count, last = 0, ""
-    for match in compile_pattern(pattern, case_sensitive).finditer(_encodable(text)):
+    for match in compile_pattern(pattern, case_sensitive).finditer(text):
         spend()
         count, last = count + 1, match.group()
         if count >= enough:
             break
     return count, last
-
-
-def _encodable(text: str) -> str:
-    """JSON can carry half a surrogate pair, which UTF-8 cannot."""
-    return text.encode(errors="replace").decode()

@@ -13,7 +13,7 @@ IDENTICAL_ACTIONS = 3
 
 
 def digest(*parts: str) -> str:
-    return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
+    return hashlib.blake2b("\0".join(parts).encode(), digest_size=8).hexdigest()
 
 
 def fingerprint(text: str) -> str:

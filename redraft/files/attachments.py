@@ -8,6 +8,7 @@ from pathlib import Path
 from redraft.errors import InvalidRequest, TooLarge
 from redraft.files.text import read_bytes
 from redraft.schemas.attachments import MAX_ATTACHMENT_BYTES, Attached, Attachment
+from redraft.unicode import whole
 
 MAX_PAGES = 1_000
 MAX_PIXELS = 50_000_000
@@ -25,7 +26,7 @@ _types: dict[str, str] = {}
 def from_path(path: Path, name: str | None = None) -> Attachment:
     data = read_bytes(path.expanduser(), MAX_ATTACHMENT_BYTES)
     # A file's name can hold what a request's text cannot.
-    shown = " ".join((name or path.name).encode(errors="replace").decode().splitlines())
+    shown = " ".join(whole(name or path.name).splitlines())
     return Attachment(name=shown[-500:], data=data)
 
 

@@ -1,16 +1,13 @@
 """What the providers share: reading a reply's body, and naming a failure."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from redraft.errors import CallFailed
 from redraft.schemas.calls import Failure, FailureKind, ModelTurn
-
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+from redraft.unicode import whole_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +40,7 @@ def failed(kind: FailureKind, cause: str) -> CallFailed:
 
 def loads(text: str) -> Any:
     """JSON that can be stored: half a surrogate pair becomes U+FFFD, and NaN becomes null."""
-    value = json.loads(text, parse_constant=lambda _: None)
-    if _SURROGATE_ESCAPE.search(text):
-        value = json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
-    return value
+    return json.loads(whole_json(text), parse_constant=lambda _: None)
 
 
 def objects_in(value: Any) -> list[dict[str, Any]]:

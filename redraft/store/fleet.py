@@ -12,6 +12,7 @@ from redraft.store.connection import Connection
 from redraft.store.gates import Gates
 from redraft.store.offers import Offers
 from redraft.store.pooling import differences
+from redraft.unicode import whole
 
 DEAD_LETTERS_KEPT = 1_000
 DEAD_LETTER_CHARS = 2_000
@@ -188,4 +189,4 @@ class Fleet:
 
 
 def _printable(text: str) -> str:
-    return text[:DEAD_LETTER_CHARS].encode(errors="replace").decode()
+    return whole(text[:DEAD_LETTER_CHARS])

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import pairwise
 
+from redraft.unicode import whole
+
 HAN_AND_KANA = "\u3041-\u3096\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
 
 _MARK_RUN = re.compile(r"([^\w\x00-\x7f]{64})")
@@ -25,7 +27,7 @@ def nfc(text: str) -> str:
 
 def normalise(text: str) -> str:
     """Differences that no reader sees make no difference to a check."""
-    return nfc(text).replace("\r\n", "\n").replace("\r", "\n")
+    return nfc(whole(text)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def offsets_in(text: str) -> list[int]:

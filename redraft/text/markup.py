@@ -8,6 +8,8 @@ from functools import cache, lru_cache
 from itertools import repeat
 from typing import Any, Literal
 
+from redraft.unicode import whole_json
+
 _MAYBE_MARKUP = re.compile(r"[<&*_`~\\]|\]\(")
 _BLOCKS = (
     "p, div, section, article, header, footer, aside, nav, main, blockquote, pre, ul, ol, dl, "
@@ -38,7 +40,6 @@ def visible(text: str, markup: Literal["html", "markdown"], *, marked: bool = Fa
     """A blank line parts blocks. `marked` puts "* " before items and "# " before headings."""
     from selectolax.lexbor import LexborHTMLParser
 
-    text = text.encode(errors="replace").decode()
     page = LexborHTMLParser(_markdown().render(text) if markup == "markdown" else text)
     page.strip_tags(["script", "style", "head", "template"])
     for selector, before, after in (
@@ -64,7 +65,7 @@ def readings(text: str) -> list[str]:
     found = [text]
     if "\\" in text and text.startswith(("{", "[", '"')):
         with suppress(ValueError, RecursionError):  # not JSON, so its backslashes are its own
-            named = list(leaves(json.loads(text, strict=False)))
+            named = list(leaves(json.loads(whole_json(text), strict=False)))
             found.append("\n\n".join(str(part) for leaf in named for part in leaf if part))
     if _MAYBE_MARKUP.search(found[-1]):
         found.append(visible(found[-1], "markdown"))
@@ -74,7 +75,7 @@ def readings(text: str) -> list[str]:
 def parsed(text: str) -> Any:
     """The JSON object or list that the text is, or None."""
     try:
-        return json.loads(text) if text.startswith(("{", "[")) else None
+        return json.loads(whole_json(text)) if text.startswith(("{", "[")) else None
     except (ValueError, RecursionError):
         return None
 

@@ -25,7 +25,7 @@ def in_digits(text: str) -> str:
     """With "two hundred and five" as 205, and "two three" as 2 3."""
     from text_to_num import alpha2digit
 
-    text = _ARTICLE.sub("", text.encode(errors="replace").decode())
+    text = _ARTICLE.sub("", text)
     # The library reads "twenty-five", but takes "twenty-five-word" for one unknown word.
     return "-".join(alpha2digit(part, "en", 0) for part in _LAST_HYPHEN.split(text))
 

@@ -13,6 +13,7 @@ from redraft.text.characters import blank
 from redraft.text.names import new_names
 from redraft.text.numbers import list_numbering, new_numbers
 from redraft.text.phones import GivenPhones
+from redraft.unicode import whole
 
 
 class Value(NamedTuple):
@@ -37,7 +38,7 @@ _LOOK_ALIKES = str.maketrans("‐‑‒−٫٬＋％：", "----.,+%:")
 
 def not_in_source(text: str, source: str, kinds: Collection[ValueKind]) -> list[Value]:
     """Each value of these kinds that the source does not hold in any form, in the text's order."""
-    source = _plain(_ESCAPE.sub(_unescape, source))
+    source = _plain(whole(_ESCAPE.sub(_unescape, source)))
     sent = list(addresses(source))
     given = {form for address in sent for form in allowed_by(address)}
     given_phones = GivenPhones(blank(source, _spans(sent)))

@@ -8,6 +8,7 @@ from typing import Any
 
 from redraft.schemas.calls import Passage, ToolResult
 from redraft.text.addresses import links
+from redraft.unicode import whole
 
 CUT = " […]"
 _LEAST_ROOM = 150
@@ -15,7 +16,6 @@ _ADDRESS_KEYS = ("url", "uri", "link", "href", "source")
 _TEXT_KEYS = ("content", "raw_content", "text", "snippet", "markdown", "description", "body")
 _NOISE_KEYS = ("query", "score", "response_time", "request_id", "favicon", "images")
 _ENTRY = re.compile(r"^(?:Title: .*\n(?:ID: .*\n)?)?(?:URL|Source): *(\S+) *$", re.M)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +30,8 @@ def assemble(parts: Sequence[Part], limit: int, is_error: bool = False) -> ToolR
     """Long parts give up room evenly, so that one page cannot push the other sources out."""
     kept: list[tuple[str, Part]] = []
     room = least = limit - len(CUT)
-    for part in parts:
-        head = f"Source: {_whole(part.source or '')}\n"[: limit // 2] if part.labelled else ""
+    for part in (Part(whole(p.text), p.source and whole(p.source), p.labelled) for p in parts):
+        head = f"Source: {part.source or ''}\n"[: limit // 2] if part.labelled else ""
         least -= len(head) + 2 + min(len(part.text), _LEAST_ROOM)
         if least < 0 and kept:
             break
@@ -49,9 +49,9 @@ def assemble(parts: Sequence[Part], limit: int, is_error: bool = False) -> ToolR
         text += ("\n\n" if text else "") + head
         cut = len(part.text) > share
         start = len(text)
-        text += _whole(part.text[: share - len(CUT)] if cut else part.text)
+        text += part.text[: share - len(CUT)] if cut else part.text
         if part.source and not is_error:
-            passages.append(Passage(source=_whole(part.source), start=start, end=len(text)))
+            passages.append(Passage(source=part.source, start=start, end=len(text)))
         text += CUT if cut else ""
     text += CUT if len(kept) < len(parts) else ""
     return ToolResult(text=text or "(no output)", is_error=is_error, passages=passages)
@@ -156,8 +156,3 @@ def _entries(text: str) -> Iterator[Part]:
 def _only_url(paragraph: str) -> str | None:
     urls = {url for url in links(paragraph) if url.startswith("http")}
     return urls.pop() if len(urls) == 1 else None
-
-
-def _whole(text: str) -> str:
-    """Half a surrogate pair cannot be stored."""
-    return _SURROGATE.sub("\ufffd", text)

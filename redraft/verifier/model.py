@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from redraft.errors import SettingsError
+from redraft.unicode import whole
 
 # Longer windows exist, but attention's cost grows with the square of the length.
 _MAX_WINDOW = 512
@@ -81,9 +82,8 @@ class EntailmentModel:
         return chances
 
     def _plain(self, text: str) -> str:
-        """A "[SEP]" in the text must not act as one, and a lone surrogate cannot be tokenized."""
-        text = text.encode(errors="replace").decode()
-        return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+        """A "[SEP]" in the text must not act as one."""
+        return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", whole(text))
 
 
 def _load(name: str) -> tuple[Any, Any]:

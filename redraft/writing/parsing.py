@@ -12,6 +12,7 @@ from redraft.errors import explain
 from redraft.schemas.calls import Verdict
 from redraft.schemas.result import Plan
 from redraft.text.markup import unfence
+from redraft.unicode import whole_json
 from redraft.writing.prompts.roles import MAX_SUBQUERIES
 
 _MOST_BRACES_TRIED = 50
@@ -37,7 +38,7 @@ def read_object(text: str) -> dict[str, Any]:
 
 def read_verdict(text: str) -> Verdict:
     """Untidy forms are read, but nothing is guessed in the draft's favour."""
-    verdicts = [_verdict(fields) for fields in _scored_objects(text)]
+    verdicts = [_verdict(fields) for fields in _scored_objects(whole_json(text))]
     if len({(verdict.score, bool(verdict.unmet)) for verdict in verdicts}) > 1:
         raise ValueError("the reply holds two verdicts that disagree; give one")
     return verdicts[-1]
@@ -93,8 +94,7 @@ def _verdict(fields: dict[str, Any]) -> Verdict:
 
 def _texts(value: object) -> list[str]:
     items = value if isinstance(value, list) else [value]
-    texts = (i if isinstance(i, str) else json.dumps(i, ensure_ascii=False) for i in items if i)
-    return [text.encode(errors="replace").decode() for text in texts]
+    return [i if isinstance(i, str) else json.dumps(i, ensure_ascii=False) for i in items if i]
 
 
 def read_plan(text: str, needs_subqueries: bool) -> Plan:

@@ -10,6 +10,7 @@ from redraft.checks.json_schema import schema_errors, schema_fault
 from redraft.checks.shaping import Shape
 from redraft.checks.wording import several
 from redraft.schemas.checks import JsonCheck
+from redraft.unicode import whole_json
 
 # Text that does not parse is further from passing than any that merely breaks the schema.
 _UNPARSED_GAP = 100
@@ -41,7 +42,7 @@ class Json(JsonCheck, CheckType):
             raise json.JSONDecodeError(f"{constant} is not allowed", text, text.find(constant))
 
         try:
-            value = json.loads(text, parse_constant=refuse)
+            value = json.loads(whole_json(text), parse_constant=refuse)
         except json.JSONDecodeError as error:
             cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
         except (RecursionError, ValueError):
