@@ -2,6 +2,7 @@
 
 import errno
 import mmap
+import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -12,10 +13,6 @@ from redraft.errors import SettingsError
 
 LEAST_FREE_BYTES = 256_000
 """Valkey acknowledges a write before it finds that there is no room for it."""
-
-
-def is_full(folder: Path) -> bool:
-    return shutil.disk_usage(folder).free < LEAST_FREE_BYTES
 
 
 def no_room(folder: Path) -> SettingsError:
@@ -45,24 +42,20 @@ def mend_after_power_cut(folder: Path, say: Callable[[str], None]) -> None:
     while no server has the file open.
     """
     for path in folder.glob("appendonlydir/*.incr.aof"):
-        if (whole := _length_before_zeros(path)) is not None:
-            copy = folder / f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}"
-            try:
-                shutil.copy(path, copy)
-            except OSError:
-                copy.unlink(missing_ok=True)
-                raise
-            with path.open("r+b") as file:
-                file.truncate(whole)
-            say(
-                "The embedded data ended in zeros, as after a power cut, and was repaired. "
-                f"Its last writes may be lost. The damaged file is kept as {copy}."
-            )
-
-
-def _length_before_zeros(path: Path) -> int | None:
-    """Up to the end of its last whole line. None if it does not end in a zero."""
-    if not path.stat().st_size:
-        return None
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return None if data[-1] else data.rfind(b"\n") + 1
+        if not path.stat().st_size:
+            continue
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data[-1]:
+                continue
+            whole_lines = data.rfind(b"\n") + 1
+        copy = folder / f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}"
+        try:
+            shutil.copy(path, copy)
+        except OSError:
+            copy.unlink(missing_ok=True)
+            raise
+        os.truncate(path, whole_lines)
+        say(
+            "The embedded data ended in zeros, as after a power cut, and was repaired. "
+            f"Its last writes may be lost. The damaged file is kept as {copy}."
+        )

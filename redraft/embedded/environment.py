@@ -17,9 +17,7 @@ def environment_for(settings: Settings, config: Path) -> dict[str, str]:
     tables = settings.model_dump(mode="json", include=_TABLES, exclude_none=True)
     with open(os.open(config, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         tomli_w.dump(tables, file)
-    env = {
-        name: os.environ[name] for name in os.environ if not name.startswith(_DECIDED_BY_SETTINGS)
-    }
+    env = {n: value for n, value in os.environ.items() if not n.startswith(_DECIDED_BY_SETTINGS)}
     env |= {**settings.env, "REDRAFT_CONFIG": str(config)}
     for name in Settings.model_fields.keys() - _TABLES - {"env"}:
         env[f"REDRAFT_{name.upper()}"] = _variable(getattr(settings, name))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -67,7 +68,7 @@ class Stack:
     def require_room(self) -> None:
         if fault := self._server.cannot_save():
             raise fault
-        if disk.is_full(self._server.folder):
+        if shutil.disk_usage(self._server.folder).free < disk.LEAST_FREE_BYTES:
             raise disk.no_room(self._server.folder)
 
     def owner(self) -> Owner | None:
@@ -135,9 +136,7 @@ class Stack:
         settings = worker_model.prepare(settings, self._say)
         return settings.model_copy(update={"redis_url": SecretStr(self.url)})
 
-    def _start_worker(
-        self, settings: Settings, starting: Callable[[], None] = lambda: None
-    ) -> bool:
+    def _start_worker(self, settings: Settings, starting: Callable[[], None]) -> bool:
         if not self._owning.take():
             return False
         try:

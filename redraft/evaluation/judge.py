@@ -1,6 +1,5 @@
 """A recipe as a judge of finished texts, with no writer."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,19 +24,16 @@ def as_judge(recipe: Recipe) -> Recipe:
     # The writer is never called, but critics and checks read what it would have been given. It
     # takes a critic's model, so that no key or download is demanded for its own.
     told, model = recipe.writer, (critics[0] if critics else recipe.writer).model
+    kinds = [(check, traits(check)) for check in recipe.final_checks]
     return Recipe(
         name=recipe.name,
         writer=Writer(instructions=told.instructions, prompt=told.prompt, model=model),
-        checks=[check for check in recipe.final_checks if not _needs_a_run(check)],
+        checks=[check for check, kind in kinds if not (kind.reads_findings or kind.needs_findings)],
         critics=critics,
         limits=Limits(max_iterations=1, max_attempts=recipe.limits.max_attempts),
         clean=recipe.clean,
         infer_checks=recipe.infer_checks,
     )
-
-
-def _needs_a_run(check: Check) -> bool:
-    return traits(check).reads_findings or traits(check).needs_findings
 
 
 def can_judge(recipe: Recipe) -> bool:
@@ -64,9 +60,13 @@ class Verdicts:
     errors: list[str] = field(default_factory=list)
 
     @property
+    def given(self) -> list[Review]:
+        return [review for review in self.reviews.values() if review]
+
+    @property
     def passed(self) -> bool | None:
         """By all of them. One objection settles it, whoever else could not answer."""
-        if any(review and not review.passed for review in self.reviews.values()):
+        if any(not review.passed for review in self.given):
             return False
         return None if None in self.reviews.values() else True
 
@@ -116,7 +116,11 @@ class Judge:
             told = critic.model_dump(include={"criteria", "instructions", "params"})
             asked = Critic(**told, bar=1, model=self._runner.model_for(critic.model))
             reviews = self._reviews(task, found, critics=[asked], **rules)
-            found.reviews[name] = _as_by(critic, reviews)
+            if review := next((each for each in reviews if each.kind == "critic"), None):
+                meets = review.passed and (review.score or 0) >= critic.bar
+                own = {"source": critic.name, "bar": critic.bar, "passed": meets}
+                review = review.model_copy(update=own)
+            found.reviews[name] = review
         return found
 
     def _alone(self, task: Task, found: Verdicts, check: Check) -> Review | None:
@@ -138,20 +142,7 @@ class Judge:
         return []
 
 
-def _as_by(critic: Critic, reviews: Sequence[Review]) -> Review | None:
-    for review in reviews:
-        if review.kind == "critic":
-            passed = review.passed and (review.score or 0) >= critic.bar
-            own = {"source": critic.name, "bar": critic.bar, "passed": passed}
-            return review.model_copy(update=own)
-    return None
-
-
 def _distinct(names: Sequence[str]) -> list[str]:
     """The second `length` is `length#2`."""
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name in names:
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-    return distinct
+    numbered = ((name, names[: at + 1].count(name)) for at, name in enumerate(names))
+    return [name if number == 1 else f"{name}#{number}" for name, number in numbered]

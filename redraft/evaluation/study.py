@@ -34,11 +34,6 @@ class TaskReport(Made):
     loop_first_reply: Entry
 
 
-class Difference(Paired):
-    only_loop: int
-    only_best_of_n: int
-
-
 class Gain(Made):
     """The loop's pass rate less one plain call's, and the two parts that add up to it."""
 
@@ -63,7 +58,7 @@ class Report(Made):
     """Null, like `difference`, if it was left out."""
     loop: Arm
     loop_first_reply: Arm
-    difference: Difference | None
+    difference: Paired | None
     """The loop's pass rate less best-of-N's."""
     gain: Gain
     unusable_first_replies: int
@@ -148,10 +143,6 @@ def _report(study: Study, tasks: list[TaskReport], models: list[str]) -> Report:
     start = first if model == models[0] else single
     best = [task.best_of_n for task in tasks if task.best_of_n]
     most = max(entry.iterations for entry in loop + best)
-    difference = None
-    if best:
-        lead = paired(loop, best)
-        difference = Difference(**dict(lead), only_loop=lead.won, only_best_of_n=lead.lost)
     return Report(
         recipe=study.recipe.name,
         model=model,
@@ -162,7 +153,7 @@ def _report(study: Study, tasks: list[TaskReport], models: list[str]) -> Report:
         best_of_n=arm_of(best, most) if best else None,
         loop=arm_of(loop, most),
         loop_first_reply=arm_of(first),
-        difference=difference,
+        difference=paired(loop, best) if best else None,
         gain=Gain(
             total=paired(loop, single),
             from_shaping=paired(start, single),

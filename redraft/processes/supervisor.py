@@ -20,7 +20,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
@@ -31,12 +30,14 @@ _PR_SET_PDEATHSIG = 1
 
 def main(orders: dict[str, Any], command: list[str]) -> None:
     users, ready = orders.get("users"), orders.get("ready")
+    # Only Linux can have the kernel signal the child if this supervisor is killed.
+    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *_: None
     child = subprocess.Popen(
         command,
         stdout=subprocess.PIPE if ready else None,
         stderr=subprocess.STDOUT if ready else None,
         pass_fds=[orders["hold"]] if users else [],  # so no second server opens its data
-        preexec_fn=_dying_with_us(signal.SIGTERM if users else signal.SIGKILL),
+        preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM if users else signal.SIGKILL),
     )
     signal.signal(signal.SIGTERM, lambda *_: child.terminate())
     signal.signal(signal.SIGUSR1, lambda *_: child.kill())
@@ -50,14 +51,6 @@ def main(orders: dict[str, Any], command: list[str]) -> None:
         os.closerange(0, 2)  # or the owner would not see the pipes close when the process exits
         child.wait()
     os.killpg(os.getpid(), signal.SIGKILL)
-
-
-def _dying_with_us(how: int) -> Callable[[], None] | None:
-    """Has the kernel signal the child if this supervisor is killed. Only Linux can do it."""
-    if sys.platform != "linux":
-        return None
-    prctl = ctypes.CDLL(None).prctl
-    return lambda: prctl(_PR_SET_PDEATHSIG, int(how))
 
 
 def _end_when_unneeded(child: subprocess.Popen[bytes], orders: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """A text, Markdown or HTML file as short passages, each under its heading."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser
@@ -30,34 +31,31 @@ _Block = tuple[bool, str]
 
 def passages(text: str, is_html: bool) -> Iterator[tuple[str, str]]:
     """Each passage's heading and text."""
-    heading, passage, unused = "", "", False
+    heading, passage = "", ""
     for is_heading, block in _html_blocks(text) if is_html else _text_blocks(text):
         block = " ".join(block.split())
         if is_heading:
             if passage:
                 yield heading, passage
-            heading, passage, unused = block[:120], "", True
+            heading, passage = block[:120], ""
             continue
         for piece in _pieces(block):
             if passage and len(passage) + len(piece) >= PASSAGE_CHARS:
                 yield heading, passage
                 passage = ""
-            passage, unused = f"{passage} {piece}".lstrip(), False
-    if passage or unused:
+            passage = f"{passage} {piece}".lstrip()
+    if passage or heading:
         yield heading, passage
 
 
-def _pieces(block: str) -> Iterator[str]:
+def _pieces(block: str) -> list[str]:
     """Whole sentences where they fit, so that they can be quoted."""
-    for sentence in [block] if len(block) <= PASSAGE_CHARS else split_sentences(block):
-        start = 0
-        while len(sentence) - start > PASSAGE_CHARS:
-            space = sentence.rfind(" ", start + 1, start + PASSAGE_CHARS)
-            end = space if space > 0 else start + PASSAGE_CHARS
-            yield sentence[start:end].strip()
-            start = end
-        if rest := sentence[start:].strip():
-            yield rest
+    if len(block) <= PASSAGE_CHARS:
+        return [block] if block else []
+    wrapper = textwrap.TextWrapper(PASSAGE_CHARS, break_on_hyphens=False)
+    return [
+        piece for sentence in split_sentences(block) for piece in wrapper.wrap(sentence.strip())
+    ]
 
 
 def _text_blocks(text: str) -> Iterator[_Block]:

@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import filelock
+from filelock import FileLock
 
 from redraft.errors import InvalidRequest
 from redraft.files.text import decode
@@ -83,9 +83,7 @@ class FolderTools:
         self._index.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             # One searcher at a time, across workers too, so that files are indexed once.
-            with filelock.FileLock(
-                f"{self._index}.lock", timeout=self._seconds, poll_interval=0.01
-            ):
+            with FileLock(f"{self._index}.lock", timeout=self._seconds, poll_interval=0.01):
                 try:
                     return self._refreshed_search(expression, deadline)
                 except sqlite3.DatabaseError:  # A damaged index is made again.
@@ -93,10 +91,8 @@ class FolderTools:
                         Path(f"{self._index}{suffix}").unlink(missing_ok=True)
                     return self._refreshed_search(expression, deadline)
         except TimeoutError:
-            cause = (
-                f"the tool {self._name!r} is still indexing its folder after {self._seconds:g} s"
-            )
-            raise failed("transient", f"{cause}; each attempt carries on from the last") from None
+            cause = f"{self._name!r} is still indexing its folder after {self._seconds:g} s"
+            raise failed("transient", f"the tool {cause}; the next attempt carries on") from None
 
     def _refreshed_search(self, expression: str, deadline: float) -> list[tuple[str, str, str]]:
         stale = time.monotonic() >= self._fresh_until or not self._index.exists()
@@ -147,11 +143,8 @@ class FolderTools:
                         continue
                     status = path.stat()
                     if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
-                        relative = path.relative_to(self._root).as_posix().encode().decode()
-                        yield (
-                            relative,
-                            f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}",
-                        )
+                        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+                        yield path.relative_to(self._root).as_posix().encode().decode(), stamp
 
     def _read(self, path: str) -> list[tuple[str, str]]:
         try:
@@ -168,9 +161,7 @@ def _parted(text: str) -> str:
 def _expression(query: str) -> str:
     """Any of the query's words, each quoted so that none is read as FTS5 syntax."""
     words = []
-    for run, word in re.findall(
-        rf"([{_UNSPACED}]+)|([^\s\"\0\ud800-\udfff{_UNSPACED}]+)", query[:2_000]
-    ):
+    for run, word in re.findall(rf'([{_UNSPACED}]+)|([^\s"\0{_UNSPACED}]+)', query[:2_000]):
         if run:
             words += [" ".join(run[at : at + 2]) for at in range(max(len(run) - 1, 1))]
         elif pieces := re.findall(r"[^\W_]+", word.lower()):

@@ -21,6 +21,9 @@ from redraft.settings import ToolConfig
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
 
+_open: set[asyncio.Task[None]] = set()
+"""The event loop itself keeps no task alive."""
+
 
 class Refused(httpx2.RequestError):
     """An HTTP status that the MCP client would otherwise report as a nameless error."""
@@ -43,7 +46,8 @@ class Session:
         self.last_words = ""
         """The last line of a stdio server's stderr."""
         # One task opens and closes the client, as its cancel scopes require.
-        self.task = asyncio.create_task(self._hold())
+        _open.add(task := asyncio.create_task(self._hold()))
+        task.add_done_callback(_open.discard)
 
     @contextlib.asynccontextmanager
     async def use(self) -> AsyncIterator[mcp.Client]:
@@ -56,11 +60,7 @@ class Session:
         finally:
             self._users -= 1
             if self.retired and not self._users:
-                self.close()
-
-    def close(self) -> None:
-        self.retired = True
-        self._stop.set()
+                self._stop.set()
 
     async def _hold(self) -> None:
         try:

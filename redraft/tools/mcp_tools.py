@@ -1,20 +1,20 @@
 """An MCP server's tools, for the worker's threads. The client is async, so it gets a thread too."""
 
-import asyncio
 import contextlib
 import json
 import re
-import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import mcp
+from anyio.from_thread import start_blocking_portal
 from mcp import types
 
 from redraft.errors import CallFailed
 from redraft.schemas.calls import ToolResult, ToolSpec
 from redraft.settings import ToolConfig
+from redraft.text.markup import parsed
 from redraft.tools import results
 from redraft.tools.failures import failed, refused
 from redraft.tools.mcp_session import Refused, Session
@@ -23,7 +23,6 @@ from redraft.tools.results import Part
 T = TypeVar("T")
 
 _LISTING_SECONDS = 300
-_CLOSING_SECONDS = 8
 _TAVILY_STATUS = {
     401: re.compile(r"(invalid|missing) (\w+ ){0,3}key|unauthori[sz]ed", re.I),
     432: re.compile(r"usage limit|pay-as-you-go limit", re.I),
@@ -36,11 +35,10 @@ class McpTools:
         self, name: str, config: ToolConfig, env: Mapping[str, str], seconds: float
     ) -> None:
         self._name, self._config, self._env, self._seconds = name, config, env, seconds
-        self._sessions: list[Session] = []
+        self._session: Session | None = None
         self._listing: tuple[float, list[ToolSpec]] | None = None
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name=name, daemon=True)
-        self._thread.start()
+        self._running = contextlib.ExitStack()
+        self._loop = self._running.enter_context(start_blocking_portal(name=name))
 
     def specs(self) -> list[ToolSpec]:
         if self._listing is None or time.monotonic() > self._listing[0]:
@@ -62,23 +60,12 @@ class McpTools:
         return self._result(reply, remote_name, arguments)
 
     def close(self) -> None:
-        async def finish() -> None:
-            for session in self._sessions:
-                session.close()
-            if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
-                _, late = await asyncio.wait(tasks, timeout=_CLOSING_SECONDS)
-                for task in late:
-                    task.cancel()
-                await asyncio.gather(*late, return_exceptions=True)
-
-        with contextlib.suppress(TimeoutError):
-            asyncio.run_coroutine_threadsafe(finish(), self._loop).result(2 * _CLOSING_SECONDS)
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        """Stopping the loop cancels its sessions, and waits until they have closed."""
+        with self._running:
+            self._loop.call(self._loop.stop, True)
 
     def _run(self, work: Callable[[mcp.Client], Awaitable[T]], probe: bool) -> T:
-        future = asyncio.run_coroutine_threadsafe(self._attempt(work, probe), self._loop)
+        future = self._loop.start_task_soon(self._attempt, work, probe)
         try:
             return future.result(self._seconds)
         except TimeoutError:
@@ -86,21 +73,18 @@ class McpTools:
             raise self._failure(TimeoutError()) from None
 
     async def _attempt(self, work: Callable[[mcp.Client], Awaitable[T]], probe: bool) -> T:
-        if probe and (session := self._current()):
+        if probe and self._session and not self._session.retired:
             with contextlib.suppress(Exception):  # A failure retires the session.
-                async with session.use() as client:
+                async with self._session.use() as client:
                     await client.list_tools()
-        if (session := self._current()) is None:
-            session = Session(self._config, self._env, self._seconds)
-            self._sessions = [*(old for old in self._sessions if not old.task.done()), session]
+        if self._session is None or self._session.retired:
+            self._session = Session(self._config, self._env, self._seconds)
+        session = self._session
         try:
             async with session.use() as client:
                 return await work(client)
         except Exception as error:
             raise self._failure(error, session.last_words) from None
-
-    def _current(self) -> Session | None:
-        return next((session for session in self._sessions if not session.retired), None)
 
     async def _list(self, client: mcp.Client) -> list[ToolSpec]:
         tools: dict[str, types.Tool] = {}
@@ -136,7 +120,7 @@ class McpTools:
         texts = [text for text in texts if text.strip()]
         if data is not None and (not texts or results.adds_to(data, texts)):
             texts.append(json.dumps(data, ensure_ascii=False))
-        data = data or (results.parse(texts[0]) if texts else None)
+        data = data or (parsed(texts[0].strip()) if texts else None)
         # Tavily's hosted server reports its failures as successes.
         disguised = isinstance(data, dict) and bool(data.get("error")) and "detail" in data
         is_error = bool(reply.is_error) or disguised

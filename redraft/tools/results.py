@@ -1,13 +1,13 @@
 """A tool's output as bounded plain text, with the source of each part marked."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from redraft.schemas.calls import Passage, ToolResult
+from redraft.template import as_text
 from redraft.text.addresses import links
+from redraft.text.markup import leaves, parsed
 from redraft.unicode import whole
 
 CUT = " […]"
@@ -18,8 +18,7 @@ _NOISE_KEYS = ("query", "score", "response_time", "request_id", "favicon", "imag
 _ENTRY = re.compile(r"^(?:Title: .*\n(?:ID: .*\n)?)?(?:URL|Source): *(\S+) *$", re.M)
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(NamedTuple):
     text: str
     source: str | None = None
     labelled: bool = False
@@ -59,13 +58,8 @@ def assemble(parts: Sequence[Part], limit: int, is_error: bool = False) -> ToolR
 
 def split(text: str, tool: str, arguments: Mapping[str, Any]) -> list[Part]:
     """One block of an MCP result, divided among the sources that it names, if it names any."""
-    data = parse(text)
-    if data is not None:
-        parts = list(_records(data))
-    elif _ENTRY.search(text):
-        parts = list(_entries(text))
-    else:
-        parts = []
+    data = parsed(text.strip())
+    parts = list(_entries(text) if data is None else _records(data))
     if any(part.source for part in parts):
         return parts
     for key in ("url", "uri", "path"):  # A tool that fetches the page or file it was given.
@@ -75,33 +69,11 @@ def split(text: str, tool: str, arguments: Mapping[str, Any]) -> list[Part]:
     return parts if any(part.source for part in parts) else [Part(text, tool)]
 
 
-def parse(text: str) -> dict[str, Any] | list[Any] | None:
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return data if isinstance(data, dict | list) else None
-
-
 def adds_to(data: Any, texts: Sequence[str]) -> bool:
     """Whether structured content holds a value that its texts lack. Often they only repeat it."""
-    parsed = [parse(text) for text in texts]
-    values = set(_values(parsed))
-    return any(
-        value not in values and not any(value in text for text in texts) for value in _values(data)
-    )
-
-
-def _values(data: Any) -> Iterator[str]:
-    pending = [data]
-    while pending:
-        match pending.pop():
-            case dict() as fields:
-                pending += fields.values()
-            case list() as items:
-                pending += items
-            case value if value is not None:
-                yield _plain(value)
+    known = {as_text(value) for _, value in leaves([parsed(text.strip()) for text in texts])}
+    values = {as_text(value) for _, value in leaves(data)}
+    return any(not any(value in text for text in texts) for value in values - known)
 
 
 def _records(data: Any, depth: int = 0) -> Iterator[Part]:
@@ -111,7 +83,7 @@ def _records(data: Any, depth: int = 0) -> Iterator[Part]:
         yield Part(_lines(fields), source, labelled=True)
     elif isinstance(data, list):
         for item in data:
-            yield from _records(item, depth + 1) if depth < 4 else [Part(_plain(item))]
+            yield from _records(item, depth + 1) if depth < 4 else [Part(as_text(item))]
     elif isinstance(data, dict):
         for key, value in data.items():
             found = list(_records(value, depth + 1)) if depth < 4 else []
@@ -120,7 +92,7 @@ def _records(data: Any, depth: int = 0) -> Iterator[Part]:
             elif line := _lines({key: value}):
                 yield Part(line)
     else:
-        yield Part(_plain(data))
+        yield Part(as_text(data))
 
 
 def _source_of(data: Any) -> str | None:
@@ -133,23 +105,19 @@ def _source_of(data: Any) -> str | None:
 
 def _lines(fields: Mapping[str, Any]) -> str:
     return "\n".join(
-        _plain(value) if key in _TEXT_KEYS else f"{key}: {_plain(value)}"
+        as_text(value) if key in _TEXT_KEYS else f"{key}: {as_text(value)}"
         for key, value in fields.items()
         if key not in _NOISE_KEYS and value not in (None, "", [])
     )
 
 
-def _plain(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def _entries(text: str) -> Iterator[Part]:
     """The `Title:`, `URL:`, `Content:` lines of Tavily's stdio server, and others like it."""
     entries = list(_ENTRY.finditer(text))
-    if preface := text[: entries[0].start()].strip():
+    if entries and (preface := text[: entries[0].start()].strip()):
         yield Part(preface)
     ends = [entry.start() for entry in entries[1:]] + [len(text)]
-    for entry, end in zip(entries, ends, strict=True):
+    for entry, end in zip(entries, ends, strict=False):
         yield Part(text[entry.start() : end].strip(), entry[1])
 
 

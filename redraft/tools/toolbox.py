@@ -158,18 +158,14 @@ def _permitted(server: str, config: ToolConfig, listed: list[ToolSpec]) -> list[
 def _uniquely_named(specs: list[ToolSpec]) -> list[ToolSpec]:
     """A function keeps its own name unless that clashes; then its server's name goes before it."""
     uses = Counter([ASK_TOOL, *(_valid(spec.name) for spec in specs)])
-    names = [
-        _valid(spec.name if uses[_valid(spec.name)] == 1 else f"{spec.server}_{spec.name}")
-        for spec in specs
-    ]
-    uses = Counter([ASK_TOOL, *names])
-    renamed = []
-    for spec, name in zip(specs, names, strict=True):
-        if uses[name] > 1:
+    named: dict[str, ToolSpec] = {}
+    for spec in specs:
+        name = _valid(spec.name if uses[_valid(spec.name)] == 1 else f"{spec.server}_{spec.name}")
+        if name in (ASK_TOOL, *named):
             digest = hashlib.sha256(f"{spec.server}\0{spec.name}".encode()).hexdigest()[:8]
             name = f"{name[: _LONGEST_NAME - 9]}_{digest}"
-        renamed.append(spec.model_copy(update={"name": name}))
-    return renamed
+        named[name] = spec.model_copy(update={"name": name})
+    return list(named.values())
 
 
 def _valid(name: str) -> str:

@@ -36,10 +36,10 @@ def validate(
     """Whether the text passed, and the feedback. `about` is the rest of the request's body."""
     import httpx2
 
-    config = settings.validators.get(name)
-    if config is None or (problem := problems(settings)[name]):
-        cause = problem if config else f"add [validators.{name}] to redraft.toml"
-        raise CannotRun(str(cause), lasting=True)
+    unknown = f"add [validators.{name}] to redraft.toml"
+    if problem := problems(settings).get(name, unknown):
+        raise CannotRun(problem, lasting=True)
+    config = settings.validators[name]
     key = settings.env.get(config.bearer_env or "")
     try:
         verdict = _Verdict.model_validate_json(

@@ -149,9 +149,7 @@ def agreement(verdicts: Sequence[tuple[bool, bool]]) -> Agreement:
 
 
 def _one_judge(name: str, judged: Sequence[Judged]) -> JudgeReport:
-    asked = [
-        (each, each.verdicts.reviews[name]) for each in judged if name in each.verdicts.reviews
-    ]
+    asked = [(e, e.verdicts.reviews[name]) for e in judged if name in e.verdicts.reviews]
     report = _report([each._replace(verdicts=Verdicts({name: review})) for each, review in asked])
     verdicts = [(each, review) for each, review in asked if review]
     return report.model_copy(update={"suggestion": _suggestion(verdicts, report)})
@@ -159,34 +157,26 @@ def _one_judge(name: str, judged: Sequence[Judged]) -> JudgeReport:
 
 def _report(judged: Sequence[Judged]) -> JudgeReport:
     verdicts = [(each.text.good, p) for each in judged if (p := each.verdicts.passed) is not None]
-    missed = [each for each in judged if each.verdicts.passed and not each.text.good]
-    refused = [each for each in judged if each.verdicts.passed is False and each.text.good]
+    # By how good it looked to the judge that liked it least.
+    ranked = sorted(judged, key=lambda each: min(map(_liking, each.verdicts.given), default=1))
+    missed = [each for each in reversed(ranked) if each.verdicts.passed and not each.text.good]
+    refused = [each for each in ranked if each.verdicts.passed is False and each.text.good]
     worst = [
-        *sorted(missed, key=_confidence, reverse=True)[:DISAGREEMENTS],
-        *sorted(refused, key=_confidence)[:DISAGREEMENTS],
+        Disagreement(place=text.place, good=text.good, draft=text.draft, feedback=_faults(found))
+        for text, _, found in missed[:DISAGREEMENTS] + refused[:DISAGREEMENTS]
     ]
-    return JudgeReport(
-        **dict(agreement(verdicts)),
-        no_verdict=len(judged) - len(verdicts),
-        disagreements=list(map(_disagreement, worst)),
-    )
+    no_verdict = len(judged) - len(verdicts)
+    return JudgeReport(**dict(agreement(verdicts)), no_verdict=no_verdict, disagreements=worst)
 
 
-def _confidence(judged: Judged) -> float:
-    """How good the text looked to the judge that liked it least, from 0 to 1."""
-    return min(map(_liking, filter(None, judged.verdicts.reviews.values())), default=1)
+def _faults(found: Verdicts) -> str:
+    return "; ".join(fault for review in found.given for fault in review.faults)
 
 
 def _liking(review: Review) -> float:
     if review.support is not None:
         return review.support
     return review.passed if review.score is None else review.score / 10
-
-
-def _disagreement(judged: Judged) -> Disagreement:
-    text, reviews = judged.text, filter(None, judged.verdicts.reviews.values())
-    feedback = "; ".join(fault for review in reviews for fault in review.faults)
-    return Disagreement(place=text.place, good=text.good, draft=text.draft, feedback=feedback)
 
 
 def _suggestion(verdicts: Sequence[tuple[Judged, Review]], now: Agreement) -> Suggestion | None:
