@@ -203,10 +203,15 @@ _TABLES = ("ceilings", "models", "tools", "validators", "env")
 
 def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
     """Read every source afresh. An empty variable counts as unset."""
-    env = {**_dotenv(Path(".env")), **(os.environ if environ is None else environ)}
-    env = {name: value for name, value in env.items() if value.strip()}
+    # No interpolation: a `$` in a password is a `$`.
+    saved = dotenv_values(stream=io.StringIO(_read(Path(".env"))), interpolate=False)
+    given = {**saved, **(os.environ if environ is None else environ)}
+    env = {name: value for name, value in given.items() if value and value.strip()}
     path = Path(env.get("REDRAFT_CONFIG", "redraft.toml"))
-    values = _toml(path) if "REDRAFT_CONFIG" in env or path.is_file() else {}
+    try:
+        values = tomllib.loads(_read(path, required="REDRAFT_CONFIG" in env))
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
     variables = {
         name: f"REDRAFT_{name.upper()}"
         for name in Settings.model_fields
@@ -224,23 +229,8 @@ def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
         raise SettingsError(f"Bad settings{where}: {message}.") from None
 
 
-def _read(path: Path) -> str:
+def _read(path: Path, required: bool = False) -> str:
     try:
-        return read_text(path)
+        return read_text(path) if required or path.is_file() else ""
     except InvalidRequest as error:
         raise SettingsError(str(error)) from None
-
-
-def _dotenv(path: Path) -> dict[str, str]:
-    if not path.is_file():
-        return {}
-    # No interpolation: a `$` in a password is a `$`.
-    values = dotenv_values(stream=io.StringIO(_read(path)), interpolate=False)
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(_read(path))
-    except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.") from None

@@ -1,8 +1,11 @@
 """Text files as people save them: the one place that turns their bytes into text."""
 
 import codecs
+import logging
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from redraft.errors import InvalidRequest, TooLarge
 
@@ -62,7 +65,8 @@ def decode(
     ):
         raise InvalidRequest(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8.")
     elif found == "windows-1252" and "\0" not in text:
-        (notify or _warn)(f"{name} is not valid UTF-8, so all of it was read as Windows-1252.")
+        notify = notify or logging.getLogger("redraft").warning
+        notify(f"{name} is not valid UTF-8, so all of it was read as Windows-1252.")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InvalidRequest(
@@ -71,6 +75,14 @@ def decode(
         )
     # Ctrl-Z is the end-of-file mark that DOS tools still append.
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """For reading JSON, which would keep the last of two values without a word."""
+    if len(fields := dict(pairs)) < len(pairs):
+        [(twice, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InvalidRequest(f"{twice[:40]!r} is given twice; keep one")
+    return fields
 
 
 def _decode_as(data: bytes, encoding: str, name: str) -> str:
@@ -86,9 +98,3 @@ def _decode_as(data: bytes, encoding: str, name: str) -> str:
         raise InvalidRequest(
             f"{encoding!r} is not a text encoding; give one such as utf-8, cp1250 or shift_jis."
         ) from None
-
-
-def _warn(notice: str) -> None:
-    import logging
-
-    logging.getLogger("redraft").warning(notice)

@@ -6,11 +6,11 @@ value becomes a number, a boolean or null only in a field that does not hold tex
 
 import json
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from redraft.errors import InvalidRequest, TooLarge
 from redraft.files.recipes.yaml_tree import TOO_DEEP, Bare, parse_yaml
+from redraft.files.text import unique_keys
 from redraft.schemas.base import MAX_DEPTH, MAX_REQUEST_BYTES
 
 _TEXT_FIELDS = frozenset(
@@ -31,7 +31,7 @@ def _parse(text: str, is_json: bool) -> Any:
     if is_json or text.lstrip().startswith(("{", "[")):
         try:
             return json.loads(
-                text, object_pairs_hook=_unique, parse_int=Bare, parse_float=Bare, strict=False
+                text, object_pairs_hook=unique_keys, parse_int=Bare, parse_float=Bare, strict=False
             )
         except RecursionError:
             raise TooLarge(TOO_DEEP) from None
@@ -41,15 +41,6 @@ def _parse(text: str, is_json: bool) -> Any:
                     f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
                 ) from None
     return parse_yaml(text)
-
-
-def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in fields:
-            raise InvalidRequest(f"{key!r} is given twice; keep one")
-        fields[key] = value
-    return fields
 
 
 class _Resolver:

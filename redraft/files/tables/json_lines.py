@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from redraft.errors import InvalidRequest
 from redraft.files.tables.table import Shown, Table
+from redraft.files.text import unique_keys
 
 _LINE = re.compile(r"\S[^\n]*")  # not splitlines(): U+2028 may stand inside a string
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -82,13 +83,6 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant[:40]} is not a number that JSON allows; write null, or quote it")
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in record:
-            raise ValueError(f"{key[:40]!r} is given twice; keep one")
-        record[key] = value
-    return record
-
-
-_DECODER = json.JSONDecoder(parse_float=_float, parse_constant=_refuse, object_pairs_hook=_unique)
+_DECODER = json.JSONDecoder(
+    parse_float=_float, parse_constant=_refuse, object_pairs_hook=unique_keys
+)

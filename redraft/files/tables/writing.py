@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import re
-import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -45,12 +44,9 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows, raw: bool = Fals
     `raw` delimited text is for a program to read: a spreadsheet might run its cells.
     """
     suffix, target = path.suffix.lower(), Path(os.path.realpath(path))
-    partial = target.with_name(f".redraft-{secrets.token_hex(6)}.part")
     try:
-        try:
-            partial.touch(exist_ok=False)
-            if target.exists():
-                shutil.copymode(target, partial)
+        with tempfile.TemporaryDirectory(prefix=".redraft-", dir=target.parent) as folder:
+            partial = Path(folder, "partial")
             if suffix == ".xlsx":
                 _write_xlsx(partial, columns, rows)
             elif suffix in (".jsonl", ".ndjson"):
@@ -59,9 +55,9 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows, raw: bool = Fals
                 _write_delimited(partial, columns, rows, "\t" if suffix == ".tsv" else ",", raw)
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, partial)
             partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         if error.strerror is None:  # not the disk's: it came from whatever yields the rows
             raise
@@ -108,15 +104,11 @@ def _write_xlsx(path: Path, columns: Sequence[str], rows: Rows) -> None:
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
-    with tempfile.TemporaryDirectory() as scratch:
-        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch})
-        try:
+    try:
+        with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
             _fill_sheet(book, columns, rows)
-        finally:
-            try:
-                book.close()
-            except FileCreateError as error:
-                raise error.args[0] from None
+    except FileCreateError as error:
+        raise error.args[0] from None
 
 
 def _fill_sheet(book: Any, columns: Sequence[str], rows: Rows) -> None:
