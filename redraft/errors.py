@@ -27,12 +27,13 @@ class InvalidRow(InvalidRequest):
     """Rows of a batch break a rule. `problems` pairs each row's 0-based index with its fault."""
 
     def __init__(self, problems: list[tuple[int, str]], count: int) -> None:
-        lines = [f"row {index + 1}: {problem}" for index, problem in problems]
-        if count > len(problems):
-            lines.append(f"and {count - len(problems):,} more rows")
-        super().__init__("\n".join(lines))
-        self.problems = problems
-        self.count = count
+        super().__init__(problems, count)
+        self.problems, self.count = problems, count
+
+    def __str__(self) -> str:
+        lines = [f"row {index + 1}: {problem}" for index, problem in self.problems]
+        more = self.count - len(self.problems)
+        return "\n".join(lines + ([f"and {more:,} more rows"] if more else []))
 
 
 class Conflict(RedraftError):
@@ -77,13 +78,13 @@ def missing_extra(extra: str, purpose: str) -> SettingsError:
 def explain(error: ValidationError, prefix: str = "") -> str:
     """One line for a validation error, naming each field at fault."""
     problems = error.errors(include_url=False)
-    lines = [_explain_one(problem, prefix) for problem in problems[:5]]
+    lines = [explain_one(problem, prefix) for problem in problems[:5]]
     if len(problems) > 5:
         lines.append(f"and {len(problems) - 5} more")
     return "; ".join(lines)
 
 
-def _explain_one(problem: Mapping[str, Any], prefix: str) -> str:
+def explain_one(problem: Mapping[str, Any], prefix: str = "") -> str:
     path = prefix
     for part in problem["loc"]:
         if isinstance(part, int):

@@ -30,5 +30,5 @@ def create_app(settings: Settings) -> "FastAPI":
 
 
 def _need_extra() -> None:
-    if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
+    if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client", "sse_starlette"))):
         raise missing_extra("server", "The HTTP server")

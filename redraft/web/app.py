@@ -1,20 +1,25 @@
 """Putting the application together."""
 
 import asyncio
+import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from urllib.parse import parse_qsl
 
 from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from redraft.client import AsyncClient
-from redraft.web import batches, fleet, openapi, page, problems, runs
+from redraft.web import batches, fleet, openapi, problems, runs
 from redraft.web.guard import Guard
-from redraft.web.logs import Logged
 from redraft.web.serving import Serving
+
+_PAGE = Path(__file__).with_name("static")
 
 
 def _is_search(scope: Scope) -> bool:
@@ -48,10 +53,13 @@ def build(serving: Serving) -> FastAPI:
         telemetry={"logs": False, "exclude": _is_search},
     )
     app.state.serving = serving
-    for module in (runs, batches, fleet, page):
+    for module in (runs, batches, fleet):
         app.include_router(module.router)
+    # Some systems' own tables give .js a type that browsers refuse for modules.
+    mimetypes.add_type("text/javascript", ".js")
+    app.add_route("/", lambda _: FileResponse(_PAGE / "index.html"), include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=_PAGE))
     problems.add_handlers(app)
     app.add_middleware(Guard, settings=settings)
-    app.add_middleware(Logged)
     app.openapi = cache(lambda: openapi.document(app, bool(settings.api_token)))  # type: ignore[method-assign]
     return app

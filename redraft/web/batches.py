@@ -12,10 +12,9 @@ from fastapi.responses import StreamingResponse
 from redraft.client.core import Core
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, TableReport
 from redraft.schemas.request import TableRequest
-from redraft.service.batches import parse_batch
-from redraft.web.api_types import Cursor, Limit, StatusFilter, submitted
+from redraft.service.admission.parsing import parse
 from redraft.web.bodies import BATCH, decode, pieces
-from redraft.web.openapi import takes
+from redraft.web.openapi import Cursor, Limit, StatusFilter, gives, starts, submitted, takes
 from redraft.web.problems import refusals
 from redraft.web.serving import Shared
 from redraft.web.subprocess_jobs import in_child
@@ -30,19 +29,10 @@ _MEDIA = {
 }
 
 router = APIRouter(tags=["batches"], responses=refusals(401, 403, 422, 503))
+one = APIRouter(prefix="/v1/batches/{batch_id}", responses=refusals(404))
 
 
-@router.post(
-    "/v1/batches",
-    status_code=202,
-    response_model=Batch,
-    response_description="Every row was valid, and the batch was created.",
-    responses={
-        200: {"model": Batch, "description": "A repeat: the same batch, resumed if it stopped."},
-        **refusals(409, 413),
-    },
-    openapi_extra=takes("BatchRequest"),
-)
+@router.post("/v1/batches", openapi_extra=takes("BatchRequest"), **starts(Batch))
 async def submit_batch(request: Request, serving: Shared) -> Response:
     """Start a run for each row, or resume a batch. The body may be 100 MB, and a row 1 MB."""
     start = await _start_of(body := pieces(request, BATCH))
@@ -61,8 +51,8 @@ async def submit_table(request: Request, serving: Shared) -> TableReport:
     start = await _start_of(body := pieces(request, BATCH))
     if len(start) <= LIGHT_BYTES:
         # Only to refuse it sooner: a small xlsx can unpack to a lot.
-        parse_batch(TableRequest, decode(start))
-    return TableReport(**await in_child(serving, Core.submit_table, start=start, rest=body))
+        parse(TableRequest, decode(start))
+    return await in_child(serving, Core.submit_table, start=start, rest=body)
 
 
 @router.get("/v1/batches")
@@ -71,13 +61,13 @@ async def list_batches(serving: Shared, cursor: Cursor = None, limit: Limit = 50
     return await serving.client.batches(cursor, limit)
 
 
-@router.get("/v1/batches/{batch_id}", responses=refusals(404))
+@one.get("")
 async def get_batch(batch_id: str, serving: Shared) -> Batch:
     """Counts by status, and the cost so far."""
     return await serving.client.batch(batch_id).status()
 
 
-@router.get("/v1/batches/{batch_id}/results", responses=refusals(404))
+@one.get("/results")
 async def list_batch_results(
     batch_id: str,
     serving: Shared,
@@ -89,20 +79,13 @@ async def list_batch_results(
     return await serving.client.batch(batch_id).page(cursor, limit, status=status)
 
 
-@router.get("/v1/batches/{batch_id}/projection", responses=refusals(404, 409))
+@one.get("/projection", responses=refusals(409))
 async def project_batch(batch_id: str, serving: Shared) -> Projection:
     """The whole batch's cost, time and pass rate, going by the rows of its `sample`."""
     return await serving.client.batch(batch_id).projection()
 
 
-@router.get(
-    "/v1/batches/{batch_id}/table",
-    response_class=Response,
-    responses={
-        200: {"description": "The file.", "content": {media: {} for media in _MEDIA.values()}},
-        **refusals(404),
-    },
-)
+@one.get("/table", **gives("The file.", *_MEDIA.values()))
 async def download_batch(
     batch_id: str, serving: Shared, format: Literal["csv", "jsonl", "xlsx"] = "csv"
 ) -> Response:
@@ -120,15 +103,13 @@ async def download_batch(
     return StreamingResponse(_blocks(file), headers=headers, media_type=_MEDIA[format])
 
 
-@router.post("/v1/batches/{batch_id}/cancel", responses=refusals(404))
+@one.post("/cancel")
 async def cancel_batch(batch_id: str, serving: Shared) -> Batch:
     """Rows that have not started end as cancelled; those under way finish."""
     return await serving.client.batch(batch_id).cancel()
 
 
-@router.delete(
-    "/v1/batches/{batch_id}", status_code=204, response_class=Response, responses=refusals(404)
-)
+@one.delete("", status_code=204, response_class=Response)
 async def delete_batch(batch_id: str, serving: Shared) -> None:
     """Remove the batch and its rows. Open rows are cancelled first."""
     await serving.client.batch(batch_id).delete()
@@ -146,3 +127,6 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
     with file:
         while block := file.read(1 << 18):
             yield block
+
+
+router.include_router(one)

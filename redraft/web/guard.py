@@ -1,12 +1,19 @@
-"""Who may come in, and the headers that every answer carries."""
+"""What is around every request: who may come in, the answer's headers, and a line in the log."""
 
 import hashlib
 import hmac
 import ipaddress
+import json
+import logging
 import re
+import time
+import traceback
+from datetime import UTC, datetime
+from http import HTTPMethod
 
 from fastapi import Response
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from redraft.settings import Settings
@@ -29,6 +36,8 @@ _NEEDS_NO_TOKEN = re.compile(r"/|/healthz|/static/.*")  # none of them holds any
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9.]+))(?::\d{1,5})?")
 _FIX = "Set REDRAFT_API_TOKEN to serve others."
 
+log = logging.getLogger("redraft.web")
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -47,16 +56,47 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        started, status, fault = time.monotonic(), 0, None
 
-        async def with_headers(message: Message) -> None:
+        async def answer(message: Message) -> None:
+            nonlocal status
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
+                status, headers = message["status"], MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
 
         refusal = _lacks_token(scope, self._digest) if self._digest else _is_foreign(scope)
-        return await (refusal or self._app)(scope, receive, with_headers)
+        try:
+            await (refusal or self._app)(scope, receive, answer)
+        except ClientDisconnect:
+            return None
+        except Exception as error:  # which the server would log with its message
+            fault = error
+            if not status:
+                detail = "Redraft failed unexpectedly. The server's log says where."
+                await problem(500, detail)(scope, receive, answer)
+        if fault or status >= 400 or scope["method"] in ("POST", "DELETE"):
+            _note(scope, status, time.monotonic() - started, fault)
+        return None
+
+
+def _note(scope: Scope, status: int, seconds: float, fault: Exception | None) -> None:
+    """With no path, query, header, body or exception's message: each may quote a user."""
+    line = {
+        "at": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "level": "error" if fault else "info",
+        "action": "request_error" if fault else "request",
+        "method": scope["method"] if scope["method"] in HTTPMethod.__members__ else "other",
+        "route": getattr(scope.get("route"), "path", None),
+        "status": status,
+        "seconds": round(seconds, 3),
+    }
+    if fault:
+        frames = traceback.extract_tb(fault.__traceback__)
+        line["exception"] = type(fault).__name__
+        line["frames"] = [f"{each.filename}:{each.lineno} {each.name}" for each in frames]
+    log.log(logging.ERROR if fault else logging.INFO, json.dumps(line))
 
 
 def _lacks_token(scope: Scope, digest: bytes) -> Response | None:

@@ -1,14 +1,17 @@
-"""Completing the OpenAPI document. Routes read their own bodies, so FastAPI cannot see them."""
+"""What routes share in the OpenAPI document, and the bodies, which FastAPI does not see."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import FastAPI
-from fastapi.openapi.utils import get_openapi
+from fastapi import FastAPI, Query, Response
+from pydantic import BaseModel, BeforeValidator
 from pydantic.json_schema import models_json_schema
 
+from redraft.client.core import LONGEST_PAGE
 from redraft.schemas.checks import BUILT_IN_CHECKS
 from redraft.schemas.events import Event
 from redraft.schemas.request import BatchRequest, Reply, Request, TableRequest
+from redraft.schemas.result import Status
+from redraft.web.problems import refusals
 
 _REF = "#/components/schemas/{model}"
 _NOT_BLANK = {"type": "string", "pattern": r"\S"}
@@ -19,10 +22,32 @@ _EXAMPLES = {
     "TableRequest": {"table": {"name": "tasks.csv", "data": "dGFzawpPdXIga2V0dGxlCg=="}},
 }
 
-EVENT_STREAM = {
-    "description": "Each message has an event's `id`, its type as `event`, and an Event as `data`.",
-    "content": {"text/event-stream": {}},
-}
+BLANK_IS_ABSENT = BeforeValidator(lambda value: value or None)
+Cursor = Annotated[str | None, Query(description="The `cursor` that the page before gave.")]
+Limit = Annotated[int, Query(ge=1, le=LONGEST_PAGE, description="The most entries on a page.")]
+StatusFilter = Annotated[Status | None, BLANK_IS_ABSENT]
+
+
+def starts(model: type[BaseModel]) -> dict[str, Any]:
+    """The options of a route that answers with `submitted`."""
+    again = {"model": model, "description": "A repeat, which finds it and pays for nothing twice."}
+    return {
+        "status_code": 202,
+        "response_model": model,
+        "response_description": "It was created. This is how it stands so far.",
+        "responses": {200: again, **refusals(409, 413)},
+    }
+
+
+def submitted(body: BaseModel, created: bool, location: str) -> Response:
+    status, headers = 202 if created else 200, {"Location": location}
+    return Response(body.model_dump_json(), status, headers, "application/json")
+
+
+def gives(description: str, *media_types: str) -> dict[str, Any]:
+    """The options of a route whose answer is not JSON."""
+    answer = {"description": description, "content": {each: {} for each in media_types}}
+    return {"response_class": Response, "responses": {200: answer}}
 
 
 def takes(model: str) -> dict[str, Any]:
@@ -32,18 +57,10 @@ def takes(model: str) -> dict[str, Any]:
 
 
 def document(app: FastAPI, needs_token: bool) -> dict[str, Any]:
-    made = get_openapi(
-        title=app.title, version=app.version, description=app.description, routes=app.routes
-    )
+    made = FastAPI.openapi(app)
+    bodies = (Request, Reply, BatchRequest, TableRequest)
     _, added = models_json_schema(
-        [
-            (Request, "validation"),
-            (Reply, "validation"),
-            (BatchRequest, "validation"),
-            (TableRequest, "validation"),
-            (Event, "serialization"),
-        ],
-        ref_template=_REF,
+        [*((body, "validation") for body in bodies), (Event, "serialization")], ref_template=_REF
     )
     schemas = made["components"]["schemas"] | added["$defs"]
     _state_rules(schemas)

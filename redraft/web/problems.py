@@ -63,12 +63,8 @@ async def _raised(_: Request, error: Exception) -> Response:
 
 
 async def _bad_parameter(_: Request, error: Exception) -> Response:
-    faults = [
-        f"{each['loc'][1]}: got {str(each['input'])[:60]!r}, but "
-        f"{each['msg'][0].lower()}{each['msg'][1:]}"
-        for each in cast(RequestValidationError, error).errors()
-    ]
-    return problem(422, "; ".join(faults))
+    faults = cast(RequestValidationError, error).errors()  # each `loc` starts with "query" or such
+    return problem(422, "; ".join(errors.explain_one(f | {"loc": f["loc"][1:]}) for f in faults))
 
 
 async def _no_route(request: Request, error: Exception) -> Response:

@@ -1,39 +1,49 @@
 """The routes of runs."""
 
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Header, Query, Request, Response
-from pydantic import BeforeValidator, NonNegativeInt
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from pydantic import NonNegativeInt
 
+from redraft.client.aio import AsyncRunHandle
 from redraft.errors import InvalidRequest
 from redraft.schemas.attachments import MEDIA_TYPES, file_name, kind_of
 from redraft.schemas.result import FullRun, Result, RunPage
 from redraft.schemas.transcript import Calls
-from redraft.web.api_types import Cursor, Limit, StatusFilter, submitted
 from redraft.web.bodies import RUN, read_json
-from redraft.web.openapi import EVENT_STREAM, takes
+from redraft.web.openapi import (
+    BLANK_IS_ABSENT,
+    Cursor,
+    Limit,
+    StatusFilter,
+    gives,
+    starts,
+    submitted,
+    takes,
+)
 from redraft.web.problems import refusals
 from redraft.web.serving import Shared
 from redraft.web.streams import event_stream, long_poll
 
 LONGEST_WAIT_SECONDS = 3_600
+_EVENTS: dict[int | str, dict[str, Any]] = {
+    200: {"description": "Each `data` is an Event.", "content": {"text/event-stream": {}}},
+    204: {"description": "The run has ended, and no event follows `Last-Event-ID`."},
+}
 
 router = APIRouter(tags=["runs"], responses=refusals(401, 403, 422, 503))
-_blank_is_absent = BeforeValidator(lambda value: value or None)
+one = APIRouter(prefix="/v1/runs/{run_id}", responses=refusals(404))
 
 
-@router.post(
-    "/v1/runs",
-    status_code=202,
-    response_model=Result,
-    response_description="The run was created. This is its Result so far.",
-    responses={
-        200: {"model": Result, "description": "A repeat: the same run, and nothing more is spent."},
-        **refusals(409, 413),
-    },
-    openapi_extra=takes("Request"),
-)
+async def _handle(run_id: str, serving: Shared) -> AsyncRunHandle:
+    return serving.client.run(run_id)
+
+
+Run = Annotated[AsyncRunHandle, Depends(_handle)]
+
+
+@router.post("/v1/runs", openapi_extra=takes("Request"), **starts(Result))
 async def submit_run(request: Request, serving: Shared) -> Response:
     """Start a run. With a `run_id` it is safe to repeat.
 
@@ -76,31 +86,23 @@ async def list_waiting(
     return await serving.client.waiting(batch_id, cursor, limit)
 
 
-@router.get("/v1/runs/{run_id}", responses=refusals(404))
+@one.get("")
 async def get_run(
-    run_id: str,
+    run: Run,
     request: Request,
     serving: Shared,
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT_SECONDS, allow_inf_nan=False)] = 0,
 ) -> FullRun:
     """The full run. With `wait`, after that many seconds or as soon as it ends or waits."""
-    run = serving.client.run(run_id)
     if wait:
         await long_poll(run, wait, request, serving.stopping)
     return await run.get()
 
 
-@router.get(
-    "/v1/runs/{run_id}/attachments/{index}",
-    response_class=Response,
-    responses={
-        200: {"description": "The file.", "content": {media: {} for media in MEDIA_TYPES}},
-        **refusals(404),
-    },
-)
-async def get_attachment(run_id: str, index: NonNegativeInt, serving: Shared) -> Response:
+@one.get("/attachments/{index}", **gives("The file.", *MEDIA_TYPES))
+async def get_attachment(run: Run, index: NonNegativeInt) -> Response:
     """One of the full run's `attachments`, counted from 0, as the type that its content has."""
-    file = await serving.client.run(run_id).attachment(index)
+    file = await run.attachment(index)
     # A PDF can hold scripts, so a browser is to save it, not open it as a page of this site.
     shown = "inline" if kind_of(file.media_type) == "image" else "attachment"
     headers = {
@@ -110,67 +112,44 @@ async def get_attachment(run_id: str, index: NonNegativeInt, serving: Shared) ->
     return Response(file.data, headers=headers, media_type=file.media_type)
 
 
-@router.get(
-    "/v1/runs/{run_id}/events",
-    response_class=Response,
-    responses={
-        200: EVENT_STREAM,
-        204: {"description": "The run has ended, and no event follows `Last-Event-ID`."},
-        **refusals(404),
-    },
-)
+@one.get("/events", response_class=Response, responses=_EVENTS)
 async def stream_events(
-    run_id: str,
-    serving: Shared,
-    after: Annotated[NonNegativeInt | None, Header(alias="Last-Event-ID"), _blank_is_absent] = None,
+    run: Run,
+    after: Annotated[NonNegativeInt | None, Header(alias="Last-Event-ID"), BLANK_IS_ABSENT] = None,
 ) -> Response:
     """Server-sent events from the start, or after `Last-Event-ID`. Closes after `run.ended`."""
-    return await event_stream(serving.client.run(run_id), after or 0, serving.stopping)
+    return await event_stream(run, after or 0)
 
 
-@router.post(
-    "/v1/runs/{run_id}/reply", responses=refusals(404, 409, 413), openapi_extra=takes("Reply")
-)
-async def reply_to_run(run_id: str, request: Request, serving: Shared) -> Result:
+@one.post("/reply", responses=refusals(409, 413), openapi_extra=takes("Reply"))
+async def reply_to_run(run: Run, request: Request) -> Result:
     """A person's reply to the wait that `wait_id` names. It counts once; 409 when it is stale."""
-    return await serving.client.run(run_id).reply(await read_json(request))
+    return await run.reply(await read_json(request))
 
 
-@router.get("/v1/runs/{run_id}/calls", responses=refusals(404))
-async def list_calls(run_id: str, serving: Shared) -> Calls:
+@one.get("/calls")
+async def list_calls(run: Run) -> Calls:
     """Each attempt at a model call, with its prompt and reply, oldest first."""
-    return Calls(calls=await serving.client.run(run_id).calls())
+    return Calls(calls=await run.calls())
 
 
-@router.post(
-    "/v1/runs/{run_id}/rerun",
-    status_code=202,
-    response_model=Result,
-    response_description="The new run's Result so far.",
-    responses={
-        200: {"model": Result, "description": "A repeat of this `new_id`: nothing more is spent."},
-        **refusals(404, 409, 413),
-    },
-)
-async def rerun(
-    run_id: str,
-    serving: Shared,
-    new_id: Annotated[str | None, Query(description="With it, this is safe to repeat.")] = None,
-) -> Response:
-    """Start a new run of the same request."""
-    run = await serving.client.run(run_id).rerun(new_id or None)
-    return submitted(await run.wait(0), run.created, f"/v1/runs/{run.id}")
+@one.post("/rerun", **starts(Result))
+async def rerun(run: Run, new_id: str | None = None) -> Response:
+    """Start a new run of the same request. With a `new_id` it is safe to repeat."""
+    new = await run.rerun(new_id or None)
+    return submitted(await new.wait(0), new.created, f"/v1/runs/{new.id}")
 
 
-@router.post("/v1/runs/{run_id}/cancel", responses=refusals(404))
-async def cancel_run(run_id: str, serving: Shared) -> Result:
+@one.post("/cancel")
+async def cancel_run(run: Run) -> Result:
     """A run that has already ended stays as it ended."""
-    return await serving.client.run(run_id).cancel()
+    return await run.cancel()
 
 
-@router.delete(
-    "/v1/runs/{run_id}", status_code=204, response_class=Response, responses=refusals(404)
-)
-async def delete_run(run_id: str, serving: Shared) -> None:
+@one.delete("", status_code=204, response_class=Response)
+async def delete_run(run: Run) -> None:
     """Remove the run and all its text. If it is open, it is cancelled first."""
-    await serving.client.run(run_id).delete()
+    await run.delete()
+
+
+router.include_router(one)

@@ -1,6 +1,7 @@
 """Listening, and stopping promptly."""
 
 import asyncio
+import logging
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,8 +13,7 @@ from redraft.client import AsyncClient
 from redraft.errors import SettingsError
 from redraft.settings import Settings
 from redraft.web.app import build
-from redraft.web.guard import is_loopback
-from redraft.web.logs import log_to_stderr
+from redraft.web.guard import is_loopback, log
 from redraft.web.serving import Serving
 
 GRACE_SECONDS = 8
@@ -28,7 +28,8 @@ def run(settings: Settings, host: str, port: int) -> None:
             f"The host is {host!r}, but REDRAFT_API_TOKEN is not set, so anyone who can reach it "
             "could read runs and spend money. Set a token (openssl rand -hex 32), or use 127.0.0.1."
         )
-    log_to_stderr()
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
     with _listen(host, port) as listener:
         # Opened before the server starts, so that bad settings are one message, not a traceback.
         serving = Serving(settings, opened=AsyncClient(settings=settings))

@@ -10,17 +10,13 @@ from redraft import trace_context
 from redraft.client import AsyncClient
 from redraft.settings import Settings
 
-SUBPROCESS_SLOTS = 2
-
 
 @dataclass
 class Serving:
     settings: Settings
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
-    """Once set, streams close and long polls answer."""
-    subprocess_slots: asyncio.Semaphore = field(
-        default_factory=lambda: asyncio.Semaphore(SUBPROCESS_SLOTS)
-    )
+    """Once set, long polls answer."""
+    subprocess_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     opened: AsyncClient | None = None
 
     @property

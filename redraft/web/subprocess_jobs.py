@@ -5,74 +5,59 @@ would stall every other request. The child reads its job, then any body, from st
 """
 
 import asyncio
-import json
-import os
 import pickle
 import sys
 import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import closing, nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+from subprocess import PIPE
+from typing import TYPE_CHECKING, TypeVar
 
-from pydantic_core import to_json
-
-from redraft import errors, trace_context
+from redraft import trace_context
 from redraft.client.core import Core
 from redraft.embedded import embedded_stack
+from redraft.errors import RedraftError
 from redraft.web.bodies import decode
 
 if TYPE_CHECKING:
     from redraft.web.serving import Serving
 
-_RELAYED = (errors.TooLarge, errors.InvalidRequest, errors.Conflict, errors.NotFound)
+T = TypeVar("T")
 
 
 async def in_child(
     serving: "Serving",
-    job: Callable[..., object],
+    job: Callable[..., T],
     *arguments: object,
     start: bytes = b"",
     rest: AsyncIterator[bytes] | None = None,
-) -> Any:
-    """What `job(core, *arguments)` returns, as JSON. A body, if there is one, comes last."""
-    pickled = pickle.dumps((serving.settings, job, arguments, rest is not None))
-    async with serving.subprocess_slots:
-        return await _run(pickled + start, rest)
-
-
-async def _run(start: bytes, rest: AsyncIterator[bytes] | None) -> Any:
-    pipe = asyncio.subprocess.PIPE
+) -> T:
+    """What `job(core, *arguments)` returns or raises. A body, if there is one, comes last."""
     # -P keeps the working directory off its path; its own session keeps Ctrl-C from it.
-    child = await asyncio.create_subprocess_exec(
-        sys.executable,
-        "-P",
-        "-m",
-        __name__,
-        stdin=pipe,
-        stdout=pipe,
-        start_new_session=True,
-        env=os.environ | {"TRACEPARENT": trace_context.current() or ""},
-    )
-    assert child.stdin and child.stdout
-    try:
-        child.stdin.write(start)
-        while rest and (piece := await anext(rest, None)) is not None:
-            child.stdin.write(piece)
-            await child.stdin.drain()
-        child.stdin.close()
-        answer = await child.stdout.read()
-        await child.wait()
-    finally:
-        with suppress(ProcessLookupError):
-            child.kill()
-    raised, value = json.loads(answer)
-    if raised:
-        raise getattr(errors, raised)(value)
-    return value
+    command, parent = (sys.executable, "-P", "-m", __name__), trace_context.current()
+    async with serving.subprocess_slots:
+        child = await asyncio.create_subprocess_exec(
+            *command, stdin=PIPE, stdout=PIPE, start_new_session=True
+        )
+        assert child.stdin
+        try:
+            child.stdin.write(pickle.dumps((serving.settings, parent, job, arguments, bool(rest))))
+            child.stdin.write(start)
+            while rest and (piece := await anext(rest, None)) is not None:
+                child.stdin.write(piece)
+                await child.stdin.drain()
+            answer: T | RedraftError = pickle.loads((await child.communicate(b""))[0])
+        finally:
+            with suppress(ProcessLookupError):
+                child.kill()
+    if isinstance(answer, RedraftError):
+        raise answer
+    return answer
 
 
-def _work() -> Any:
-    settings, job, arguments, has_body = pickle.load(sys.stdin.buffer)
+def _work() -> object:
+    settings, parent, job, arguments, has_body = pickle.load(sys.stdin.buffer)
+    trace_context.join(parent)
     body = [decode(sys.stdin.buffer.read())] if has_body else []
     url = settings.redis_url
     stack = nullcontext(url.get_secret_value()) if url else embedded_stack(settings, worker=False)
@@ -80,18 +65,12 @@ def _work() -> Any:
         return job(core, *arguments, *body)
 
 
-def _main() -> None:
-    trace_context.join(os.environ["TRACEPARENT"])
+if __name__ == "__main__":
     try:
-        answer = [None, _work()]
-    except errors.RedraftError as error:
-        kind = next((each for each in _RELAYED if isinstance(error, each)), errors.Unavailable)
-        answer = [kind.__name__, str(error)]
+        outcome = _work()
+    except RedraftError as error:
+        outcome = error
     except Exception as error:  # with no message, which may quote a user
         traceback.print_tb(error.__traceback__)
         sys.exit(type(error).__name__)
-    sys.stdout.buffer.write(to_json(answer))
-
-
-if __name__ == "__main__":
-    _main()
+    pickle.dump(outcome, sys.stdout.buffer)
