@@ -16,6 +16,8 @@ from redraft.cli.options import (
     RecipeOption,
     SourceOption,
     choose_recipe,
+    flag,
+    option,
     parse_checks,
 )
 from redraft.cli.session import Session, notice, open_session
@@ -26,7 +28,7 @@ from redraft.files.tables import check_destination, write_sheet
 from redraft.files.tables.table import MAX_TABLE_BYTES
 from redraft.files.text import read_bytes
 from redraft.schemas.request import TableRequest
-from redraft.service.batches import parse_batch
+from redraft.service.admission.parsing import parse
 from redraft.service.tables.sheets import as_it_will_end
 from redraft.service.tables.submitting import Prepared, prepare
 from redraft.service.tables.summary import Tally
@@ -39,46 +41,18 @@ def batch(
         typer.Option(metavar="FILE", help="Where the results go: .csv, .tsv, .jsonl or .xlsx."),
     ],
     recipe: RecipeOption = None,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Run again the rows that did not succeed.")
-    ] = False,
-    max_cost_usd: Annotated[
-        float | None, typer.Option(metavar="X", help="Stop once the whole batch has cost this.")
-    ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="E", help="The file's encoding, such as cp1250.")
-    ] = None,
-    batch_id: Annotated[
-        str | None, typer.Option(metavar="ID", help="Name the batch; a new name starts afresh.")
-    ] = None,
-    previous: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="An earlier output, whose unchanged rows are kept."),
-    ] = None,
-    sample: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="Run N random rows, and project the whole file."),
-    ] = None,
-    draft_column: Annotated[
-        str | None, typer.Option(metavar="C", help="Review and repair the texts in this column.")
-    ] = None,
-    checks_column: Annotated[
-        str | None, typer.Option(metavar="C", help="Each row's own checks, as YAML or JSON.")
-    ] = None,
-    attach_column: Annotated[
-        str | None,
-        typer.Option(metavar="C", help="Each row's images or PDFs, under the table's folder."),
-    ] = None,
-    skip_incomplete: Annotated[
-        bool, typer.Option("--skip-incomplete", help="Keep rows that lack a value, but run none.")
-    ] = False,
-    raw_cells: Annotated[
-        bool,
-        typer.Option("--raw-cells", help="Keep outer spaces, and do not guard against formulas."),
-    ] = False,
-    max_iterations: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="At most N drafts for each row.")
-    ] = None,
+    retry_failed: bool = flag("--retry-failed", "Run again the rows that did not succeed."),
+    max_cost_usd: float | None = option("X", "Stop once the whole batch has cost this."),
+    encoding: str | None = option("E", "The file's encoding, such as cp1250."),
+    batch_id: str | None = option("ID", "Name the batch; a new name starts afresh."),
+    previous: str | None = option("FILE", "An earlier output, whose unchanged rows are kept."),
+    sample: int | None = option("N", "Run N random rows, and project the whole file.", min=1),
+    draft_column: str | None = option("C", "Review and repair the texts in this column."),
+    checks_column: str | None = option("C", "Each row's own checks, as YAML or JSON."),
+    attach_column: str | None = option("C", "Each row's images or PDFs, under the table's folder."),
+    skip_incomplete: bool = flag("--skip-incomplete", "Keep rows that lack a value, but run none."),
+    raw_cells: bool = flag("--raw-cells", "Keep outer spaces, and do not guard against formulas."),
+    max_iterations: int | None = option("N", "At most N drafts for each row.", min=1),
     check: CheckOption = None,
     model: ModelOption = None,
     source: SourceOption = None,
@@ -105,12 +79,13 @@ def batch(
         "skip_incomplete": skip_incomplete,
         "raw_cells": raw_cells,
     }
-    asked = parse_batch(TableRequest, fields)
+    asked = parse(TableRequest, fields)
     with open_session(source=source) as session:
         session.recipe(asked.recipe)  # an unknown name may have been meant as a file's
         # Before a worker starts, which may mean downloading a model.
         catalog = session.catalog(model)
-        table = prepare(asked, catalog, folder=file.parent, previous=previous, source=source)
+        earlier = Path(previous) if previous else None
+        table = prepare(asked, catalog, folder=file.parent, previous=earlier, source=source)
         rows, handle = table.rows, session.client.batch(table.batch_id)
         for each in rows.table.notices:
             notice(each)
@@ -152,7 +127,7 @@ def _start(session: Session, handle: BatchHandle, table: Prepared, retried: Path
             ) from None
     if request.rows:
         session.tell_of_other_runs(own=unfinished)
-        session.work(request.recipe, request.model)
+        session.work(request.recipe, model=request.model)
     if len(request.rows) > 5_000:
         say(f"Submitting {count(len(request.rows), 'row')}...", "dim")
     what = f"{count(len(request.rows), 'row')} of {table.rows.table.path} (batch {handle.id})"

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from redraft.cli.batch_progress import by_status
-from redraft.cli.terminal import count, money, say
+from redraft.cli.terminal import count, counted, money, say
 from redraft.schemas.batch import Summary
 
 _ADVICE = {
@@ -22,8 +21,7 @@ def reuse_in_words(counts: Mapping[str, int]) -> str:
 
 
 def show(summary: Summary, out: Path) -> None:
-    parts = [by_status(summary.counts), summary.skipped and f"{summary.skipped:,} skipped"]
-    said = ", ".join(str(part) for part in parts if part)
+    said = counted({**summary.counts, "skipped": summary.skipped})
     say(f"Wrote {count(summary.total, 'row')} to {out}: {said}.", "good" if summary.ok else "warn")
 
     def rate(passed: int) -> str:

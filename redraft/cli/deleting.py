@@ -1,10 +1,9 @@
 """`redraft delete`."""
 
-import sys
 from contextlib import suppress
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, confirm
 
 from redraft.cli.asking import has_terminal
 from redraft.cli.options import MetadataOption, parse_inputs
@@ -52,8 +51,7 @@ def _confirm(what: str) -> None:
         raise InvalidRequest(
             f"This would delete {what}, and there is no terminal to ask at. Add --yes to do it."
         )
-    print(f"Delete {what} for good? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not confirm(f"Delete {what} for good?", err=True):
         say("Nothing was deleted.")
         raise Exit(1)
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from redraft.cli import asking, drafts, render
+from redraft.cli import asking, render
 from redraft.cli.session import Session
 from redraft.cli.terminal import activity, emit, emit_json, say
 from redraft.client import RunHandle
@@ -144,7 +144,7 @@ class _Follower:
             case "draft.made":
                 model = data.get("model")
                 by = model if self._draft and model != self._model else None
-                drafts.show(say, event.iteration, data["text"], _reviews(event), self._draft, by)
+                render.draft(say, event.iteration, data["text"], _reviews(event), self._draft, by)
                 self._draft, self._model = data["text"], model
             case "text.composed":
                 heading = f"Composed text {data['number']}"

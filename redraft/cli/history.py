@@ -8,12 +8,13 @@ from typing import Annotated, cast
 
 from typer import Option
 
-from redraft.cli import calls, drafts, render
-from redraft.cli.options import JsonOption, MetadataOption, RunId, parse_inputs
+from redraft.cli import calls, render
+from redraft.cli.options import JsonOption, MetadataOption, RunId, flag, option, parse_inputs
 from redraft.cli.session import open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, shorten, table, width
 from redraft.errors import InvalidRequest, NotFound
 from redraft.schemas.result import FullRun, RunSummary, Status
+from redraft.service.history import query_of
 from redraft.template import as_text
 
 StatusOption = Annotated[
@@ -23,9 +24,7 @@ StatusOption = Annotated[
 
 def show(
     run_id: RunId,
-    with_calls: Annotated[
-        bool, Option("--calls", help="Show each attempt's prompt and reply instead.")
-    ] = False,
+    with_calls: bool = flag("--calls", "Show each attempt's prompt and reply instead."),
     as_json: JsonOption = False,
 ) -> None:
     """Show a run's drafts, changes, reviews and ending."""
@@ -59,8 +58,8 @@ def _show(run: FullRun) -> None:
             draft = run.drafts[number - 1]
             before = run.drafts[number - 2].text if number > 1 else ""
             by = None if draft.model == run.drafts[max(number - 2, 0)].model else draft.model
-            drafts.show(emit, number, draft.text, draft.reviews, before, by)
-            if before and draft.text != before and not drafts.is_findings(draft.text):
+            render.draft(emit, number, draft.text, draft.reviews, before, by)
+            if before and draft.text != before and not render.is_findings(draft.text):
                 emit(f"  Changes from draft {number - 1}:", "dim")
                 render.changes(emit, before, draft.text)
     for number, composed in enumerate(run.composed, 1):
@@ -96,28 +95,17 @@ def _calls_and_answers(run: FullRun, iteration: int) -> None:
 
 def list_runs(
     status: StatusOption = None,
-    search: Annotated[
-        str | None, Option(metavar="WORDS", help="Only runs whose task or inputs hold them all.")
-    ] = None,
+    search: str | None = option("WORDS", "Only runs whose task or inputs hold them all."),
     metadata: MetadataOption = None,
     limit: Annotated[int, Option(metavar="N", min=1, help="How many to list.")] = 50,
     as_json: JsonOption = False,
 ) -> None:
     """List runs, newest first."""
-    runs: list[RunSummary] = []
-    cursor, wanted = None, parse_inputs(metadata, "--metadata")
+    wanted = parse_inputs(metadata, "--metadata")
+    query = query_of(cast(Status, status), search, wanted)
     with open_session() as session:
-        while True:
-            page = session.client.runs(
-                cast(Status, status),
-                cursor,
-                min(limit - len(runs), 100),
-                search=search,
-                metadata=wanted,
-            )
-            runs, cursor = runs + page.runs, page.cursor
-            if cursor is None or len(runs) >= limit:
-                break
+        page = session.store.views.page(query, None, limit)
+    runs = page.runs
     if as_json:
         emit_json(runs)
         return
@@ -133,7 +121,7 @@ def list_runs(
     for line, run in zip(lines[1:], runs, strict=True):
         about = run.task or ", ".join(map(as_text, run.inputs.values()))
         emit(f"{line:{left}}  {shorten(about, room)}")
-    if cursor:
+    if page.cursor:
         say("There are older runs too: raise --limit to see them.", "dim")
 
 
@@ -149,12 +137,8 @@ def _when(moment: datetime) -> str:
 def export(
     status: StatusOption = None,
     metadata: MetadataOption = None,
-    since: Annotated[
-        str | None, Option(metavar="DATE", help="Only runs created since, such as 2026-03-01.")
-    ] = None,
-    with_calls: Annotated[
-        bool, Option("--calls", help="Add each run's prompts and replies, as `calls`.")
-    ] = False,
+    since: str | None = option("DATE", "Only runs created since, such as 2026-03-01."),
+    with_calls: bool = flag("--calls", "Add each run's prompts and replies, as `calls`."),
 ) -> None:
     """Write full runs as JSON Lines, newest first."""
     wanted, start, written = parse_inputs(metadata, "--metadata"), _moment(since), 0

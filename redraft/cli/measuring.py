@@ -11,8 +11,7 @@ from redraft.cli.session import Session
 from redraft.cli.terminal import activity, say
 from redraft.evaluation.figures import Paired
 from redraft.evaluation.runner import Marks, Runner
-from redraft.schemas.recipe import Critic, Recipe
-from redraft.service.admission.permitted import models_of
+from redraft.schemas.recipe import Recipe
 
 TrialOption = Annotated[
     int, Option(min=1, help="The same number resumes; another measures afresh.")
@@ -24,11 +23,7 @@ _LINES = 20
 def runner_for(
     session: Session, recipes: Sequence[Recipe], model: str | None, trial: int
 ) -> Runner:
-    # The worker must suit the models of them all, and it is asked for by one recipe.
-    names = [name for recipe in recipes for name in ([model] if model else models_of(recipe))]
-    names += [recipe.escalate.model for recipe in recipes if recipe.escalate]
-    roles = [Critic(name=str(n), model=name) for n, name in enumerate(dict.fromkeys(names))]
-    session.work(recipe=Recipe.model_validate({"writer": {"model": names[0]}, "critics": roles}))
+    session.work(*recipes, model=model)
     return Runner(session.client, model, trial, _tallying, session.check)
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -54,6 +54,15 @@ MetadataOption = Annotated[
     Option("--metadata", metavar="K=V", help="Only runs with this in their metadata. Repeats."),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON alone.")]
+
+
+def option(metavar: str, help: str, default: object = None, **rules: Any) -> Any:
+    """As the default of a command's parameter, whose name it takes."""
+    return Option(default, metavar=metavar, help=help, **rules)
+
+
+def flag(name: str, help: str) -> Any:
+    return Option(False, name, help=help)
 
 
 def choose_recipe(value: str | None) -> str | Recipe:

@@ -7,6 +7,7 @@ from typing import Protocol
 from redraft.checks import describe
 from redraft.cli.terminal import Style, count, money, shorten
 from redraft.schemas.checks import Check
+from redraft.schemas.findings import Findings
 from redraft.schemas.result import DELAYS, ENDINGS, Delayed, Result, Review, Span, Usage, Waiting
 from redraft.text.sentences import lines, split_sentences
 
@@ -28,6 +29,32 @@ def text_block(out: Out, heading: str, text: str, reviews: Sequence[Review] = ()
     out(text, indent=QUOTED, wrap=True)
     for each in reviews:
         review(out, each, text=text)
+
+
+def draft(
+    out: Out, number: int, text: str, reviews: Sequence[Review], before: str, by: str | None
+) -> None:
+    """Findings are stored as JSON that holds every earlier pass too, so only the new are listed.
+
+    `by` is its model, if that is not the model of the draft before.
+    """
+    title = f"Draft {number}, by {by}" if by else f"Draft {number}"
+    if not is_findings(text):
+        text_block(out, title, text, reviews)
+        return
+    known, lines, subquery = Findings.read(before).findings, [], None
+    for finding in Findings.read(text).findings:
+        if finding not in known:
+            lines += [] if finding.subquery == subquery else [finding.subquery]
+            lines.append(f"- {finding.claim} ({finding.source})")
+            subquery = finding.subquery
+    text_block(out, f"{title}: new findings", "\n".join(lines) or "None.", reviews)
+
+
+def is_findings(text: str) -> bool:
+    from redraft.writing import research  # which `redraft check` need not load
+
+    return research.render(Findings.read(text)) == text
 
 
 def review(out: Out, given: Review, indent: str = "  ", text: str = "") -> None:

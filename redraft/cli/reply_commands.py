@@ -8,7 +8,7 @@ from typer import Exit, Option
 from redraft.cli import options
 from redraft.cli.asking import user_name
 from redraft.cli.following import follow, report
-from redraft.cli.options import JsonOption, RunId, SourceOption
+from redraft.cli.options import JsonOption, RunId, SourceOption, option
 from redraft.cli.session import Session, open_session
 from redraft.cli.terminal import emit_json, say
 from redraft.errors import Conflict, InvalidRequest
@@ -30,9 +30,7 @@ NoWait = Annotated[
 
 def approve(
     run_id: RunId,
-    text: Annotated[
-        str | None, Option(metavar="T", help="Your edit, which must pass the checks; `-` is stdin.")
-    ] = None,
+    text: str | None = option("T", "Your edit, which must pass the checks; `-` is stdin."),
     wait_id: WaitId = None,
     by: By = None,
     source: SourceOption = None,

@@ -114,7 +114,7 @@ def rerun(
 def _run(session: Session, request: Request, as_json: bool) -> None:
     _admit(session, request)  # before a worker is started, or a model downloaded, for nothing
     session.tell_of_other_runs()
-    session.work(request.recipe, request.model)
+    session.work(request.recipe, model=request.model)
     handle = session.client.run(runs.new_id())
 
     def start() -> None:

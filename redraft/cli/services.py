@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from redraft.cli.options import ModelOption, SourceOption
+from redraft.cli.options import ModelOption, SourceOption, option
 from redraft.cli.session import notice, settings_with
 from redraft.embedded import Stack
 from redraft.errors import Unavailable, missing_extra
@@ -18,9 +18,7 @@ Port = Annotated[int, typer.Option(metavar="P", min=0, max=65_535, help="The por
 
 
 def worker(
-    concurrency: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=2_000, help="Calls at once.")
-    ] = None,
+    concurrency: int | None = option("N", "Calls at once.", min=1, max=2_000),
     model: ModelOption = None,
     source: SourceOption = None,
 ) -> None:
@@ -36,7 +34,7 @@ def worker(
         # Before others are told of this worker, so that they never read its predecessor's.
         with closing(Store(stack.url)) as store:
             store.fleet.publish(catalog_of(settings), replace=True)
-        stack.announce(settings)
+        stack.announce()
         raise typer.Exit(run_worker(settings))
 
 

@@ -15,8 +15,8 @@ from redraft.errors import InvalidRequest, SettingsError
 from redraft.models.names import missing_credentials
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
-from redraft.service.admission import permitted
-from redraft.service.admission.catalog import catalog_of
+from redraft.service.admission.catalog import catalog_of, has_key
+from redraft.service.admission.permitted import models_of
 from redraft.settings import Settings, load_settings
 
 
@@ -52,7 +52,7 @@ class Session:
     def __init__(
         self, settings: Settings, client: Client, stack: Stack | None, source: bool
     ) -> None:
-        self.settings, self.client, self.store = settings, client, client._core.store
+        self.settings, self.client, self.store = settings, client, client._store
         self.embedded = stack is not None
         self._stack, self.source_given = stack, source
 
@@ -81,12 +81,14 @@ class Session:
             return choice
         return named_recipe(choice, self.catalog(model).recipes)
 
-    def work(self, recipe: str | Recipe | None = None, model: str | None = None) -> None:
-        """Make sure of a worker for runs of this recipe, with this model in every role."""
+    def work(self, *recipes: str | Recipe, model: str | None = None) -> None:
+        """Make sure of a worker for runs of these recipes, with this model in every role."""
         if self._stack is None:
             self.warn_of_no_worker()
             return
-        models = self._models(recipe, model)
+        chosen = [self.recipe(each, model) for each in recipes]
+        models = [name for each in chosen for name in ([model] if model else models_of(each))]
+        models = list(dict.fromkeys(models + [r.escalate.model for r in chosen if r.escalate]))
         settings = self._worker_settings(models)
         if self._stack.owner() is None:
             for name in filter(None, models):
@@ -122,14 +124,6 @@ class Session:
             if (others := runs["queued"] + runs["running"] - own) > 0:
                 notice(f"The worker also takes up {count(others, 'unfinished run')} from before.")
 
-    def _models(self, recipe: str | Recipe | None, model: str | None) -> list[str | None]:
-        if recipe is None:
-            return [model]
-        if model is None:
-            return permitted.models_of(self.recipe(recipe))
-        escalation = self.recipe(recipe, model).escalate
-        return [model, escalation.model] if escalation else [model]
-
     def _worker_settings(self, models: list[str | None]) -> Settings:
         """A default model that no role uses is neither demanded nor downloaded."""
         settings = self.settings
@@ -152,15 +146,13 @@ class Session:
                     "until that command ends, or name a model with --model."
                 )
             notice(f"{owner}, so this uses its model, {theirs}.")
-        with_their_keys = settings.model_copy(update={"env": dict.fromkeys(owner.variables, "1")})
         for name in filter(None, models):
-            if name in catalog.models and name not in settings.models:
-                continue
-            target = target_of(with_their_keys, name)
-            if missing_credentials(with_their_keys, target):
+            if not has_key(catalog, name) and (
+                name in catalog.models or name not in settings.models
+            ):
                 raise SettingsError(
-                    f"{owner}, which has no {target.key_variable} for the model {name}. "
-                    "Wait until that command ends, or restart it with the key set."
+                    f"{owner}, which has no key for the model {name}. Wait until that command "
+                    "ends, or restart it with the key set."
                 )
 
     def _need_source(self, catalog: Catalog) -> None:

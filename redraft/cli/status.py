@@ -2,7 +2,7 @@
 
 from redraft.cli.options import JsonOption
 from redraft.cli.session import notice, open_session
-from redraft.cli.terminal import emit, emit_json, table
+from redraft.cli.terminal import counted, emit, emit_json, table
 
 
 def status(as_json: JsonOption = False) -> None:
@@ -15,11 +15,11 @@ def status(as_json: JsonOption = False) -> None:
     if as_json:
         emit_json(fleet)
         return
-    queued = _counts(fleet.queues)
+    queued = counted(fleet.queues)
     if fleet.oldest_step_seconds >= 1:
         queued += f" (the oldest has waited {fleet.oldest_step_seconds:,.0f} s)"
     emit(f"Redis:         {where}")
-    emit(f"Runs:          {_counts(fleet.runs)}")
+    emit(f"Runs:          {counted(fleet.runs)}")
     emit(f"Queued steps:  {queued}")
     emit(f"Workers:       {len(fleet.workers) or 'none'}")
     if fleet.workers:
@@ -38,7 +38,3 @@ def status(as_json: JsonOption = False) -> None:
         notice(f"Warning: {warning}")
     if not fleet.workers and (fleet.runs["queued"] or fleet.runs["running"]):
         notice("Warning: runs are open but no worker is running. Start one with: redraft worker")
-
-
-def _counts(counts: dict[str, int]) -> str:
-    return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number) or "none"

@@ -7,11 +7,11 @@ import sys
 import textwrap
 import threading
 import time
-import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Literal, TextIO
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TextIO
 
 from pydantic_core import to_jsonable_python
+from rich.cells import cell_len, set_cell_size
 
 Style = Literal["", "dim", "bold", "good", "bad", "warn"]
 
@@ -72,23 +72,13 @@ def width(stream: TextIO | None = None) -> int:
 def shorten(text: str, columns: int) -> str:
     """One line that takes no more than that many columns."""
     text = " ".join(plain(text.strip()[: 4 * columns + 200]).split())
-    if _columns(text) <= columns:
-        return text
-    text = text[:columns]
-    while text and _columns(text) > columns - 3:
-        text = text[:-1]
-    return text.rstrip() + "..."
+    return text if cell_len(text) <= columns else set_cell_size(text, columns - 3).rstrip() + "..."
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
     cells = [[" ".join(plain(str(cell)).split()) for cell in row] for row in rows]
-    widths = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
-    lines = (
-        "  ".join(
-            cell + " " * (room - _columns(cell)) for cell, room in zip(row, widths, strict=True)
-        )
-        for row in cells
-    )
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = ("  ".join(map(set_cell_size, row, widths)) for row in cells)
     return "\n".join(line.rstrip() for line in lines)
 
 
@@ -98,6 +88,10 @@ def money(usd: float | None) -> str:
     if 0 < usd < 0.0001:
         return "<$0.0001"
     return f"${usd:,.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
+
+
+def counted(counts: Mapping[Any, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number) or "none"
 
 
 def count(number: int, noun: str) -> str:
@@ -137,10 +131,3 @@ def _styled(stream: TextIO, text: str, style: Style) -> str:
 
 def _is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
-
-
-def _columns(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )

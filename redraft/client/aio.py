@@ -1,6 +1,6 @@
 """The asyncio client: the blocking one's methods, awaited. A waiting coroutine holds no thread."""
 
-from asyncio import sleep, to_thread
+from asyncio import to_thread
 from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
 from contextlib import aclosing
 from datetime import date
@@ -8,9 +8,8 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from redraft.client.core import LONGEST_PAGE, Core
-from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
 from redraft.client.sync import BatchHandle, Client, RunHandle
-from redraft.client.waiting import BatchWait, Wanted
+from redraft.client.waiting import Handle, has_ended, is_at_rest
 from redraft.errors import WaitTimeout
 from redraft.schemas.batch import Batch
 from redraft.schemas.events import Event
@@ -24,7 +23,7 @@ Awaited = Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]
 
 
 def awaited(method: Callable[Concatenate[Any, P], T]) -> Awaited[P, T]:
-    """A blocking method that returns at once, on a thread. It may use only `_core` and `id`."""
+    """A blocking method that returns at once, on a thread. It may call no other method."""
 
     @wraps(method)
     async def call(self: Any, /, *arguments: P.args, **keywords: P.kwargs) -> T:
@@ -40,27 +39,27 @@ def starting(kind: type[T], method: Callable[Concatenate[Any, P], Handle]) -> Aw
     @wraps(method)
     def call(self: Any, /, *arguments: P.args, **keywords: P.kwargs) -> T:
         made = method(self, *arguments, **keywords)
-        return make(self._core, made.id, made.created, known=True)
+        return make(self._core, made.id, made.created)
 
     return awaited(call)
 
 
-class AsyncRunHandle(BaseRunHandle):
+class AsyncRunHandle(Handle):
     """See RunHandle."""
 
     async def result(self, timeout: float | None = None) -> Result:
-        return await self._until(has_ended, timeout)
+        return await self._for_result(has_ended, timeout).async_first()
 
     async def wait(self, timeout: float | None = None) -> Result:
         try:
-            return await self._until(is_at_rest, timeout)
+            return await self._for_result(is_at_rest, timeout).async_first()
         except WaitTimeout:
-            return await to_thread(self._core.store.views.result, self.id)
+            return await to_thread(self._store.views.result, self.id)
 
     async def events(
         self, after: int = 0, timeout: float | None = None
     ) -> AsyncGenerator[Event, None]:
-        async with aclosing(self._events_wait(after, timeout).async_readings()) as readings:
+        async with aclosing(self._for_events(after, timeout).async_readings()) as readings:
             async for events, ended in readings:
                 for event in events:
                     yield event
@@ -81,30 +80,23 @@ class AsyncRunHandle(BaseRunHandle):
     reject = awaited(RunHandle.reject)
     answer = awaited(RunHandle.answer)
 
-    async def _until(self, wanted: Wanted, timeout: float | None) -> Result:
-        async with aclosing(self._result_wait(wanted, timeout).async_readings()) as readings:
-            while True:
-                if result := await anext(readings):
-                    return result
-
 
 class AsyncBatchHandle(Handle):
     """See BatchHandle."""
 
     async def results(self) -> AsyncGenerator[Result, None]:
-        cursor = None
-        while True:
+        cursor: str | None = "0"
+        while cursor:
             page = await self.page(cursor, LONGEST_PAGE)
             for result in page.results:
                 yield result
-            if not (cursor := page.cursor):
-                return
+            cursor = page.cursor
 
     async def wait(self, timeout: float | None = None) -> Batch:
-        wait = BatchWait(self._core.store, self.id, timeout, self._known)
-        while not isinstance(found := await to_thread(wait.look), Batch):
-            await sleep(found)
-        return found
+        try:
+            return await self._for_rest(timeout).async_first()
+        except WaitTimeout:
+            return await self.status()
 
     status = awaited(BatchHandle.status)
     page = awaited(BatchHandle.page)
@@ -119,6 +111,7 @@ class AsyncClient:
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
         self._core = Core(redis_url, settings)
+        self._store = self._core.store
 
     async def __aenter__(self) -> Self:
         return self
@@ -139,7 +132,7 @@ class AsyncClient:
         metadata: Mapping[str, Any] | None = None,
         since: date | None = None,
     ) -> AsyncGenerator[FullRun, None]:
-        runs = history.export(self._core.store, history.query_of(status, None, metadata, since))
+        runs = history.export(self._store, history.query_of(status, None, metadata, since))
         while run := await to_thread(lambda: next(runs, None)):
             yield run
 

@@ -1,22 +1,19 @@
 """What a client and its handles share: the store, the catalog, and reading what is submitted."""
 
 import atexit
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from redraft.client.paths import with_files_read, with_paths
-from redraft.client.typed import with_output_type
-from redraft.errors import Conflict, InvalidRequest
+from redraft.errors import InvalidRequest
+from redraft.files.attachments import from_path
 from redraft.schemas.batch import TableReport
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.request import Action, BatchRequest, Request
-from redraft.schemas.result import Result
-from redraft.service import batches, runs
+from redraft.schemas.request import BatchRequest, Request
+from redraft.service import runs
 from redraft.service.admission.parsing import parse
-from redraft.service.tables import sheets, submitting
+from redraft.service.tables import batches, sheets, submitting
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 from redraft.store.batches import CHUNK
@@ -43,25 +40,12 @@ class Core:
         return self.store.fleet.catalog() or self._own_catalog
 
     def submit(self, request: object) -> tuple[str, bool]:
-        parsed = parse(Request, with_files_read(_dicts(request)))
+        parsed = parse(Request, as_json(request))
         run, created = runs.submit(self.store, parsed, self.catalog())
         return run.id, created
 
-    def reply(self, run_id: str, reply: object) -> Result:
-        return self.store.views.result_of(runs.reply(self.store, run_id, _dicts(reply)))
-
-    def act(
-        self, run_id: str, action: Action, text: str | None, wait_id: str | None, by: str | None
-    ) -> Result:
-        if wait_id is None:
-            run = self.store.runs.load(run_id).run
-            if run.status != "waiting" or run.wait is None:
-                raise Conflict(f"Run {run_id} is not waiting for a person; it is {run.status}.")
-            wait_id = run.wait.id
-        return self.reply(run_id, {"wait_id": wait_id, "action": action, "text": text, "by": by})
-
     def submit_batch(self, request: object) -> tuple[str, bool]:
-        parsed = batches.parse_batch(BatchRequest, with_files_read(_dicts(request)))
+        parsed = parse(BatchRequest, as_json(request))
         return batches.submit_batch(self.store, parsed, self.catalog())
 
     def submit_table(self, request: object) -> TableReport:
@@ -87,19 +71,14 @@ class Core:
         return url
 
 
-def run_request(task: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
-    return {"task": task, **with_paths(with_output_type(options))}
-
-
-def batch_request(rows: Iterable[Mapping[str, Any]], options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**with_paths(with_output_type(options)), "rows": [_dicts(row) for row in rows]}
-
-
-def _dicts(given: object) -> object:
-    """The signatures take any Mapping, and any Mapping as a field's value; JSON takes dicts."""
+def as_json(given: object) -> object:
+    """The signatures take any Mapping, also as a field's value, and a Path as an attachment."""
     if not isinstance(given, Mapping):
         return given
-    return {key: dict(each) if isinstance(each, Mapping) else each for key, each in given.items()}
+    fields = {key: dict(each) if isinstance(each, Mapping) else each for key, each in given.items()}
+    if isinstance(files := fields.get("attachments"), list):
+        fields["attachments"] = [from_path(f) if isinstance(f, Path) else f for f in files]
+    return fields
 
 
 def page_size(limit: int) -> int:

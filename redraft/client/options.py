@@ -1,11 +1,13 @@
 """The request's fields as typed keywords."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel
 
+from redraft.client.typed import with_output_type
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Approval, Limits, Recipe
@@ -41,3 +43,15 @@ class BatchOptions(SharedOptions, total=False):
     draft_column: str | None
     checks_column: str | None
     attach_column: str | None
+
+
+def as_fields(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Only as a keyword can text be a path: a request may have come over HTTP."""
+    fields = with_output_type(options)
+    if (given := fields.pop("attachments", None)) is not None:
+        several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+        fields["attachments"] = [
+            Path(each) if isinstance(each, str | os.PathLike) else each
+            for each in (given if several else [given])
+        ]
+    return fields

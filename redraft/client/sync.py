@@ -1,84 +1,83 @@
 """The blocking client."""
 
-import time
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from datetime import date
 from typing import Any, Self, Unpack
 
-from redraft.client.core import LONGEST_PAGE, Core, batch_request, page_size, run_request
-from redraft.client.handles import BaseRunHandle, Handle, has_ended, is_at_rest
-from redraft.client.options import BatchOptions, RunOptions
-from redraft.client.waiting import BatchWait, Wanted
-from redraft.errors import NotFound, WaitTimeout
+from redraft.client.core import LONGEST_PAGE, Core, as_json, page_size
+from redraft.client.options import BatchOptions, RunOptions, as_fields
+from redraft.client.waiting import Handle, has_ended, is_at_rest
+from redraft.errors import Conflict, NotFound, WaitTimeout
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
 from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
-from redraft.schemas.request import BatchRequest, Reply, Request
+from redraft.schemas.request import Action, BatchRequest, Reply, Request
 from redraft.schemas.result import FullRun, Result, RunPage, Status
 from redraft.schemas.transcript import Call
-from redraft.service import batches, deletion, history, runs
+from redraft.service import deletion, history, runs
 from redraft.service.admission.parsing import as_given
 from redraft.service.admission.repeating import request_of
 from redraft.service.briefing import full_run
 from redraft.service.projection import project
+from redraft.service.tables import batches
 from redraft.settings import Settings
 from redraft.store.waiting import waiting_page
 
 
-class RunHandle(BaseRunHandle):
+class RunHandle(Handle):
     """One run. `created` is true if the call that returned this handle started it."""
 
     def result(self, timeout: float | None = None) -> Result:
         """The Result once the run has ended, whatever its status. Raises WaitTimeout."""
-        return self._until(has_ended, timeout)
+        return self._for_result(has_ended, timeout).first()
 
     def wait(self, timeout: float | None = None) -> Result:
         """The Result once the run has ended or waits for a person; at the timeout, as it stands."""
         try:
-            return self._until(is_at_rest, timeout)
+            return self._for_result(is_at_rest, timeout).first()
         except WaitTimeout:
-            return self._core.store.views.result(self.id)
+            return self._store.views.result(self.id)
 
     def events(self, after: int = 0, timeout: float | None = None) -> Generator[Event, None, None]:
         """Each event after the id `after`, as it happens. The last is `run.ended`."""
-        with closing(self._events_wait(after, timeout).readings()) as readings:
+        with closing(self._for_events(after, timeout).readings()) as readings:
             for events, ended in readings:
                 yield from events
                 if ended:
                     return
 
     def get(self) -> FullRun:
-        return full_run(self._core.store, self.id)
+        return full_run(self._store, self.id)
 
     def calls(self) -> list[Call]:
         """Each attempt at a model call, with its prompt and reply, oldest first."""
-        return history.calls(self._core.store, self.id)
+        return history.calls(self._store, self.id)
 
     def rerun(self, run_id: str | None = None) -> "RunHandle":
         """A new run of the same request. With a `run_id` for it, this is safe to repeat."""
-        request = {**as_given(request_of(self._core.store, self.id)), "run_id": run_id}
-        return RunHandle(self._core, *self._core.submit(request), known=True)
+        request = {**as_given(request_of(self._store, self.id)), "run_id": run_id}
+        return RunHandle(self._core, *self._core.submit(request))
 
     def attachment(self, index: int) -> Attachment:
         """One of the full run's `attachments`, with its bytes as `data`."""
-        files = self._core.store.runs.load(self.id).run.attachments
+        files = self._store.runs.load(self.id).run.attachments
         if not 0 <= index < len(files):
             raise NotFound(
                 f"Run {self.id} has no attachment {index}; it has {len(files)}, counted from 0."
             )
-        return self._core.store.attachments.read(files[index])
+        return self._store.attachments.read(files[index])
 
     def cancel(self) -> Result:
-        return self._core.store.views.result_of(runs.cancel(self._core.store, self.id))
+        return self._store.views.result_of(runs.cancel(self._store, self.id))
 
     def delete(self) -> None:
         """Remove it and all its text from Redis. If it is open, it is cancelled first."""
-        deletion.delete(self._core.store, deletion.of_ids(self._core.store, [self.id]))
+        deletion.delete(self._store, deletion.of_ids(self._store, [self.id]))
 
     def reply(self, reply: Reply | Mapping[str, Any]) -> Result:
-        return self._core.reply(self.id, reply)
+        return self._store.views.result_of(runs.reply(self._store, self.id, as_json(reply)))
 
     # Without `wait_id`, these four answer whatever the run is waiting for now.
 
@@ -86,66 +85,72 @@ class RunHandle(BaseRunHandle):
         self, text: str | None = None, *, wait_id: str | None = None, by: str | None = None
     ) -> Result:
         """Approve a draft or a tool call. `text` is an edit, which must pass the checks."""
-        return self._core.act(self.id, "approve", text, wait_id, by)
+        return _act(self, "approve", text, wait_id, by)
 
     def revise(self, text: str, *, wait_id: str | None = None, by: str | None = None) -> Result:
-        return self._core.act(self.id, "revise", text, wait_id, by)
+        return _act(self, "revise", text, wait_id, by)
 
     def reject(
         self, text: str | None = None, *, wait_id: str | None = None, by: str | None = None
     ) -> Result:
-        return self._core.act(self.id, "reject", text, wait_id, by)
+        return _act(self, "reject", text, wait_id, by)
 
     def answer(self, text: str, *, wait_id: str | None = None, by: str | None = None) -> Result:
-        return self._core.act(self.id, "answer", text, wait_id, by)
+        return _act(self, "answer", text, wait_id, by)
 
-    def _until(self, wanted: Wanted, timeout: float | None) -> Result:
-        with closing(self._result_wait(wanted, timeout).readings()) as readings:
-            return next(result for result in readings if result)
+
+def _act(run: Handle, action: Action, text: str | None, wait: str | None, by: str | None) -> Result:
+    if wait is None:
+        now = run._store.runs.load(run.id).run
+        if now.status != "waiting" or now.wait is None:
+            raise Conflict(f"Run {run.id} is not waiting for a person; it is {now.status}.")
+        wait = now.wait.id
+    reply = {"wait_id": wait, "action": action, "text": text, "by": by}
+    return run._store.views.result_of(runs.reply(run._store, run.id, reply))
 
 
 class BatchHandle(Handle):
     def status(self) -> Batch:
-        return self._core.store.batches.get(self.id)
+        return self._store.batches.get(self.id)
 
     def page(
         self, cursor: str | None = None, limit: int = 100, *, status: Status | None = None
     ) -> ResultPage:
         history.check_status(status)
-        return batches.results_page(self._core.store, self.id, cursor, page_size(limit), status)
+        return batches.results_page(self._store, self.id, cursor, page_size(limit), status)
 
     def results(self) -> Iterator[Result]:
         """Each row's Result as it stands, in row order."""
-        page = self.page(None, LONGEST_PAGE)
-        yield from page.results
-        while page.cursor:
-            page = self.page(page.cursor, LONGEST_PAGE)
+        cursor: str | None = "0"
+        while cursor:
+            page = self.page(cursor, LONGEST_PAGE)
             yield from page.results
+            cursor = page.cursor
 
     def wait(self, timeout: float | None = None) -> Batch:
         """The batch once each row has ended or waits for a person, or as it is at the timeout."""
-        wait = BatchWait(self._core.store, self.id, timeout, self._known)
-        while not isinstance(found := wait.look(), Batch):
-            time.sleep(found)
-        return found
+        try:
+            return self._for_rest(timeout).first()
+        except WaitTimeout:
+            return self.status()
 
     def projection(self) -> Projection:
         """The whole batch's cost, time and pass rate, going by the rows of its `sample`."""
-        return project(self._core.store, self.id)
+        return project(self._store, self.id)
 
     def pause(self) -> Batch:
         """Start no more rows until the batch is submitted again. Rows under way finish."""
-        self._core.store.batches.pause(self.id)
-        return self._core.store.batches.get(self.id)
+        self._store.batches.pause(self.id)
+        return self._store.batches.get(self.id)
 
     def cancel(self) -> Batch:
         """End the rows that have not started. Rows under way finish."""
-        self._core.store.batches.cancel(self.id)
-        return self._core.store.batches.get(self.id)
+        self._store.batches.cancel(self.id)
+        return self._store.batches.get(self.id)
 
     def delete(self) -> None:
         """Remove it and its rows from Redis. Open rows are cancelled first."""
-        deletion.delete(self._core.store, deletion.of_batch(self._core.store, self.id))
+        deletion.delete(self._store, deletion.of_batch(self._store, self.id))
 
 
 class Client:
@@ -156,6 +161,7 @@ class Client:
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
         self._core = Core(redis_url, settings)
+        self._store = self._core.store
 
     def __enter__(self) -> Self:
         return self
@@ -167,10 +173,10 @@ class Client:
         self._core.close()
 
     def submit(self, task: str | None = None, **options: Unpack[RunOptions]) -> RunHandle:
-        return RunHandle(self._core, *self._core.submit(run_request(task, options)), known=True)
+        return RunHandle(self._core, *self._core.submit({"task": task, **as_fields(options)}))
 
     def submit_request(self, request: Request | Mapping[str, Any]) -> RunHandle:
-        return RunHandle(self._core, *self._core.submit(request), known=True)
+        return RunHandle(self._core, *self._core.submit(request))
 
     def run(self, run_id: str) -> RunHandle:
         """A handle on a run that was submitted elsewhere."""
@@ -190,7 +196,7 @@ class Client:
     ) -> RunPage:
         """Newest first. `search` is words of the task and inputs; `metadata` must be equal."""
         query = history.query_of(status, search, metadata)
-        return self._core.store.views.page(query, cursor, page_size(limit))
+        return self._store.views.page(query, cursor, page_size(limit))
 
     def export(
         self,
@@ -200,43 +206,46 @@ class Client:
         since: date | None = None,
     ) -> Iterator[FullRun]:
         """Every stored run that matches, in full, newest first."""
-        return history.export(self._core.store, history.query_of(status, None, metadata, since))
+        return history.export(self._store, history.query_of(status, None, metadata, since))
 
     def waiting(
         self, batch_id: str | None = None, cursor: str | None = None, limit: int = 50
     ) -> RunPage:
         """The runs that wait for a person, soonest to expire first."""
-        return waiting_page(self._core.store.connection, batch_id or None, cursor, page_size(limit))
+        return waiting_page(self._store.connection, batch_id or None, cursor, page_size(limit))
 
     def delete_runs(self, *, metadata: Mapping[str, Any]) -> int:
         """Delete every run and batch with this metadata. Returns how many runs there were."""
-        return deletion.delete(self._core.store, deletion.with_metadata(self._core.store, metadata))
+        return deletion.delete(self._store, deletion.with_metadata(self._store, metadata))
 
     def submit_batch(
         self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]
     ) -> BatchHandle:
         """Start a batch, or with the `batch_id` and rows of an earlier one, resume that."""
-        request = batch_request(rows, options)
-        return BatchHandle(self._core, *self._core.submit_batch(request), known=True)
+        request = {
+            **as_fields(options),
+            "rows": [dict(r) if isinstance(r, Mapping) else r for r in rows],
+        }
+        return BatchHandle(self._core, *self._core.submit_batch(request))
 
     def submit_batch_request(self, request: BatchRequest | Mapping[str, Any]) -> BatchHandle:
-        return BatchHandle(self._core, *self._core.submit_batch(request), known=True)
+        return BatchHandle(self._core, *self._core.submit_batch(request))
 
     def batch(self, batch_id: str) -> BatchHandle:
         return BatchHandle(self._core, batch_id)
 
     def batches(self, cursor: str | None = None, limit: int = 50) -> BatchPage:
-        return self._core.store.batches.page(cursor, page_size(limit))
+        return self._store.batches.page(cursor, page_size(limit))
 
     def catalog(self) -> Catalog:
         """The recipes, models, tools and ceilings that the workers offer."""
         return self._core.catalog()
 
     def workers(self) -> list[WorkerInfo]:
-        return self._core.store.fleet.workers()
+        return self._store.fleet.workers()
 
     def status(self) -> FleetStatus:
-        return self._core.store.fleet.status()
+        return self._store.fleet.status()
 
     def totals(self) -> Totals:
-        return self._core.store.fleet.totals()
+        return self._store.fleet.totals()

@@ -30,8 +30,6 @@ class Owner(NamedTuple):
     """The command whose worker is running."""
 
     pid: int
-    variables: list[str]
-    """The names that are set in its environment, so that others can tell which keys it has."""
 
     def __str__(self) -> str:
         return f"The embedded worker belongs to another command (process {self.pid})"
@@ -75,7 +73,7 @@ class Stack:
         if self._ready.is_free(shared=True):
             return None
         try:
-            return Owner(*json.loads(self._ready.path.read_bytes()))
+            return Owner(json.loads(self._ready.path.read_bytes())[0])
         except ValueError:  # being written
             return None
 
@@ -110,11 +108,11 @@ class Stack:
             time.sleep(WATCH_SECONDS)
         return self._prepared(settings)
 
-    def announce(self, settings: Settings) -> None:
+    def announce(self) -> None:
         """Tell the other commands that this one's worker takes steps."""
         self._ready.take(wait=True)
         with disk.writing_to(self._server.folder):
-            self._ready.path.write_text(json.dumps(Owner(self._pid, sorted(settings.env))))
+            self._ready.path.write_text(json.dumps(Owner(self._pid)))
 
     def close(self) -> None:
         if self._closed.is_set() or os.getpid() != self._pid:  # a fork leaves it to its parent
@@ -150,7 +148,7 @@ class Stack:
             worker.wait_until_ready(self.require_room)
             with self._changing:
                 if not self._closed.is_set():
-                    self.announce(settings)
+                    self.announce()
         except BaseException:
             self._drop_worker()
             raise

@@ -5,17 +5,22 @@ from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any, get_args
 
+from pydantic import Field, JsonValue
+
 from redraft.errors import InvalidRequest, NotFound
+from redraft.schemas.base import Given
 from redraft.schemas.result import FullRun, Status
 from redraft.schemas.transcript import Call, Message
-from redraft.service.admission.parsing import check_size
+from redraft.service.admission.parsing import parse
 from redraft.service.briefing import full_run
 from redraft.store import Store
 from redraft.store.search import Query
 from redraft.writing.transcript import as_one_text
 
-LONGEST_SEARCH = 500
-MOST_METADATA = 20
+
+class _Filters(Given):
+    search: str | None = Field(max_length=500)
+    metadata: dict[str, JsonValue] | None = Field(max_length=20)
 
 
 def check_status(status: Status | None) -> None:
@@ -31,21 +36,11 @@ def query_of(
 ) -> Query:
     """A `since` with no zone is in local time."""
     check_status(status)
-    if not isinstance(search, str | None) or len(search or "") > LONGEST_SEARCH:
-        raise InvalidRequest(
-            f"search: got {search!r:.60}, but it must be text of at most {LONGEST_SEARCH} "
-            "characters. Give a few of the words."
-        )
-    if not isinstance(metadata, Mapping | None) or len(metadata or {}) > MOST_METADATA:
-        raise InvalidRequest(
-            f"metadata: got {metadata!r:.60}, but it must be a mapping of at most "
-            f"{MOST_METADATA} keys to their values."
-        )
+    wanted = dict(metadata) if isinstance(metadata, Mapping) else metadata
+    parse(_Filters, {"search": search, "metadata": wanted}, "query")
     if not isinstance(since, date | None):
         raise InvalidRequest(f"since: got {since!r:.60}, but it must be a date or a datetime.")
-    wanted = dict(metadata or {})
-    check_size(wanted, "metadata")
-    return Query(status, search or "", wanted, _timestamp(since) if since else 0)
+    return Query(status, search or "", wanted or {}, _timestamp(since) if since else 0)
 
 
 def export(store: Store, query: Query) -> Iterator[FullRun]:

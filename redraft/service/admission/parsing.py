@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from redraft.errors import InvalidRequest, TooLarge, explain
+from redraft.errors import InvalidRequest, InvalidRow, TooLarge, explain
 from redraft.schemas.attachments import Attachment
-from redraft.schemas.base import MAX_DEPTH, MAX_REQUEST_BYTES
+from redraft.schemas.base import MAX_BATCH_ROWS, MAX_DEPTH, MAX_REQUEST_BYTES
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.request import Options
+from redraft.schemas.request import BatchSettings, Options
 
 M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
+
+PROBLEMS_SHOWN = 20
 
 
 def parse(shape: type[M], data: object, what: str = "request") -> M:
@@ -22,7 +26,19 @@ def parse(shape: type[M], data: object, what: str = "request") -> M:
         raise InvalidRequest(
             f"The {what} is of type {type(data).__name__}; it must be an object of named fields."
         )
-    check_size(without_files(data), what)
+    # The limit of 1 MB is not for files, and in a batch it is for each row and for the rest.
+    files = data.get("attachments")
+    files = list(map(_without_data, files)) if isinstance(files, list | tuple) else []
+    if issubclass(shape, BatchSettings):
+        rows = data["rows"] if isinstance(data.get("rows"), list) else []
+        if len(rows) > MAX_BATCH_ROWS:
+            raise TooLarge(f"rows: {len(rows):,} rows; the limit is {MAX_BATCH_ROWS:,}. Split it.")
+        check_size({**data, "rows": [], "attachments": [], "table": None}, "batch")
+        for file in files:
+            check_size(file, "attachment")
+        each_row(rows, lambda row: check_size(row, "row"))
+    else:
+        check_size({**data, "attachments": files} if files else data, what)
     try:
         return shape.model_validate(data)
     except ValidationError as error:
@@ -49,16 +65,9 @@ def check_size(data: object, what: str) -> None:
         )
 
 
-def without_files(request: dict[str, Any]) -> dict[str, Any]:
-    """What counts against the limit of 1 MB: all but the attachments' data."""
-
-    def described(file: object) -> object:
-        fields = as_given(file) if isinstance(file, Attachment) else file
-        return {**fields, "data": None} if isinstance(fields, dict) else file
-
-    if not isinstance(files := request.get("attachments"), list | tuple):
-        return request
-    return {**request, "attachments": list(map(described, files))}
+def _without_data(file: object) -> object:
+    fields = as_given(file) if isinstance(file, Attachment) else file
+    return {**fields, "data": None} if isinstance(fields, dict) else file
 
 
 def as_given(model: BaseModel) -> dict[str, Any]:
@@ -105,3 +114,18 @@ def _check_depth(data: object, what: str) -> None:
             for inner in (each.values() if isinstance(each, dict) else each)
         ]
     raise InvalidRequest(f"The {what} is nested over {MAX_DEPTH} deep, the limit. Flatten it.")
+
+
+def each_row(rows: Iterable[T], check: Callable[[T], None]) -> None:
+    """Raises InvalidRow, with the faults of all of them."""
+    problems: list[tuple[int, str]] = []
+    total = 0
+    for index, row in enumerate(rows):
+        try:
+            check(row)
+        except InvalidRequest as error:
+            total += 1
+            if total <= PROBLEMS_SHOWN:
+                problems.append((index, str(error)))
+    if problems:
+        raise InvalidRow(problems, total)

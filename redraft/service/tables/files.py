@@ -8,9 +8,8 @@ from redraft.errors import InvalidRequest
 from redraft.files.attachments import from_path, inspect
 from redraft.schemas.attachments import Attachment
 from redraft.service.admission.attachments import names_in
-from redraft.service.admission.parsing import short_hash
+from redraft.service.admission.parsing import each_row, short_hash
 from redraft.service.admission.rows import RowPlans
-from redraft.service.batches import each_row
 from redraft.service.tables.rows import Rows
 
 MOST_BYTES = 1_000_000_000

@@ -11,8 +11,8 @@ from redraft.files.tables import Line, Sheet, Table, read_table
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import TableRequest
 from redraft.schemas.result import Result
+from redraft.service.admission.parsing import PROBLEMS_SHOWN
 from redraft.service.admission.resolving import inputs_of
-from redraft.service.batches import PROBLEMS_SHOWN
 from redraft.service.tables.sheets import properties_of
 from redraft.template import Values, placeholders
 

@@ -9,10 +9,10 @@ from redraft.files.tables import Sheet
 from redraft.schemas.batch import TableReport
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import BatchRequest, TableRequest
-from redraft.service import batches
-from redraft.service.admission.parsing import as_given, check_size
+from redraft.service.admission.parsing import as_given, check_size, each_row, parse
 from redraft.service.admission.resolving import chosen_recipe
 from redraft.service.admission.rows import RowPlans
+from redraft.service.tables import batches
 from redraft.service.tables.files import fingerprints, read_files
 from redraft.service.tables.identity import identify
 from redraft.service.tables.previous import Reuse, reuse
@@ -52,8 +52,8 @@ def prepare(
             options["attachments"] = read_files(rows, asked.attach_column, folder)
         request = BatchRequest(**options, rows=[{}])
         plans = RowPlans(request, catalog)
-        batches.each_row(rows.to_run, lambda index: check_size(rows.inputs[index], "row"))
-        batches.each_row(rows.to_run, lambda index: plans.validate(rows.inputs[index]))
+        each_row(rows.to_run, lambda index: check_size(rows.inputs[index], "row"))
+        each_row(rows.to_run, lambda index: plans.validate(rows.inputs[index]))
     except InvalidRow as error:
         raise rows.refusal(error) from None
     rows.fingerprints = fingerprints(rows, plans)
@@ -67,7 +67,7 @@ def prepare(
 
 
 def submit_table(store: Store, body: object, catalog: Catalog) -> TableReport:
-    asked = batches.parse_batch(TableRequest, body)
+    asked = parse(TableRequest, body)
     prepared = prepare(asked, catalog)
     rows = prepared.rows
     if not rows.to_run:

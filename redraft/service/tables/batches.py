@@ -1,22 +1,19 @@
 """Submitting a batch, and resuming one by submitting it again."""
 
-from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import TypeVar
 
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue
 
-from redraft.errors import Conflict, InvalidRequest, InvalidRow, TooLarge, explain
+from redraft.errors import Conflict, InvalidRequest
 from redraft.files.attachments import text_of
 from redraft.files.tables import Sheet
 from redraft.schemas.attachments import Attachment
-from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.schemas.batch import ResultPage, RowName
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.request import RESUMING_OPTIONS, BatchRequest, BatchSettings
+from redraft.schemas.request import RESUMING_OPTIONS, BatchRequest
 from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.schemas.state import Row
-from redraft.service.admission.parsing import as_given, check_size, identity, parse, without_files
+from redraft.service.admission.parsing import each_row, identity
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.rows import RowPlans
 from redraft.service.deletion import finish_deleting
@@ -26,29 +23,6 @@ from redraft.service.tables import sheets
 from redraft.store import Store
 from redraft.store.batches import RowState, chunks, row_run_id
 from redraft.store.runs import NewRun
-
-T = TypeVar("T")
-Settings = TypeVar("Settings", bound=BatchSettings)
-
-PROBLEMS_SHOWN = 20
-
-
-def parse_batch(shape: type[Settings], data: object) -> Settings:
-    """The limit of 1 MB holds for each row and for the options, not for their sum or files."""
-    data = as_given(data) if isinstance(data, shape) else data
-    if not isinstance(data, dict):
-        return parse(shape, data, "batch")
-    rows, files = (v if isinstance(v := data.get(n), list) else [] for n in ("rows", "attachments"))
-    if len(rows) > MAX_BATCH_ROWS:
-        raise TooLarge(f"rows: {len(rows):,} rows; the limit is {MAX_BATCH_ROWS:,}. Split it.")
-    check_size({**data, "rows": [], "attachments": [], "table": None}, "batch")
-    for file in files:
-        check_size(without_files({"attachments": [file]}), "attachment")
-    each_row(rows, lambda row: check_size(row, "row"))
-    try:
-        return shape.model_validate(data)
-    except ValidationError as error:
-        raise InvalidRequest(explain(error)) from None
 
 
 def submit_batch(store: Store, request: BatchRequest, catalog: Catalog) -> tuple[str, bool]:
@@ -165,18 +139,3 @@ def _new_row(
     if state.status is None:
         return new
     return new._replace(also=store.batches.replacing(row.batch_id, row.index, state))
-
-
-def each_row(rows: Iterable[T], check: Callable[[T], None]) -> None:
-    """Raises InvalidRow, with the faults of all of them."""
-    problems: list[tuple[int, str]] = []
-    total = 0
-    for index, row in enumerate(rows):
-        try:
-            check(row)
-        except InvalidRequest as error:
-            total += 1
-            if total <= PROBLEMS_SHOWN:
-                problems.append((index, str(error)))
-    if problems:
-        raise InvalidRow(problems, total)
