@@ -1,11 +1,8 @@
 """Loading and running an entailment model. torch is imported only when one is loaded."""
 
-from __future__ import annotations
-
 import math
 import re
 import threading
-from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from redraft.errors import SettingsError
@@ -13,10 +10,6 @@ from redraft.unicode import whole
 
 # Longer windows exist, but attention's cost grows with the square of the length.
 _MAX_WINDOW = 512
-# DeBERTa's fixed cost for each pass is worth about this many tokens, so pairs share a pass
-# unless that takes more padding.
-_PASS_COST = 60
-_BATCH_TOKENS = 1024
 
 
 class Answer(NamedTuple):
@@ -59,27 +52,18 @@ class EntailmentModel:
             found = self._tokenizer(self._plain(text), add_special_tokens=False, verbose=False)
         return len(found["input_ids"])
 
-    def ask(self, pairs: Sequence[tuple[str, str]]) -> list[Answer]:
-        """Whether each claim follows from its premise."""
-        found: dict[tuple[str, str], Answer] = {}
-        for batch in _batches({pair: sum(map(self.size, pair)) for pair in pairs}):
-            for pair, chances in zip(batch, self._chances(batch), strict=True):
-                chance = min(max(chances[self._entailment], 1e-6), 1 - 1e-6)
-                likeliest = self._labels[chances.index(max(chances))].lower()
-                odds = math.log(chance / (1 - chance))
-                found[pair] = Answer(*pair, odds, likeliest.startswith("contradict"))
-        return [found[pair] for pair in pairs]
-
-    def _chances(self, batch: list[tuple[str, str]]) -> list[list[float]]:
+    def ask(self, premise: str, claim: str) -> Answer:
+        """Whether the claim follows from the premise."""
         import torch
 
-        premises = [self._plain(premise) for premise, _ in batch]
-        claims = [self._plain(claim) for _, claim in batch]
         with self._tokenizing:
-            tokens = self._tokenizer(premises, claims, padding=True, return_tensors="pt")
+            tokens = self._tokenizer(self._plain(premise), self._plain(claim), return_tensors="pt")
         with torch.inference_mode():
-            chances: list[list[float]] = self._model(**tokens).logits.softmax(-1).tolist()
-        return chances
+            chances: list[float] = self._model(**tokens).logits.softmax(-1)[0].tolist()
+        chance = min(max(chances[self._entailment], 1e-6), 1 - 1e-6)
+        likeliest = self._labels[chances.index(max(chances))].lower()
+        odds = math.log(chance / (1 - chance))
+        return Answer(premise, claim, odds, likeliest.startswith("contradict"))
 
     def _plain(self, text: str) -> str:
         """A "[SEP]" in the text must not act as one."""
@@ -116,17 +100,3 @@ def _entailment_class(name: str, labels: dict[int, str]) -> int:
         f"{', '.join(list(labels.values())[:5])}. Set REDRAFT_VERIFIER_MODEL to a model trained "
         "for natural language inference."
     )
-
-
-def _batches(sizes: dict[tuple[str, str], int]) -> Iterator[list[tuple[str, str]]]:
-    """Pairs of like length, together."""
-    batch: list[tuple[str, str]] = []
-    for pair in sorted(sizes, key=sizes.__getitem__):
-        if batch:
-            padding = (sizes[pair] - sizes[batch[-1]]) * len(batch)
-            if padding > _PASS_COST or sizes[pair] * (len(batch) + 1) > _BATCH_TOKENS:
-                yield batch
-                batch = []
-        batch.append(pair)
-    if batch:
-        yield batch

@@ -1,7 +1,5 @@
 """Finding the parts of a source that bear on a claim, by the words that they share."""
 
-from __future__ import annotations
-
 import heapq
 import math
 import re

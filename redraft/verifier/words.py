@@ -19,7 +19,6 @@ _ISO_DATE = re.compile(r"(?<![\w-])(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T|\b)")
 _PRICE = re.compile(r"([€£]) ?(\d++(?:[.,]\d++)*+)|(?<=\d) ?([€£])")
 _CURRENCIES = {"€": "EUR", "£": "GBP"}
 _PRONOUN = re.compile(r"(?:(Its|His|Her|Their)|It|He|She|They)\b")
-_CAPITALS = re.compile(r"\b[A-Z][\w-]*+(?: [A-Z\d][\w-]*+)*+")
 
 
 def refers_back(sentence: str) -> bool:
@@ -32,11 +31,6 @@ def with_subject(sentence: str, subject: str) -> str:
     if not (pronoun and subject):
         return sentence
     return subject + ("'s" if pronoun[1] else "") + sentence[pronoun.end() :]
-
-
-def capitalised(sentence: str) -> list[str]:
-    """Each run of capitalised words: the names, and the sentence's first word."""
-    return _CAPITALS.findall(sentence)
 
 
 def spelled_alike(text: str) -> str:
