@@ -4,7 +4,7 @@ from redraft.checks.base import CannotRun, CheckType, Evidence, Unmet
 from redraft.checks.fences import tidy
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.checks.json_schema import schema_errors
-from redraft.checks.judging import Judgement, judge
+from redraft.checks.judging import judge
 from redraft.checks.registry import check_types, traits
 from redraft.checks.rules import describe, output_schema, shape_of
 from redraft.checks.validation import validate_checks
@@ -13,7 +13,6 @@ __all__ = [
     "CannotRun",
     "CheckType",
     "Evidence",
-    "Judgement",
     "Unmet",
     "check_placeholders",
     "check_types",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from redraft.checks.registry import field_of
+from redraft.checks.registry import common_options
 from redraft.schemas.checks import Check, JsonCheck, LengthCheck
 from redraft.text.markup import unfence
 
@@ -14,4 +14,4 @@ def tidy(checks: Sequence[Check], text: str) -> str:
 
 def reads_json(check: Check) -> bool:
     counts_items = isinstance(check, LengthCheck) and check.unit == "items"
-    return isinstance(check, JsonCheck) or counts_items or bool(field_of(check))
+    return isinstance(check, JsonCheck) or counts_items or bool(common_options(check).field)

@@ -18,12 +18,7 @@ _LOOKED_FOR = ("terms", "text", "pattern")
 
 def check_placeholders(checks: Sequence[Check]) -> dict[str, bool]:
     """Each name that the checks use, with whether it is required."""
-    found: dict[str, bool] = {}
-    for check in checks:
-        for template in _templates(_fillable(check)):
-            for name, required in placeholders(template).items():
-                found[name] = found.get(name, False) or required
-    return found
+    return placeholders("\n".join(text for c in checks for text in _templates(_fillable(c))))
 
 
 def fill_checks(checks: Sequence[Check], values: Mapping[str, str]) -> list[Check]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from redraft.checks import registry
@@ -106,18 +107,15 @@ def _review(check: Check, text: str, evidence: Evidence, index: int | None) -> R
         if loaded is None:
             raise CannotRun("its plugin is not installed here")
         outcome = _outcome(check.type, loaded, plain, registry.common_options(check))
-    review = Review(source=check.type, passed=True, check=index, estimate=type(loaded).estimate)
+    review = partial(Review, source=check.type, check=index, estimate=type(loaded).estimate)
     if not isinstance(outcome, Unmet):
-        return review.model_copy(update={"support": outcome.support}) if outcome else review
+        return review(passed=True, support=outcome.support if outcome else None)
     at = offsets_in(text) if outcome.spans and plain != text else range(len(text) + 1)
-    failure = {
-        "passed": False,
-        "feedback": whole(outcome.feedback),
-        "gap": outcome.gap,
-        "spans": [Span(start=at[start], end=at[end]) for start, end in outcome.spans],
-        "support": outcome.support,
-    }
-    return review.model_copy(update=failure)
+    spans = [Span(start=at[start], end=at[end]) for start, end in outcome.spans]
+    said = whole(outcome.feedback)
+    return review(
+        passed=False, feedback=said, gap=outcome.gap, spans=spans, support=outcome.support
+    )
 
 
 @contextmanager
@@ -134,13 +132,12 @@ def failing_as(name: str) -> Iterator[None]:
 
 def _outcome(name: str, check: CheckType, text: str, common: CommonOptions) -> Unmet | Met | None:
     try:
-        with bounded():
-            if type(check).slow is not True:
-                spend()
-            if common.field:
-                outcome = run_on_field(check, text, common.field, common.message)
-            elif isinstance(outcome := check.run(text), Unmet) and common.message:
-                outcome = replace(outcome, feedback=common.message)
+        if not type(check).slow:
+            spend()
+        if common.field:
+            outcome = run_on_field(check, text, common.field, common.message)
+        elif isinstance(outcome := check.run(text), Unmet) and common.message:
+            outcome = replace(outcome, feedback=common.message)
     except TooCostly:  # the text's own doing, so a shorter one may pass
         return Unmet(_could_not_run(name, "it takes too long on this text"))
     if outcome is None or isinstance(outcome, Met):

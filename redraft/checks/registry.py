@@ -15,11 +15,9 @@ def check_types() -> list[str]:
 
 
 def slow_types() -> list[str]:
-    stated = (
-        CustomCheck(type=name) if name in plugins() else BUILT_IN_CHECKS[name].model_construct()
-        for name in check_types()
-    )
-    return [name for name, check in zip(check_types(), stated, strict=True) if traits(check).slow]
+    built_in = {name: options.model_construct() for name, options in BUILT_IN_CHECKS.items()}
+    stated = built_in | {name: CustomCheck(type=name) for name in plugins()}
+    return [name for name, check in stated.items() if traits(check).slow]
 
 
 def traits(check: CommonOptions | CustomCheck) -> type[CheckType]:
@@ -54,37 +52,19 @@ def load(check: Check, evidence: Evidence = NO_EVIDENCE) -> CheckType | None:
     kind = _class_of(check)
     if kind is None:
         return None
-    if isinstance(check, CustomCheck):
-        common = _common_names(kind)
-        own = {
-            name: value for name, value in (check.model_extra or {}).items() if name not in common
-        }
-        loaded = kind.model_validate(own)
-    else:
-        loaded = kind.model_construct(**vars(check))
-    return CheckType.knowing(loaded, evidence)
+    if not isinstance(check, CustomCheck):
+        return CheckType.knowing(kind.model_construct(**vars(check)), evidence)
+    common = common_options(check).model_fields_set
+    own = {name: value for name, value in (check.model_extra or {}).items() if name not in common}
+    return CheckType.knowing(kind.model_validate(own), evidence)
 
 
 def common_options(check: Check) -> CommonOptions:
-    """Its `field` and `message`. Raises ValidationError, and whatever a broken plugin raises."""
+    """Its `field` and `message`, unless a plugin has its own option by that name."""
     if not isinstance(check, CustomCheck):
         return check
-    given = check.model_extra or {}
-    kind = _class_of(check) if given.keys() & CommonOptions.model_fields.keys() else None
-    names = _common_names(kind) if kind else ()
-    return CommonOptions.model_validate({name: given[name] for name in names if name in given})
-
-
-def _common_names(kind: type[CheckType]) -> set[str]:
-    """A plugin keeps an option of its own by either name."""
-    if kind.model_config.get("extra") == "allow":
-        return set()
+    kind, given = traits(check), check.model_extra or {}
     own = {field.alias or name for name, field in kind.model_fields.items()}
-    return CommonOptions.model_fields.keys() - own
-
-
-def field_of(check: Check) -> str | None:
-    try:
-        return common_options(check).field
-    except Exception:  # running the check reports it
-        return None
+    takes_any = kind is CheckType or kind.model_config.get("extra") == "allow"
+    names = () if takes_any else (given.keys() & CommonOptions.model_fields.keys()) - own
+    return CommonOptions.model_validate({name: given[name] for name in names})

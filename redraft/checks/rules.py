@@ -41,6 +41,6 @@ def shape_of(checks: Sequence[Check]) -> Shape:
     shape = Shape()
     for check in checks:
         with suppress(Exception):
-            if (loaded := registry.load(check)) and not registry.field_of(check):
+            if (loaded := registry.load(check)) and not registry.common_options(check).field:
                 loaded.shape_reply(shape)
     return shape

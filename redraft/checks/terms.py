@@ -5,8 +5,10 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
 
+import regex
+
 from redraft.checks.cpu_budget import spend
-from redraft.text.characters import HAN_AND_KANA, normalise
+from redraft.text.characters import normalise
 from redraft.text.locales import language_name
 from redraft.text.markup import readings
 
@@ -20,8 +22,11 @@ _PLAIN = {ord(mark): plain for plain, marks in _TWINS.items() for mark in marks}
 _STYLED = re.compile("[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff]+")
 _WRAPPED = re.compile(r"[ \t]++(?:\n[ \t]*+(?!\n))?|(?<!\n)\n[ \t]*+(?!\n)")
 _WORD = re.compile(r"[^\W\d_]{1,60}")
-# Scripts that put no space between words (or, in Korean, before a particle).
-_NO_BOUNDARIES = re.compile(f"[{HAN_AND_KANA}\u30fc\u0e00-\u0eff\u1780-\u17ff\uac00-\ud7a3]")
+# Not in scripts that put no space between words (or, in Korean, before a particle).
+_IN_WORD = regex.compile(
+    r"(?![\p{Han}\p{Hira}\p{Kana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Hangul}\ufe0f])"
+    r"[\p{L}\p{N}\p{Mn}\p{Mc}]"
+)
 
 
 def comparable(text: str, case_sensitive: bool, plain: bool = True) -> str:
@@ -96,25 +101,17 @@ def _occurrences(term: str, text: str, whole_words: bool) -> int:
     spend()
     if not term:
         return 0
-    bind_start = whole_words and _in_word(term[0])
-    bind_end = whole_words and _in_word(term[-1])
+    bind_start = whole_words and _IN_WORD.match(term[0])
+    bind_end = whole_words and _IN_WORD.match(term[-1])
     if not (bind_start or bind_end):
         return text.count(term)
     count, start = 0, text.find(term)
     while start >= 0:
         spend()
         end = start + len(term)
-        inside = (bind_start and start > 0 and _in_word(text[start - 1])) or (
-            bind_end and end < len(text) and _in_word(text[end])
+        inside = (bind_start and start > 0 and _IN_WORD.match(text[start - 1])) or (
+            bind_end and end < len(text) and _IN_WORD.match(text[end])
         )
         count += not inside
         start = text.find(term, start + 1 if inside else end)
     return count
-
-
-def _in_word(character: str) -> bool:
-    if character.isascii():
-        return character.isalnum()
-    if character == "\ufe0f" or _NO_BOUNDARIES.match(character):  # the first ends an emoji
-        return False
-    return character.isalnum() or unicodedata.category(character) in ("Mn", "Mc")

@@ -9,7 +9,7 @@ from redraft.checks import registry
 from redraft.checks.cpu_budget import bounded
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.errors import InvalidRequest, explain
-from redraft.schemas.checks import BUILT_IN_CHECKS, Check, CustomCheck, LanguageCheck, LengthCheck
+from redraft.schemas.checks import Check, CustomCheck, LanguageCheck, LengthCheck
 
 _NAMING = ("missing", "extra_forbidden")
 
@@ -37,19 +37,17 @@ def validate_checks(
 def _validate_type(check: CustomCheck, known_types: Collection[str], path: str) -> None:
     if check.type in known_types:
         return
-    known = list(dict.fromkeys([*BUILT_IN_CHECKS, *known_types]))
-    close = get_close_matches(check.type[:80].lower(), known, n=1)
+    close = get_close_matches(check.type[:80].lower(), known_types, n=1)
     hint = f"did you mean {close[0]!r}? " if close else ""
     raise InvalidRequest(
         f"{path}.type: {check.type[:80]!r} is not a check type; {hint}"
-        f"{'The' if hint else 'the'} types are {', '.join(known)}"
+        f"{'The' if hint else 'the'} types are {', '.join(known_types)}"
     )
 
 
 def _validate_options(check: Check, path: str) -> None:
     try:
         loaded = registry.load(check)
-        registry.common_options(check)
         fault = loaded and loaded.fault_in_options()
     except ValidationError as error:
         # An option that holds a placeholder can be judged only once it is filled.

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from redraft.schemas.checks import ValueKind
 from redraft.text.characters import HAN_AND_KANA, nfc
 
 if TYPE_CHECKING:
@@ -35,8 +36,10 @@ _LINK_PARTS = re.compile(r"(?:[a-z]+://)?(?:www\.)?([^/?#]*)([^?#]*)([^#]*)(.*)"
 _FILE_ENDINGS = frozenset(["md", "py", "sh", "rs", "so", "ps", "zip", "mov", "java"])
 
 
-class Address(NamedTuple):
-    kind: Literal["urls", "emails"]
+class Value(NamedTuple):
+    """An address or another value, with its place in the text, in code points."""
+
+    kind: ValueKind
     text: str
     start: int
     end: int
@@ -47,20 +50,20 @@ class Address(NamedTuple):
         return "://" in self.text or self.text.lower().startswith("www.")
 
 
-def addresses(text: str) -> Iterator[Address]:
+def addresses(text: str) -> Iterator[Value]:
     position = 0
     while match := _ADDRESS.search(text, position):
         position = match.end()
         if match["email"]:
             if not match["email"].rpartition(".")[2].isdigit():  # "react@18.2" is a version
-                yield Address("emails", match["email"], *match.span("email"))
+                yield Value("emails", match["email"], *match.span("email"))
         elif match["link"] or _is_site(match["host"], has_path=text.startswith("/", position)):
             if match["host"] and (path := _AFTER_HOST.match(text, position)):
                 position = path.end()
             link = trim_url(text[match.start() : position])
             if text[match.start() - 1 : match.start()] == "_":  # Markdown's emphasis
                 link = trim_url(link.rstrip("_"))
-            yield Address("urls", link, match.start(), match.start() + len(link))
+            yield Value("urls", link, match.start(), match.start() + len(link))
 
 
 def links(text: str) -> list[str]:
@@ -72,12 +75,12 @@ def _is_site(host: str, *, has_path: bool) -> bool:
     if host.lower().startswith("www.") or ending.lower() == "com":
         return True
     # "It boils fast.It is steel" only lacks a space.
-    if ending.istitle() or (ending in _FILE_ENDINGS and not has_path):
+    if ending.istitle() or not ending[1:].isalpha() or (ending in _FILE_ENDINGS and not has_path):
         return False
     return is_top_level_domain(ending)
 
 
-def identity(address: Address) -> str:
+def identity(address: Value) -> str:
     """What two ways of writing the same address share. A path's case matters; a host's doesn't."""
     if address.kind == "emails":
         return nfc(address.text).lower()
@@ -87,7 +90,7 @@ def identity(address: Address) -> str:
     return nfc(host.lower() + unquote(path.rstrip("/") + query + fragment))
 
 
-def allowed_by(address: Address) -> set[str]:
+def allowed_by(address: Value) -> set[str]:
     """The address itself, its page and its site."""
     whole = identity(address)
     if address.kind == "emails":
@@ -109,11 +112,7 @@ def _top_level_domains() -> frozenset[str]:
 
 
 def is_top_level_domain(label: str) -> bool:
-    label = label.lower()
-    # The common answers come first, to spare most texts the loading of the list.
-    if label in ("com", "org", "net", "io", "co") or label.startswith("xn--"):
-        return True
-    return len(label) > 1 and label.isalpha() and label in _top_level_domains()
+    return label.lower().startswith("xn--") or label.lower() in _top_level_domains()
 
 
 def trim_url(url: str) -> str:

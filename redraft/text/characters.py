@@ -3,19 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from itertools import pairwise
+
+import regex
 
 from redraft.unicode import whole
 
 HAN_AND_KANA = "\u3041-\u3096\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
 
 _MARK_RUN = re.compile(r"([^\w\x00-\x7f]{64})")
-_NO_WORD_SPACES = {
-    "Thai": re.compile("[\u0e01-\u0e4e]"),
-    "Lao": re.compile("[\u0e81-\u0ecd]"),
-    "Khmer": re.compile("[\u1780-\u17d3]"),
-    "Burmese": re.compile("[\u1000-\u103f]"),
-}
+_NO_WORD_SPACES = {"Thai": "Thai", "Lao": "Lao", "Khmer": "Khmer", "Burmese": "Myanmar"}
 
 
 def nfc(text: str) -> str:
@@ -32,24 +28,19 @@ def normalise(text: str) -> str:
 
 def offsets_in(text: str) -> list[int]:
     """For each position in `normalise(text)`, and its end, the position in `text` itself."""
-    starts = [
-        at
-        for at, character in enumerate(text)
-        if at == 0 or not (_joins(character) or text[at - 1 : at + 1] == "\r\n")
-    ]
-    pieces = pairwise([*starts, len(text)])
-    return [*(a for a, b in pieces for _ in normalise(text[a:b])), len(text)]
+    starts = [each.start() for each in regex.finditer(r"\X", text) for _ in normalise(each[0])]
+    return [*starts, len(text)]
 
 
-def _joins(character: str) -> bool:
-    """An accent, or the vowel or last consonant of a Korean syllable."""
-    return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"
+def in_script(text: str, script: str) -> int:
+    """How many of its characters belong to a script, named as Unicode or ISO 15924 does."""
+    return len(regex.findall(rf"\p{{Script={script}}}", text))
 
 
 def uncountable_script(text: str) -> str | None:
     """The script of a good part of the text, if it takes a dictionary to find its words."""
     scripts = {} if text.isascii() else _NO_WORD_SPACES
-    return next((n for n, each in scripts.items() if len(each.findall(text)) > len(text) / 5), None)
+    return next((name for name, s in scripts.items() if in_script(text, s) > len(text) / 5), None)
 
 
 def blank(text: str, spans: Iterable[tuple[int, int]]) -> str:

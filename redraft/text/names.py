@@ -1,7 +1,5 @@
 """Capitalised names that a source lacks. The exceptions are those of English."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -19,20 +17,14 @@ _HEADING = re.compile(r"\s*+(?:#|<h\d|\*\*[^*]*+\*\*:?\s*+$)")
 _LABEL = re.compile(r"[\s*_•-]*+(?:[^\W\d_]++[ &]*+){1,3}+[*_]*+:")
 
 
-def new_names(text: str, source: str) -> Iterator[tuple[int, int]]:
+def new_names(text: str, source: str) -> list[tuple[int, int]]:
     """Their spans. Neighbouring words make one name."""
     given = _Given(source)
-    start = end = 0
-    for word in _capitalised(text):
-        if given.holds(word[0]):
-            continue
-        if not end or text[end : word.start()] not in (" ", "-", "'", "’"):
-            if end:
-                yield start, end
-            start = word.start()
-        end = word.end()
-    if end:
-        yield start, end
+    spans: list[tuple[int, int]] = []
+    for word in (word for word in _capitalised(text) if not given.holds(word[0])):
+        joined = spans and text[spans[-1][1] : word.start()] in (" ", "-", "'", "’")
+        spans.append((spans.pop()[0] if joined else word.start(), word.end()))
+    return spans
 
 
 def _capitalised(text: str) -> Iterator[re.Match[str]]:

@@ -3,8 +3,6 @@
 A reading is a value as a plain string ("1.7", "1000", "14:30"), so that no length is too great.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterator

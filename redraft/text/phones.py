@@ -1,9 +1,8 @@
 """Phone numbers, and whether two are the same one in different formats."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 _GAP = "[ \xa0\u202f]"
@@ -39,15 +38,13 @@ class GivenPhones:
 
     def __init__(self, source: str) -> None:
         self.spans: list[tuple[int, int]] = []
-        self._certain: set[str] = set()
-        # A bare run of digits may be a phone number too, which the text then formats as one.
-        self._without_country: set[str] = set()
+        # By their last digits. A bare run may be a phone number too, which a text formats as one.
+        self._given: dict[str, dict[str, bool]] = {}
         for run, readings in _runs(source):
-            if _is_phone(run):
+            if is_phone := _is_phone(run):
                 self.spans.append((run.start(), run.start() + len(readings[-1])))
-                self._certain.update(*map(_forms, readings))
-            if "+" not in run[0]:
-                self._without_country.update(map(_digits, readings))
+            for number in readings:
+                self._given.setdefault(_digits(number)[-7:], {})[number] = is_phone
 
     def find_in(self, text: str) -> Iterator[Phone]:
         for run, readings in _runs(text):
@@ -57,9 +54,8 @@ class GivenPhones:
                 yield Phone(run.start(), run.start() + len(given or readings[-1]), bool(given))
 
     def _holds(self, number: str, *, is_phone: bool) -> bool:
-        if _digits(number) in self._certain:
-            return True
-        return is_phone and not self._without_country.isdisjoint(_forms(number))
+        alike = islice(self._given.get(_digits(number)[-7:], {}).items(), 50)
+        return any(_same(number, other) for other, certain in alike if certain or is_phone)
 
 
 def _runs(text: str) -> Iterator[tuple[re.Match[str], list[str]]]:
@@ -80,19 +76,10 @@ def _digits(number: str) -> str:
     return re.sub(r"\(0\)|\D", "", number)
 
 
-def _forms(number: str) -> set[str]:
-    """Its digits as they are dialled from abroad and at home."""
-    digits = _digits(number)
-    if "+" not in number and not digits.startswith("00"):
-        # North America's leading 1 is optional.
-        return {digits, digits.removeprefix("1"), "1" + digits} if len(digits) > 9 else {digits}
-    import phonenumbers
+def _same(one: str, other: str) -> bool:
+    """Whether dialled from abroad or at home."""
+    from phonenumbers import MatchType, is_number_match
 
-    try:
-        parsed = phonenumbers.parse("+" + digits.removeprefix("00"))
-    except phonenumbers.NumberParseException:
-        return {digits}
-    national = phonenumbers.national_significant_number(parsed)
-    at_home = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.NATIONAL)
-    abroad = f"{parsed.country_code}{national}"
-    return {digits, abroad, "00" + abroad, national, _digits(at_home)}
+    dialled = (re.sub(r"^00(?=[1-9])", "+", each.replace("(0)", "")) for each in (one, other))
+    match = is_number_match(*dialled)
+    return _digits(one) == _digits(other) or match >= MatchType.SHORT_NSN_MATCH

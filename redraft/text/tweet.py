@@ -2,22 +2,17 @@
 
 import re
 
+import regex
+
 from redraft.text.addresses import is_top_level_domain, trim_url
 
 URL_WEIGHT = 23
 _MAX_URL = 4096
 
 _LIGHT = re.compile("[\x00-\u10ff\u2000-\u200d\u2010-\u201f\u2032-\u2037]+")
-_PICTURE = (
-    "[\u203c\u2049\u2122\u2139\u2194-\u21aa\u231a-\u23ff\u24c2\u25aa-\u27bf\u2934\u2935"
-    "\u2b05-\u2b55\u3030\u303d\u3297\u3299\U0001f000-\U0001faff]"
-    "[\U0001f3fb-\U0001f3ff]?\ufe0f?"
-)
-_EMOJI = re.compile(
-    "[\U0001f1e6-\U0001f1ff]{2}"  # a country's flag
-    "|\U0001f3f4[\U000e0020-\U000e007e]{1,8}\U000e007f"  # a region's flag
-    "|[#*0-9]\ufe0f?\u20e3|[©®]\ufe0f"
-    f"|{_PICTURE}(?:\u200d{_PICTURE}){{0,3}}"
+# One character as a reader sees it, which starts with a picture or is a keycap or a flag.
+_EMOJI = regex.compile(
+    r"(?=(?![©®])\p{Extended_Pictographic}|\p{Regional_Indicator}{2}|.[\ufe0f\u20e3])\X"
 )
 # X links a bare domain too, but not one inside an address, a tag or a path.
 _HOST = re.compile(
@@ -58,4 +53,4 @@ def _is_domain(host: str) -> bool:
 
 def _plain_weight(text: str) -> int:
     rest, emoji = _EMOJI.subn("", text)
-    return 2 * emoji + len(rest) + len(_LIGHT.sub("", rest))
+    return 2 * int(emoji) + len(rest) + len(_LIGHT.sub("", rest))

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from redraft.text.values import Value, not_in_source
+from redraft.text.addresses import Value
+from redraft.text.values import not_in_source
 
 DEFAULT = ("numbers", "urls", "emails", "phones")
 ALL = (*DEFAULT, "names")

@@ -139,7 +139,8 @@ class Clean(CleanCheck, CheckType):
         if not text.startswith(("{", "[")) and _runs_away(words, brief):
             return Unmet("it says the same thing over and over; say each thing once")
         chat = _OPENING_CHAT.match(text[:_EDGE]) or _CLOSING_CHAT.search(text, len(text) - _EDGE)
-        chat = chat or self._comment_on_a_rewrite(text)
+        if not chat and (chat := _DESCRIBES_ITS_REWRITE.search(text)) and self._given(chat["what"]):
+            return None  # the brief is about that other text, as a letter that sends a draft is
         if chat and not self._given(chat[0]):
             said = quote(chat[0].strip(), 80)
             return Unmet(f"{said} is chat; reply with the text alone", 1, [chat.span()])
@@ -152,11 +153,6 @@ class Clean(CleanCheck, CheckType):
         run = min(4, len(words))
         # "Here is a short poem about tea" is mostly the task's words, but its opening is not.
         return covered(words[:run], given, run) > 0 and covered(words, given, run) > 0.6
-
-    def _comment_on_a_rewrite(self, text: str) -> re.Match[str] | None:
-        """Not if the brief is about that other text, as a letter sending a revised draft is."""
-        found = _DESCRIBES_ITS_REWRITE.search(text)
-        return found if found and not self._given(found["what"]) else None
 
     def _talk_of_rules(self, text: str) -> re.Match[str] | None:
         """Not one sentence among a text's own, as in an exam's instructions, nor its subject."""

@@ -1,7 +1,6 @@
 """The `coverage` check: enough findings, from enough places, for every subquery."""
 
-import re
-
+import regex
 from pydantic import ValidationError
 
 from redraft.checks.base import CheckType, Unmet
@@ -11,7 +10,7 @@ from redraft.schemas.findings import Finding, Findings
 from redraft.text.addresses import origin
 from redraft.text.markup import unfence
 
-_WORD = re.compile(r"\w+|[.!?:]")
+_SPECIFIC = regex.compile(r"\d|\w\p{Lu}|[^\W_]_+[^\W_]|\w[^\w.!?:]++\p{Lu}\w")
 
 
 class Coverage(CoverageCheck, CheckType):
@@ -47,28 +46,16 @@ class Coverage(CoverageCheck, CheckType):
         claims = {" ".join(f.claim.casefold().split()).rstrip("."): f.claim for f in findings}
         facts, sources = len(claims), len({origin(finding.source) for finding in findings})
         specific = sum(map(is_specific, claims.values()))
-        places = (
-            "1 different site or file" if sources == 1 else f"{sources} different sites or files"
-        )
+        places = f"{sources} different {'site or file' if sources == 1 else 'sites or files'}"
+        named = f"{counted(specific, 'fact')} with a number, date, version or name"
         counts = (
             (counted(facts, "fact"), facts, self.min_facts),
             (places, sources, self.min_sources),
-            (
-                f"{counted(specific, 'fact')} with a number, date, version or name",
-                specific,
-                self.min_specific,
-            ),
+            (named, specific, self.min_specific),
         )
         return {f"{said} (needs {low})": low - has for said, has, low in counts if has < low}
 
 
 def is_specific(claim: str) -> bool:
     """It has a number, date or version (a digit), or a name: a capital that starts no sentence."""
-    starts_sentence = True
-    for word in _WORD.findall(claim):
-        if any(c.isdigit() for c in word) or any(c.isupper() for c in word[1:]):
-            return True
-        if "_" in word.strip("_") or (len(word) > 1 and word[0].isupper() and not starts_sentence):
-            return True
-        starts_sentence = word in ".!?:"
-    return False
+    return bool(_SPECIFIC.search(claim))
