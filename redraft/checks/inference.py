@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from redraft.checks.fences import reads_json
 from redraft.schemas.checks import Check, LengthCheck, Unit
-from redraft.text.number_words import in_digits
+from redraft.text.number_words import spelled
 from redraft.text.sentences import sentences
 
 _LONGEST_READ = 4_000
@@ -108,7 +108,12 @@ def infer_checks(task: str, stated: Sequence[Check] = ()) -> list[Inferred]:
         return []
     # Characters and a tweet's length are one limit, counted in two ways.
     counted = {c.unit.replace("tweet", "characters") for c in stated if isinstance(c, LengthCheck)}
-    own = in_digits(_QUOTED.sub("¤", task[:_LONGEST_READ].lower()))
+    own = _QUOTED.sub("¤", task[:_LONGEST_READ].lower())
+    typed = {}
+    for start, end, digits, is_ordinal in reversed(list(spelled(own))):
+        if not is_ordinal:
+            start -= 2 * own.startswith(("a hundred", "a thousand"), max(0, start - 2))
+            typed[digits], own = own[start:end], own[:start] + digits + own[end:]
     if material := _MATERIAL.search(own):
         own = own[: material.start() if material[0][0] in ":\n" else material.end()]
     elif len(task) > _LONGEST_READ:
@@ -119,7 +124,8 @@ def infer_checks(task: str, stated: Sequence[Check] = ()) -> list[Inferred]:
     for sentence in (s for line in own.replace("’", "'").splitlines() for s in sentences(line)):
         for count in _COUNT.finditer(sentence):
             if (check := _demanded(count, sentence)) and check.unit not in counted:
-                found.setdefault(check.unit, []).append(Inferred(check, count[0]))
+                words = re.sub(r"\d+", lambda digits: typed.get(digits[0], digits[0]), count[0])
+                found.setdefault(check.unit, []).append(Inferred(check, words))
     if _UNSPACED_LANGUAGE.search(own):
         found.pop("words", None)
     return [merged for group in found.values() if (merged := _merged(group))]

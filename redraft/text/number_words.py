@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 SCALES = {"thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
 _OTHERS = {
@@ -14,20 +15,36 @@ MONTH_NAMES = (
     *("august", "september", "october", "november", "december"),
 )
 MONTHS = {name[:end]: n for n, name in enumerate(MONTH_NAMES, 1) for end in (3, None)} | {"sept": 9}
-_ARTICLE = re.compile(r"\ba (?=hundred|thousand|[mb]illion)")
-_LAST_HYPHEN = re.compile(
-    r"(?<!ty)-|-(?!one|two|three|four|fi[vfr]|six|seven|eight|nin|second|third)"
-)
 _WORD = re.compile(r"\w+")
+_TOKEN = re.compile(r"[^\W\d_]+|\d+|[^\w -]")
 
 
-def in_digits(text: str) -> str:
-    """With "two hundred and five" as 205, and "two three" as 2 3."""
-    from text_to_num import alpha2digit
+class Spelled(NamedTuple):
+    start: int
+    end: int
+    digits: str
+    is_ordinal: bool
 
-    text = _ARTICLE.sub("", text)
-    # The library reads "twenty-five", but takes "twenty-five-word" for one unknown word.
-    return "-".join(alpha2digit(part, "en", 0) for part in _LAST_HYPHEN.split(text))
+
+class _Token(str):
+    """As text2num wants it."""
+
+    text = str.lower
+
+    def nt_separated(self, previous: object = None) -> bool:
+        return False
+
+    not_a_number_part = nt_separated
+
+
+def spelled(text: str, language: str = "en") -> Iterator[Spelled]:
+    """So "two hundred and five" is 205, and "two three" is 2 and 3."""
+    from text_to_num import find_numbers
+
+    words = list(_TOKEN.finditer(text))
+    for found in find_numbers([_Token(word[0]) for word in words], language, 0):
+        span = words[found.start].start(), words[found.end - 1].end()
+        yield Spelled(*span, f"{found.value:.15g}", found.is_ordinal)
 
 
 def spelled_months(text: str) -> set[int]:
@@ -35,6 +52,5 @@ def spelled_months(text: str) -> set[int]:
 
 
 def spelled_numbers(text: str) -> Iterator[str]:
-    words = re.sub(r"\d+", ",", text.lower())
-    yield from re.findall(r"\d+(?:\.\d+)?", in_digits(words))
-    yield from (_OTHER_WORDS[word] for word in _WORD.findall(words) if word in _OTHER_WORDS)
+    yield from (each.digits for each in spelled(text))
+    yield from (_OTHER_WORDS[word] for word in _WORD.findall(text.lower()) if word in _OTHER_WORDS)

@@ -50,3 +50,11 @@ def test_a_count_that_the_task_demands_of_the_reply_is_inferred(task, expected):
 )
 def test_a_count_of_anything_else_is_not(task):
     assert inferred(task) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "most"), [("at most twenty-five words", 25), ("under a hundred words", 99)]
+)
+def test_a_count_in_words_is_quoted_as_it_was_typed(words, most):
+    [found] = infer_checks(f"Describe it in {words}.")
+    assert (found.words, found.check.max) == (words, most)
