@@ -3,14 +3,15 @@
 import inspect
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+from functools import partial
+from typing import Any, NoReturn
 
 from celery.exceptions import Ignore
 
 from redraft import trace_context
 from redraft.dispatcher.notices import is_subscribed
 from redraft.dispatcher.signals import Subscribe
-from redraft.errors import Conflict, InvalidRequest, RedraftError, Unavailable
+from redraft.errors import Conflict, InvalidRequest, RedraftError
 from redraft.schemas.records import Caller
 from redraft.schemas.request import Request
 from redraft.schemas.result import Result
@@ -21,30 +22,10 @@ from redraft.tasks.runtime import Runtime, log, persist
 
 OVERTAKING_SECONDS = 2
 
-
-class _Known(NamedTuple):
-    """For a copy of a message that the ending answers. The Result is stored again, in case the
-    caller has dropped it, but what follows in its chain is not sent twice."""
-
-    result: Result
+_Answer = tuple[Caller, Result | Exception]
 
 
-_Body = Callable[..., Result | _Known | None]
-
-
-def submit(task: Any, /, *args: object, **kwargs: object) -> NoReturn:
-    _serve(task, _submit, args, kwargs)
-
-
-def reply(task: Any, /, *args: object, **kwargs: object) -> NoReturn:
-    _serve(task, _reply, args, kwargs)
-
-
-def cancel(task: Any, /, *args: object, **kwargs: object) -> NoReturn:
-    _serve(task, _cancel, args, kwargs)
-
-
-def _submit(runtime: Runtime, caller: Caller, /, request: object) -> Result | _Known | None:
+def _submit(runtime: Runtime, caller: Caller, /, request: object) -> _Answer | None:
     """None if the run goes on: its ending will answer the caller."""
     store = runtime.store
     if isinstance(request, dict) and request.get("run_id") is None:
@@ -53,73 +34,64 @@ def _submit(runtime: Runtime, caller: Caller, /, request: object) -> Result | _K
     try:
         run, _ = runs.submit(store, parse(Request, request), catalog, root=caller.task_id)
     except (InvalidRequest, Conflict) as error:
-        return _invalid(request, caller, error)
+        return caller, _invalid(request, caller, error)
     run = store.runs.apply(store.runs.load(run.id), Subscribe(caller)).run
     log.info("submitted", extra={"run_id": run.id})
     if not run.ended:
         return None
-    result = store.views.result_of(run)
-    return _Known(result) if is_subscribed(run, caller) else result
+    # For a copy of a message that the ending answers, the Result is stored again, in case the
+    # caller has dropped it, but what follows in its chain is not sent twice.
+    told = Caller(task_id=caller.task_id) if is_subscribed(run, caller) else caller
+    return told, store.views.result_of(run)
 
 
-def _reply(runtime: Runtime, caller: Caller, /, run_id: object, reply: object) -> Result:
-    return runtime.store.views.result_of(runs.reply(runtime.store, _id(run_id), reply))
+def _reply(runtime: Runtime, caller: Caller, /, run_id: object, reply: object) -> _Answer:
+    return caller, runtime.store.views.result_of(runs.reply(runtime.store, _id(run_id), reply))
 
 
-def _cancel(runtime: Runtime, caller: Caller, /, run_id: object) -> Result:
+def _cancel(runtime: Runtime, caller: Caller, /, run_id: object) -> _Answer:
     store, wanted = runtime.store, _id(run_id)
     # Sent right after its submit, a cancel can overtake it on another thread or worker.
     deadline = time.monotonic() + OVERTAKING_SECONDS
     while store.runs.find(wanted) is None and time.monotonic() < deadline:
         time.sleep(0.05)
-    return store.views.result_of(runs.cancel(store, wanted))
+    return caller, store.views.result_of(runs.cancel(store, wanted))
 
 
-def _serve(task: Any, body: _Body, args: tuple[object, ...], kwargs: dict[str, Any]) -> NoReturn:
-    app, caller, started = task.app, callers.caller_of(task.request), time.monotonic()
+BODIES: dict[str, Callable[..., _Answer | None]] = {
+    "redraft.submit": _submit,
+    "redraft.reply": _reply,
+    "redraft.cancel": _cancel,
+}
+
+
+def serve(task: Any, /, *args: object, **kwargs: object) -> NoReturn:
+    caller, started = callers.caller_of(task.request), time.monotonic()
     trace_context.join(task.request.get("traceparent"))
     try:
-        match _outcome(task, body, caller, args, kwargs):
-            case Result() as result:
-                seconds = time.monotonic() - started
-                _insist(lambda: callers.answer(app, caller, result, seconds))
-            case _Known(known):
-                _insist(lambda: callers.answer(app, Caller(task_id=caller.task_id), known))
-            case Exception() as refusal:
-                _insist(lambda: callers.refuse(app, caller, refusal))
+        if answer := _outcome(task, caller, args, kwargs):
+            persist(lambda: callers.answer(task.app, *answer, time.monotonic() - started))
     except Exception as error:
         # Caught here because Celery would log and announce its message, which may quote the user.
         log.exception("task_error", extra={"task": task.name})
         fault = RuntimeError(f"An error in the worker ({type(error).__name__}); see its log.")
-        _insist(lambda: callers.refuse(app, Caller(task_id=caller.task_id), fault))
+        persist(lambda: callers.answer(task.app, Caller(task_id=caller.task_id), fault))
     raise Ignore  # the caller's task is finished by hand, now or at the ending
 
 
 def _outcome(
-    task: Any, body: _Body, caller: Caller, args: tuple[object, ...], kwargs: dict[str, Any]
-) -> Result | _Known | Exception | None:
-    runtime: Runtime = task.app.runtime
+    task: Any, caller: Caller, args: tuple[object, ...], kwargs: dict[str, Any]
+) -> _Answer | None:
+    body = partial(BODIES[task.name], task.app.runtime, caller)
     try:
         try:
-            inspect.signature(body).bind(runtime, caller, *args, **kwargs)
+            inspect.signature(body).bind(*args, **kwargs)
         except TypeError as error:
-            wanted = ", ".join(list(inspect.signature(body).parameters)[2:])
-            raise InvalidRequest(
-                f"The arguments do not fit {task.name}({wanted}): {error}."
-            ) from None
-        return persist(lambda: body(runtime, caller, *args, **kwargs))
+            wanted = f"{task.name}({', '.join(inspect.signature(body).parameters)})"
+            raise InvalidRequest(f"The arguments do not fit {wanted}: {error}.") from None
+        return persist(lambda: body(*args, **kwargs))
     except RedraftError as error:
-        return _invalid(None, caller, error) if body is _submit else error
-
-
-def _insist(send: Callable[[], None]) -> None:
-    def attempt() -> None:
-        try:
-            send()
-        except callers.OUTAGES as error:
-            raise Unavailable(type(error).__name__) from None
-
-    persist(attempt)
+        return caller, _invalid(None, caller, error) if body.func is _submit else error
 
 
 def _invalid(request: object, caller: Caller, error: Exception) -> Result:

@@ -1,8 +1,8 @@
 """One claimed step, with what it needs to make its call."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,9 +18,10 @@ from redraft.schemas.findings import Findings
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step
-from redraft.store.runs import Stored
+from redraft.store.runs import Claimed, Stored
 from redraft.tasks import handover
 from redraft.tasks.processor import LONG_TEXT_CHARS
+from redraft.tasks.routing import Route
 from redraft.tasks.runtime import Runtime, persist
 from redraft.tasks.slots import Limit
 from redraft.tasks.witness import Witness
@@ -32,20 +33,19 @@ from redraft.writing.prompts.context import Context
 T = TypeVar("T")
 
 
-@dataclass
 class Job:
-    runtime: Runtime
-    app: Any
-    run: Run
-    step: Step
-    records: r.Records
-    role: Role | Critic | None
-    target: Target | None
-    witness: Witness
-    shaped: bool = field(default=False, init=False)
-    """A grammar shaped its call."""
-    cleanup: ExitStack = field(default_factory=ExitStack, init=False)
-    """What it holds until its outcome is known."""
+    def __init__(
+        self, app: Any, claimed: Claimed, role: Role | Critic | None, route: Route | None
+    ) -> None:
+        self.app, self.claimed, self.role, self.route = app, claimed, role, route
+        self.runtime: Runtime = app.runtime
+        self.run, self.step, self.records = claimed.stored.run, claimed.step, claimed.records
+        self.target = route.target if route else None
+        self.witness = Witness(self.runtime, claimed)
+        self.shaped = False
+        """A grammar shaped its call."""
+        self.cleanup = ExitStack()
+        """What it holds until its outcome is known."""
 
     @cached_property
     def context(self) -> Context:
@@ -91,8 +91,10 @@ class Job:
     def before_checking(self, text: str) -> None:
         """A long text waits here for its turn at the processor."""
         if len(text) > LONG_TEXT_CHARS:
-            with self.runtime.leases.waiting(StepMessage.of(self.run, self.step)):
-                self.cleanup.enter_context(self.runtime.processor.turn())
+            message = StepMessage.of(self.run, self.step)
+            self.runtime.leases.hold(message, math.inf)  # a step that waits in line is not hung
+            self.cleanup.enter_context(self.runtime.processor.turn())
+            self.runtime.leases.hold(message)
 
     def _default_limit(self, call: ModelCall, role: Role | Critic, target: Target) -> int | None:
         stated = (role.params or Params()).over(target.config.all_params)
@@ -124,7 +126,7 @@ class Work(NamedTuple):
     """The records that it needs, which are read in the same round trip as its claim."""
     role: Callable[[Recipe, Run, Step], Role | Critic | None] | None = None
     """Whose model it calls, if any."""
-    limit: Callable[[Runtime, Run], Limit] | None = None
+    limit: Callable[[Runtime, Run], Sequence[Limit]] = lambda runtime, run: ()
     """How many a worker runs at once, for a step that calls no model."""
     hand_over: Callable[[Runtime, Stored, Step], Refusal | None] | None = handover.of_work
     """Leaves it to another worker, if this one lacks what it needs."""

@@ -2,8 +2,6 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from redraft.errors import Unavailable
 from redraft.schemas.message import StepMessage
@@ -17,12 +15,9 @@ class Leases:
         self._seconds = settings.lease_seconds
         # A step may list its tools and then call its model. Past that it is hung, and letting the
         # lease lapse hands it to another worker.
-        self._longest = 2 * settings.call_timeout_seconds + settings.lease_seconds
+        self.longest = 2 * settings.call_timeout_seconds + settings.lease_seconds
         self._held: dict[StepMessage, float] = {}
         self._stopped = threading.Event()
-        self._isolation = threading.Lock()
-        self._isolated: str | None = None
-        self._isolated_until = 0.0
 
     def __len__(self) -> int:
         return len(self._held)
@@ -33,37 +28,12 @@ class Leases:
     def stop(self) -> None:
         self._stopped.set()
 
-    @contextmanager
-    def holding(self, message: StepMessage, extra_seconds: float = 0) -> Iterator[None]:
-        self._held[message] = time.monotonic() + self._longest + extra_seconds
-        try:
-            yield
-        finally:
-            self._held.pop(message, None)
+    def hold(self, message: StepMessage, extra_seconds: float = 0) -> None:
+        """From now, for as long as a step may take and this much more."""
+        self._held[message] = time.monotonic() + self.longest + extra_seconds
 
-    @contextmanager
-    def waiting(self, message: StepMessage) -> Iterator[None]:
-        """Time spent in line within this worker does not make a step hung."""
-        self._held[message] = float("inf")
-        yield
-        self._held[message] = time.monotonic() + self._longest
-
-    def until_committed(self, message: StepMessage) -> None:
-        """The call is over and paid for: keep the step however long Redis stays away."""
-        self._held[message] = float("inf")
-
-    def isolate(self, owner: str) -> bool:
-        """Take this worker's one place for a step that may kill it. False if another has it."""
-        with self._isolation:
-            now = time.monotonic()
-            if self._isolated not in (None, owner) and now < self._isolated_until:
-                return False
-            self._isolated, self._isolated_until = owner, now + self._longest
-            return True
-
-    def end_isolation(self, owner: str) -> None:
-        if self._isolated == owner:
-            self._isolated = None
+    def release(self, message: StepMessage) -> None:
+        self._held.pop(message, None)
 
     def _renew(self) -> None:
         pause = usual = min(self._seconds / 3, 1)

@@ -6,7 +6,6 @@ threads that renew leases and read replies, and then calls that were paid for ar
 
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,24 +16,16 @@ LONGEST_TURN_SECONDS = 15
 
 class Processor:
     def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._line: deque[object] = deque()
-        self._holder: object | None = None
-        self._free_at = 0.0
+        self._next_in_line = threading.Lock()
+        self._done, self._lapses_at = threading.Event(), 0.0
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        me = object()
-        with self._changed:
-            self._line.append(me)
-            while (left := self._free_at - time.monotonic()) > 0 or self._line[0] is not me:
-                self._changed.wait(left if left > 0 else 1)
-            self._holder = self._line.popleft()
-            self._free_at = time.monotonic() + LONGEST_TURN_SECONDS
+        with self._next_in_line:
+            self._done.wait(self._lapses_at - time.monotonic())
+            done = self._done = threading.Event()
+            self._lapses_at = time.monotonic() + LONGEST_TURN_SECONDS
         try:
             yield
         finally:
-            with self._changed:
-                if self._holder is me:
-                    self._free_at = 0
-                    self._changed.notify_all()
+            done.set()

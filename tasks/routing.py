@@ -49,14 +49,14 @@ def choose(runtime: Runtime, model: str | None, run: Run, step: Step) -> Route:
     return Route(target, gate)
 
 
-def limit_of(target: Target, run: Run) -> Limit | None:
+def limits_of(target: Target, run: Run) -> list[Limit]:
     """How many such calls a worker makes at once."""
     if most := target.profile.calls_at_once:
-        return Limit(target.key, most)
+        return [Limit(target.key, most)]
     if size := sum(file.size for file in run.attachments):
         # Only runs of a like size share a limit, or small ones would keep a large one out.
-        return Limit(f"attachments {size.bit_length()}", ATTACHED_BYTES_AT_ONCE // size)
-    return None
+        return [Limit(f"attachments {size.bit_length()}", ATTACHED_BYTES_AT_ONCE // size)]
+    return []
 
 
 def _worth_calling(outages: list[Outage | None], step: Step) -> list[int]:

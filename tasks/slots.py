@@ -6,7 +6,8 @@ A step that finds no room waits in Redis, where it holds no thread and another w
 import math
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -24,50 +25,46 @@ SLOW_SECONDS = 2
 class Limit(NamedTuple):
     name: str
     at_once: int
-    within: "Limit | None" = None
-    """A wider limit that it shares with others."""
+    longest: float = math.inf
+    """After this many seconds a holder is taken to be hung, and no longer counts."""
 
 
 class Slots:
     def __init__(self, store: Store) -> None:
         self._due = store.due
         self._lock = threading.Lock()
-        self._holders: dict[str, list[str]] = {}
-        self._since: dict[str, float] = {}
+        self._holders: dict[str, tuple[float, Sequence[Limit]]] = {}
+        """Each owner, with since when it has held what."""
         self._waiting: defaultdict[str, dict[StepMessage, float]] = defaultdict(dict)
         """Each step that was turned away, oldest first, with when it is due back."""
 
-    def take(self, limit: Limit, owner: str, message: StepMessage) -> None:
-        """If there is no room, the step is postponed, and this raises NotStarted."""
+    def take(self, limits: Sequence[Limit], owner: str, message: StepMessage) -> None:
+        """If one has no room, the step waits in the first one's line, and NotStarted is raised."""
         with self._lock:
-            waiting = self._waiting[limit.name]
-            limits = [limit, limit.within] if limit.within else [limit]
-            busy = Counter(name for names in self._holders.values() for name in names)
-            if owner in self._holders or all(busy[each.name] < each.at_once for each in limits):
-                self._holders[owner] = [each.name for each in limits]
-                self._since[owner] = time.monotonic()
+            waiting, now = self._waiting[limits[0].name], time.monotonic()
+            if owner in self._holders or all(len(self._ages(n)) < n.at_once for n in limits):
+                self._holders[owner] = now, limits
                 waiting.pop(message, None)
                 return
-            rate = RETURNS_WHEN_SLOW if self._is_slow(limit.name) else RETURNS_A_SECOND
-            seconds = max(1.0, len(waiting) / rate)
-            waiting[message] = time.monotonic() + seconds
+            slow = max(self._ages(limits[0]), default=0) > SLOW_SECONDS
+            seconds = max(1.0, len(waiting) / (RETURNS_WHEN_SLOW if slow else RETURNS_A_SECOND))
+            waiting[message] = now + seconds
         self._due.postpone(message, seconds)
         raise NotStarted(Why.WAITING)
 
     def release(self, owner: str) -> bool:
         """Returns whether that made the next step in line due."""
         with self._lock:
-            name = self._holders.pop(owner, [None])[0]
-            self._since.pop(owner, None)
+            held = self._holders.pop(owner, None)
         with suppress(Unavailable):  # every step comes back by itself anyway
-            while name and (message := self._next(name)):
+            while held and (message := self._next(held[1][0].name)):
                 if self._due.hasten(message):
                     return True
         return False
 
-    def _is_slow(self, name: str) -> bool:
-        began = (self._since[owner] for owner, names in self._holders.items() if name in names)
-        return time.monotonic() - min(began, default=math.inf) > SLOW_SECONDS
+    def _ages(self, limit: Limit) -> list[float]:
+        began = (at for at, held in self._holders.values() for h in held if h.name == limit.name)
+        return [age for at in began if (age := time.monotonic() - at) < limit.longest]
 
     def _next(self, name: str) -> StepMessage | None:
         with self._lock:

@@ -29,14 +29,14 @@ VERIFIERS_AT_ONCE = 1
 SLOW_CHECKS_AT_ONCE = 10
 
 
-def _limit(runtime: Runtime, run: Run) -> Limit:
+def _limit(runtime: Runtime, run: Run) -> list[Limit]:
     recipe = runtime.recipe(run.recipe_hash).recipe
     if any(isinstance(c, GroundedCheck) for checks in recipe.check_lists.values() for c in checks):
-        return Limit("verifier", VERIFIERS_AT_ONCE)
+        return [Limit("verifier", VERIFIERS_AT_ONCE)]
     validators = _validators(runtime, recipe)
     most = min((config.concurrency for config in validators.values()), default=SLOW_CHECKS_AT_ONCE)
     name = f"validator {' '.join(validators)}" if validators else "slow checks"
-    return Limit(name, max(1, min(most, runtime.slots // 2)))
+    return [Limit(name, max(1, min(most, runtime.slots // 2)))]
 
 
 def _validators(runtime: Runtime, recipe: Recipe) -> dict[str, ValidatorConfig]:

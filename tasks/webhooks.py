@@ -28,11 +28,11 @@ from redraft.tasks.slots import Limit
 LONGEST_ATTEMPT_SECONDS = 15
 
 
-def _share(runtime: Runtime, run: Run) -> Limit:
+def _share(runtime: Runtime, run: Run) -> list[Limit]:
     """A receiver that hangs holds a slot, so it must leave room for runs and other receivers."""
     host = urlsplit(_url_of(runtime.store, run.id, run.created_at)).netloc.lower()
-    together = Limit("webhooks", max(1, runtime.slots // 2))
-    return Limit(f"webhooks to {host}", max(1, runtime.slots // 6), within=together)
+    own = Limit(f"webhooks to {host}", max(1, runtime.slots // 6))
+    return [own, Limit("webhooks", max(1, runtime.slots // 2))]
 
 
 def _hand_over(runtime: Runtime, stored: Stored, step: Step) -> None:

@@ -2,6 +2,8 @@
 
 import time
 from contextlib import suppress
+from datetime import date
+from functools import cache
 from typing import Any
 
 from redraft.dispatcher.signals import Failed, Outcome
@@ -14,8 +16,13 @@ from redraft.schemas.records import DRAFT
 from redraft.store import calls
 from redraft.store.connection import Command
 from redraft.store.runs import Claimed
-from redraft.tasks.runtime import Runtime
+from redraft.tasks.runtime import Runtime, log
 from redraft.writing.transcript import message_of, messages_of, options_of
+
+
+@cache
+def _warn_once(model: str, day: date) -> None:
+    log.warning("model_retiring", extra={"model": model, "outcome": f"retires on {day}"})
 
 
 class Witness:
@@ -39,6 +46,10 @@ class Witness:
         finally:
             self._seconds = time.monotonic() - started
         self.reply = answer.turn
+        if answer.retires_at:
+            _warn_once(target.config.model, day := answer.retires_at.date())
+            with suppress(Unavailable):  # each time, so that it lapses once the model is not used
+                self._runtime.store.fleet.note_retirement(target.config.model, day)
         return answer
 
     def commands(self, outcome: Outcome) -> list[Command]:
@@ -60,8 +71,8 @@ class Witness:
     def _note_prompt(self, target: Target, call: ModelCall) -> None:
         """Before the call, so that the prompt is known even if this worker dies of it."""
         run, step = self._run, self._step
-        params = call.params.over(target.params) if call.params else target.params
-        options, draft = options_of(call, params), self._records.find(DRAFT, step.iteration)
+        options = options_of(call, target.params_for(call))
+        draft = self._records.find(DRAFT, step.iteration)
         prompt, self._unwritten = calls.prompt_fields(options, messages_of(call), draft)
         self._facts = {
             "started_at": self._started_at,

@@ -2,12 +2,9 @@
 
 import sys
 
-from redraft.errors import SettingsError
 from redraft.settings import load_settings
+from redraft.workers import exiting_on_bad_settings
 from redraft.workers.application import run_worker
 
-try:
+with exiting_on_bad_settings():
     sys.exit(run_worker(load_settings()))
-except SettingsError as error:
-    print(f"redraft: {error}", file=sys.stderr)
-    sys.exit(2)

@@ -19,6 +19,7 @@ from redraft.store.address import parse_address
 from redraft.store.connection import CONNECT_SECONDS, REPLY_SECONDS
 from redraft.tasks.runtime import Runtime
 from redraft.workers.consumer import Request
+from redraft.workers.flower import adapt_celery_command
 from redraft.workers.lifecycle import Lifecycle
 from redraft.workers.logs import configure_logging
 
@@ -51,6 +52,7 @@ def create_app(settings: Settings) -> App:
     app.steps["worker"].add(Lifecycle)
     signals.celeryd_init.connect(configure_logging)  # in time for its first warnings
     signals.setup_logging.connect(configure_logging)
+    signals.import_modules.connect(adapt_celery_command)
     tasks.register(app, Request)
     return app
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 import time
 from contextlib import suppress
 from typing import Any
@@ -12,11 +11,12 @@ from celery.worker import consumer, request, state
 from celery.worker.control import inspect_command
 from kombu.utils.url import maybe_sanitize_url
 
-from redraft.errors import SettingsError, Unavailable
+from redraft.errors import Unavailable
 from redraft.schemas.request import ID_PATTERN
 from redraft.store.envelope import STEP_TAG_PREFIX
 from redraft.tasks.callers import caller_of
 from redraft.tasks.runtime import log
+from redraft.workers import exiting_on_bad_settings
 from redraft.workers.intake import Intake
 from redraft.workers.transport import Channel
 
@@ -77,15 +77,13 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         while True:
             state.maybe_shutdown()
             try:
-                runtime.store.requirements.check(worker=True)
+                with exiting_on_bad_settings(WorkerShutdown):  # if it was away at the start
+                    runtime.store.requirements.check(worker=True)
                 runtime.store.fleet.publish(runtime.catalog, replace=False)
                 return super().connect()
             except Unavailable as error:
                 runtime.note_outage(error)
                 time.sleep(RECONNECT_SECONDS)
-            except SettingsError as error:  # it was away when this worker started
-                print(f"redraft: {error}", file=sys.stderr)
-                raise WorkerShutdown(2) from None
 
     def stop(self) -> None:
         self._intake.stop()
@@ -132,13 +130,11 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
             self.app.backend.mark_as_failure(message.headers["id"], NotRegistered(name))
 
     def _discard(self, message: Any, cause: str, task: str | None = None) -> None:
-        self.dead_letter(cause, message, task)
+        self.dead_letter(cause, message._raw, task)
         message.ack()
 
-    def dead_letter(self, cause: str, message: Any, task: str | None = None) -> None:
-        self.keep_dead_letter(cause, json.dumps(message._raw, default=repr).encode(), task)
-
-    def keep_dead_letter(self, cause: str, body: bytes, task: str | None = None) -> None:
+    def dead_letter(self, cause: str, message: object, task: str | None = None) -> None:
+        body = message if isinstance(message, bytes) else json.dumps(message, default=repr).encode()
         log.warning("dead_letter", extra={"cause": cause})
         with suppress(Unavailable):
             self.app.runtime.store.fleet.dead_letter(cause, body.decode(errors="replace"), task)

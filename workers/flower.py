@@ -2,11 +2,8 @@
 
 import asyncio
 import ipaddress
-import logging
 import os
-import signal
 import sys
-from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,44 +13,30 @@ from redraft.schemas.state import LANES
 from redraft.settings import Settings
 from redraft.store import Store
 from redraft.store.address import parse_address
-from redraft.workers.application import create_app
+from redraft.workers import exiting_on_bad_settings
 
 USER = "redraft"
 """The name that goes with REDRAFT_API_TOKEN as a password."""
 COLUMNS = "name,kwargs,state,result,received,runtime,uuid"
 
 
-def run_flower(settings: Settings, host: str = "127.0.0.1", port: int = 5555) -> int:
-    """Serve until told to stop. Returns the exit code."""
+def run_flower(settings: Settings, host: str = "127.0.0.1", port: int = 5555) -> None:
+    """Celery's own command, with Flower's variables as the settings have them."""
     if find_spec("flower") is None:
         raise missing_extra("server", "Flower")
-    from flower import command, urls
-    from flower.app import Flower
-    from flower.options import options
+    from celery.bin.celery import celery
 
-    logging.basicConfig(level=logging.WARNING)
-    _read_variables(settings)
-    options.address, options.port = host, port
-    _secure(settings, options)  # before the embedded Redis is started for nothing
-    command.extract_settings()
-    command.setup_logging()
-    app = create_app(settings)
-    _adapt(app, options)
-    server = Flower(capp=app, options=options, **urls.settings)
+    for name in [name for name in os.environ if name.startswith("FLOWER_")]:
+        del os.environ[name]  # as in the settings, an empty one counts as unset
+    os.environ.update({n: value for n, value in settings.env.items() if n.startswith("FLOWER_")})
+    place = f"--address={host}", f"--port={port}"
     try:
-        port = server.start_http_server()
-    except (OSError, OverflowError) as error:
+        celery.main(["-A", "redraft.workers", "flower", *place], standalone_mode=False)
+    except (OSError, OverflowError, ValueError) as error:
         raise SettingsError(
-            f"Flower cannot listen on {host} port {port}: {error}. Choose another --host or --port."
+            f"Flower cannot start on {host} port {port}: {error}. Choose another --host or --port, "
+            "or correct the FLOWER_ variables."
         ) from None
-    scheme = "https" if options.certfile else "http"
-    place = f"[{host}]" if ":" in host else host
-    print(f"Flower is at {scheme}://{place}:{port}/tasks", file=sys.stderr, flush=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        server.start()
-    server.stop()
-    return 0
 
 
 def adapt_celery_command(sender: Any, **_: object) -> None:
@@ -64,27 +47,12 @@ def adapt_celery_command(sender: Any, **_: object) -> None:
         return
     from flower.options import options
 
-    try:
-        # Flower has read the environment and its arguments, but not `.env`.
-        if not options.basic_auth and (given := sender.settings.env.get("FLOWER_BASIC_AUTH")):
-            options.basic_auth = given.split(",")
+    # Flower has read the environment and its arguments, but not `.env`.
+    if not options.basic_auth and (given := sender.settings.env.get("FLOWER_BASIC_AUTH")):
+        options.basic_auth = given.split(",")
+    with exiting_on_bad_settings():
         _secure(sender.settings, options)
-    except SettingsError as error:
-        print(f"redraft: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
     _adapt(sender, options)
-
-
-def _read_variables(settings: Settings) -> None:
-    from flower import command
-
-    for name in [name for name in os.environ if name.startswith("FLOWER_")]:
-        del os.environ[name]  # as in the settings, an empty one counts as unset
-    os.environ.update({n: value for n, value in settings.env.items() if n.startswith("FLOWER_")})
-    try:
-        command.apply_env_options()
-    except (ValueError, TypeError) as error:
-        raise SettingsError(f"A FLOWER_ variable has a value that is not valid: {error}.") from None
 
 
 def _secure(settings: Settings, options: Any) -> None:

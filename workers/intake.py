@@ -101,6 +101,6 @@ class Intake:
             self._consumer.task_consumer.channel.deliver(taken.body, QUEUE)
         except Exception as error:
             cause = f"malformed message ({type(error).__name__})"
-            self._consumer.keep_dead_letter(cause, taken.body)
+            self._consumer.dead_letter(cause, taken.body)
             if taken.tag:
                 self._inbox.forget(taken.tag)

@@ -3,8 +3,6 @@
 import gc
 import os
 import sys
-from contextlib import suppress
-from datetime import date
 from typing import Any
 
 from celery import bootsteps, signals
@@ -16,6 +14,7 @@ from redraft.models.names import missing_credentials
 from redraft.schemas.message import QUEUE
 from redraft.tasks.runtime import Runtime, log
 from redraft.tasks.tracing import tracer_for
+from redraft.workers import exiting_on_bad_settings
 from redraft.workers.pool import Pool
 from redraft.workers.sweeper import Sweeper
 
@@ -25,22 +24,14 @@ class Lifecycle(bootsteps.Step):  # type: ignore[misc]
         super().__init__(worker, **options)
         worker.redraft = self  # signals hold their receivers weakly
         app = worker.app
-        try:
+        with exiting_on_bad_settings():
             app.runtime = self._runtime = _prepared(worker)
-        except SettingsError as error:
-            print(f"redraft: {error}", file=sys.stderr)
-            raise SystemExit(2) from None
         worker.pool_cls, self._tracer = Pool, app.tracer
         app.amqp.queues.select([QUEUE])
         # Named by process too: Celery's default name is the same for two workers on one host.
-        name = (
-            worker.hostname
-            if str(os.getpid()) in worker.hostname
-            else f"{worker.hostname}:{os.getpid()}"
-        )
+        pid = str(os.getpid())
+        name = worker.hostname if pid in worker.hostname else f"{worker.hostname}:{pid}"
         self._sweeper = Sweeper(self._runtime, name, app.send_event)
-        self._retiring: set[tuple[str, date]] = set()
-        self._runtime.models.on_retirement = self._warn_of_retirement
         signals.worker_ready.connect(self._when_consuming)
         # Not in a bootstep's stop(): calls are still in flight then, and need their leases.
         signals.worker_shutdown.connect(self._after_last_task)
@@ -48,13 +39,6 @@ class Lifecycle(bootsteps.Step):  # type: ignore[misc]
     def _when_consuming(self, **_: object) -> None:
         self._runtime.leases.start()
         self._sweeper.start()
-
-    def _warn_of_retirement(self, model: str, day: date) -> None:
-        if (model, day) not in self._retiring:
-            self._retiring.add((model, day))
-            log.warning("model_retiring", extra={"model": model, "outcome": f"retires on {day}"})
-        with suppress(Unavailable):  # each time, so that it lapses once the model is not used
-            self._runtime.store.fleet.note_retirement(model, day)
 
     def _after_last_task(self, **_: object) -> None:
         self._sweeper.stop()

@@ -7,12 +7,8 @@ from celery.worker.state import task_ready
 
 
 class Pool(thread.TaskPool):  # type: ignore[misc]
-    def on_apply(
-        self, target: Any, args: Any, kwargs: Any, callback: Any, accept_callback: Any, **_: object
-    ) -> Any:
-        return thread.ApplyResult(
-            self.executor.submit(_run, target, args, kwargs, callback, accept_callback)
-        )
+    def on_apply(self, *task: Any, callback: Any, accept_callback: Any, **_: object) -> Any:
+        return thread.ApplyResult(self.executor.submit(_run, *task, callback, accept_callback))
 
 
 def _run(target: Any, args: Any, kwargs: Any, callback: Any, accept_callback: Any) -> None:
@@ -24,6 +20,5 @@ def _run(target: Any, args: Any, kwargs: Any, callback: Any, accept_callback: An
         request = callback.__self__
         task_ready(request)
         request.acknowledge()
-        request.app.consumer.dead_letter(
-            f"malformed message ({type(error).__name__})", request.message
-        )
+        cause = f"malformed message ({type(error).__name__})"
+        request.app.consumer.dead_letter(cause, request.message._raw)

@@ -10,6 +10,7 @@ from redraft.errors import NotFound, Unavailable, UnknownFormat
 from redraft.schemas.calls import Failure
 from redraft.schemas.message import StepMessage, task_id
 from redraft.store.due import Unclaimed
+from redraft.store.runs import Stored
 from redraft.tasks.runtime import Runtime, log
 
 LONGEST_SLEEP = 0.25
@@ -75,7 +76,8 @@ class Sweeper:
         suspects = self._store.due.unclaimed()
         for lost in suspects & self._suspects:
             with _skipping_unreadable():
-                self._republish(lost)
+                if self._awaiting(lost.message) and self._store.due.republish(lost):
+                    log.warning("republished", extra=_where(lost.message))
         self._suspects = suspects
 
     def _sweep(self) -> float:
@@ -83,7 +85,8 @@ class Sweeper:
         swept = store.due.sweep(LONGEST_SLEEP, self._runtime.settings.lease_seconds)
         for message in swept.expired_leases:
             with _skipping_unreadable():
-                self._take_over(message)
+                if stored := self._awaiting(message):
+                    self._take_over(stored, message)
         for run_id in swept.run_timers:
             with _skipping_unreadable():
                 if stored := store.runs.find(run_id):
@@ -94,25 +97,21 @@ class Sweeper:
             store.batches.expire(batch_id)
         return swept.next_in_seconds
 
-    def _take_over(self, message: StepMessage) -> None:
+    def _awaiting(self, message: StepMessage) -> Stored | None:
+        """Its run, if that still has the step. Otherwise the message is forgotten."""
         stored = self._store.runs.find(message.run_id)
-        if stored is None or stored.run.step(message.step, message.ticket) is None:
-            self._store.due.forget(message)
-            return
+        if stored and stored.run.step(message.step, message.ticket):
+            return stored
+        self._store.due.forget(message)
+        return None
+
+    def _take_over(self, stored: Stored, message: StepMessage) -> None:
         failed = signals.Failed(_CRASHED, step=message.step, ticket=message.ticket)
         self._store.runs.apply(stored, failed)
         log.warning("lease_expired", extra=_where(message))
         # Or Flower would show it as started for ever.
         uuid = task_id(message.run_id, message.step, message.ticket)
         self._send_event("task-failed", uuid=uuid, exception=_CRASHED.cause, traceback="")
-
-    def _republish(self, lost: Unclaimed) -> None:
-        message = lost.message
-        stored = self._store.runs.find(message.run_id)
-        if stored is None or stored.run.step(message.step, message.ticket) is None:
-            self._store.due.forget(message)
-        elif self._store.due.republish(lost):
-            log.warning("republished", extra=_where(message))
 
 
 @contextmanager

@@ -7,8 +7,8 @@ import json
 import logging
 import math
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from redraft.models.answers import Answer
@@ -73,16 +73,6 @@ class Dialect:
     def takes_limit(self, call: ModelCall) -> bool:
         return 0 < (call.default_limit or 0) < (self.refused_limit or math.inf)
 
-    def __str__(self) -> str:
-        parts = (
-            f"structured_output is {self.output}",
-            self.dropped and f"schemas go without {', '.join(sorted(self.dropped))}",
-            not self.thinks_with_tools and "calls with tools go without reasoning",
-            not self.keeps_withheld_tools and "tools that cannot be used are left out",
-            self.refused_limit and f"no default output limit of {self.refused_limit:,} or more",
-        )
-        return "; ".join(str(part) for part in parts if part)
-
 
 class Dialects:
     """One worker's memory: by model, or by model and schema where only that schema was at fault."""
@@ -115,7 +105,8 @@ class Dialects:
             if len(self._known) >= _MOST_REMEMBERED:
                 self._known.clear()
             self._known[place] = dialect
-            log.warning("stepped_down", extra={"model": target.key, "outcome": str(dialect)})
+            changed = {n: v for n, v in asdict(dialect).items() if v != getattr(first, n)}
+            log.warning("stepped_down", extra={"model": target.key, "outcome": changed})
         return answer
 
 
@@ -143,7 +134,7 @@ def _lesson(
     if not (schema or sent.json_mode):
         return None
     constraints = constraints_in(schema)
-    if _NOT_SUPPORTED.search(said) and (named := _named(constraints, said)):
+    if _NOT_SUPPORTED.search(said) and (named := constraints & set(re.findall(r"[$\w]+", said))):
         return replace(dialect, dropped=dialect.dropped | named), False
     this_schema = bool(schema and _ABOUT_THIS_SCHEMA.search(said))
     if this_schema and constraints:
@@ -151,7 +142,3 @@ def _lesson(
     if may_step_down and (this_schema or _ABOUT_THE_MODE.search(said)):
         return replace(dialect, output=_STEP_DOWN[dialect.output]), this_schema
     return None
-
-
-def _named(keywords: Collection[str], said: str) -> frozenset[str]:
-    return frozenset(keywords) & set(re.findall(r"[$\w]+", said))

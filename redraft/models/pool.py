@@ -1,15 +1,15 @@
 """The one way to call a model: every outcome is a ModelReply or a classified CallFailed."""
 
+import operator
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import date
 from functools import partial
 
 import httpx2
 
 from redraft.errors import CallFailed, RedraftError, SettingsError
-from redraft.models import attaching, json_tools, names, prices
+from redraft.models import json_tools, names, prices
 from redraft.models.answers import Answer, Tokens, failed
 from redraft.models.dialects import Dialects
 from redraft.models.network import Network
@@ -17,6 +17,7 @@ from redraft.models.provider import Provider
 from redraft.models.refusals import Refusal
 from redraft.models.registry import load
 from redraft.models.target import Target
+from redraft.schemas.attachments import NOUNS, kind_of
 from redraft.schemas.calls import Failure, ModelCall, ModelReply, ModelTurn, Spend
 from redraft.settings import Settings
 
@@ -28,10 +29,6 @@ Send = Callable[[Target, ModelCall], Answer]
 Through = Callable[[Send, Target, ModelCall], Answer]
 
 
-def _directly(send: Send, target: Target, call: ModelCall) -> Answer:
-    return send(target, call)
-
-
 class Models:
     """Thread-safe. Make it after any fork: processes must not share connections."""
 
@@ -41,7 +38,6 @@ class Models:
         self._connected: dict[tuple[str | None, ...], Provider] = {}
         self._locks: dict[tuple[str | None, ...], threading.Lock] = {}
         self._dialects = Dialects()
-        self.on_retirement: Callable[[str, date], None] = lambda model, day: None
 
     def prepare(self, target: Target) -> None:
         """Do now what would slow the first call. Raises SettingsError if it cannot work."""
@@ -51,7 +47,7 @@ class Models:
             raise SettingsError(error.failure.cause) from None
         prices.has_price(target.config.model, target.config.prices)
 
-    def call(self, target: Target, call: ModelCall, through: Through = _directly) -> ModelReply:
+    def call(self, target: Target, call: ModelCall, through: Through = operator.call) -> ModelReply:
         """`through` is handed each request in its final form, and the way to send it."""
         try:
             return self._call(target, call, through)
@@ -68,12 +64,12 @@ class Models:
         self._network.close()
 
     def _call(self, target: Target, call: ModelCall, through: Through) -> ModelReply:
-        attaching.check_readable(target, call)
+        # Admission has checked this, but against settings that may since have changed.
+        for unread in {kind_of(file.media_type) for file in call.attachments} - target.reads:
+            raise failed("fatal", f"the model {target.config.model} cannot read {NOUNS[unread]}")
         call, as_json = _for_model(call, target), target.profile.json_tools
         sent = json_tools.to_plain(call, target.profile.result_chars) if as_json else call
         answer = self._dialects.ask(partial(through, self._connect(target).ask), target, sent)
-        if answer.retires_at:
-            self.on_retirement(target.config.model, answer.retires_at.date())
         spend = _spend(target, sent, answer)
         if as_json and not answer.fault and answer.turn.text.strip():
             try:

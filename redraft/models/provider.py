@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 from redraft.models.answers import Answer
 from redraft.models.profile import Profile
 from redraft.models.target import Target
-from redraft.schemas.attachments import Kind
-from redraft.schemas.calls import ModelCall
+from redraft.schemas.attachments import Attachment, Kind
+from redraft.schemas.calls import ModelCall, UserTurn
 from redraft.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,3 +50,12 @@ class Provider(ABC):
     @classmethod
     def needs_key(cls, settings: Settings, target: Target) -> bool:
         return True
+
+
+def opening(call: ModelCall) -> list[str | Attachment]:
+    """The first turn's parts. Several files go with their names, so that a task can name one."""
+    first, parts = call.turns[0], list[str | Attachment]()
+    assert isinstance(first, UserTurn)
+    for file in call.attachments:
+        parts += [f"{file.name}:", file] if len(call.attachments) > 1 else [file]
+    return [*parts, first.text] if first.text else parts

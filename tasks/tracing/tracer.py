@@ -9,28 +9,28 @@ import logging
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from contextvars import ContextVar
+from functools import partial
 from importlib.metadata import entry_points, version
-from typing import NamedTuple
 
 from opentelemetry import trace
+from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from redraft.dispatcher import signals
 from redraft.errors import SettingsError, Unavailable
-from redraft.schemas.state import Run
+from redraft.schemas.state import Run, Step
 from redraft.store import Store
 from redraft.store.batches import chunks
 from redraft.tasks.job import Job
 from redraft.tasks.tracing import attributes
 
-RUN_SPAN = "redraft.run"
 ENDINGS_SECONDS = 0.5
 FLUSH_SECONDS = 2
 """How long a dead collector can hold up a worker that is stopping."""
@@ -38,63 +38,29 @@ FLUSH_SECONDS = 2
 log = logging.getLogger("redraft")
 
 
-class _Place(NamedTuple):
-    """Of a run's own span."""
-
-    trace_id: int
-    span_id: int
-    parent: Context
-    links: list[trace.Link]
-
-
-_starting: ContextVar[_Place | None] = ContextVar("starting", default=None)
-
-
-class _Ids(RandomIdGenerator):
-    def generate_trace_id(self) -> int:
-        return place.trace_id if (place := _starting.get()) else super().generate_trace_id()
-
-    def generate_span_id(self) -> int:
-        return place.span_id if (place := _starting.get()) else super().generate_span_id()
-
-
 class Tracer:
     def __init__(self, env: Mapping[str, str], store: Store) -> None:
         self._store = store
         content = env.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "")
         self._with_content = content.strip().lower() in ("true", "span_only", "span_and_event")
-        resource = Resource.create()
-        if str(resource.attributes["service.name"]).startswith("unknown_service"):
-            resource = resource.merge(Resource({"service.name": "redraft"}))
-        self._provider = TracerProvider(
-            resource=resource, id_generator=_Ids(), shutdown_on_exit=False
-        )
-        for exporter in list(_exporters(env)):
-            self._provider.add_span_processor(BatchSpanProcessor(exporter))
-        self._tracer = self._provider.get_tracer("redraft", version("redraft"))
+        self._resource = Resource.create()
+        if str(self._resource.attributes["service.name"]).startswith("unknown_service"):
+            self._resource = self._resource.merge(Resource({"service.name": "redraft"}))
+        self._sampler = TracerProvider(shutdown_on_exit=False).sampler  # as OTEL_* chooses
+        self._processors = [BatchSpanProcessor(each) for each in list(_exporters(env))]
+        self._scope = InstrumentationScope("redraft", version("redraft"))
         self._stopped = threading.Event()
         self._trace_endings()  # before any step is taken, so that no ending goes unnoted
         self._thread = threading.Thread(target=self._watch, name="redraft-tracer", daemon=True)
         self._thread.start()
 
     def step(self, job: Job, outcome: signals.Outcome, started_at: float, seconds: float) -> None:
-        place = _place_of(job.run)
-        sampling = self._provider.sampler.should_sample(place.parent, place.trace_id, RUN_SPAN)
-        if sampling.decision is not Decision.RECORD_AND_SAMPLE:
-            return
-        sampled = trace.TraceFlags(trace.TraceFlags.SAMPLED)
-        run_span = trace.SpanContext(place.trace_id, place.span_id, True, sampled)
-        span = self._tracer.start_span(
-            f"redraft.{job.step.kind}",
-            trace.set_span_in_context(trace.NonRecordingSpan(run_span), Context()),
-            trace.SpanKind.CLIENT if job.run.call_of(job.step) else trace.SpanKind.INTERNAL,
-            start_time=_nanoseconds(started_at),
-        )
         error = None
         if isinstance(outcome, signals.Failed):
             error = outcome.failure.cause if self._with_content else outcome.failure.kind
         content = attributes.content_of(job) if self._with_content else {}
-        _end(span, attributes.of_step(job, outcome) | content, error, started_at + seconds)
+        said = attributes.of_step(job, outcome) | content
+        self._send(job.run, job.step, said, error, started_at, started_at + seconds)
 
     def close(self) -> None:
         self._stopped.set()
@@ -104,7 +70,8 @@ class Tracer:
         while not self._stopped.wait(ENDINGS_SECONDS):
             self._trace_endings()
         self._trace_endings()
-        self._provider.shutdown()
+        for processor in self._processors:
+            processor.shutdown()  # type: ignore[no-untyped-call]
 
     def _trace_endings(self) -> None:
         try:
@@ -112,46 +79,54 @@ class Tracer:
                 ids = self._store.endings.take()
                 for part in chunks(len(ids)):
                     for run, _ in self._store.runs.find_all(ids[part.start : part.stop]):
-                        self._run(run)
+                        error = run.reason if run.status == "failed" else None
+                        if run.ended_at:  # or it was deleted, and this one has its id
+                            said = attributes.of_run(run)
+                            self._send(run, None, said, error, run.created_at, run.ended_at)
         except Exception:
             log.exception("tracing_error")
 
-    def _run(self, run: Run) -> None:
-        if run.ended_at is None:  # it was deleted, and this one has its id
+    def _send(
+        self,
+        run: Run,
+        step: Step | None,
+        said: attributes.Attributes,
+        error: str | None,
+        *at: float,
+    ) -> None:
+        """The span of that step or, with None, the run's own."""
+        digest = hashlib.blake2b(f"{run.id} {run.created_at}".encode(), digest_size=24).digest()
+        carried = TraceContextTextMapPropagator().extract(
+            {"traceparent": run.traceparent or ""}, Context()
+        )
+        caller = trace.get_current_span(carried).get_span_context()
+        # A row only links to its caller: a whole batch in one trace would be too large to open.
+        joins = caller.is_valid and run.row is None
+        trace_id = caller.trace_id if joins else int.from_bytes(digest[:16])
+        sampling = self._sampler.should_sample(carried if joins else Context(), trace_id, "redraft")
+        if sampling.decision is not Decision.RECORD_AND_SAMPLE:
             return
-        place = _place_of(run)
-        token = _starting.set(place)
-        try:
-            span = self._tracer.start_span(
-                RUN_SPAN, place.parent, links=place.links, start_time=_nanoseconds(run.created_at)
-            )
-        finally:
-            _starting.reset(token)
-        error = run.reason if run.status == "failed" else None
-        _end(span, attributes.of_run(run), error, run.ended_at)
-
-
-def _place_of(run: Run) -> _Place:
-    """A row only links to its caller: a whole batch in one trace would be too large to open."""
-    digest = hashlib.blake2b(f"{run.id} {run.created_at}".encode(), digest_size=24).digest()
-    trace_id, span_id = int.from_bytes(digest[:16]), int.from_bytes(digest[16:])
-    carrier = {"traceparent": run.traceparent} if run.traceparent else {}
-    context = TraceContextTextMapPropagator().extract(carrier, Context())
-    caller = trace.get_current_span(context).get_span_context()
-    if caller.is_valid and run.row is None:
-        return _Place(caller.trace_id, span_id, context, [])
-    return _Place(trace_id, span_id, Context(), [trace.Link(caller)] if caller.is_valid else [])
-
-
-def _end(span: trace.Span, said: attributes.Attributes, error: str | None, at: float) -> None:
-    span.set_attributes({name: value for name, value in said.items() if value is not None})
-    if error is not None:
-        span.set_status(trace.StatusCode.ERROR, error)
-    span.end(_nanoseconds(at))
-
-
-def _nanoseconds(seconds: float) -> int:
-    return round(seconds * 1e6) * 1_000
+        sampled = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+        context = partial(trace.SpanContext, trace_id, is_remote=False, trace_flags=sampled)
+        of_run = context(int.from_bytes(digest[16:]))
+        span = ReadableSpan(
+            f"redraft.{step.kind if step else 'run'}",
+            context(RandomIdGenerator().generate_span_id()) if step else of_run,
+            of_run if step else caller if joins else None,
+            self._resource,
+            BoundedAttributes(
+                attributes={name: value for name, value in said.items() if value is not None},
+                max_value_len=SpanLimits().max_span_attribute_length,
+            ),
+            links=[trace.Link(caller)] if caller.is_valid and not (joins or step) else [],
+            kind=trace.SpanKind.CLIENT if step and run.call_of(step) else trace.SpanKind.INTERNAL,
+            status=trace.Status(trace.StatusCode.ERROR, error) if error else trace.Status(),
+            start_time=round(at[0] * 1e6) * 1_000,
+            end_time=round(at[1] * 1e6) * 1_000,
+            instrumentation_scope=self._scope,
+        )
+        for processor in self._processors:
+            processor.on_end(span)
 
 
 def _exporters(env: Mapping[str, str]) -> Iterator[SpanExporter]:

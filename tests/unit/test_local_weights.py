@@ -99,7 +99,7 @@ def test_converted_weights_need_no_hub(hub, tmp_path):
 
 
 def test_a_failed_conversion_leaves_nothing_to_mistake_for_a_model(hub, tmp_path, monkeypatch):
-    def fill_the_disk(folder, target, progress):
+    def fill_the_disk(folder, target):
         target.write_text("half")
         raise OSError("No space left on device")
 

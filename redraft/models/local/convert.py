@@ -2,14 +2,16 @@
 
 import json
 import secrets
-import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import track
 
 from redraft.errors import SettingsError
 
@@ -62,8 +64,7 @@ def check_convertible(folder: Path, name: str) -> None:
         raise _refusal(name, "it has no chat template")
 
 
-def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
-    """Write `target`. `progress` is told how many tensors are done, and of how many."""
+def convert(folder: Path, target: Path) -> None:
     config = _json(folder / "config.json")
     body = gguf.GGMLQuantizationType["Q4_0" if config["hidden_size"] >= _WIDE else "Q8_0"]
     family = _FAMILIES[config["model_type"]]
@@ -75,7 +76,8 @@ def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) ->
     tensors = list(_tensors(folder))
     if not tensors:
         raise _refusal("this model", "it has no model.safetensors")
-    for done, (source, stored) in enumerate(tensors, 1):
+    bar = Console(stderr=True)
+    for source, stored in track(tensors, "Converting", console=bar, disable=not bar.is_terminal):
         name = names.get_name(source, try_suffixes=(".weight",))
         if name is None:
             raise _refusal(source, "this tensor is not part of a SmolLM model")
@@ -87,13 +89,10 @@ def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) ->
         else:
             kind = body if name.startswith("blk.") else gguf.GGMLQuantizationType.Q8_0
             writer.add_tensor(name, gguf.quantize(values, kind), raw_dtype=kind)
-        progress(done, len(tensors))
-    try:
+    with closing(writer):
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
-    finally:
-        writer.close()
 
 
 def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -143,7 +142,7 @@ def _tensors(folder: Path) -> Iterator[tuple[str, NDArray[Any]]]:
     """Map each tensor from disk. The safetensors library cannot hand BF16 to numpy."""
     for path in sorted(folder.glob("*.safetensors")):
         with path.open("rb") as file:
-            (size,) = struct.unpack("<Q", file.read(8))
+            size = int.from_bytes(file.read(8), "little")
             header = json.loads(file.read(size))
         header.pop("__metadata__", None)
         for name, entry in header.items():
@@ -164,9 +163,8 @@ def _interleave(values: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
     return values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
 
 
-def _json(path: Path) -> dict[str, Any]:
-    data: dict[str, Any] = json.loads(path.read_bytes())
-    return data
+def _json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
 
 
 def _refusal(name: str, reason: str) -> SettingsError:

@@ -7,19 +7,13 @@ import json
 import os
 import sys
 import threading
-from typing import Any
 
 
 def main() -> None:
     import xllamacpp
 
     settings = json.loads(os.environ["SERVE"])
-    server = xllamacpp.Server(_configured(xllamacpp.CommonParams(), settings))
-    print(f"\nServing at {server.listening_address}", flush=True)
-    threading.Event().wait()
-
-
-def _configured(params: Any, settings: dict[str, Any]) -> Any:
+    params = xllamacpp.CommonParams()
     params.model.path = settings["path"]
     params.hostnames = ["127.0.0.1"]
     params.port = 0
@@ -38,7 +32,9 @@ def _configured(params: Any, settings: dict[str, Any]) -> Any:
     params.cache_ram_mib = 512
     # A call that was given up on is noticed between batches.
     params.n_batch = params.n_ubatch = 256
-    return params
+    server = xllamacpp.Server(params)
+    print(f"\nServing at {server.listening_address}", flush=True)
+    threading.Event().wait()
 
 
 if __name__ == "__main__":

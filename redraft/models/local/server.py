@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import closing, suppress
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
@@ -29,18 +30,13 @@ class LocalModel:
         self, weights: str | None, cache_dir: Path, threads: int | None = None, slots: int = 1
     ) -> None:
         self.api_key = secrets.token_urlsafe(24)
-        self._weights = weights
-        self._cache_dir = cache_dir
+        self._fetch = partial(fetch_weights, weights, cache_dir)
         self._threads = threads or min(_cores(), _MOST_THREADS)
         self._slots = slots
         self._lock = threading.Lock()
         self._process: Supervised | None = None
-        self._host = ""
-
-    @property
-    def base_url(self) -> str:
+        self.base_url = ""
         """Read it after each `start()`: a restarted server has another port."""
-        return f"http://{self._host}/v1"
 
     def start(self) -> None:
         """Return once the server answers, starting one unless it is already running."""
@@ -48,7 +44,7 @@ class LocalModel:
             if self._process and not self._process.gone():
                 return
             try:
-                self._launch(fetch_weights(self._weights, self._cache_dir))
+                self._launch(self._fetch())
             except BaseException:
                 self.close()
                 raise
@@ -74,19 +70,17 @@ class LocalModel:
         process = self._process = Supervised(command, env=env, ready=_READY)
         deadline = time.monotonic() + _START_SECONDS
         if process.started(_START_SECONDS):
-            self._host = process.said.pop().removeprefix(_READY)
+            host = process.said.pop().removeprefix(_READY)
+            self.base_url = f"http://{host}/v1"
             while time.monotonic() < deadline and not process.gone(0.05):
-                if self._healthy():
-                    return
+                with (
+                    suppress(OSError, HTTPException),
+                    closing(HTTPConnection(host, timeout=5)) as http,
+                ):
+                    http.request("GET", "/health")
+                    if http.getresponse().status == 200:
+                        return
         raise _failed_to_start(path, "\n".join(process.said).strip())
-
-    def _healthy(self) -> bool:
-        try:
-            with closing(HTTPConnection(self._host, timeout=5)) as connection:
-                connection.request("GET", "/health")
-                return connection.getresponse().status == 200
-        except (OSError, HTTPException):
-            return False
 
 
 def _failed_to_start(path: Path, said: str) -> SettingsError:

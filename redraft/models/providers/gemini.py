@@ -8,8 +8,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from redraft.models.answers import Answer, Tokens, count, failed
-from redraft.models.attaching import opening
-from redraft.models.provider import Provider
+from redraft.models.provider import Provider, opening
 from redraft.models.refusals import body_of
 from redraft.models.target import Target
 from redraft.schemas.attachments import Attachment

@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from redraft.models.answers import Answer, Tokens, count, loads
-from redraft.models.attaching import opening
-from redraft.models.provider import Provider
+from redraft.models.provider import Provider, opening
 from redraft.models.refusals import body_of
 from redraft.models.schema_keywords import fit_for_a_grammar
 from redraft.models.target import Target
