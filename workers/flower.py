@@ -29,9 +29,10 @@ def run_flower(settings: Settings, host: str = "127.0.0.1", port: int = 5555) ->
     for name in [name for name in os.environ if name.startswith("FLOWER_")]:
         del os.environ[name]  # as in the settings, an empty one counts as unset
     os.environ.update({n: value for n, value in settings.env.items() if n.startswith("FLOWER_")})
-    place = f"--address={host}", f"--port={port}"
+    options = f"--address={host}", f"--port={port}", "--logging=warning"
+    print(f"Flower is starting on {host}, port {port}.", file=sys.stderr, flush=True)
     try:
-        celery.main(["-A", "redraft.workers", "flower", *place], standalone_mode=False)
+        celery.main(["-A", "redraft.workers", "flower", *options], standalone_mode=False)
     except (OSError, OverflowError, ValueError) as error:
         raise SettingsError(
             f"Flower cannot start on {host} port {port}: {error}. Choose another --host or --port, "

@@ -3,6 +3,7 @@
 import ast
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -248,7 +249,7 @@ def test_no_step_stays_started_after_its_worker_is_killed_or_stopped(on_socket):
     survivor, killed = sorted(on_socket.workers, key=lambda w: f"-{w.pid}@" in started["worker"])
     killed.kill()
     gate.wait(2)
-    survivor.process.terminate()
+    survivor.process.send_signal(signal.SIGTERM)
     until(lambda: "stopping" in [line["action"] for line in survivor.logs()])
     gate.release()
     assert survivor.process.wait(60) == 0
