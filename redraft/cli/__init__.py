@@ -29,6 +29,7 @@ COMMANDS = {
     "check": "check:check",
     "eval": "evaluate:evaluate",
     "calibrate": "calibrate:calibrate",
+    "improve": "improve:improve",
     "recipes": "recipes:recipes",
     "worker": "services:worker",
     "serve": "services:serve",

@@ -7,10 +7,11 @@ import typer
 
 from redraft.cli.measuring import TrialOption, runner_for
 from redraft.cli.options import JsonOption, ModelOption, choose_recipe
-from redraft.cli.session import notice, open_session
+from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, shorten, table
 from redraft.errors import InvalidRequest
 from redraft.evaluation.calibration import labelled
+from redraft.evaluation.calibration.holding import Holding, holding
 from redraft.evaluation.calibration.report import (
     ENOUGH,
     Agreement,
@@ -21,7 +22,18 @@ from redraft.evaluation.calibration.report import (
 )
 from redraft.evaluation.figures import Interval
 from redraft.evaluation.judge import as_judge
+from redraft.schemas.recipe import Recipe
 
+DraftColumn = Annotated[str, typer.Option(metavar="C", help="Holds the text.")]
+LabelColumn = Annotated[
+    str, typer.Option(metavar="C", help="Holds true/false, yes/no, accept/reject or 1/0.")
+]
+FromReviews = Annotated[
+    bool, typer.Option("--from-reviews", help="Use people's decisions on the recipe's runs.")
+]
+Encoding = Annotated[str | None, typer.Option(metavar="E", help="The file's, such as cp1250.")]
+
+HEAD = ["", "good passed", "bad caught", "approvals wrong", "balanced accuracy"]
 _ERRORS_SHOWN = 3
 
 
@@ -30,38 +42,30 @@ def calibrate(
     file: Annotated[
         Path | None, typer.Argument(help="A table of texts, their labels and their inputs.")
     ] = None,
-    draft_column: Annotated[str, typer.Option(metavar="C", help="Holds the text.")] = "draft",
-    label_column: Annotated[
-        str, typer.Option(metavar="C", help="Holds true/false, yes/no, accept/reject or 1/0.")
-    ] = "label",
-    from_reviews: Annotated[
-        bool, typer.Option("--from-reviews", help="Use people's decisions on the recipe's runs.")
-    ] = False,
-    model: ModelOption = None,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="E", help="The file's encoding, such as cp1250.")
+    draft_column: DraftColumn = "draft",
+    label_column: LabelColumn = "label",
+    from_reviews: FromReviews = False,
+    max_wrong: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Find a bar that holds this, such as 0.05."),
     ] = None,
+    model: ModelOption = None,
+    encoding: Encoding = None,
     trial: TrialOption = 1,
     as_json: JsonOption = False,
 ) -> None:
     """Measure a recipe's checks and critics against texts that people have judged."""
-    if from_reviews == (file is not None):
-        raise InvalidRequest(
-            "Give either a FILE of labelled texts or --from-reviews, but not both."
-        )
+    if max_wrong is not None and not 0 < max_wrong < 1:
+        raise InvalidRequest(f"--max-wrong {max_wrong:g}: give a share between 0 and 1, as 0.05.")
     choice = choose_recipe(recipe)
     with open_session() as session:
         chosen = session.recipe(choice)
-        if file is None:
-            texts = labelled.from_reviews(session.client, chosen)
-            if chosen.approval and chosen.approval.when != "always":
-                notice(
-                    f"With `approval.when: {chosen.approval.when}`, people saw only texts that the "
-                    "judges had picked, which skews these figures. `always` gives a fairer sample."
-                )
-        else:
-            texts = labelled.read_labelled(
-                file, chosen, draft_column, label_column, encoding, notice
+        texts = texts_of(session, chosen, file, from_reviews, draft_column, label_column, encoding)
+        labelled.require_both_kinds(texts)
+        if from_reviews and chosen.approval and chosen.approval.when != "always":
+            notice(
+                f"With `approval.when: {chosen.approval.when}`, people saw only texts that the "
+                "judges had picked, which skews these figures. `always` gives a fairer sample."
             )
         if chosen.compose:
             notice(
@@ -70,25 +74,59 @@ def calibrate(
         runner = runner_for(session, [as_judge(chosen)], model, trial)
         good = sum(text.good for text in texts)
         say(f"Judging {good:,} good and {count(len(texts) - good, 'bad text')} by {chosen.name}.")
-        report = summarise(chosen, judge_texts(runner, chosen, texts))
+        judged = judge_texts(runner, chosen, texts)
+    report, held = summarise(chosen, judged), holding(judged, max_wrong) if max_wrong else None
     if as_json:
-        emit_json(report)
+        emit_json({**dict(report), "max_wrong": held})
     else:
         emit(_in_words(report))
-    if report.errors:
-        notice(
-            f"{count(len(report.errors), 'run')} gave no verdict. The same command retries them."
-        )
-        for error in report.errors[:_ERRORS_SHOWN]:
+        if held:
+            emit(f"\n{_holding_in_words(held)}", wrap=True)
+    exit_on(report.errors)
+
+
+def texts_of(
+    session: Session,
+    recipe: Recipe,
+    file: Path | None,
+    from_reviews: bool,
+    draft_column: str,
+    label_column: str,
+    encoding: str | None,
+) -> list[labelled.Labelled]:
+    if from_reviews == (file is not None):
+        raise InvalidRequest("Give either a FILE of texts or --from-reviews, but not both.")
+    if file is None:
+        return labelled.from_reviews(session.client, recipe)
+    return labelled.read_labelled(file, recipe, draft_column, label_column, encoding, notice)
+
+
+def exit_on(errors: list[str]) -> None:
+    if errors:
+        notice(f"{count(len(errors), 'run')} gave no verdict. The same command retries them.")
+        for error in errors[:_ERRORS_SHOWN]:
             say(error, "warn", indent="  ")
         raise typer.Exit(1)
 
 
+def _holding_in_words(held: Holding) -> str:
+    limit = f"the limit of {held.max_wrong * 100:g}%"
+    setting = f"`bar: {held.bar}`" if held.bar else "The recipe"
+    found = (
+        f"{setting} passed {held.passed:,} of {count(held.tested, 'text')}"
+        f"{' that had no say in its choice' if held.bar else ''}, and {held.wrong:,} of those were "
+        f"bad: at most {held.wrong_at_most:.1%}, with 95% confidence."
+    )
+    if held.to_people is not None:
+        return f"{found} It holds {limit}, and {held.to_people:.0%} of texts would go to people."
+    more = " More labels may show that one does." * (held.wrong < held.max_wrong * held.passed)
+    return f"No bar is shown to hold {limit}, so people would read every text. {found}{more}"
+
+
 def _in_words(report: CalibrationReport) -> str:
     rows = [*report.judges.items(), ("overall", report.overall)]
-    head = ["", "good passed", "bad caught", "approvals wrong", "balanced accuracy"]
     parts = [
-        table([head, *([name, *_figures(judge)] for name, judge in rows)]),
+        table([HEAD, *([name, *figures(judge)] for name, judge in rows)]),
         "In brackets are 95% intervals. A coin has a balanced accuracy of 50%.",
     ]
     notes = [note for name, judge in rows for note in _notes(name, judge)]
@@ -111,7 +149,7 @@ def _in_words(report: CalibrationReport) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _figures(judge: Agreement) -> list[str]:
+def figures(judge: Agreement) -> list[str]:
     missed = judge.bad_total - judge.bad_caught
     return [
         _share(judge.good_passed, judge.good_total, judge.good_interval),

@@ -1,13 +1,13 @@
 """`redraft recipes`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-import yaml
 from typer import Argument
 
 from redraft.cli import options
 from redraft.cli.terminal import emit, emit_json, table
 from redraft.files.recipes import available_recipes
+from redraft.files.recipes.writing import as_yaml
 from redraft.schemas.recipe import Recipe
 from redraft.settings import load_settings
 
@@ -31,7 +31,7 @@ def recipes(
     if as_json:
         emit_json(recipe)
     else:
-        emit(yaml.safe_dump(_brief(recipe), sort_keys=False, allow_unicode=True, width=98).rstrip())
+        emit(as_yaml(recipe).rstrip())
 
 
 def _known() -> dict[str, Recipe]:
@@ -42,18 +42,3 @@ def _known() -> dict[str, Recipe]:
 
     with Client(settings=settings) as client:  # the workers' recipes are the ones that count
         return client.catalog().recipes
-
-
-def _brief(recipe: Recipe) -> dict[str, Any]:
-    """Without the defaults, but for a check's type and the two numbers most often changed."""
-    fields = recipe.model_dump(mode="json", exclude_defaults=True)
-    parts = [(recipe.checks, fields)]
-    if recipe.compose:
-        parts.append((recipe.compose.checks, fields["compose"]))
-    for checks, holder in parts:
-        for number, check in enumerate(checks):
-            holder["checks"][number] = {"type": check.type, **holder["checks"][number]}
-    for critic, shown in zip(recipe.critics, fields.get("critics", []), strict=True):
-        shown["bar"] = critic.bar
-    fields["limits"] = {"max_iterations": recipe.limits.max_iterations, **fields.pop("limits", {})}
-    return fields

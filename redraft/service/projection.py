@@ -81,13 +81,13 @@ def estimate_sum(sample: Sequence[float], total: int) -> Estimate:
             t = (cbrt(1 + 6 * skew * (t - skew)) - 1) / (2 * skew)
         return value - error * t
 
-    t = _student(size - 1)
+    t = student(size - 1)
     # Never narrower than the plain interval: a sample of 30 often misses the skew.
     low, high = min(bound(t), value - t * error), max(bound(-t), value + t * error)
     return Estimate(value=value, low=max(low, sum(sample)), high=high)
 
 
-def _student(freedom: int) -> float:
+def student(freedom: int) -> float:
     """Student's 97.5% point, by Fisher's series."""
     terms = (_Z**3 + _Z) / 4, (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96, 2.56
     return _FIRST_T.get(freedom, _Z + sum(term / freedom**n for n, term in enumerate(terms, 1)))

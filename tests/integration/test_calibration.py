@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation.calibration.labelled import from_reviews, read_labelled
+from redraft.evaluation.calibration.labelled import from_reviews, read_labelled, require_both_kinds
 from redraft.evaluation.calibration.report import judge_texts, summarise
 from redraft.evaluation.runner import Interrupted, Runner
 from redraft.schemas.recipe import Recipe
@@ -46,7 +46,8 @@ def labelled(tmp_path, provider):
 
 
 def calibrate(client, path, recipe=RECIPE):
-    return summarise(recipe, judge_texts(Runner(client), recipe, read_labelled(path, recipe)))
+    require_both_kinds(texts := read_labelled(path, recipe))
+    return summarise(recipe, judge_texts(Runner(client), recipe, texts))
 
 
 def counts(judge):
@@ -202,7 +203,7 @@ def test_with_compose_the_final_texts_checks_are_measured(client, provider):
     [
         ("draft,label\nA,yes\nB,maybe", RECIPE, "row 3: the label 'maybe' is not known. Use true"),
         ("draft,label\nA,yes\nB,", RECIPE, "row 3: the label '' is not known"),
-        ("draft,label\nA,ACCEPT\nB,1", RECIPE, "every text is labelled good.*add some bad"),
+        ("draft,label\nA,ACCEPT\nB,1", RECIPE, "Every text is labelled good.*add some bad"),
         ("draft,label\nA,yes\n,no", RECIPE, "row 3: 'draft' is empty"),
         ("text,label\nA,yes\nB,no", RECIPE, "no column 'draft'.*--draft-column"),
         ("draft,label\nA,yes\nB,no", Recipe(), "no check or critic"),
@@ -285,8 +286,9 @@ def test_the_command_reports_in_words_or_json_and_suggests_a_bar(shared, provide
     Path("t.csv").write_text("\n".join(["Id,Text,OK", *rows]))
     Path("r.yaml").write_text(json.dumps({"critics": [EDITOR]}))
     command = ["calibrate", "--recipe", "r.yaml", "--draft-column", "text", "--label-column", "ok"]
+    limit = "t.csv", "--max-wrong", "0.05"
     with closing(Commands(tmp_path, REDRAFT_REDIS_URL=shared.url)) as redraft:
-        shown, figures = redraft(*command, "t.csv"), redraft(*command, "t.csv", "--json").json
+        shown, figures = redraft(*command, *limit), redraft(*command, *limit, "--json").json
         neither = redraft(*command)
     assert shown.code == 0 and "12/12 | with the labels: agreed 6, disagreed 6" in shown.err
     for words in ("editor: no better than a coin", "try `bar: 6`", "too small", "t.csv, row 3"):
@@ -295,5 +297,8 @@ def test_the_command_reports_in_words_or_json_and_suggests_a_bar(shared, provide
     for judge in (figures["overall"], figures["judges"]["editor"]):
         assert judge.items() >= {**expected, "balanced_accuracy": 0.5}.items()
     assert len(provider.requests) == 12
+    assert (
+        "No bar is shown to hold the limit of 5%" in shown.out and not figures["max_wrong"]["holds"]
+    )
     assert neither.code == 2 and "either a FILE" in neither.err
     print(shown.out)

@@ -28,10 +28,10 @@ def test_a_judge_that_passes_or_fails_everything_is_a_coin():
     assert found.too_few and found.wrong_approvals is None
 
 
-def test_a_group_stays_in_one_fold_unless_it_is_the_only_one():
+def test_a_group_stays_in_one_fold():
     groups = [str(n % 12) for n in range(60)]
     assert len(set(zip(groups, folds_of(groups), strict=True))) == 12
-    assert set(folds_of(groups)) == set(folds_of(["same"] * 9)) == set(range(FOLDS))
+    assert set(folds_of(groups)) == set(range(FOLDS))
 
 
 def test_a_cut_off_is_scored_on_texts_that_had_no_say_in_it():

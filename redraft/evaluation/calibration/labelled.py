@@ -1,7 +1,7 @@
 """Texts that people called good or bad: from a table, or from their replies to runs."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +35,9 @@ class Labelled(NamedTuple):
     task: str | None
     inputs: dict[str, JsonValue]
     source_run: str | None = None
+    edit: str | None = None
+    """What a person made of the draft."""
+    note: str | None = None
 
     def as_task(self, recipe: Recipe) -> Task:
         inputs = {"plan": "(none)"} if recipe.plan and "plan" in inputs_of(as_judge(recipe)) else {}
@@ -43,10 +46,22 @@ class Labelled(NamedTuple):
         with at(self.place):
             return Task(self.place, parse(Request, fields, "row"))
 
-    def group(self, recipe: Recipe) -> str:
-        """Equal for texts written from the same inputs. A column of row numbers is not one."""
-        used = inputs_for(inputs_of(as_judge(recipe)), self.inputs)
-        return json.dumps([self.task, used or self.inputs], sort_keys=True)
+
+def groups_of(texts: Sequence[Labelled], recipe: Recipe) -> list[str]:
+    """Equal for texts that are alike: of one `group`, or else written from the same inputs."""
+    names = inputs_of(as_judge(recipe))
+    for way in (
+        [text.inputs.get("group") for text in texts],
+        # A column of row numbers is not an input.
+        [[text.task, inputs_for(names, text.inputs) or text.inputs] for text in texts],
+        [text.draft for text in texts],
+    ):
+        first: dict[str, str] = {}
+        keys = (json.dumps(key, sort_keys=True) for key in way)
+        groups = [first.setdefault(text.draft, key) for text, key in zip(texts, keys, strict=True)]
+        if len(set(groups)) > 1:
+            break
+    return groups
 
 
 def read_labelled(
@@ -65,27 +80,40 @@ def read_labelled(
             f"--label-column {label_column}: the judges would read that column, and they must "
             "not see the label. Give the labels a column of their own."
         )
-    table = read_table(path, encoding, {**wanted, draft_column: False, label_column: False})
-    for option, name in (("--draft-column", draft_column), ("--label-column", label_column)):
-        if name not in table.names.values():
+    remarks = [
+        name for name in ("edit", "note") if name not in (*wanted, draft_column, label_column)
+    ]
+    own = [draft_column, label_column, *remarks]
+    table = read_table(path, encoding, {**wanted, **dict.fromkeys(own, False)})
+    present = [name for name in own if name in table.names.values()]
+    needed = {"--draft-column": draft_column}
+    if not (remarks := [name for name in remarks if name in present]):
+        needed["--label-column"] = label_column
+    for option, name in needed.items():
+        if name not in present:
             raise InvalidRequest(
                 f"{path} has no column {name!r}; its columns are {listed(table.columns)}. Name "
                 f"the right one with {option}."
             )
-    for notice in table.told():
+    for notice in table.told(quiet=own):
         say(notice)
+    if remarks:
+        say(f"{path}: taking {listed(remarks)} for the editors' own, which no judge is shown.")
     texts = []
     for index, row in enumerate(table.inputs()):
-        draft, label, task = (
-            as_text(row.pop(c, None)) for c in (draft_column, label_column, "task")
-        )
+        cells = {name: as_text(row.pop(name, None)) for name in (*own, "task")}
+        draft, label = cells.pop(draft_column), cells.pop(label_column).lower()
+        edit, note = _changed(cells.get("edit"), draft), cells.get("note") or None
         with at(place := table.place(index)):
-            if label.lower() not in _GOOD + _BAD:
+            # Where there are labels, a row with nothing in it has not been read yet.
+            told = label_column not in present or any(map(cells.get, remarks))
+            if label not in _GOOD + _BAD and (label or not told):
                 raise InvalidRequest(f"the label {label[:40]!r} is not known. Use {_LABELS}.")
             if not draft:
                 raise InvalidRequest(f"{draft_column!r} is empty. Fill it in, or remove the row.")
-        texts.append(Labelled(place, draft, label.lower() in _GOOD, task or None, row))
-    return _of_both_kinds(texts, str(path))
+        good = not edit and (label in _GOOD if label else bool(cells.get("edit")) or not note)
+        texts.append(Labelled(place, draft, good, cells["task"] or None, row, None, edit, note))
+    return texts
 
 
 def from_reviews(client: Client, recipe: Recipe) -> list[Labelled]:
@@ -93,17 +121,17 @@ def from_reviews(client: Client, recipe: Recipe) -> list[Labelled]:
     texts = []
     for run in filter(lambda run: run.recipe == recipe.name, client.export()):
         for reply, text in _shown(run):
-            # A text that had to be edited was not good as it stood.
-            good = reply.action == "approve" and _same(reply.text or text, text)
-            place = f"run {run.run_id}, draft {reply.iteration}"
-            texts.append(Labelled(place, text, good, run.task, run.inputs, run.run_id))
+            approved = reply.action == "approve"
+            edit, note = (_changed(reply.text, text), None) if approved else (None, reply.text)
+            place, good = f"run {run.run_id}, draft {reply.iteration}", approved and not edit
+            texts.append(Labelled(place, text, good, run.task, run.inputs, run.run_id, edit, note))
     if not texts:
         raise InvalidRequest(
             f"Nobody has approved, rejected or sent back a text of the recipe {recipe.name} in the "
             "runs that are still stored. Give it `approval: {when: always}` and review some, or "
             "give a file of labelled texts."
         )
-    return _of_both_kinds(texts, f"The reviews of {recipe.name}")
+    return texts
 
 
 def _shown(run: FullRun) -> Iterator[tuple[ReplyView, str]]:
@@ -121,11 +149,14 @@ def _same(one: str, other: str) -> bool:
     return fingerprint(one) == fingerprint(other)
 
 
-def _of_both_kinds(texts: list[Labelled], origin: str) -> list[Labelled]:
+def _changed(edit: str | None, draft: str) -> str | None:
+    return edit if edit and not _same(edit, draft) else None
+
+
+def require_both_kinds(texts: Sequence[Labelled]) -> None:
     if len({text.good for text in texts}) == 1:
         have, lack = ("good", "bad") if texts[0].good else ("bad", "good")
         raise InvalidRequest(
-            f"{origin}: every text is labelled {have} ({len(texts):,} in all). A judge can only be "
+            f"Every text is labelled {have} ({len(texts):,} in all). A judge can only be "
             f"measured on both good and bad texts, so add some {lack} ones."
         )
-    return texts

@@ -5,7 +5,7 @@ from math import hypot
 from typing import Literal, NamedTuple
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation.calibration.labelled import Labelled
+from redraft.evaluation.calibration.labelled import Labelled, groups_of
 from redraft.evaluation.calibration.tuning import Scored, best_cut_off, cross_validated
 from redraft.evaluation.figures import Interval, added
 from redraft.evaluation.judge import Judge, Verdicts, can_judge
@@ -93,10 +93,11 @@ def judge_texts(runner: Runner, recipe: Recipe, texts: Sequence[Labelled]) -> li
     judge = Judge(runner, recipe)
     runner.admit([text.as_task(recipe) for text in texts], judge.recipe)
 
-    def judged(text: Labelled) -> Judged:
-        return Judged(text, text.group(recipe), judge.verdicts(text.as_task(recipe)))
+    def judged(grouped: tuple[Labelled, str]) -> Judged:
+        return Judged(*grouped, judge.verdicts(grouped[0].as_task(recipe)))
 
-    return runner.each(judged, texts, "with the labels", _marks)
+    grouped = list(zip(texts, groups_of(texts, recipe), strict=True))
+    return runner.each(judged, grouped, "with the labels", _marks)
 
 
 def _marks(judged: Judged) -> Marks:

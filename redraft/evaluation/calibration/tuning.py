@@ -43,9 +43,7 @@ def cross_validated(
 
 
 def folds_of(groups: Sequence[str]) -> list[int]:
-    """Texts of one group are alike, so they share a fold, unless that would leave only one."""
-    if len(set(groups)) == 1:
-        groups = [str(number) for number in range(len(groups))]
+    """Texts of one group are alike, so they share a fold."""
     order = sorted(set(groups))
     random.Random(SEED).shuffle(order)
     fold = {group: place % FOLDS for place, group in enumerate(order)}

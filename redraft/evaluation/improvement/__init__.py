@@ -1,0 +1,1 @@
+"""Learning rules from what editors did, and testing them on texts that the rules never saw."""
