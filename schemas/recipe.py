@@ -12,6 +12,7 @@ from redraft.schemas.checks import Check
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Score = Annotated[int, Field(ge=1, le=10)]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86_400)]
+Mode = Literal["auto", "edit", "rewrite"]
 
 ALL_TOOLS = "*"
 DEFAULT_WAIT_SECONDS = 86_400.0
@@ -30,6 +31,8 @@ class Writer(Role):
     """Names from the operator's configuration; "*" stands for all of them."""
     can_ask: bool = False
     output: Literal["text", "findings"] = "text"
+    mode: Mode = "auto"
+    """How it revises a text. With `edit`, the task is a change to make to the request's `draft`."""
 
 
 class Refiner(Given):
@@ -42,6 +45,7 @@ class Refiner(Given):
     tools: list[Name] | None = None
     can_ask: bool | None = None
     output: Literal["text", "findings"] | None = None
+    mode: Mode | None = None
 
 
 class Composer(Role):
@@ -113,6 +117,8 @@ class Recipe(Given):
                 f"refiner.output is {self.rewriter.output!r} but writer.output is "
                 f"{self.writer.output!r}; they must be the same, so leave the refiner's out"
             )
+        if self.writer.output == "findings" and self.always_edits:
+            raise ValueError("mode is 'edit', but findings cannot be edited; leave mode out")
         return self
 
     @property
@@ -136,6 +142,11 @@ class Recipe(Given):
     def cleans(self) -> bool:
         """Whether `clean` applies without being named."""
         return self.clean and bool(self.critics or any(self.check_lists.values()))
+
+    @property
+    def always_edits(self) -> bool:
+        """In its writer or its refiner."""
+        return "edit" in (self.writer.mode, self.refiner and self.refiner.mode)
 
     @property
     def rewriter(self) -> Writer:

@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, TypeAdapter
 
 from redraft.schemas.base import Made
 from redraft.schemas.calls import ModelTurn, ToolCall, ToolResult
-from redraft.schemas.result import Delivery, Draft, Plan, ReplyView, Review
+from redraft.schemas.result import Delivery, Draft, Edit, Plan, ReplyView, Review
 from redraft.schemas.state import Run
 
 T = TypeVar("T")
@@ -47,10 +47,14 @@ class Brief(Made):
 
     task: str | None = None
     inputs: dict[str, JsonValue] = Field(default_factory=dict)
+    original: str | None = None
+    """The text that the task is a change to. It is no draft, since it must never be the result."""
     webhook_url: str | None = None
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     inferred: list[str] = Field(default_factory=list)
     """Each check that was inferred from the task, in words."""
+    rules: list[str] = Field(default_factory=list)
+    """Each check on the final text, in words, which outlast the recipe as `markup` does."""
     markup: Literal["html", "markdown"] | None = None
     """What its check on words does not count. Kept, since the recipe goes when the run ends."""
 
@@ -93,6 +97,8 @@ PLAN = Record("plan", Plan)
 DRAFT = Record("draft", str)
 """By iteration. A caller's own draft is number 1 from the start."""
 REVIEWS = Record("reviews", list[Review])
+EDITS = Record("edits", list[Edit])
+"""Those that made a draft, by its iteration."""
 COMPOSED = Record("composed", Draft)
 EDIT = Record("edit", str)
 TURN = Record("turn", StoredTurn)

@@ -52,7 +52,7 @@ class Request(Options):
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not (self.task or "").strip() and not self.inputs and not self.attachments:
+        if not ((self.task or "").strip() or self.inputs or self.attachments or self.draft):
             raise ValueError("task is empty and there are no inputs; give at least one of them")
         if self.draft is not None and not self.draft.strip():
             raise ValueError("draft is empty; give the text to review, or leave draft out")

@@ -183,11 +183,22 @@ class Review(Made):
         return [f"{self.source}: {fault}" for fault in self.unmet or [self.feedback]]
 
 
+class Edit(Made):
+    """`find` occurred exactly once in the text that was edited."""
+
+    find: str
+    replace: str
+    field: str | None = Field(default=None, exclude_if=lambda field: not field)
+    """In a JSON text, the one value that it was looked for in."""
+
+
 class Draft(Made):
     iteration: int
     text: str
     reviews: list[Review]
     model: str | None = None
+    edits: list[Edit] | None = None
+    """Those that made it from the text before. Null if it was written whole."""
 
 
 class Plan(Made):
@@ -266,9 +277,13 @@ class Briefing(Made):
 class FullRun(RunSummary):
     inferred: list[str] = Field(default_factory=list)
     """Each check that was inferred from the task, in words."""
+    rules: list[str] = Field(default_factory=list)
+    """Each check on the final text, in words, by a Review's `check`."""
     attachments: list[Attached] = Field(default_factory=list)
     given_draft: bool = False
     """Draft 1 is the caller's own."""
+    original: str | None = None
+    """The request's `draft`, if the task is a change to make to it."""
     words: int | None = None
     """In the output, as a `length` check counts them."""
     briefing: Briefing | None = None

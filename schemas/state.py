@@ -228,6 +228,8 @@ class Run(BaseModel):
     """The draft whose faults the next rewrite is told."""
     fresh: bool = False
     """The next rewrite is not shown that draft."""
+    edited: bool = False
+    """The latest draft was made by edits."""
     repeats: int = 0
     no_progress: int = 0
     escalated: bool = False

@@ -18,11 +18,12 @@ from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe, Writer
 from redraft.schemas.state import Run, Step
 from redraft.tasks.checking import claims_verifier, text_of
+from redraft.tasks.editing import Editing, edited, editing_of
 from redraft.tasks.job import Job, Work, parse_reply
 from redraft.template import placeholders
-from redraft.writing import parsing, research
+from redraft.writing import edits, parsing, research
 from redraft.writing.evidence import context_records
-from redraft.writing.prompts import exchange, writer
+from redraft.writing.prompts import editing, exchange, writer
 from redraft.writing.prompts import research as research_prompts
 from redraft.writing.research import guided
 
@@ -70,23 +71,29 @@ def _write(job: Job) -> Outcome:
         return Drafted(judged.text, judged.reviews, pending=judged.pending)
     tools = job.runtime.tools.specs(role.tools) if role.tools else []
     asking = [exchange.ASK] if role.can_ask else []
-    plain_text = role.output == "text" and not tools and not asking
-    reply = job.ask(_call(job, role, tools, asking), checks if plain_text else ())
+    base = editing_of(job, role)
+    to_edit = base if base and base.asks else None
+    plain_text = role.output == "text" and not (tools or asking or to_edit)
+    reply = job.ask(_call(job, role, tools, asking, to_edit), checks if plain_text else ())
     if reply.turn.calls:
         vetted = [_vet(call, tools + asking) for call in reply.turn.calls]
         return Proposed(reply.turn, vetted, spend=reply.spend)
     if role.output == "findings":
         return _merged(job, reply)
+    if base and (drafted := edited(job, role, base, reply)):
+        return drafted
     judged = judge(checks, text_of(job, reply, checks, evidence), evidence, author="model")
     return Drafted(judged.text, judged.reviews, pending=judged.pending, spend=reply.spend)
 
 
-def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec]) -> ModelCall:
+def _call(
+    job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec], base: Editing | None
+) -> ModelCall:
     context, step, researching = job.context, job.step, role.output == "findings"
     offered = tools if step.left >= budget.STEPS_FOR_A_TOOL else []
     offered = offered + (asking if step.left >= budget.STEPS_FOR_A_QUESTION else [])
     searched = job.run.calls >= job.run.first_call
-    if researching and searched and step.problem and step.problem.kind == "unusable":
+    if (base or (researching and searched)) and step.problem and step.problem.kind == "unusable":
         offered = []  # only without tools does every provider enforce the schema
     schema = None
     if researching and job.context.small:
@@ -98,6 +105,10 @@ def _call(job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec])
     elif researching:
         turns = research_prompts.opening(context, role, _earlier(job), _findings(job))
         schema = research.findings_schema(context.subqueries)
+    elif base:
+        of_json = edits.is_json(base.text)
+        turns = editing.opening(context, role, base.text, base.reviews, _recall(job), of_json)
+        schema = editing.schema(of_json)
     else:
         turns = writer.opening(context, role, _earlier(job), _recall(job))
     notes = [writer.retry_note(step.problem)]
@@ -125,9 +136,10 @@ def _earlier(job: Job) -> writer.Earlier | None:
     run, shown = job.run, policy.draft_to_revise(job.run)
     if run.base is None:
         return None
-    if job.context.small and not policy.worth_showing_a_small_model(run):
+    original = job.context.brief.original
+    if job.context.small and not (original or policy.worth_showing_a_small_model(run)):
         return writer.Earlier(job.records.get(r.REVIEWS, run.base), None, fresh=True)
-    text = job.records.get(r.DRAFT, shown) if shown else None
+    text = job.records.get(r.DRAFT, shown) if shown else original
     return writer.Earlier(job.records.get(r.REVIEWS, run.base), text, run.fresh)
 
 

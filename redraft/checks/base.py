@@ -64,6 +64,8 @@ class Evidence:
     """The recipe's writer makes findings, but none are at hand."""
     cleans: bool = False
     """The recipe holds a model's text to `clean` without naming it."""
+    verbatim: bool = False
+    """Only edits may change the text, so it is stored with its outer white space."""
 
 
 NO_EVIDENCE = Evidence()

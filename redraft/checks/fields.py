@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from redraft.checks import registry
 from redraft.checks.base import CheckType, Met, Unmet
 from redraft.checks.wording import quote, several
+from redraft.schemas.checks import Check
 from redraft.template import paths_of, value_at
 from redraft.text.characters import normalise
 
@@ -39,6 +41,17 @@ def run_on_field(check: CheckType, text: str, path: str, message: str | None) ->
     if faults:
         return Unmet(several(faults), gap, spans, support)
     return None if support is None else Met(support)
+
+
+def reads_a_field(check: Check, text: str) -> bool:
+    """Whether it judges values that this text has, so that changing those could satisfy it."""
+    if not (path := registry.field_of(check)) or not (loaded := registry.load(check)):
+        return False
+    try:
+        places = list(_places(json.loads(text), path, ""))
+    except (KeyError, ValueError, RecursionError):
+        return False
+    return not (loaded.reads_whole_lists() and any(isinstance(v, dict | list) for _, v in places))
 
 
 def _places(data: Any, path: str, before: str) -> Iterator[tuple[str, Any]]:

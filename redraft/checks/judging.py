@@ -96,7 +96,15 @@ def judge(
     if author == "model" and evidence.cleans and CleanCheck not in map(type, checks):
         review = _review(CleanCheck(type="clean"), found.text, evidence, None)
         found.reviews += [] if review.passed else [review]
+    if evidence.verbatim:
+        found.reviews = [_shifted(each, text.find(found.text)) for each in found.reviews]
+        found.text = text
     return found
+
+
+def _shifted(review: Review, by: int) -> Review:
+    spans = [Span(start=span.start + by, end=span.end + by) for span in review.spans]
+    return review.model_copy(update={"spans": spans})
 
 
 def _review(check: Check, text: str, evidence: Evidence, index: int | None) -> Review:

@@ -25,6 +25,17 @@ def describe(check: Check, *, small: bool = False) -> str:
     return f'Pass the "{check.type}" check{f" {options}" if check.model_extra else ""}.'
 
 
+def for_a_person(check: Check) -> str:
+    """The rule as a reviewer reads it, who has no use for a schema's own text."""
+    if isinstance(check, JsonCheck) and check.json_schema and not check.message:
+        names = ", ".join(check.json_schema.get("properties") or ())
+        rule = f"Your response must be JSON that fits its schema{names and f' ({names})'}."
+        rule = _of_field(check.field, rule) if check.field else rule
+    else:
+        rule = describe(check)
+    return rule.replace("Your response", "The text").replace("your response", "the text")
+
+
 def _of_field(path: str, rule: str) -> str:
     if rule.startswith("Your response "):
         return f"The field {quote(path)} {rule.removeprefix('Your response ')}"

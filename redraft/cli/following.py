@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 from redraft.cli import asking, render
 from redraft.cli.session import Session
-from redraft.cli.terminal import activity, emit, emit_json, say
+from redraft.cli.terminal import activity, emit, emit_edited, emit_json, say
 from redraft.client import RunHandle
 from redraft.errors import NotFound, Unavailable, WaitTimeout
 from redraft.schemas.events import Event
-from redraft.schemas.result import DELAYS, Result, Review
+from redraft.schemas.result import DELAYS, Edit, Result, Review
 from redraft.schemas.state import STEPS
 
 
@@ -52,7 +52,10 @@ def report(session: Session, result: Result, *, as_json: bool, asked: str | None
     elif result.output is not None and result.ended:
         say()
         say("Result", "bold")
-        emit(result.output)
+        if original := session.client.get(result.run_id).original:
+            emit_edited(result.output, original)
+        else:
+            emit(result.output)
     say()
     render.ending(say, result)
     if result.waiting and not result.ended:
@@ -144,8 +147,10 @@ class _Follower:
             case "draft.made":
                 model = data.get("model")
                 by = model if self._draft and model != self._model else None
-                render.draft(say, event.iteration, data["text"], _reviews(event), self._draft, by)
-                self._draft, self._model = data["text"], model
+                edits = [Edit(**each) for each in data["edits"]] if "edits" in data else None
+                text, reviews = data["text"], _reviews(event)
+                render.draft(say, event.iteration, text, reviews, self._draft, by, edits)
+                self._draft, self._model = text, model
             case "text.composed":
                 heading = f"Composed text {data['number']}"
                 render.text_block(say, heading, data["text"], _reviews(event))

@@ -49,6 +49,8 @@ def _show(run: FullRun) -> None:
         emit(f"Attached: {file.name} ({file.media_type}, {file.size:,} bytes)", wrap=True)
     for rule in run.inferred:
         emit(f"Inferred check: {rule}", "dim", wrap=True)
+    if run.original:
+        render.text_block(emit, "The text to change", run.original)
     if run.plan:
         steps = "\n".join(f"- {query}" for query in run.plan.subqueries)
         render.text_block(emit, "Plan", steps or run.plan.text)
@@ -58,8 +60,9 @@ def _show(run: FullRun) -> None:
             draft = run.drafts[number - 1]
             before = run.drafts[number - 2].text if number > 1 else ""
             by = None if draft.model == run.drafts[max(number - 2, 0)].model else draft.model
-            render.draft(emit, number, draft.text, draft.reviews, before, by)
-            if before and draft.text != before and not render.is_findings(draft.text):
+            render.draft(emit, number, draft.text, draft.reviews, before, by, draft.edits)
+            rewritten = before and draft.text != before and draft.edits is None
+            if rewritten and not render.is_findings(draft.text):
                 emit(f"  Changes from draft {number - 1}:", "dim")
                 render.changes(emit, before, draft.text)
     for number, composed in enumerate(run.composed, 1):

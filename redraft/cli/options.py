@@ -11,7 +11,7 @@ from typer import Argument, Option
 from redraft.cli.terminal import say
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import available_recipes, load_recipe, parse_check
-from redraft.files.text import MAX_TEXT_BYTES, decode, read_text
+from redraft.files.text import MAX_TEXT_BYTES, decode_exactly, read_bytes, with_newlines
 from redraft.schemas.checks import Check, LengthCheck
 from redraft.schemas.recipe import Recipe
 
@@ -150,10 +150,14 @@ def check_stdin(input_files: Sequence[str] | None, *others: str | None) -> None:
 
 
 def read_file(name: str) -> str:
-    """`-` is standard input."""
+    return with_newlines(read_exactly(name))
+
+
+def read_exactly(name: str) -> str:
+    """With its own line endings. `-` is standard input."""
     if name != "-":
-        return read_text(Path(name), notify=say)
+        return decode_exactly(read_bytes(Path(name)), name, None, say)
     data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1) if sys.stdin else b""
     if len(data) > MAX_TEXT_BYTES:
         raise InvalidRequest(f"Standard input is over {MAX_TEXT_BYTES:,} bytes, the limit.")
-    return decode(data, "standard input", notify=say)
+    return decode_exactly(data, "standard input", None, say)

@@ -5,10 +5,21 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from redraft.checks import describe
+from redraft.checks.wording import quote
 from redraft.cli.terminal import Style, count, money, shorten
 from redraft.schemas.checks import Check
 from redraft.schemas.findings import Findings
-from redraft.schemas.result import DELAYS, ENDINGS, Delayed, Result, Review, Span, Usage, Waiting
+from redraft.schemas.result import (
+    DELAYS,
+    ENDINGS,
+    Delayed,
+    Edit,
+    Result,
+    Review,
+    Span,
+    Usage,
+    Waiting,
+)
 from redraft.text.sentences import lines, split_sentences
 
 QUOTED = "  │ "
@@ -32,13 +43,29 @@ def text_block(out: Out, heading: str, text: str, reviews: Sequence[Review] = ()
 
 
 def draft(
-    out: Out, number: int, text: str, reviews: Sequence[Review], before: str, by: str | None
+    out: Out,
+    number: int,
+    text: str,
+    reviews: Sequence[Review],
+    before: str,
+    by: str | None,
+    edits: Sequence[Edit] | None,
 ) -> None:
     """Findings are stored as JSON that holds every earlier pass too, so only the new are listed.
 
     `by` is its model, if that is not the model of the draft before.
     """
     title = f"Draft {number}, by {by}" if by else f"Draft {number}"
+    if edits is not None:  # in place of the text, in which they would be hard to find
+        out()
+        out(f"{title}: {count(len(edits), 'edit')}", "bold")
+        for edit in edits:
+            where = f" in {edit.field}" if edit.field else ""
+            out(f"- {quote(edit.find)}{where}", "bad", indent="  ", wrap=True)
+            out(f"+ {quote(edit.replace)}", "good", indent="  ", wrap=True)
+        for each in reviews:
+            review(out, each, text=text)
+        return
     if not is_findings(text):
         text_block(out, title, text, reviews)
         return

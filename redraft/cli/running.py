@@ -11,6 +11,7 @@ from redraft.cli.following import follow
 from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, say
 from redraft.files.attachments import from_path
+from redraft.files.text import with_newlines
 from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Request
@@ -25,7 +26,8 @@ Task = Annotated[
     str | None, Argument(metavar="TASK", help="What to write. `-` reads it from standard input.")
 ]
 Draft = Annotated[
-    str | None, Option("--draft", metavar="FILE", help="Your own text, judged as draft 1.")
+    str | None,
+    Option("--draft", metavar="FILE", help="Your own text, to judge as draft 1 or to edit."),
 ]
 Attach = Annotated[
     list[Path] | None,
@@ -81,7 +83,7 @@ def _command(wait: bool, help: str) -> Any:
             "recipe": options.choose_recipe(recipe),
             "inputs": options.read_inputs(inputs, input_files),
             "attachments": [from_path(path) for path in attach or ()],
-            "draft": None if draft is None else options.read_file(draft),
+            "draft": None if draft is None else options.read_exactly(draft),
             "checks": options.parse_checks(check, lines, max_words, max_chars),
             "limits": {name: value for name, value in limits.items() if value is not None},
             "bar": bar,
@@ -90,10 +92,19 @@ def _command(wait: bool, help: str) -> Any:
         }
         request = parse(Request, fields)
         with open_session(source) as session:
+            if request.draft and not _changes_its_draft(session, request):
+                request = request.model_copy(update={"draft": with_newlines(request.draft)})
             (_run if wait else _submit)(session, request, as_json)
 
     command.__doc__ = help
     return command
+
+
+def _changes_its_draft(session: Session, request: Request) -> bool:
+    recipe = request.recipe
+    if isinstance(recipe, str):
+        recipe = options.named_recipe(recipe, session.catalog(request.model).recipes)
+    return recipe.writer.mode == "edit"
 
 
 run = _command(True, "Write, review and rewrite, showing each draft. Ctrl-C cancels the run.")
@@ -153,7 +164,7 @@ def _admit(session: Session, request: Request) -> Catalog:
     if isinstance(request.recipe, str):
         options.named_recipe(request.recipe, catalog.recipes)
     resolved = resolve(request, catalog)
-    resolved.check_inputs(request.task, request.inputs, request.attachments)
+    resolved.check_inputs(request.task, request.inputs, request.attachments, request.draft)
     if session.source_given and "search" not in tools_of(resolved.recipe):
         notice(
             f"--source has no effect: the recipe {resolved.recipe.name} does not search. The "

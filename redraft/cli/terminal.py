@@ -35,6 +35,15 @@ def emit(text: str = "", style: Style = "", *, indent: str = "", wrap: bool = Fa
     _write(sys.stdout, text, style, indent, wrap)
 
 
+def emit_edited(text: str, original: str) -> None:
+    """To a file or a pipe, byte for byte, unless the edits brought in a control character."""
+    if _is_terminal(sys.stdout) or not set(_CONTROL.findall(text)) <= set(original):
+        emit(text)
+    else:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()
+
+
 def say(text: str = "", style: Style = "", *, indent: str = "", wrap: bool = True) -> None:
     """To stderr. `indent` starts every line; lines are wrapped only on a terminal."""
     _write(sys.stderr, text, style, indent, wrap)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from redraft.dispatcher import budget, closing, policy, ranking, repeats
 from redraft.dispatcher.signals import Drafted, Verified
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Verdict
-from redraft.schemas.records import DRAFT, PLAN, REVIEWS
+from redraft.schemas.records import DRAFT, EDITS, PLAN, REVIEWS
 from redraft.schemas.result import Plan, Review
 from redraft.schemas.state import Run, Standing, Step, StepKind
 
@@ -44,7 +45,9 @@ def rewrite(move: Transition, how: policy.Rewrite) -> None:
     if not budget.affords(run, "refine"):
         closing.out_of_steps(move)
         return
-    if len(run.drafts) >= (run.rules.escalate_after or math.inf) and escalate(run):
+    escalates = len(run.drafts) >= (run.rules.escalate_after or math.inf) and escalate(run)
+    # A fresh start cures copying. Edits keep the rest on purpose, however little they mend.
+    if escalates or run.edited:
         how = how._replace(fresh=False)
     run.iteration = len(run.drafts) + 1
     run.base, run.fresh = how
@@ -65,7 +68,12 @@ def take_draft(move: Transition, draft: Drafted) -> None:
     if draft.spend:
         move.run.authors = {**move.run.authors, move.run.iteration: draft.spend.model}
     original = _store(move, draft.text, draft.reviews, draft.dropped)
-    move.emit("draft.made", reviews=list(move.run.reviews), repeat_of=original)
+    made: dict[str, Any] = {"reviews": list(move.run.reviews), "repeat_of": original}
+    move.run.edited = draft.edits is not None
+    if draft.edits is not None:
+        move.write(EDITS, move.run.iteration, draft.edits)
+        made["edits"] = draft.edits
+    move.emit("draft.made", **made)
     _judge(move, original, draft.pending)
 
 

@@ -7,7 +7,7 @@ from redraft.schemas.calls import Failure, ModelTurn, Spend, ToolResult, ToolSpe
 from redraft.schemas.fleet import Ceilings
 from redraft.schemas.records import Caller
 from redraft.schemas.request import Reply
-from redraft.schemas.result import Plan, Reason, Review
+from redraft.schemas.result import Edit, Plan, Reason, Review
 
 Refusal = tuple[Reason, str]
 """Why a run must end before its next step, and the cause in words."""
@@ -61,6 +61,7 @@ class Drafted(Outcome):
     """Findings that were left out of the text, and why."""
     pending: bool = False
     """Some checks have no review yet: slow ones, or one that could not run."""
+    edits: list[Edit] | None = None
 
 
 @dataclass(frozen=True)

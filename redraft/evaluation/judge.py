@@ -20,6 +20,11 @@ def as_judge(recipe: Recipe) -> Recipe:
 
     With `compose` that is the composer's checks: the others, and the critics, see only material.
     """
+    if recipe.writer.mode == "edit":
+        raise InvalidRequest(
+            f"The recipe {recipe.name} judges a change to a draft, and here there are only "
+            "finished texts to judge. Use a recipe whose writer.mode is not edit."
+        )
     critics = [] if recipe.compose else recipe.critics
     # The writer is never called, but critics and checks read what it would have been given. It
     # takes a critic's model, so that no key or download is demanded for its own.

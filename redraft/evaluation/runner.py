@@ -72,7 +72,8 @@ class Runner:
         for task, recipe in product(tasks, recipes):
             request = task.by(recipe, model=self._model).request
             with at(task.place):
-                resolve(request, self.catalog).check_inputs(request.task, request.inputs)
+                resolved = resolve(request, self.catalog)
+                resolved.check_inputs(request.task, request.inputs, (), request.draft)
 
     def each(
         self, job: Callable[[T], R], tasks: Sequence[T], title: str, marks: Callable[[R], Marks]

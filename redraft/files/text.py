@@ -43,7 +43,16 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
 def decode(
     data: bytes, name: str = "the input", encoding: str | None = None, notify: Notify | None = None
 ) -> str:
-    """Text with "\\n" line endings and no BOM.
+    """Text with "\\n" line endings and no BOM."""
+    return with_newlines(decode_exactly(data, name, encoding, notify))
+
+
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode_exactly(data: bytes, name: str, encoding: str | None, notify: Notify | None) -> str:
+    """With its line endings as they are.
 
     A BOM outranks `encoding`. Windows-1252 is only ever a guess, so it is told to `notify`, or
     logged as a warning. `name` is for messages.
@@ -74,7 +83,7 @@ def decode(
             "that is damaged or has no byte-order mark; save it as UTF-8 text."
         )
     # Ctrl-Z is the end-of-file mark that DOS tools still append.
-    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff").removesuffix("\x1a")
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The full run with, while it waits, what only its recipe and its batch can tell a person."""
 
-from redraft.checks import describe
+from redraft.checks.rules import for_a_person
 from redraft.dispatcher import people
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Briefing, FullRun
@@ -26,14 +26,10 @@ def _briefing(store: Store, run: Run, recipe: Recipe) -> Briefing:
     context = context_of(recipe, run, store.runs.records(run.id, context_records(run)))
     checks = context.compose_checks if recipe.compose else context.checks
     criteria = [context.fill(each) for critic in recipe.critics for each in critic.criteria]
-    rules = [
-        describe(check).replace("Your response", "The text").replace("your response", "the text")
-        for check in checks
-    ]
     return Briefing(
         instructions=context.fill(recipe.writer.instructions),
         prompt=context.fill(recipe.writer.prompt or ""),
-        rules=list(dict.fromkeys([*rules, *criteria])),
+        rules=list(dict.fromkeys([*map(for_a_person, checks), *criteria])),
         inputs_seen=inputs_seen(context),
         cause=run.closing,
         most_drafts=run.rules.most_drafts,

@@ -31,7 +31,7 @@ def submit(
     run_id, request_hash = request.run_id or new_id(), identity(request, {"run_id"})
     try:
         resolved = resolve(request, catalog)
-        resolved.check_inputs(request.task, request.inputs, request.attachments)
+        resolved.check_inputs(request.task, request.inputs, request.attachments, request.draft)
     except InvalidRequest:
         # A repeat gets its run even if the settings would no longer admit it.
         stored = store.runs.find(run_id)

@@ -58,7 +58,9 @@ def full_run(run: Run, records: r.Records) -> FullRun:
     return FullRun(
         **_summary_fields(run, records),
         inferred=records.get(r.BRIEF).inferred,
+        rules=records.get(r.BRIEF).rules,
         given_draft=run.rules.given_draft,
+        original=records.get(r.BRIEF).original,
         words=_words(run, records),
         drafts=[_draft(run, records, n, replies) for n in range(1, len(run.drafts) + 1)],
         attachments=run.attachments,
@@ -158,7 +160,8 @@ def _draft(run: Run, records: r.Records, number: int, replies: list[ReplyView]) 
     ]
     reviews = records.get(r.REVIEWS, number) + from_people
     text = records.get(r.DRAFT, number)
-    return Draft(iteration=number, text=text, reviews=reviews, model=run.authors.get(number))
+    model, edits = run.authors.get(number), records.find(r.EDITS, number)
+    return Draft(iteration=number, text=text, reviews=reviews, model=model, edits=edits)
 
 
 def _said(reply: ReplyView) -> str:

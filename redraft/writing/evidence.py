@@ -50,6 +50,7 @@ def evidence_of(
         findings=findings,
         support=support,
         validate=validate,
+        verbatim=context.recipe.always_edits,
         lacks_findings=findings is None and recipe.writer.output == "findings",
         cleans=recipe.cleans,
     )
@@ -76,6 +77,7 @@ def _source(context: Context, results: Sequence[ToolResult], documents: Sequence
     ]
     given = paragraphs(
         context.brief.task,
+        context.brief.original,
         "\n".join(inputs),
         *documents,
         *(result.text for result in results),

@@ -107,6 +107,10 @@ def data(value, **options):
     return text(json.dumps(value), **options)
 
 
+def edits(*pairs):
+    return data({"edits": [{"find": old, "replace": new} for old, new in pairs]})
+
+
 def verdict(score, feedback="Fine.", unmet=(), **options):
     return data({"feedback": feedback, "unmet": list(unmet), "score": score}, **options)
 

@@ -32,7 +32,7 @@ def request_of(store: Store, run_id: str) -> Request:
     brief = records.find(r.BRIEF) or no_such_run(run_id)
     fields: dict[str, Any] = {
         **brief.model_dump(include={"task", "inputs", "webhook_url", "metadata"}),
-        "draft": records.find(r.DRAFT, 1) if run.rules.given_draft else None,
+        "draft": records.find(r.DRAFT, 1) if run.rules.given_draft else brief.original,
         "priority": "interactive" if run.row else run.priority,
         "attachments": list(map(store.attachments.read, run.attachments)),
     }

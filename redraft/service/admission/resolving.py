@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from redraft import trace_context
 from redraft.checks import check_placeholders, describe, fill_checks, traits, validate_checks
 from redraft.checks.inference import infer_checks
+from redraft.checks.rules import for_a_person
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
 from redraft.files.attachments import inspect
@@ -65,8 +66,20 @@ class Resolved:
         ]
 
     def check_inputs(
-        self, task: str | None, inputs: Mapping[str, JsonValue], files: Sequence[Attachment] = ()
+        self,
+        task: str | None,
+        inputs: Mapping[str, JsonValue],
+        files: Sequence[Attachment],
+        draft: str | None,
     ) -> None:
+        if self.recipe.writer.mode == "edit":
+            asked = (task or "").strip() or inputs or self.recipe.writer.prompt
+            if draft is None or not asked:
+                raise InvalidRequest(
+                    f"{'draft' if asked else 'task'} is missing, and the recipe {self.recipe.name} "
+                    "makes a change to a text. Give the change as the task, and the text as the "
+                    "draft (in a table, as its draft column)."
+                )
         attachments.check_limits(files)
         if files and not ((task or "").strip() or inputs or self.recipe.writer.prompt):
             raise InvalidRequest(
@@ -103,6 +116,7 @@ class Resolved:
         root: str | None = None,
     ) -> NewRun:
         fixed, inferred = self.for_task(task)
+        original, draft = (draft, None) if self.recipe.writer.mode == "edit" else (None, draft)
         run = Run(
             id=run_id,
             request_hash=request_hash,
@@ -118,12 +132,15 @@ class Resolved:
             retention_seconds=self.catalog.retention_seconds,
         )
         options = self.options
+        checks = fill_checks(fixed.recipe.final_checks, values_of(task, inputs))
         brief = Brief(
             task=task,
             inputs=inputs,
+            original=original,
             webhook_url=options.webhook_url,
             metadata=options.metadata,
             inferred=inferred,
+            rules=[for_a_person(check)[:500] for check in checks],
             markup=_word_markup(self.recipe.final_checks),
         )
         return NewRun(run, fixed.recipe_json, brief, draft)

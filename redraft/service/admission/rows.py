@@ -58,12 +58,14 @@ class RowPlans:
             raise InvalidRequest(
                 f"the draft, {self._request.draft_column!r}, is empty; fill it in."
             )
-        plan.resolved.check_inputs(plan.task, plan.inputs, plan.files)
+        plan.resolved.check_inputs(plan.task, plan.inputs, plan.files, plan.draft)
 
     def still_passes(self, row: dict[str, JsonValue], text: str) -> bool:
         """Whether a finished text passes the row's quick checks, with no run."""
-        resolved, task, inputs, _, files = self.of(row)
-        context = Context(resolved.for_task(task)[0].recipe, Brief(task=task, inputs=inputs))
+        resolved, task, inputs, draft, files = self.of(row)
+        original = draft if resolved.recipe.writer.mode == "edit" else None
+        brief = Brief(task=task, inputs=inputs, original=original)
+        context = Context(resolved.for_task(task)[0].recipe, brief)
         evidence = evidence_of(context, documents=lambda: list(map(text_of, files)))
         judged = judge(context.final_checks, text, evidence, slow_types=self._catalog.slow_checks)
         if judged.missing_plugin:

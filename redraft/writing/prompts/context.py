@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from redraft.checks import fill_checks
 from redraft.schemas.checks import Check
@@ -77,7 +78,7 @@ class Context:
         return [f"{name}: {text}" for name, text in texts.items() if text.strip()]
 
 
-def paragraphs(*parts: str | None) -> str:
+def paragraphs(*parts: str | Literal[False] | None) -> str:
     return "\n\n".join(part for part in parts if part)
 
 

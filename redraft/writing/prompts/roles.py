@@ -6,7 +6,7 @@ from redraft.schemas.calls import ModelCall, ModelTurn, Turn, UserTurn, object_o
 from redraft.schemas.recipe import Critic, Role
 from redraft.schemas.result import Draft, Review
 from redraft.schemas.state import Problem
-from redraft.writing.prompts import writer
+from redraft.writing.prompts import editing, writer
 from redraft.writing.prompts.context import Context, bullets, paragraphs, quoted
 
 MAX_SUBQUERIES = 8
@@ -25,6 +25,8 @@ in it. Reply with a JSON object:
 - "unmet": each criterion that the draft does not meet; an empty list if it meets them all.
 - "score": a whole number from 1 (unusable) to 10 (nothing to improve)."""
 
+_CHANGE = "The brief asks for a change to a text, and the draft is the result. All that changed:"
+
 _PLANNER = """\
 Plan the work; do not do it. Reply with a JSON object:
 - "plan": how to go about it, briefly.
@@ -40,7 +42,11 @@ def critic_call(context: Context, critic: Critic, draft: str, problem: Problem |
     )
     role = context.recipe.writer
     brief = paragraphs(context.fill(role.instructions), writer.brief(context, role))
-    text = paragraphs(quoted("brief", brief), quoted("draft", draft), writer.retry_note(problem))
+    original = context.brief.original
+    change = original and f"{_CHANGE}\n{editing.changes(original, draft)}"
+    text = paragraphs(
+        quoted("brief", brief), quoted("draft", draft), change, writer.retry_note(problem)
+    )
     return ModelCall(system=system, turns=[UserTurn(text=text)], response_schema=VERDICT_SCHEMA)
 
 
