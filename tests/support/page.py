@@ -27,7 +27,10 @@ def lose_the_answer(page, pattern):
     """The next such request reaches the server, but its answer never reaches the page."""
 
     def lose(route):
-        route.fetch()
+        # Left to Playwright, the token's accents would be garbled and the request refused.
+        token = TOKEN.encode().decode("latin-1")
+        headers = {**route.request.headers, "authorization": f"Bearer {token}"}
+        assert route.fetch(headers=headers).ok
         route.abort()
 
     page.route(pattern, lose, times=1)

@@ -5,7 +5,7 @@ from uuid import uuid4
 from playwright.sync_api import expect
 
 from tests.support.page import alert, button, lose_the_answer, region
-from tests.support.provider import verdict
+from tests.support.provider import edits, verdict
 
 
 def test_start_after_a_lost_answer_pays_once_and_back_finds_the_form_filled(
@@ -47,3 +47,18 @@ def test_a_bad_number_in_the_closed_section_is_shown_by_its_label(page, visit):
     page.get_by_label("Most cost").fill("0")  # which only the server refuses
     button(page, "Start run").click()
     expect(alert(page)).to_contain_text("Most cost (USD): got 0")
+
+
+def test_an_edit_is_asked_for_in_the_form_and_shown_on_the_run(page, visit, provider):
+    provider.script(writer=[edits(("within 30 days", "within 45 days"))], critic=[verdict(9)])
+    visit("new")
+    page.get_by_label("Task", exact=True).fill("Allow 45 days")
+    page.get_by_role("radio", name="edit One change").check()
+    page.get_by_label("Your own draft").fill("We take it back within 30 days. Keep the box.")
+    button(page, "Start run").click()
+    draft = page.get_by_role("article", name="Draft 1")
+    listed = draft.get_by_role("list", name="Edits")
+    expect(listed.locator("del")).to_have_text(["30"])
+    expect(listed.locator("ins")).to_have_text(["45"])
+    draft.get_by_text("The whole text").click()
+    expect(draft.locator(".whole ins")).to_have_text(["45"])

@@ -35,6 +35,12 @@ export async function post(path, body) {
   return (await send(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
 }
 
+export const remove = (path) => send(path, { method: "DELETE" });
+
+/** The full run, or null if it has been deleted or has expired. */
+export const findRun = (id, signal) =>
+  get(runPath(id), signal).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
 let knownEndings;
 export const getEndings = async () => (knownEndings ??= (await get("endings")).endings);
 

@@ -48,17 +48,30 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 /** "product_name" as "Product name". */
 export const words = (name) => capital(name.replaceAll("_", " "));
 
+// Filters and counts go by status, so each of these names must fit all of its runs.
 const STATUSES = {
-  success: "Passed",
-  budget_exceeded: "Did not pass",
+  success: "Passed or done",
+  budget_exceeded: "Reached a limit",
   stalled: "Stopped improving",
   blocked: "Could not go on",
-  denied: "Rejected",
+  denied: "Rejected or refused",
+};
+const REASONS = {
+  approved: "Passed",
+  answered: "Done",
+  iterations: "Did not pass",
+  rejected: "Rejected",
+  policy: "Refused as unsafe",
 };
 
-/** Nothing judged a run that was only answered, so it did not pass anything. */
-export const statusName = (status, reason) =>
-  reason === "answered" ? "Done" : (STATUSES[status] ?? words(status));
+export const statusName = (status) => STATUSES[status] ?? words(status);
+
+/** How one run stands. */
+export function stateOf({ status, reason, usage }) {
+  if (status === "budget_exceeded" && reason !== "iterations" && !usage.model_calls)
+    return "Never started";
+  return REASONS[reason] ?? statusName(status);
+}
 
 const LIMITS = {
   max_cost_usd: "cost limit",

@@ -6,9 +6,13 @@ const KEY = "redraft.shortcuts";
 const PAUSE_MS = 600;
 const enabled = () => localStorage.getItem(KEY) !== "off";
 
-/** While the signal lives, a key clicks the visible button that names it in aria-keyshortcuts. */
-export function listenForKeys(root, signal) {
+/**
+ * While the signal lives, a key clicks the visible button that names it in aria-keyshortcuts.
+ * `say` tells the person of a press that did not count.
+ */
+export function listenForKeys(root, signal, say) {
   let typedAt = -Infinity;
+  let taken; // the key that last counted
   const pressed = (event) => {
     if (event.key?.length !== 1 || event.ctrlKey || event.metaKey || event.altKey) return;
     // Neither a held key nor a sentence typed outside its box may approve anything.
@@ -16,12 +20,18 @@ export function listenForKeys(root, signal) {
     const typing = inBox || event.repeat || event.timeStamp - typedAt < PAUSE_MS;
     const key = CSS.escape(event.key.toUpperCase());
     const button = root.querySelector(`[aria-keyshortcuts="${key}"]:enabled`);
-    if (typing || !enabled() || !button?.offsetParent) {
+    const ready = Boolean(button?.offsetParent);
+    if (!enabled()) return;
+    if (!typing && ready) {
+      taken = key;
+      event.preventDefault();
+      button.click();
+    } else if (!typing && key === taken) {
+      say(`${key} did not count: there was nothing ready for it yet.`);
+    } else {
       typedAt = event.timeStamp;
-      return;
+      if (ready && !inBox) say(`${key} did not count, since it came in the middle of typing.`);
     }
-    event.preventDefault();
-    button.click();
   };
   document.addEventListener("keydown", pressed, { signal });
 }

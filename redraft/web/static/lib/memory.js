@@ -35,7 +35,7 @@ export function visitMemory() {
   return record(sessionStorage, VISIT + history.state.visit);
 }
 
-const allUnsent = () =>
+export const allUnsent = () =>
   Object.keys(localStorage)
     .filter((key) => key.startsWith(UNSENT))
     .map((key) => record(localStorage, key));

@@ -19,11 +19,22 @@ export function callsPart(id, signal) {
     if (!node.open) return;
     const { calls } = await get(`${runPath(id)}/calls`, signal);
     sync(list, [
-      ...calls.map((call, index) => [index, call, callCard]),
+      ...named(calls).map((call, index) => [index, call, callCard]),
       !calls.length && ["none", 0, none],
     ]);
   }
   return { node, refresh };
+}
+
+/** Tries are counted here, since `attempt` stands still while an outage is waited out. */
+function named(calls) {
+  const failures = new Map();
+  return calls.map((call) => {
+    const name = nameOf(call, call.iteration);
+    const tries = Math.max(call.attempt, (failures.get(name) ?? 0) + 1);
+    failures.set(name, call.error ? tries : 0);
+    return { ...call, name: tries > 1 ? `${name}, try ${tries}` : name };
+  });
 }
 
 const block = (label, text) => [el("p.hint", label), el("pre", { tabindex: 0, dir: "auto" }, text)];
@@ -34,8 +45,7 @@ const withTools = (text, calls) =>
     .join("\n");
 
 function callCard(call) {
-  const { model, seconds, reply, error, options } = call;
-  const name = nameOf(call, call.iteration) + (call.attempt > 1 ? `, try ${call.attempt}` : "");
+  const { name, model, seconds, reply, error, options } = call;
   const tokens = `${number(call.input_tokens)} tokens in, ${number(call.output_tokens)} out`;
   const figures =
     seconds === null ? ["no reply yet"] : [`${seconds.toFixed(1)} s`, tokens, money(call.cost_usd)];

@@ -40,6 +40,14 @@ export function editor(label, text, take) {
   return node;
 }
 
+/** The first field that a refusal names: a check's `field "a.0"`, or a schema's `a[0]: `. */
+export function fieldNamedIn(refusal, root) {
+  const said = refusal.replace(/\[(\d+)\]/g, ".$1");
+  const named = ({ dataset: { path } }) =>
+    said.includes(`field "${path}"`) || said.includes(` ${path}: `);
+  return [...root.querySelectorAll("[data-path]")].find(named);
+}
+
 /** The controls of an object or a list, which they change in place. */
 function group(legend, path, data, save) {
   const node = el("fieldset.fields");
@@ -59,6 +67,7 @@ function group(legend, path, data, save) {
     const made = isGroup(data[key])
       ? group(name, at, data[key], save)
       : field(name, control(at, data, key, save));
+    made.dataset.path = at.map((part) => (typeof part === "number" ? part - 1 : part)).join(".");
     const remove = () => data.splice(Number(key), 1);
     return isList ? el("div.item", made, button("Remove", `Remove ${at.join(" ")}`, remove)) : made;
   };

@@ -2,7 +2,7 @@
 
 import { diff } from "../lib/diff.js";
 import { el, sync } from "../lib/dom.js";
-import { asText, clip, moment, PAST, words } from "../lib/format.js";
+import { asText, clip, count, moment, PAST, words } from "../lib/format.js";
 import { mark, prose } from "./widgets.js";
 import { findingsList, readFindings } from "./findings.js";
 import { reviewList, withSpans } from "./reviews.js";
@@ -31,7 +31,7 @@ export function historyPart() {
     run = now;
     const entries = historyEntries(run, showChanges.checked);
     sync(list, entries);
-    changesSwitch.hidden = run.drafts.length < 2 && run.composed.length < 2;
+    changesSwitch.hidden = run.drafts.length + Boolean(run.original) < 2 && run.composed.length < 2;
     return entries.length;
   }
   return { node, show };
@@ -40,10 +40,12 @@ export function historyPart() {
 function historyEntries(run, showChanges) {
   const entries = [run.plan && ["plan", run.plan, planCard]];
   const text = (kind, list, index, title, tags = []) => {
-    const before = showChanges ? list[index - 1]?.text : undefined;
+    const first = (kind === "draft" && run.original) || undefined;
+    const before = showChanges ? (list[index - 1]?.text ?? first) : undefined;
+    const rules = kind === "composed" || !run.composed.length ? run.rules : [];
     entries.push([
       `${kind} ${index}`,
-      { ...list[index], before, title, tags, planned: !!run.plan },
+      { ...list[index], before, title, tags, rules, planned: !!run.plan },
       textCard,
     ]);
   };
@@ -71,31 +73,42 @@ function historyEntries(run, showChanges) {
   return entries.filter(Boolean);
 }
 
-function textCard({ text, before, reviews, title, tags, planned }) {
+function textCard({ text, before, edits, reviews, rules, title, tags, planned }) {
   const findings = planned && readFindings(text);
-  // Words at fault matter more than what changed, and the two kinds of mark would clash.
-  const plain = before === undefined || reviews.some((review) => review.spans.length);
   const body = findings
     ? findingsList(findings, readFindings(before))
-    : prose(text, plain ? withSpans(text, reviews) : changes(before, text));
+    : prose(text, before === undefined ? withSpans(text, reviews) : changes(before, text, reviews));
   return el(
     "article.card.draft",
     { "aria-label": title },
     el(
       "header",
       el("h3", title),
+      edits && el("span", count(edits.length, "edit")),
       tags.map((tag) => el("span.pill.tone-busy", tag)),
     ),
-    body,
-    reviewList(reviews),
+    edits ? [editList(edits), el("details.whole", el("summary", "The whole text"), body)] : body,
+    reviewList(reviews, rules),
   );
 }
 
-function changes(before, after) {
+function editList(edits) {
+  const item = ({ find, replace, field }) =>
+    el("li.prose", { dir: "auto" }, field && el("code", field), changes(find, replace, []));
+  return edits.length
+    ? el("ul.edits", { "aria-label": "Edits" }, edits.map(item))
+    : el("p.hint.edits", "It made no edit.");
+}
+
+function changes(before, after, reviews) {
+  let next = 0;
   return diff(before, after).map(({ kind, text }) => {
-    if (kind === "same") return text;
-    const marked = text.trimEnd();
-    const space = text.slice(marked.length);
+    const offset = next;
+    if (kind !== "del") next += [...text].length;
+    if (kind === "same") return withSpans(text, reviews, offset);
+    const kept = text.trimEnd();
+    const marked = kept && kind === "ins" ? withSpans(kept, reviews, offset) : kept;
+    const space = text.slice(kept.length);
     const sign =
       space.includes("\n") && el("span.break", { role: "img", "aria-label": "line break" });
     return [(marked || sign) && el(kind, marked, sign), kind === "ins" && space];

@@ -1,7 +1,7 @@
 // Where a run stands, or why it stopped, and its text.
 
 import { el } from "../lib/dom.js";
-import { capital, count, listed, plain, statusName, words } from "../lib/format.js";
+import { capital, count, listed, plain, stateOf, words } from "../lib/format.js";
 import { actionButton, mark, markOf, prose, toast } from "./widgets.js";
 
 const DELAYS = {
@@ -10,19 +10,35 @@ const DELAYS = {
   outage: "Waiting for the provider.",
   batch: "Waiting for its batch.",
 };
+const ADVICE = {
+  credentials: "Ask whoever runs the workers to give them a valid key, then run it again.",
+  quota: "Run it again once the quota has been reset or raised.",
+  retries_exhausted: "If the provider was down, run it again once it is back.",
+};
+const PATIENCE = {
+  interactive: "for two minutes at most",
+  batch: "for an hour, unless the workers are set otherwise",
+};
 
-/** An entry for `sync`. `doing` names the steps under way. */
-export function outcomeEntry(run, endings, doing) {
+/** An entry for `sync`. `doing` names the steps under way, and `failing` is as `failingCause`. */
+export function outcomeEntry(run, endings, doing, failing) {
   const { status, reason, error, output, unmet } = run;
-  const trouble = error ?? run.delayed?.detail;
+  // The server names no delay during each retry, so by its word alone the message would flicker.
+  const failed = failing && { cause: "outage", detail: failing };
+  const delayed = (run.delayed?.cause ?? "outage") === "outage" && failed ? failed : run.delayed;
+  const trouble = reason ? error : delayed?.detail;
+  const waitsItOut =
+    delayed?.cause === "outage" &&
+    `You need do nothing: it keeps trying ${PATIENCE[run.priority]}, and then gives up.`;
   const data = {
     status,
-    reason,
+    state: stateOf(run),
+    advice: reason ? ADVICE[reason] : waitsItOut,
     output,
     unmet: reason ? unmet : [],
     why: reason
       ? (decision(run) ?? endings[reason]?.meaning ?? words(reason))
-      : underWay(run, doing),
+      : underWay(status, delayed, doing),
     detail: reason === "rejected" ? run.replies.at(-1)?.text : trouble && capital(plain(trouble)),
     question: reason === "input_needed" && run.waiting?.text,
     caption: caption(run),
@@ -30,7 +46,7 @@ export function outcomeEntry(run, endings, doing) {
   return ["outcome", data, draw];
 }
 
-function underWay({ status, delayed }, doing) {
+function underWay(status, delayed, doing) {
   if (delayed) return DELAYS[delayed.cause];
   if (doing.length) return `Now: ${doing.join(", ")}`;
   return status === "queued" ? "Starting." : "Waiting for its next step.";
@@ -63,7 +79,7 @@ function caption(run) {
   return [name, from, run.words && count(run.words, "word")].filter(Boolean).join(" · ");
 }
 
-function draw({ status, reason, why, detail, question, output, unmet, caption }) {
+function draw({ status, state, why, detail, advice, question, output, unmet, caption }) {
   const text = output !== null && prose(output);
   const copy = async () => {
     // The clipboard's own interface exists only over HTTPS and on localhost.
@@ -82,10 +98,11 @@ function draw({ status, reason, why, detail, question, output, unmet, caption })
       mark(markOf(status)),
       el(
         "div",
-        el("h2", statusName(status, reason)),
+        el("h2", state),
         " ",
         el("span", why),
         detail && el("p.detail", detail),
+        advice && el("p", advice),
       ),
     ),
     question && prose(question),

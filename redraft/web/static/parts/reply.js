@@ -1,16 +1,17 @@
 // One wait, and a person's reply to it. The panel is bound to its wait_id for life.
 
-import { get, post, runPath } from "../lib/api.js";
+import { findRun, post, runPath } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { asText, capital, PAST, plain, WAITS } from "../lib/format.js";
 import { isGroup, readFields } from "../lib/json.js";
 import { shortcutSwitch } from "../lib/keys.js";
 import { unsentFor } from "../lib/memory.js";
 import { field, mark, prose, toast } from "./widgets.js";
+import { fieldNamedIn } from "./editor.js";
 import { refreshFleet } from "./fleet.js";
 import { replyControls } from "./reply-controls.js";
 import { reviewList, withSpans } from "./reviews.js";
-import { staleNotice } from "./stale.js";
+import { staleNotice, wasSaved } from "./stale.js";
 
 const NAME = "redraft.name";
 const REWRITES = {
@@ -45,10 +46,11 @@ export function replyPanel(run, endings, onDone) {
     barred: { approve: failsCheck, revise: Boolean(noRewrite) },
     send,
     onSwitch() {
-      error.textContent = "";
+      refuse("");
       focus();
     },
   });
+  const verdicts = reviewList(reviews, run.composed.length ? [] : run.rules);
   const node = el(
     "div",
     el(
@@ -57,7 +59,7 @@ export function replyPanel(run, endings, onDone) {
       heading(run, endings),
       lastSendBack(run),
       kind === "tool" ? el("pre", text) : shownText(text, reviews),
-      reviewList(reviews),
+      verdicts,
       el(
         "div.reply",
         hints.filter(Boolean).map((hint) => el("p.hint", hint)),
@@ -69,24 +71,34 @@ export function replyPanel(run, endings, onDone) {
   );
   const focus = () => node.firstChild.focus({ preventScroll: true });
 
+  /** Say why a reply was refused, beside the field at fault if it names one. "" clears it. */
+  function refuse(why, isEdit = false) {
+    error.textContent = why;
+    (fieldNamedIn(why, controls) ?? controls).after(error);
+    if (verdicts) verdicts.hidden = isEdit; // they are about the text before the edit
+    if (why) error.scrollIntoView({ block: "center" });
+  }
+
   async function send(action, text) {
     if (state !== "open") return;
     state = "sending";
-    error.textContent = "";
+    refuse("");
+    const sent = { action, text, by: by.value.trim() || null };
+    // Kept, so that if the answer is lost the reply can be told from someone else's.
+    if (text) unsent.set({ sent });
+    else if (sent.by) unsent.values.sent = sent;
     try {
-      await post(`${runPath(run.run_id)}/reply`, {
-        wait_id,
-        action,
-        text,
-        by: by.value.trim() || null,
-      });
+      await post(`${runPath(run.run_id)}/reply`, { wait_id, ...sent });
+      done(action);
     } catch (refusal) {
+      const now = await findRun(run.run_id).catch(() => run);
       state = "open";
-      if (refusal.status === 409 || refusal.status === 404)
-        goStale(await get(runPath(run.run_id)).catch(() => null));
-      else error.textContent = capital(plain(refusal.message.replace(/^text: /, "")));
-      return;
+      const why = capital(plain(refusal.message.replace(/^text: /, "")));
+      if (check(now)) refuse(why, action === "approve" && text !== null);
     }
+  }
+
+  function done(action) {
     state = "done";
     unsent.clear();
     toast(`${capital(PAST[action])}.`);
@@ -94,26 +106,31 @@ export function replyPanel(run, endings, onDone) {
     onDone();
   }
 
-  function goStale(now) {
-    if (state !== "open") return;
-    state = "stale";
-    const hadFocus = node.contains(document.activeElement);
-    node.replaceChildren(staleNotice(now, unsent, onDone));
-    if (hadFocus)
-      (node.querySelector("textarea") ?? node.firstChild).focus({ preventScroll: true });
+  /** Whether the run, as just read, is still in this wait. If not, the panel says so. */
+  function check(now) {
+    const current = now?.status === "waiting" && now.waiting.wait_id === wait_id;
+    if (current || state !== "open") return current;
+    if (wasSaved(now, unsent.values)) {
+      state = "done";
+      queueMicrotask(() => done(unsent.values.sent.action)); // the caller may be drawing
+    } else goStale(now);
+    return false;
   }
 
-  return {
-    node,
-    focus,
-    waitId: wait_id,
-    /** Whether the run, as just read, is still in this wait. If not, the panel says so. */
-    check(now) {
-      const current = now?.status === "waiting" && now.waiting.wait_id === wait_id;
-      if (!current) goStale(now);
-      return current;
-    },
-  };
+  function goStale(now) {
+    state = "stale";
+    const typing = node.contains(document.activeElement) && document.activeElement;
+    node.replaceChildren(staleNotice(now, unsent, onDone));
+    if (!typing) return;
+    const box = [...node.querySelectorAll("textarea")].find((each) => each.value === typing.value);
+    // One field of a JSON edit has no box of its own here, so it comes along.
+    const kept = !box && typing.closest(".fields .field");
+    if (kept) node.querySelector(".reply").prepend(kept);
+    box?.setSelectionRange(typing.selectionStart, typing.selectionEnd);
+    (box ?? (kept ? typing : node.firstChild)).focus({ preventScroll: true });
+  }
+
+  return { node, focus, waitId: wait_id, check };
 }
 
 /** A composed text has its own. Those of the draft beneath it still count, but mark no words. */

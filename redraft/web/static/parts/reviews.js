@@ -7,15 +7,21 @@ import { mark } from "./widgets.js";
 const verdict = (review) =>
   mark(review.passed ? "pass" : "fail", review.passed ? "Passed" : "Not passed");
 
-/** The text, with the words that its reviews object to marked. Spans count code points. */
-export function withSpans(text, reviews) {
-  const spans = reviews.flatMap((review) => review.spans).sort((a, b) => a.start - b.start);
+/**
+ * The text, with the words that its reviews object to marked. Spans count code points. If it is
+ * only a part of what was reviewed, `offset` says where it starts.
+ */
+export function withSpans(text, reviews, offset = 0) {
+  const spans = reviews
+    .flatMap((review) => review.spans)
+    .map(({ start, end }) => ({ start: start - offset, end: end - offset }))
+    .sort((a, b) => a.start - b.start);
   if (!spans.length) return text;
   const points = [...text];
   const parts = [];
   let at = 0;
   for (const { start, end } of spans) {
-    if (end <= at) continue;
+    if (end <= at || Math.max(at, start) >= points.length) continue;
     const from = Math.max(at, start);
     parts.push(points.slice(at, from).join(""), el("mark", points.slice(from, end).join("")));
     at = end;
@@ -23,7 +29,8 @@ export function withSpans(text, reviews) {
   return [...parts, points.slice(at).join("")];
 }
 
-export function reviewList(reviews) {
+/** `rules` are the run's, if these reviews are of its final text. */
+export function reviewList(reviews, rules = []) {
   const quiet = reviews.filter((review) => review.kind === "check" && review.passed);
   const rest = reviews.filter((review) => !quiet.includes(review));
   if (!reviews.length) return null;
@@ -33,19 +40,18 @@ export function reviewList(reviews) {
       passedChecks(
         quiet,
         rest.some((review) => review.kind === "check"),
+        rules,
       ),
     rest.map(reviewItem),
   );
 }
 
-function passedChecks(checks, othersFailed) {
-  const names = checks.map((check) =>
-    el("span", { title: check.feedback }, check.source.replaceAll("_", " ")),
-  );
+function passedChecks(checks, othersFailed, rules) {
+  const rule = ({ check, source }) => el("li", { dir: "auto" }, rules[check] ?? words(source));
   return el(
     "li",
     verdict(checks[0]),
-    el("div", el("b", othersFailed ? "Passed" : "Checks passed"), el("span.names", names)),
+    el("div", el("b", othersFailed ? "Passed" : "Checks passed"), el("ul.names", checks.map(rule))),
   );
 }
 

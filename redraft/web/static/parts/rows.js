@@ -2,7 +2,7 @@
 
 import { runPath } from "../lib/api.js";
 import { el, sync } from "../lib/dom.js";
-import { capital, clip, money, plain, WAITS } from "../lib/format.js";
+import { capital, clip, money, plain, stateOf, WAITS } from "../lib/format.js";
 import { statusPill } from "./widgets.js";
 
 /** `show` takes rows of { run, title, under, last }; `names` head the first and last columns. */
@@ -11,8 +11,8 @@ export function runRows([first, last]) {
   const heads = [first, "Status", "Score", "Drafts", "Cost", last].map((name) => el("span", name));
   const node = el("div.card.rows", el("div.heads", { "aria-hidden": "true" }, heads), list);
   const entry = ({ run, title, under, last }) => {
-    const { run_id, status, reason, score, iterations, usage } = run;
-    const said = [clip(title, 300), clip(under, 300), status, reason];
+    const { run_id, status, score, iterations, usage } = run;
+    const said = [clip(title, 300), clip(under, 300), status, stateOf(run)];
     return [run_id, [run_id, ...said, score, iterations, usage.cost_usd, last], draw];
   };
   return { node, show: (rows) => sync(list, rows.map(entry)) };
@@ -37,14 +37,14 @@ const figure = (name, value) =>
     value ?? "–",
   );
 
-const draw = ([id, title, under, status, reason, score, drafts, cost, last]) =>
+const draw = ([id, title, under, status, state, score, drafts, cost, last]) =>
   el(
     "li",
     el(
       "a",
       { href: `#/${runPath(id)}` },
       el("span.what", el("b", { dir: "auto" }, title), el("span.hint", { dir: "auto" }, under)),
-      el("span", statusPill(status, reason)),
+      el("span", statusPill(status, state)),
       figure("Score", score),
       figure("Drafts", drafts),
       figure("Cost", money(cost)),

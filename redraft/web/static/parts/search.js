@@ -3,7 +3,8 @@
 import { withQuery } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 
-const PAIR = /([^\s="]+)=(?:"([^"]*)"|(\S+))/g;
+// A key holds no slash or question mark, so a link with a query is words.
+const PAIR = /(?<!\S)([^\s="/?]+)=(?:"([^"]*)"|(\S+))/g;
 
 /** `kettle client="Acme Ltd"` as the API's parameters. */
 export function searchTerms(typed) {
@@ -16,7 +17,8 @@ export function searchTerms(typed) {
   };
 }
 
-export function searchForm(query) {
+/** `again` is called when the same search is made a second time. */
+export function searchForm(query, again) {
   const box = el("input", {
     type: "search",
     dir: "auto",
@@ -26,7 +28,9 @@ export function searchForm(query) {
   });
   const onsubmit = (event) => {
     event.preventDefault();
+    const before = location.hash;
     location.hash = withQuery("#/runs", { status: query.get("status"), search: box.value.trim() });
+    if (location.hash === before) again();
   };
   return el("form.field.search", { role: "search", onsubmit }, box, el("button.button", "Search"));
 }

@@ -7,6 +7,8 @@ import { mark } from "./widgets.js";
 const WRITING = ["draft", "refine"];
 const VERIFYING = "Slow checks";
 
+const callsModel = ({ step }) => step !== "verify" && step !== "act";
+
 export function nameOf({ step, critic, tool }, iteration, givenDraft) {
   if (WRITING.includes(step) && givenDraft && iteration === 1) return "Check your own draft";
   if (WRITING.includes(step)) return `Write draft ${iteration}`;
@@ -86,6 +88,19 @@ export function stepsOf(events, givenDraft) {
     }
   }
   return steps;
+}
+
+/** Why the latest model call failed, if that was the provider's doing and it will be retried. */
+export function failingCause(events) {
+  const { type, data } = events.findLast((event) => event.type !== "step.started") ?? {};
+  const retried = type === "step.failed" && data.retry && data.kind === "transient";
+  return retried && callsModel(data) ? data.cause : null;
+}
+
+/** Attempts that the provider turned away are given back, so `model_calls` leaves them out. */
+export function callsTurnedAway(events, { usage, given_draft }) {
+  const started = events.filter(({ type, data }) => type === "step.started" && callsModel(data));
+  return Math.max(0, started.length - given_draft - usage.model_calls);
 }
 
 const SAID = {

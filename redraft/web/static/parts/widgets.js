@@ -2,7 +2,7 @@
 
 import { withQuery } from "../lib/api.js";
 import { el, svg } from "../lib/dom.js";
-import { asText, clip, statusName } from "../lib/format.js";
+import { asText, clip } from "../lib/format.js";
 
 const ICONS = {
   pass: "m3.5 8.5 3 3 6-7",
@@ -34,8 +34,7 @@ export function mark(kind, label) {
   );
 }
 
-export const statusPill = (status, reason) =>
-  el(`span.pill.tone-${markOf(status)}`, statusName(status, reason));
+export const statusPill = (status, name) => el(`span.pill.tone-${markOf(status)}`, name);
 
 /** A user's or a model's text. `shown` is that text with marks in it. */
 export const prose = (text, shown = text) =>

@@ -1,17 +1,20 @@
 // The runs that wait for a person, soonest to expire first, one at a time.
 
-import { get, getEndings, runPath, withQuery } from "../lib/api.js";
+import { findRun, get, getEndings, runPath, withQuery } from "../lib/api.js";
 import { el, setText, setTitle, sync } from "../lib/dom.js";
 import { clip, expiry, number, titleOf, WAITS } from "../lib/format.js";
 import { keyHint, listenForKeys } from "../lib/keys.js";
 import { poll } from "../lib/live.js";
+import { allUnsent } from "../lib/memory.js";
 import { empty, pager, toast } from "../parts/widgets.js";
 import { briefCard } from "../parts/brief.js";
 import { onCounts } from "../parts/fleet.js";
 import { historyPart } from "../parts/history.js";
 import { replyPanel } from "../parts/reply.js";
+import { staleNotice } from "../parts/stale.js";
 
 const MOST_BATCHES = 500;
+const PHONE = matchMedia("(max-width: 860px)");
 
 export async function inboxView({ root, query, memory, signal }) {
   const [batch_id, cursor] = [query.get("batch_id"), query.get("cursor")];
@@ -32,6 +35,7 @@ export async function inboxView({ root, query, memory, signal }) {
       keyHint(key),
     );
   const moves = el("div.row", step("Previous", "K", -1), step("Next", "J", 1));
+  const stranded = el("div.stack.stranded");
   const inbox = el("div.inbox", { hidden: true }, side, detail);
   const nothing = empty(
     "Nothing to review",
@@ -46,19 +50,17 @@ export async function inboxView({ root, query, memory, signal }) {
       el("div", el("h1", "Review"), total),
       el("div.row", batchFilter(batch_id, signal), moves),
     ),
+    stranded,
     inbox,
     nothing,
   );
   setTitle("Review");
-  listenForKeys(root, signal);
+  listenForKeys(root, signal, toast);
   onCounts(signal, ({ waiting }) => setText(total, waiting ? `${number(waiting)} waiting` : ""));
 
   const report = (error) => signal.aborted || toast(error.message);
   const address = (cursor) => withQuery("#/review", { batch_id, cursor });
-  const read = (id) =>
-    get(runPath(id), signal).catch((error) =>
-      error.status === 404 ? null : Promise.reject(error),
-    );
+  const read = (id) => findRun(id, signal);
 
   function move(by) {
     const listed = page.runs.some((run) => run.run_id === shown?.id);
@@ -75,8 +77,11 @@ export async function inboxView({ root, query, memory, signal }) {
     memory.set({ shown: id });
     const history = historyPart();
     // A text or a call that waits is itself in the history, and alone is not worth showing twice.
-    history.node.hidden = history.show(run) <= (run.waiting.kind === "question" ? 0 : 1);
-    detail.replaceChildren(briefCard(run), shown.panel.node, history.node);
+    const twice = run.waiting.kind !== "question" && !run.original;
+    history.node.hidden = history.show(run) <= Number(twice);
+    // On a phone the brief would push the text off the screen.
+    const parts = [briefCard(run), shown.panel.node];
+    detail.replaceChildren(...(PHONE.matches ? parts.reverse() : parts), history.node);
     draw();
     shown.panel.focus();
     list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
@@ -99,12 +104,27 @@ export async function inboxView({ root, query, memory, signal }) {
     const { runs } = (page = fresh);
     if (cursor && !runs.length && !shown) return location.replace(address());
     draw();
+    showStranded().catch(report);
     if (!shown) {
       const before = runs.find((run) => run.run_id === memory.values.shown);
       return runs.length && open((before ?? runs[Math.min(place, runs.length - 1)]).run_id);
     }
     const { id, panel } = shown;
     if (!runs.some((run) => run.waiting.wait_id === panel.waitId)) panel.check(await read(id));
+  }
+
+  /** What was typed for a wait that ended after its editor had moved on. */
+  async function showStranded() {
+    const inSight = [shown?.panel.waitId, ...page.runs.map((run) => run.waiting.wait_id)];
+    const entry = async (unsent) => {
+      const { run_id, wait_id } = unsent.values;
+      const run = await read(run_id);
+      const link = run && el("a.button", { href: `#/${runPath(run_id)}` }, "Open the run");
+      const notice = () => staleNotice(run, unsent, showStranded, link);
+      return run?.waiting?.wait_id !== wait_id && [wait_id, 0, notice];
+    };
+    const left = allUnsent().filter(({ values }) => !inSight.includes(values.wait_id));
+    sync(stranded, await Promise.all(left.map(entry)));
   }
 
   function draw() {

@@ -12,7 +12,8 @@ import { recipeChoice } from "../parts/recipes.js";
 export async function newRunView({ root, memory, signal }) {
   setTitle("New run");
   const recipe = await recipeChoice(memory, signal, "Ask me to approve the text");
-  const box = (name, rows) => remembered(memory, name, el("textarea", { rows, dir: "auto" }));
+  const box = (name, rows) =>
+    remembered(memory, name, el("textarea.growing", { rows, dir: "auto" }));
   const numeric = (name, bounds) =>
     remembered(memory, name, el("input", { type: "number", min: 1, ...bounds }));
   const controls = {
@@ -27,6 +28,26 @@ export async function newRunView({ root, memory, signal }) {
   controls.task.placeholder = "Announce our new kettle: boils in 90 seconds, 39 EUR";
   const inputs = el("div.grid");
   const error = el("p.error", { role: "alert" });
+  const { task, ...optional } = controls;
+  const draft = field("Your own draft", controls.draft, " ");
+  const draftHint = draft.querySelector(".hint");
+  const more = el(
+    "details",
+    { open: Object.values(optional).some((control) => control.value) },
+    el("summary", "Checks, limits and your own draft"),
+    el(
+      "div.stack",
+      el(
+        "div.grid.tight",
+        field("Most words", controls.maxWords),
+        field("Most drafts", controls.drafts),
+        field("Score to pass", controls.bar),
+        field("Most cost (USD)", controls.cost),
+      ),
+      field("Must include", controls.terms, "One word or phrase a line."),
+      draft,
+    ),
+  );
   let boxes; // [name, control] for each of the chosen recipe's inputs
 
   function showInputs() {
@@ -38,9 +59,19 @@ export async function newRunView({ root, memory, signal }) {
       return field(words(name) + (control.required ? "" : " (optional)"), control);
     });
     inputs.replaceChildren(...fields);
-    controls.task.required = choice.inputs.task || !fields.length;
+    controls.draft.required = choice.recipe.writer.mode === "edit";
+    more.open ||= controls.draft.required;
+    draftHint.textContent = controls.draft.required
+      ? "The task is the change to make to it."
+      : "It is judged as draft 1, and rewritten only if it falls short.";
+    requireTask();
     controls.drafts.placeholder = choice.recipe.limits.max_iterations;
     controls.bar.placeholder = choice.recipe.critics[0]?.bar ?? "";
+  }
+
+  function requireTask() {
+    const otherWork = boxes.length || (controls.draft.value.trim() && !controls.draft.required);
+    controls.task.required = recipe.chosen().inputs.task || !otherWork;
   }
 
   async function start() {
@@ -56,7 +87,7 @@ export async function newRunView({ root, memory, signal }) {
 
   showInputs();
   recipe.node.addEventListener("change", showInputs);
-  const { task, ...optional } = controls;
+  controls.draft.addEventListener("input", requireTask);
   root.classList.add("narrow");
   root.append(
     el("div.title", el("h1", "New run")),
@@ -67,27 +98,7 @@ export async function newRunView({ root, memory, signal }) {
       recipe.node,
       inputs,
       recipe.approval,
-      el(
-        "details",
-        { open: Object.values(optional).some((control) => control.value) },
-        el("summary", "Checks, limits and your own draft"),
-        el(
-          "div.stack",
-          el(
-            "div.grid.tight",
-            field("Most words", controls.maxWords),
-            field("Most drafts", controls.drafts),
-            field("Score to pass", controls.bar),
-            field("Most cost (USD)", controls.cost),
-          ),
-          field("Must include", controls.terms, "One word or phrase a line."),
-          field(
-            "Your own draft",
-            controls.draft,
-            "It is judged as draft 1, and rewritten only if it falls short.",
-          ),
-        ),
-      ),
+      more,
       error,
       el(
         "div.row",

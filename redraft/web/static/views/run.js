@@ -1,6 +1,6 @@
 // One run, live.
 
-import { get, getEndings, post, runPath, withQuery } from "../lib/api.js";
+import { findRun, get, getEndings, post, remove, runPath, withQuery } from "../lib/api.js";
 import { el, setText, setTitle, sync } from "../lib/dom.js";
 import {
   clip,
@@ -8,14 +8,14 @@ import {
   moment,
   money,
   number,
-  statusName,
+  stateOf,
   titleOf,
   words,
 } from "../lib/format.js";
 import { listenForKeys } from "../lib/keys.js";
 import { follow, poll } from "../lib/live.js";
 import { newId, unsentOf } from "../lib/memory.js";
-import { actionButton, card, facts, values } from "../parts/widgets.js";
+import { actionButton, card, empty, facts, toast, values } from "../parts/widgets.js";
 import { attachmentList } from "../parts/attachments.js";
 import { batchLink, briefCard } from "../parts/brief.js";
 import { callsPart } from "../parts/calls.js";
@@ -24,9 +24,11 @@ import { historyPart } from "../parts/history.js";
 import { outcomeEntry } from "../parts/outcome.js";
 import { replyPanel } from "../parts/reply.js";
 import { staleNotice } from "../parts/stale.js";
-import { stepItem, stepsOf } from "../parts/steps.js";
+import { callsTurnedAway, failingCause, stepItem, stepsOf } from "../parts/steps.js";
 
 const TITLE_LENGTH = 140;
+const DOUBLE_CLICK_MS = 1000;
+let rerunAt = -Infinity; // a second click would land on the new run's buttons
 
 export async function runView({ root, id, signal }) {
   let [run, endings] = await Promise.all([get(runPath(id), signal), getEndings()]);
@@ -35,6 +37,7 @@ export async function runView({ root, id, signal }) {
   const nextId = newId(); // fixed, so that pressing again after a lost answer cannot pay twice
   let steps = [];
   let reads = 0;
+  let gone = false;
 
   const [head, lead, side] = [el("div"), el("div.stack"), el("aside.stack")];
   const [history, calls] = [historyPart(), callsPart(id, signal)];
@@ -46,26 +49,33 @@ export async function runView({ root, id, signal }) {
     el("div.columns", el("div.stack", lead, history.node, calls.node), side),
   );
   setTitle(titleOf(run));
-  listenForKeys(root, signal);
+  listenForKeys(root, signal, toast);
 
   function draw() {
-    steps = stepsOf(events.filter(Boolean), run.given_draft);
+    if (gone) return drawGone();
+    const seen = events.filter(Boolean);
+    steps = stepsOf(seen, run.given_draft);
     const doing = steps.filter((step) => !step.time).map((step) => step.name);
     const scores = run.drafts.map((draft) =>
       draft.reviews.filter((review) => review.kind === "critic"),
     );
-    sync(head, [["head", !run.reason, () => heading(run, { cancel, again })]]);
+    sync(head, [["head", !run.reason, () => heading(run, { cancel, again, erase })]]);
     sync(lead, [
       ...panelEntries(),
       run.status === "waiting"
         ? ["brief", run.briefing, () => briefCard(run, { linked: false })]
-        : outcomeEntry(run, endings, doing),
+        : outcomeEntry(run, endings, doing, failingCause(seen)),
     ]);
     history.node.hidden = !history.show(run);
     calls.node.hidden = !run.usage.model_calls;
+    const turnedAway = callsTurnedAway(seen, run);
     sync(side, [
       scores.flat().length > 0 && ["scores", scores, () => card("Scores", chart(scores))],
-      ["usage", [run.usage, run.iterations, run.status], () => usageCard(run)],
+      [
+        "usage",
+        [run.usage, run.iterations, run.status, turnedAway],
+        () => usageCard(run, turnedAway),
+      ],
       steps.length > 0 && ["steps", 0, () => card("Steps", stepList)],
       ...requestEntries(run),
     ]);
@@ -75,10 +85,16 @@ export async function runView({ root, id, signal }) {
       steps.map((step, index) => [index, step, stepItem]),
     );
     if (atEnd) stepList.scrollTop = stepList.scrollHeight;
-    setText(
-      announcer,
-      `${statusName(run.status, run.reason)}. ${endings[run.reason]?.meaning ?? ""}`,
-    );
+    setText(announcer, `${stateOf(run)}. ${endings[run.reason]?.meaning ?? ""}`);
+  }
+
+  function drawGone() {
+    const notice = () => empty("This run was deleted", "Or it has expired. Its text is gone.");
+    sync(head, [["gone", 0, () => el("h1.unseen", "Deleted")]]);
+    sync(lead, [["gone", 0, notice], ...panelEntries()]);
+    sync(side, []);
+    history.node.hidden = calls.node.hidden = true;
+    setText(announcer, "This run was deleted.");
   }
 
   function panelEntries() {
@@ -92,7 +108,7 @@ export async function runView({ root, id, signal }) {
       panels.set(waitId, replyPanel(run, endings, done));
     }
     const shown = [...panels.values()].filter(Boolean);
-    for (const panel of shown) panel.check(run);
+    for (const panel of shown) panel.check(gone ? null : run);
     // Typed on an earlier visit, for a wait that has since ended.
     const left = unsentOf(id).filter(({ values }) => !panels.has(values.wait_id));
     return [
@@ -103,10 +119,10 @@ export async function runView({ root, id, signal }) {
 
   async function refresh() {
     const read = ++reads;
-    const fresh = await get(runPath(id), signal);
-    if (read === reads) run = fresh;
+    const fresh = await findRun(id, signal);
+    if (read === reads) [run, gone] = [fresh ?? run, !fresh];
     draw();
-    await calls.refresh();
+    if (!gone) await calls.refresh();
   }
 
   async function cancel() {
@@ -119,8 +135,17 @@ export async function runView({ root, id, signal }) {
     await refresh();
   }
 
+  async function erase() {
+    if (!confirm("Delete this run and all its text? This cannot be undone.")) return;
+    await remove(runPath(id));
+    for (const unsent of unsentOf(id)) unsent.clear();
+    toast("Deleted.");
+    if (!signal.aborted) location.replace("#/runs");
+  }
+
   async function again() {
     await post(withQuery(`${runPath(id)}/rerun`, { new_id: nextId }));
+    rerunAt = performance.now();
     if (!signal.aborted) location.hash = `#/${runPath(nextId)}`;
   }
 
@@ -129,15 +154,20 @@ export async function runView({ root, id, signal }) {
     for (const event of more) events[event.id] = event;
     await refresh();
   });
-  // No event marks a delay, a webhook's retry, or the cost of a call that was left under way.
+  // No event marks a delay, a deletion, a webhook's retry, or the cost of a call left under way.
   const changesUnseen = () =>
-    ["queued", "running"].includes(run.status) ||
+    !run.reason ||
     run.deliveries.some((each) => each.status === "pending") ||
     steps.some((step) => step.mark === "idle");
-  await poll(signal, async () => changesUnseen() && refresh());
+  await poll(signal, async () => !gone && changesUnseen() && refresh());
 }
 
-const heading = (run, { cancel, again }) =>
+const runButton = (label, action) =>
+  actionButton("button.button", label, async () => {
+    if (performance.now() - rerunAt > DOUBLE_CLICK_MS) await action();
+  });
+
+const heading = (run, { cancel, again, erase }) =>
   el(
     "div.title",
     el(
@@ -152,15 +182,17 @@ const heading = (run, { cancel, again }) =>
         batchLink(run),
       ),
     ),
-    run.reason
-      ? actionButton("button.button", "Run again", again)
-      : actionButton("button.button", "Cancel run", cancel),
+    el(
+      "div.row",
+      runButton("Delete", erase),
+      run.reason ? runButton("Run again", again) : runButton("Cancel run", cancel),
+    ),
   );
 
 const mostDrafts = ({ briefing, iterations, max_iterations }) =>
   briefing?.most_drafts ?? Math.max(iterations, max_iterations);
 
-const usageCard = ({ usage, ...run }) =>
+const usageCard = ({ usage, ...run }, turnedAway) =>
   card(
     "Cost",
     facts([
@@ -170,6 +202,7 @@ const usageCard = ({ usage, ...run }) =>
       ["Model calls", number(usage.model_calls)],
       ["Tokens in", number(usage.input_tokens)],
       ["Tokens out", number(usage.output_tokens)],
+      turnedAway && ["Tries turned away", number(turnedAway)],
       usage.tool_calls && ["Tool calls", number(usage.tool_calls)],
     ]),
   );
