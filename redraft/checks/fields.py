@@ -45,7 +45,8 @@ def run_on_field(check: CheckType, text: str, path: str, message: str | None) ->
 
 def reads_a_field(check: Check, text: str) -> bool:
     """Whether it judges values that this text has, so that changing those could satisfy it."""
-    if not (path := registry.field_of(check)) or not (loaded := registry.load(check)):
+    path = registry.common_options(check).field
+    if not path or not (loaded := registry.load(check)):
         return False
     try:
         places = list(_places(json.loads(text), path, ""))

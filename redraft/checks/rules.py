@@ -28,7 +28,8 @@ def describe(check: Check, *, small: bool = False) -> str:
 def for_a_person(check: Check) -> str:
     """The rule as a reviewer reads it, who has no use for a schema's own text."""
     if isinstance(check, JsonCheck) and check.json_schema and not check.message:
-        names = ", ".join(check.json_schema.get("properties") or ())
+        fields = check.json_schema.get("properties")
+        names = ", ".join(fields) if isinstance(fields, dict) else ""
         rule = f"Your response must be JSON that fits its schema{names and f' ({names})'}."
         rule = _of_field(check.field, rule) if check.field else rule
     else:
