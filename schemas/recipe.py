@@ -66,6 +66,17 @@ class Approval(Given):
     timeout_seconds: Seconds = DEFAULT_WAIT_SECONDS
     revisions: int = Field(default=0, ge=0, le=MAX_ITERATIONS)
     """Drafts beyond `max_iterations` that only a send-back can spend. Each returns to a person."""
+    max_wrong: float | None = Field(default=None, ge=0.0001, lt=1)
+    """Passing texts wait until people's verdicts show that at most this share of them is wrong."""
+    spot_check: float | None = Field(default=None, ge=0, le=1)
+    """The share of passing texts that waits all the same. 0.05 with `max_wrong`, otherwise 0."""
+    max_unanswered: int = Field(default=10, ge=1, le=100)
+    """With `max_wrong`: while this many spot checks are unanswered, passing texts wait too."""
+
+    @property
+    def spot_check_share(self) -> float:
+        usual = 0.05 if self.max_wrong else 0
+        return usual if self.spot_check is None else self.spot_check
 
 
 class Escalation(Given):

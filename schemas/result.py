@@ -23,6 +23,7 @@ Reason = Literal[
     "cancelled",
 ]  # fmt: skip
 WaitKind = Literal["approval", "tool", "question"]
+WhyWaiting = Literal["earning", "spot_check", "held", "sent_back"]
 Approver = Literal["judges", "person"]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -267,6 +268,9 @@ class Briefing(Made):
     """The inputs that the writer was given."""
     cause: Reason | None
     """How the loop came out, if a text waits."""
+    why: WhyWaiting | None = None
+    """Why a text that passed waits, under `max_wrong` or `spot_check`."""
+    why_in_words: str | None = None
     most_drafts: int
     why_no_rewrite: str | None
     """What keeps the text from being sent back, if anything."""

@@ -81,6 +81,9 @@ class Rules(Made):
     approval: Literal["passed", "unmet", "always"] | None = None
     revisions: int | None = None
     """None unless the recipe grants some. 0 if the operator's ceiling leaves room for none."""
+    max_wrong: float | None = None
+    spot_check: float = 0
+    max_unanswered: int = 10
     wait_seconds: float
     keep: Literal["best", "latest"] = "best"
     on_question: Literal["wait", "stop"] = "wait"
@@ -179,6 +182,22 @@ class Output(Made):
     fingerprint: str
 
 
+Fate = Literal["open", "right", "wrong", "unread", "released"]
+
+
+class Sample(Made):
+    """A run's first passing text, as evidence of its recipe's error rate."""
+
+    at: float
+    spot_check: bool
+    writer: str | None
+    models: tuple[str, ...]
+    """Those that had answered by then."""
+    fate: Fate = "open"
+    place: int | None = None
+    """If it was released on trust: how many verdicts come before it."""
+
+
 class Row(Made):
     batch_id: str
     index: int
@@ -254,6 +273,7 @@ class Run(BaseModel):
     recomposing: bool = False
     """The composed text being verified is the one rewrite that it gets."""
     wait: Wait | None = None
+    sample: Sample | None = None
     replies: int = 0
     guidance: list[int] = Field(default_factory=list)
     """The replies whose words join the brief: answers, and feedback on a draft."""

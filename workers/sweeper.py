@@ -73,6 +73,8 @@ class Sweeper:
             for warning in fleet.warnings():
                 log.warning("redis_unsafe", extra={"cause": warning})
         self._rounds, self._last_round = self._rounds + 1, time.monotonic()
+        with _skipping_unreadable():
+            self._store.trust.settle_due()
         suspects = self._store.due.unclaimed()
         for lost in suspects & self._suspects:
             with _skipping_unreadable():

@@ -21,6 +21,7 @@ COMMANDS = {
     "cancel": "history:cancel",
     "delete": "deleting:delete",
     "status": "status:status",
+    "trust": "trust:trust",
     "approve": "reply_commands:approve",
     "reject": "reply_commands:reject",
     "revise": "reply_commands:revise",

@@ -69,6 +69,8 @@ def _show(run: FullRun) -> None:
         render.text_block(emit, f"Composed text {number}", composed.text, composed.reviews)
     if run.waiting:
         render.wait(emit, run.waiting)
+        if run.briefing and run.briefing.why_in_words:
+            emit(run.briefing.why_in_words, "dim", wrap=True)
     elif run.output is not None:
         render.text_block(emit, "Output" if run.ended else "Best so far", run.output)
     emit()

@@ -149,4 +149,5 @@ class AsyncClient:
     catalog = awaited(Client.catalog)
     workers = awaited(Client.workers)
     status = awaited(Client.status)
+    trust = awaited(Client.trust)
     totals = awaited(Client.totals)

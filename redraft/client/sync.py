@@ -16,6 +16,7 @@ from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import Action, BatchRequest, Reply, Request
 from redraft.schemas.result import FullRun, Result, RunPage, Status
 from redraft.schemas.transcript import Call
+from redraft.schemas.trust import Trust
 from redraft.service import deletion, history, runs
 from redraft.service.admission.parsing import as_given
 from redraft.service.admission.repeating import request_of
@@ -246,6 +247,10 @@ class Client:
 
     def status(self) -> FleetStatus:
         return self._store.fleet.status()
+
+    def trust(self, recipe: str | None = None) -> Trust:
+        """What people's verdicts show about each version of the named recipe, or of all."""
+        return self._store.trust.report(recipe or None)
 
     def totals(self) -> Totals:
         return self._store.fleet.totals()

@@ -22,9 +22,13 @@ def advance(run: Run, signal: s.Signal, now: float) -> Transition | None:
         case s.Claim():
             attempts.claim(move, signal)
         case s.Outcome():
+            move.trusted_at = signal.trusted_at
             _take_outcome(move, signal)
         case s.Replied():
             people.take_reply(move, signal)
+        case s.Release():
+            closing.expire(move)
+            closing.release(move, signal.place)
         case s.Subscribe():
             notices.subscribe(move, signal.caller)
         case s.Cancel() if not run.ended:

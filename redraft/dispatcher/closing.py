@@ -1,6 +1,6 @@
 """From the loop's last draft to the run's ending: compose, approval, and the ending itself."""
 
-from redraft.dispatcher import budget, notices, ranking, repeats
+from redraft.dispatcher import budget, notices, ranking, repeats, sampling
 from redraft.dispatcher.signals import Composed, Verified
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.records import COMPOSED
@@ -114,17 +114,33 @@ def may_send_back(run: Run) -> bool:
 
 def _offer(move: Transition, reason: Reason) -> None:
     run, when = move.run, move.run.rules.approval
+    # A rewrite that a person has steered is no evidence about the recipe, and is never released.
+    is_sample = bool(when and reason in PASSED and run.recipe_version and not run.refused_texts)
+    if is_sample:
+        run.sample = sampling.draw(run, move.now)
+        if move.trusted_at is not None:
+            release(move, move.trusted_at)
+            return
     wanted = (
         run.owed_after > 0
-        or (reason in PASSED and when in ("passed", "always"))
+        or (reason in PASSED and (when in ("passed", "always") or run.rules.max_wrong))
         or (reason in DOUBTFUL and when in ("unmet", "always"))
+        or (is_sample and run.sample and run.sample.spot_check)
     )
     # An edit of composed text cannot mend the draft beneath it, so nobody could approve it.
     hopeless = run.rules.compose and fails_checks(run) and not may_send_back(run)
     if wanted and run.output is not None and not hopeless:
         wait(move, "approval")
     else:
+        sampling.decide(run, "released")
         end(move, reason, run.error)
+
+
+def release(move: Transition, place: int) -> None:
+    """Unless a person, or the end of its wait, has got there first."""
+    if move.run.sample and move.run.sample.fate == "open":
+        sampling.decide(move.run, "released", place)
+        end(move, "approved")
 
 
 def open_wait(move: Transition, kind: WaitKind, call: int | None) -> Wait:
@@ -158,6 +174,7 @@ def expire(move: Transition) -> None:
 def end(move: Transition, reason: Reason, error: str | None = None) -> None:
     run = move.run
     move.drop_work()
+    sampling.decide(run, "unread")
     if reason == "rejected" or (run.rules.compose and reason not in (*PASSED, *DOUBTFUL, "steps")):
         run.output = None
     if reason != "input_needed":  # there the wait stays, to show the question

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from redraft.dispatcher import actions, budget, closing, drafting, policy, repeats
+from redraft.dispatcher import actions, budget, closing, drafting, policy, repeats, sampling
 from redraft.dispatcher.signals import Replied
 from redraft.dispatcher.transition import Transition
 from redraft.errors import Conflict, InvalidRequest
@@ -114,6 +114,8 @@ def _about_call(move: Transition, number: int, reply: Reply) -> None:
 def _approve(move: Transition, signal: Replied) -> None:
     run, edit = move.run, signal.reply.text
     assert run.output is not None
+    as_it_is = edit is None or repeats.fingerprint(edit) == run.output.fingerprint
+    sampling.decide(run, "right" if as_it_is else "wrong")
     if closing.fails_checks(run) and (edit is None or run.rules.compose):
         fix = "send it back" if run.rules.compose else "approve an edit that passes"
         raise InvalidRequest(
@@ -140,6 +142,7 @@ def _refuse_text(move: Transition, reply: Reply) -> None:
     run = move.run
     assert run.output is not None
     base = run.output.reviewed or len(run.drafts)
+    sampling.decide(run, "wrong")
     run.refused_texts.append(run.output.fingerprint)
     run.closing = run.error = None
     closing.choose_output(run)

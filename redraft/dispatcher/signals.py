@@ -39,6 +39,8 @@ class Outcome:
     """The claim that it answers. The sweeper, which speaks for any claim, gives none."""
     spend: Spend | None = None
     shaped: bool = False
+    trusted_at: int | None = None
+    """Set if a text that passes by it may go unread: its place among its recipe's verdicts."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,13 @@ class Replied:
 
 
 @dataclass(frozen=True)
+class Release:
+    """Its recipe is trusted, so the text that waits needs no verdict."""
+
+    place: int
+
+
+@dataclass(frozen=True)
 class Subscribe:
     caller: Caller
 
@@ -137,4 +146,4 @@ class Tick:
     """Time has passed."""
 
 
-Signal = Start | Claim | Outcome | Replied | Subscribe | Cancel | Tick
+Signal = Start | Claim | Outcome | Replied | Release | Subscribe | Cancel | Tick

@@ -39,6 +39,8 @@ class Transition:
         """Seconds to wait before enqueueing, for each new or retried step that must wait."""
         self.events: list[NewEvent] = []
         self.records: dict[str, bytes] = {}
+        self.trusted_at: int | None = None
+        """As its signal has it."""
         self._parent = run.root
 
     def emit(self, kind: EventType, /, **data: Any) -> None:

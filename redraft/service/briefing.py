@@ -1,12 +1,15 @@
 """The full run with, while it waits, what only its recipe and its batch can tell a person."""
 
+from typing import Literal
+
 from redraft.checks.rules import for_a_person
-from redraft.dispatcher import people
+from redraft.dispatcher import closing, people
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.result import Briefing, FullRun
-from redraft.schemas.state import Run
+from redraft.schemas.result import Briefing, FullRun, WhyWaiting
+from redraft.schemas.state import Rules, Run
 from redraft.service.runs import batch_is_spent
 from redraft.store import Store
+from redraft.store.ledger import Ledger, read
 from redraft.writing.evidence import context_of, context_records, inputs_seen
 
 
@@ -26,15 +29,52 @@ def _briefing(store: Store, run: Run, recipe: Recipe) -> Briefing:
     context = context_of(recipe, run, store.runs.records(run.id, context_records(run)))
     checks = context.compose_checks if recipe.compose else context.checks
     criteria = [context.fill(each) for critic in recipe.critics for each in critic.criteria]
+    why, words = _why(store, run)
     return Briefing(
         instructions=context.fill(recipe.writer.instructions),
         prompt=context.fill(recipe.writer.prompt or ""),
         rules=list(dict.fromkeys([*map(for_a_person, checks), *criteria])),
         inputs_seen=inputs_seen(context),
         cause=run.closing,
+        why=why,
+        why_in_words=words,
         most_drafts=run.rules.most_drafts,
         why_no_rewrite=people.why_no_rewrite(
             run, store.connection.now(), batch_is_spent(store, run)
         ),
-        rewrite_waits=run.rules.approval if run.rules.revisions is None else "always",
+        rewrite_waits=_rewrite_waits(run.rules),
+    )
+
+
+def _rewrite_waits(rules: Rules) -> Literal["passed", "unmet", "always"] | None:
+    every_time = rules.revisions is not None or (rules.max_wrong and rules.approval == "unmet")
+    return "always" if every_time else rules.approval
+
+
+def _why(store: Store, run: Run) -> tuple[WhyWaiting | None, str | None]:
+    """Why a text that passed is in front of a person, unless the recipe shows them every one."""
+    rules, sample = run.rules, run.sample
+    if run.closing not in closing.PASSED:
+        return None, None
+    if not (sample and sample.fate == "open"):
+        if not run.refused_texts:
+            return None, None
+        return "sent_back", "It passed, and is here because an earlier text was sent back."
+    if not rules.max_wrong and rules.approval != "unmet":
+        return None, None
+    trial = read(store.connection, Ledger.of(run, sample)).evidence.trial
+    if rules.max_wrong and not trial.trusted:
+        has = "lost trust, and is earning it again" if trial.began else "is still earning trust"
+        return "earning", (
+            f"It passed, but its recipe {has}: that takes at least {trial.needed(0) or 0:,} more "
+            "verdicts. They count oldest first, so a skipped text holds up the rest."
+        )
+    if sample.spot_check:
+        return "spot_check", (
+            "It passed, and was drawn at random as a spot check. Your verdict stands for the texts "
+            "that nobody reads."
+        )
+    return "held", (
+        "It passed, and is only waiting behind older reviews that are unanswered. Answer those, "
+        "and it is released."
     )

@@ -1,12 +1,13 @@
 """Submitting a run, replying to it and cancelling it."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from redraft.checks import judge
 from redraft.dispatcher import closing, people, signals
-from redraft.errors import Conflict, InvalidRequest
+from redraft.errors import Conflict, InvalidRequest, Unavailable
 from redraft.files.attachments import text_of
 from redraft.schemas import records as r
 from redraft.schemas.findings import Findings
@@ -17,6 +18,7 @@ from redraft.service.admission.parsing import identity, parse
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.resolving import resolve
 from redraft.store import Store
+from redraft.store.ledger import Ledger
 from redraft.writing.evidence import context_of, context_records, evidence_of, tool_results
 
 
@@ -70,7 +72,12 @@ def reply(store: Store, run_id: str, body: object) -> Run:
     if wait.kind == "approval" and signal.reply.action == "approve" and signal.reply.text:
         signal = _with_checked_edit(store, stored.run, signal.reply)
     signal = replace(signal, batch_spent=batch_is_spent(store, stored.run))
-    return store.runs.apply(stored, signal).run
+    run = store.runs.apply(stored, signal).run
+    if run.sample:
+        # At once, or a quick editor would go on to read texts that this verdict releases.
+        with suppress(Unavailable):  # the reply stands, and a sweeper will count it
+            store.trust.settle(Ledger.of(run, run.sample))
+    return run
 
 
 def batch_is_spent(store: Store, run: Run) -> bool:

@@ -15,6 +15,7 @@ from redraft.store.requirements import Requirements
 from redraft.store.runs import Runs
 from redraft.store.search import Search
 from redraft.store.sheets import Sheets
+from redraft.store.trust import Ledgers
 from redraft.store.views import Views
 from redraft.store.watch import Watcher
 
@@ -37,6 +38,7 @@ class Store:
         self.batches = Batches(self.connection)
         self.sheets = Sheets(self.connection)
         self.offers = Offers(self.connection)
+        self.trust = Ledgers(self.connection)
         self.gates = Gates(self.connection)
         self.erasure = Erasure(self.connection)
         self.endings = Endings(self.connection)

@@ -29,6 +29,8 @@ DEAD_LETTERS = "redraft:dead-letters"  # list of DeadLetter, newest first
 UNACKED = "redraft:unacked"  # with :index and :mutex, kombu's record of entry tasks in progress
 RETIREMENTS = "redraft:retirements"  # hash: model -> the day that its provider will withdraw it
 ENDINGS = "redraft:endings"  # stream: runs that have ended, while some worker traces
+LEDGERS = "redraft:ledgers"  # zset: a Ledger as JSON -> when a text last passed
+TRUST_DUE = "redraft:trust-due"  # hash: a Ledger as JSON -> a count of its notes, until settled
 TOTALS = "redraft:totals"  # hash of counters
 SWEEP = "redraft:sweep"  # hash: the last sweep, until when leases are spared, and `up_since`
 
@@ -65,6 +67,20 @@ class AttachmentKeys(NamedTuple):
 def attachment(sha256: str) -> AttachmentKeys:
     key = f"redraft:attachment:{sha256}"
     return AttachmentKeys(key, f"{key}:text", f"{key}:holders")
+
+
+class TrustKeys(NamedTuple):
+    counts: str  # hash: counters, each limit's Testimony, and `turn`, which counting raises
+    marks: str  # string: a character for each verdict that is counted
+    line: str  # zset: Entry -> when it passed, until it is counted or released
+    released: str  # zset: [when it passed, run id] -> its place among the verdicts
+    recalled: str  # zset: `released` as it was when trust last ended
+
+
+def trust(digest: str, limit: float | None) -> TrustKeys:
+    key = f"redraft:trust:{digest}"
+    own = (f"{key}:{name}:{limit}" for name in ("line", "released", "recalled"))
+    return TrustKeys(key, f"{key}:marks", *own)
 
 
 def celery_result(task_id: str) -> str:

@@ -16,7 +16,7 @@ from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, Brief, Records
 from redraft.schemas.state import Run, Step
-from redraft.store import changes, envelope, keys, totals
+from redraft.store import changes, envelope, keys, ledger, totals
 from redraft.store.connection import Command, Connection
 from redraft.store.gates import Gate, outage_from
 from redraft.store.search_terms import terms_of
@@ -117,12 +117,26 @@ class Runs:
     def apply(self, stored: Stored, signal: signals.Signal, also: Sequence[Command] = ()) -> Stored:
         """Advance the run. If another commit got in first, advance that version instead."""
         while move := advance(stored.run, signal, self._redis.now()):
+            guard = {}
+            if leave := ledger.leave_to_go(self._redis, stored.run, move.run):
+                assert isinstance(signal, signals.Outcome)
+                move = advance(stored.run, replace(signal, trusted_at=leave[0]), move.now) or move
+                guard = {"guard": leave[1]}
             request = _request(stored, move, also)
-            reply = self._redis.script("commit", request)
+            reply = self._redis.script("commit", request | guard)
             if reply[0] == b"done":
                 return Stored(move.run, request["next"])
             stored = _since(stored.run, *reply[1:])
         return stored
+
+    def apply_once(
+        self, signalled: Sequence[tuple[Stored, signals.Signal]], guard: dict[str, object]
+    ) -> None:
+        """Advance many runs in one round trip, but none that has changed or if the guard fails."""
+        now = self._redis.now()
+        moves = [(stored, advance(stored.run, signal, now)) for stored, signal in signalled]
+        requests = [_request(stored, move, ()) | {"guard": guard} for stored, move in moves if move]
+        self._redis.script_all("commit", requests)
 
     def claim(
         self,
@@ -153,7 +167,9 @@ class Runs:
                     request["claim"] = _admission(run, step, gate, released)
             elif stop and run.row:
                 request["commands"] += changes.stop_batch(run, run.row.batch_id, stop.why)
-                request["refusal"] = {"batch": keys.batch(run.row.batch_id), "opened": stop.opened}
+                # Or the row would end, and stop its batch again, once that is resumed.
+                expect = {"opened": stop.opened}
+                request["guard"] = {"key": keys.batch(run.row.batch_id), "expect": expect}
             match self._redis.script("commit", request):
                 case [b"done", tokens, values] if step:
                     now_stored = Stored(move.run, request["next"])

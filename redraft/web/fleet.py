@@ -10,6 +10,7 @@ from redraft.schemas.base import Made
 from redraft.schemas.fleet import FleetStatus
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import ENDINGS, Reason, Status
+from redraft.schemas.trust import Trust
 from redraft.service.admission.resolving import inputs_of
 from redraft.web.metrics import Reading
 from redraft.web.openapi import gives
@@ -54,6 +55,12 @@ async def get_status(serving: Shared) -> FleetStatus:
     return await serving.client.status()
 
 
+@router.get("/v1/trust")
+async def get_trust(serving: Shared, recipe: str | None = None) -> Trust:
+    """What people's verdicts show about each version of a recipe, with any texts to recall."""
+    return await serving.client.trust(recipe)
+
+
 @router.get("/healthz", openapi_extra={"security": []})
 async def get_health(serving: Shared) -> dict[str, str]:
     """200 while Redis answers. Needs no token."""
@@ -67,5 +74,6 @@ async def get_health(serving: Shared) -> dict[str, str]:
 @router.get("/metrics", **gives("In Prometheus's text format.", "text/plain"))
 async def get_metrics(serving: Shared) -> Response:
     """For Prometheus. The figures are the whole fleet's, so scrape one server."""
-    reading = Reading(await serving.client.totals(), await serving.client.status())
+    client = serving.client
+    reading = Reading(await client.totals(), await client.status(), await client.trust())
     return Response(generate_latest(reading), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,6 +1,6 @@
 """The fleet's counters and gauges, read from Redis, in Prometheus's text format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily as Counter
@@ -9,6 +9,16 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 
 from redraft.schemas.fleet import FleetStatus, Histogram, Totals
 from redraft.schemas.result import ENDINGS
+from redraft.schemas.trust import Trust, VersionTrust
+
+_TRUST: list[tuple[str, str, Callable[[VersionTrust], float | None]]] = [
+    ("trusted", "1 while its texts are released unread.", lambda v: v.state == "trusted"),
+    ("wrong_at_most", "The bound on its share of wrong texts.", lambda v: v.wrong_at_most),
+    ("waiting", "Its passing texts that wait.", lambda v: v.waiting),
+    ("unanswered", "Its spot checks that have no verdict.", lambda v: v.unanswered),
+    ("recall", "Texts to recall.", lambda v: v.recall and len(v.recall.run_ids)),
+    ("ended_seconds", "When trust last ended.", lambda v: v.recall and v.recall.at.timestamp()),
+]
 
 
 @dataclass
@@ -17,8 +27,10 @@ class Reading:
 
     totals: Totals
     status: FleetStatus
+    trust: Trust
 
     def collect(self) -> Iterator[Metric]:
+        yield from _trust(self.trust)
         totals, status, workers = self.totals, self.status, self.status.workers
         ended = Counter("redraft_runs_ended", "Ended runs.", labels=["status", "reason"])
         for reason, (ending, _) in ENDINGS.items():  # zeros too, so that rate() sees the first one
@@ -60,3 +72,13 @@ def _by(
 
 def _buckets(histogram: Histogram) -> list[tuple[str, float]]:
     return [(str(bound).replace("inf", "+Inf"), count) for bound, count in histogram.buckets]
+
+
+def _trust(trust: Trust) -> Iterator[Metric]:
+    labels = ["recipe", "recipe_version", "models", "writer", "max_wrong"]
+    for name, meaning, value in _TRUST:
+        gauge = Gauge(f"redraft_trust_{name}", meaning, labels=labels)
+        for v in trust.versions:
+            whose = [v.recipe, v.recipe_version, ",".join(v.models), v.writer or ""]
+            gauge.add_metric([*whose, str(v.max_wrong or "")], float(value(v) or 0))
+        yield gauge

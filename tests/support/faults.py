@@ -18,7 +18,7 @@ ONE_CALL = {"name": "plain", "writer": {"instructions": "Write."}}
 """A recipe whose run is one step."""
 
 LASTING = {keys.CATALOG, keys.WORKERS, keys.TOTALS, keys.SWEEP, keys.DEAD_LETTERS}
-LASTING |= {keys.OFFERS, keys.OFFERS_SEEN, keys.FORMAT, migration.OLD_CATALOG}
+LASTING |= {keys.OFFERS, keys.OFFERS_SEEN, keys.FORMAT, keys.LEDGERS, migration.OLD_CATALOG}
 """The keys that belong to no run, and are bounded."""
 
 

@@ -23,7 +23,7 @@ from redraft.schemas.checks import (
     RegexCheck,
 )
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Limits, Recipe
+from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Approval, Limits, Recipe
 from redraft.schemas.records import Brief
 from redraft.schemas.request import Options, Priority
 from redraft.schemas.state import Row, Rules, Run
@@ -263,6 +263,9 @@ def _rules(recipe: Recipe, options: Options, catalog: Catalog) -> Rules:
         compose_checked=bool(compose and compose.checks),
         approval=approval.when if approval else None,
         revisions=(approval.revisions or None) if approval else None,
+        max_wrong=approval.max_wrong if approval else None,
+        spot_check=approval.spot_check_share if approval else 0,
+        max_unanswered=(approval or Approval()).max_unanswered,
         wait_seconds=approval.timeout_seconds if approval else DEFAULT_WAIT_SECONDS,
         keep=recipe.keep,
         on_question=options.on_question,

@@ -1,7 +1,8 @@
--- Commit one transition if the run is still at `version`. A claim must first pass its batch and
--- its model's gate, or it is parked. Returns {outcome, ...}.
+-- Commit one transition if the run is still at `version`, and its `guard` holds. A claim must first
+-- pass its batch and its model's gate, or it is parked. Returns {outcome, ...}.
 local stored = call('HMGET', request.key, 'version', 'state')
-if (tonumber(stored[1]) or 0) ~= request.version then
+if (tonumber(stored[1]) or 0) ~= request.version
+    or (request.guard and not unchanged(request.guard)) then
   return {'conflict', stored[1], stored[2]}
 end
 
@@ -54,12 +55,6 @@ if left then
     call('EXPIRE', left.bell, 3600)
   end
   return parked
-end
-
--- A row told that its batch had stopped must not end, and stop it again, once it is resumed.
-local refusal = request.refusal
-if refusal and call('HGET', refusal.batch, 'opened') ~= refusal.opened then
-  return {'conflict', stored[1], stored[2]}
 end
 
 if claim and claim.batch then

@@ -7,6 +7,16 @@ local function clock()
   return tonumber(time[1]) + tonumber(time[2]) / 1e6
 end
 
+-- Whether the fields of the hash guard.key are still as guard.expect has them.
+local function unchanged(guard)
+  for field, value in pairs(guard.expect) do
+    if call('HGET', guard.key, field) ~= value then
+      return false
+    end
+  end
+  return true
+end
+
 -- How late a waiting step may arrive without the fleet losing its turn. It bounds any burst.
 local GATE_SLACK = 0.05
 

@@ -12,6 +12,7 @@ import { newBatchView } from "./views/new-batch.js";
 import { newRunView } from "./views/new-run.js";
 import { runView } from "./views/run.js";
 import { runsView } from "./views/runs.js";
+import { trustView } from "./views/trust.js";
 
 const VIEWS = new Map([
   ["runs", runsView],
@@ -21,6 +22,7 @@ const VIEWS = new Map([
   ["review", inboxView],
   ["batches", batchesView],
   ["batches/id", batchView],
+  ["trust", trustView],
 ]);
 
 const main = document.getElementById("view");

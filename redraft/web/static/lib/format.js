@@ -4,6 +4,8 @@ export const number = (value) => value.toLocaleString("en");
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+export const percent = (share) => `${Number((100 * share).toPrecision(3))}%`;
+
 export function money(usd) {
   if (usd === null) return "unknown";
   if (usd === 0) return "$0";

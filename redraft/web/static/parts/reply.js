@@ -169,6 +169,7 @@ function heading({ waiting, iteration, briefing, max_iterations }, endings) {
         iteration &&
         el("span", `Draft ${iteration} of at most ${most}`),
       cause && cause.status !== "success" && el("p.detail", cause.meaning),
+      briefing?.why_in_words && el("p.detail", briefing.why_in_words),
     ),
   );
 }

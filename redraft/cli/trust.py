@@ -1,0 +1,60 @@
+"""`redraft trust`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from redraft.cli.options import JsonOption
+from redraft.cli.session import open_session
+from redraft.cli.terminal import Style, count, emit, emit_json, say, table
+from redraft.files.recipes import load_recipe
+from redraft.schemas.trust import VersionTrust
+
+RECALLS_SHOWN = 20
+
+
+def trust(
+    recipe: Annotated[str | None, typer.Argument(help="A recipe's name or file.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what people's verdicts say of each recipe's error rate, and any texts to recall."""
+    if recipe and Path(recipe).is_file():
+        recipe = load_recipe(Path(recipe)).name
+    with open_session() as session:
+        report = session.client.trust(recipe)
+    if as_json:
+        emit_json(report)
+        return
+    for version in report.versions:
+        _show(version)
+    if not report.versions:
+        say(
+            f"No text{f' of {recipe}' if recipe else ''} has passed under a recipe with "
+            "`approval`. To earn trust, give it `approval: {max_wrong: 0.05}` and review its texts."
+        )
+
+
+def _show(version: VersionTrust) -> None:
+    tone: Style = "good" if version.state == "trusted" else "warn" if version.recall else ""
+    emit(f"{version.recipe} {version.recipe_version}: {version.state}", tone)
+    emit(version.summary, indent="  ", wrap=True)
+    rows = [
+        (
+            "Models",
+            f"{', '.join(version.models) or 'none'} (written by {version.writer or 'callers'})",
+        ),
+        (
+            "Passed",
+            f"{version.passed:,}: {version.released:,} released, {version.waiting:,} waiting",
+        ),
+        ("Reviewed", f"{version.reviewed:,}: {version.wrong:,} wrong"),
+    ]
+    emit(table(rows), indent="  ")
+    if recall := version.recall:
+        ids = recall.run_ids
+        ended = f"Trust ended on {recall.at.astimezone():%Y-%m-%d at %H:%M}"
+        emit(f"{ended}, with {count(len(ids), 'text')} to recall.", "warn", indent="  ")
+        more = ["... and more: --json lists them all."] if ids[RECALLS_SHOWN:] else []
+        emit("\n".join([*ids[:RECALLS_SHOWN], *more]), indent="    ")
+    emit()
