@@ -18,10 +18,10 @@ from benchmarks.backlog import fleet
 from redraft import Conflict
 from redraft.dispatcher import sampling
 from redraft.dispatcher.error_rate import Trial
-from redraft.dispatcher.sampling import Entry, Testimony
+from redraft.dispatcher.sampling import Backing, Entry
 
 LIMIT = 0.05
-FRESH = Testimony(Trial(LIMIT))
+FRESH = Backing(Trial(LIMIT))
 RECIPE = {"checks": [{"type": "contains", "terms": ["kettle"]}], "approval": {"max_wrong": LIMIT}}
 
 

@@ -22,7 +22,7 @@ class Entry(NamedTuple):
     fate: Fate = "open"
 
 
-class Testimony(NamedTuple):
+class Backing(NamedTuple):
     """What people have said so far."""
 
     trial: Trial
@@ -36,7 +36,7 @@ class Testimony(NamedTuple):
 
 
 class Counted(NamedTuple):
-    evidence: Testimony
+    evidence: Backing
     marks: list[bool]
     """What the trial was told: for each, whether it was wrong."""
     left: list[Entry]
@@ -64,7 +64,7 @@ def entry_of(run: Run, sample: Sample) -> Entry:
     return Entry(run.id, sample.at, sample.spot_check, run.rules.max_unanswered, sample.fate)
 
 
-def count(evidence: Testimony, line: Sequence[Entry]) -> Counted:
+def count(evidence: Backing, line: Sequence[Entry]) -> Counted:
     """A verdict counts once every text ahead of it is done with, so skipping one earns nothing.
 
     Under trust a spot check counts at once, or a skipped one would hide a rise. No more than
@@ -82,10 +82,10 @@ def count(evidence: Testimony, line: Sequence[Entry]) -> Counted:
             marks.append(text.fate != "right")
             trial = trial.after(marks[-1])
         lapsed = lapsed + 1 if text.fate == "unread" else 0
-    return Counted(Testimony(trial, lapsed), marks, left)
+    return Counted(Backing(trial, lapsed), marks, left)
 
 
-def going(evidence: Testimony, line: Sequence[Entry]) -> Iterator[tuple[Entry, int]]:
+def going(evidence: Backing, line: Sequence[Entry]) -> Iterator[tuple[Entry, int]]:
     """The texts that need no verdict, each with its place among the verdicts. One that has a
     verdict all the same was its reader's choice, and so is no part of the sample."""
     unanswered = 0

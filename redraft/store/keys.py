@@ -70,7 +70,7 @@ def attachment(sha256: str) -> AttachmentKeys:
 
 
 class TrustKeys(NamedTuple):
-    counts: str  # hash: counters, each limit's Testimony, and `turn`, which counting raises
+    counts: str  # hash: counters, each limit's Backing, and `turn`, which counting raises
     marks: str  # string: a character for each verdict that is counted
     line: str  # zset: Entry -> when it passed, until it is counted or released
     released: str  # zset: [when it passed, run id] -> its place among the verdicts

@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 
 from redraft.dispatcher import sampling
 from redraft.dispatcher.error_rate import Trial
-from redraft.dispatcher.sampling import Testimony
+from redraft.dispatcher.sampling import Backing
 from redraft.schemas.state import Run, Sample
 from redraft.store import keys
 from redraft.store.connection import Command, Connection
@@ -43,7 +43,7 @@ class Ledger(NamedTuple):
 
 
 class Reading(NamedTuple):
-    evidence: Testimony
+    evidence: Backing
     unanswered: int
     guard: dict[str, object]
     """For a commit that must fail if a verdict has been counted since."""
@@ -54,7 +54,7 @@ def read(redis: Connection, ledger: Ledger) -> Reading:
     turn, stored, unanswered = redis.call("HMGET", key, *names)
     trial, lapsed = from_json(stored) if stored else ([ledger.max_wrong], 0)
     guard: dict[str, object] = {"key": key, "expect": {"turn": turn.decode() if turn else False}}
-    return Reading(Testimony(Trial(*trial), lapsed), int(unanswered or 0), guard)
+    return Reading(Backing(Trial(*trial), lapsed), int(unanswered or 0), guard)
 
 
 def leave_to_go(redis: Connection, before: Run, run: Run) -> tuple[int, dict[str, object]] | None:

@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 
 from redraft.dispatcher import error_rate, sampling, signals
 from redraft.dispatcher.error_rate import Trial
-from redraft.dispatcher.sampling import Entry, Testimony
+from redraft.dispatcher.sampling import Backing, Entry
 from redraft.schemas.trust import Recall, Trust, VersionTrust
 from redraft.store import keys
 from redraft.store.connection import Command, Connection
@@ -98,7 +98,7 @@ class Ledgers:
             seen.add(ledger.keys.counts)
         return Trust(versions=sorted(versions, key=lambda v: v.first_passed_at, reverse=True))
 
-    def _counting(self, ledger: Ledger, known: Testimony, line: Sequence[Entry]) -> list[Command]:
+    def _counting(self, ledger: Ledger, known: Backing, line: Sequence[Entry]) -> list[Command]:
         """Nothing, if nothing can be counted."""
         own = ledger.keys
         # What was counted under another limit, or under none.

@@ -9,13 +9,13 @@ import pytest
 from benchmarks import trust as simulated
 from redraft.dispatcher import error_rate, sampling, signals
 from redraft.dispatcher.error_rate import Trial
-from redraft.dispatcher.sampling import Entry, Testimony
+from redraft.dispatcher.sampling import Backing, Entry
 from redraft.schemas.calls import Spend, Verdict
 from tests.support.simulation import Simulation
 
 FATES = {".": "right", "x": "wrong", "-": "unread", "?": "open"}
-FRESH = Testimony(Trial(0.05))
-TRUSTED = Testimony(reduce(Trial.after, [False] * 77, FRESH.trial))
+FRESH = Backing(Trial(0.05))
+TRUSTED = Backing(reduce(Trial.after, [False] * 77, FRESH.trial))
 
 
 def line(fates, spot_checks=(), max_unanswered=10):
@@ -59,7 +59,7 @@ def test_the_bound_and_the_forecast_agree_with_the_test(limit):
     assert error_rate.wrong_at_most(3 + more, wrong) <= limit + 1e-6
     assert error_rate.wrong_at_most(2 + more, wrong) > limit - 1e-6
     assert trial.needed(limit) is None
-    assert simulated.watch(1, lots, 20, Testimony(Trial(min(limit, 0.5), trusted_from=0)))
+    assert simulated.watch(1, lots, 20, Backing(Trial(min(limit, 0.5), trusted_from=0)))
 
 
 def test_with_nothing_right_the_bound_says_nothing():
