@@ -1,25 +1,24 @@
 """Reading an attachment: from a path, and for its type and its text."""
 
-import io
+import atexit
+import os
+import pickle
+import subprocess
+import sys
 import threading
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 
 from redraft.errors import InvalidRequest, TooLarge
+from redraft.files import opening
 from redraft.files.text import read_bytes
 from redraft.schemas.attachments import MAX_ATTACHMENT_BYTES, Attached, Attachment
 from redraft.unicode import whole
 
-MAX_PAGES = 1_000
-MAX_PIXELS = 50_000_000
-MAX_TEXT_CHARS = 5_000_000
-
-_PDF = "application/pdf"
-_IMAGES = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "WEBP": "image/webp"}
 _TYPES_REMEMBERED = 100_000
 
-# PDFium is not thread-safe, and a decoded image is large, so files are opened one at a time.
-_opening = threading.RLock()
+_at_once = threading.Semaphore(2)  # so that one heavy file holds up no other
+_idle: list[subprocess.Popen[bytes]] = []
 _types: dict[str, str] = {}
 
 
@@ -32,74 +31,62 @@ def from_path(path: Path, name: str | None = None) -> Attachment:
 
 def inspect(file: Attachment) -> Attached:
     """Raises InvalidRequest unless it is a whole file of a type that models read."""
-    with _opening:
-        if file.sha256 not in _types:
-            if len(_types) >= _TYPES_REMEMBERED:
-                _types.clear()
-            _types[file.sha256] = _media_type(file)
-        media_type = _types[file.sha256]
+    if (media_type := _types.get(file.sha256)) is None:
+        if len(_types) >= _TYPES_REMEMBERED:
+            _types.clear()
+        media_type = _types[file.sha256] = _opened(file)[0]
     return Attached(name=file.name, media_type=media_type, size=len(file.data), sha256=file.sha256)
 
 
 def text_of(file: Attachment) -> str:
     """Empty for an image, or a PDF that is only a scan."""
-    return "\n\n".join(_pdf_pages(file)).strip() if inspect(file).kind == "pdf" else ""
+    return _opened(file)[1] if inspect(file).kind == "pdf" else ""
 
 
-def _media_type(file: Attachment) -> str:
-    from PIL import Image, UnidentifiedImageError
-
-    try:
-        with Image.open(io.BytesIO(file.data), formats=["PNG", "JPEG", "WEBP"]) as image:
-            image.draft(None, (1, 1))  # a JPEG can be read through at an eighth of its size
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            image.load()
-            return _IMAGES[image.format or ""]
-    except UnidentifiedImageError:
-        if b"%PDF-" not in file.data[:1024]:
-            raise InvalidRequest(
-                f"{file.name!r} is {'not a PNG, JPEG, WebP or PDF file' if file.data else 'empty'}"
-                ". Convert it to one of those types; text goes in an input (--input-file)."
+def _opened(file: Attachment) -> tuple[str, str]:
+    """Its media type and text, from a process that is kept for the next file if it survives."""
+    with _at_once:
+        child = _opener()
+        assert child.stdin and child.stdout
+        try:
+            pickle.dump((file.name, file.data), child.stdin)
+            child.stdin.flush()
+            answer: tuple[str, str] | InvalidRequest = pickle.load(child.stdout)
+        except BaseException as error:
+            _end(child)
+            if not isinstance(error, EOFError | OSError | pickle.UnpicklingError):
+                raise
+            raise TooLarge(
+                f"{file.name!r} is too heavy to open within {opening.MAX_SECONDS} seconds and "
+                "bounded memory, the limit. Export it again more simply, or attach only a part."
             ) from None
-    except Image.DecompressionBombError:
-        raise TooLarge(
-            f"{file.name!r} is over the limit of {MAX_PIXELS:,} pixels. Scale it down."
-        ) from None
-    except Exception:  # decoders raise many kinds
-        raise InvalidRequest(_damaged(file)) from None
-    _pdf_pages(file)  # a PDF can open, and yet have a page that does not
-    return _PDF
+        _idle.append(child)
+    if isinstance(answer, InvalidRequest):
+        raise answer
+    return answer
 
 
-def _pdf_pages(file: Attachment) -> list[str]:
-    import pypdfium2
-
-    try:
-        with _opening, closing(pypdfium2.PdfDocument(file.data)) as document:
-            if len(document) > MAX_PAGES:
-                raise TooLarge(
-                    f"{file.name!r} has {len(document):,} pages; the limit is {MAX_PAGES:,}. "
-                    "Attach only the pages that are needed."
-                )
-            pages, length = [], 0
-            for page in document:
-                with closing(page), closing(page.get_textpage()) as text:
-                    pages.append(text.get_text_bounded())
-                if (length := length + len(pages[-1])) > MAX_TEXT_CHARS:
-                    raise TooLarge(
-                        f"{file.name!r} has over {MAX_TEXT_CHARS:,} characters of text, the limit. "
-                        "Attach only the pages that are needed."
-                    )
-    except pypdfium2.PdfiumError as error:
-        if "password" in str(error):
-            raise InvalidRequest(
-                f"{file.name!r} needs a password to open. Save a copy without one."
-            ) from None
-        raise InvalidRequest(_damaged(file)) from None
-    # PDFium leaves a control character where a word was hyphenated at the end of a line.
-    return [page.replace("\r\n", "\n").replace("\x02", "") for page in pages]
+def _opener() -> subprocess.Popen[bytes]:
+    with suppress(IndexError):
+        while (child := _idle.pop()).poll() is not None:
+            _end(child)
+        return child
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", opening.__name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,  # a decoder may quote the file
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+        start_new_session=True,
+    )
 
 
-def _damaged(file: Attachment) -> str:
-    return f"{file.name!r} is damaged or cut short, and cannot be opened. Export it again."
+def _end(*children: subprocess.Popen[bytes]) -> None:
+    for child in children:
+        with suppress(OSError), child:  # closes the pipes and reaps it
+            child.kill()
+
+
+atexit.register(lambda: _end(*_idle))
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_idle.clear)

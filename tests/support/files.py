@@ -3,6 +3,7 @@
 import base64
 import io
 import random
+import zlib
 
 from PIL import Image
 
@@ -42,6 +43,16 @@ def pdf(*pages, trailer=""):
         body += f"{number} 0 obj\n{each}\nendobj\n"
     end = f"trailer\n<< /Size {size} /Root 1 0 R {trailer}>>\nstartxref\n{len(body)}\n%%EOF\n"
     return f"{body}xref\n0 {size}\n{table}{end}".encode()
+
+
+def heavy_pdf(lines=12_000_000):
+    """A few hundred kilobytes, whose one page draws that many lines."""
+    packer = zlib.compressobj(1)
+    drawn = b"".join(packer.compress(b"0 0 m 9 9 l S\n" * 100_000) for _ in range(lines // 100_000))
+    drawn += packer.flush()
+    stream = b"<< /Filter /FlateDecode /Length %d >>\nstream\n%b\nendstream" % (len(drawn), drawn)
+    before, _, after = pdf("").partition(b"<< /Length")
+    return before + stream + after.partition(b"endstream")[2]  # readers mend its table of offsets
 
 
 def locked_pdf():
