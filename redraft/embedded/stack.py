@@ -22,6 +22,7 @@ from redraft.store import Store
 
 WATCH_SECONDS = 0.2
 RETRY_SECONDS = 10.0
+ERASE_SECONDS = 5.0
 FULL_DISK_SECONDS = 10.0
 """How long a command waits for room, with the answers that it cannot save yet."""
 
@@ -61,7 +62,8 @@ class Stack:
             if self._owning.is_free():
                 self._forget_workers()
             self._joined = undo.pop_all()
-        threading.Thread(target=self._watch, name="redraft-stack", daemon=True).start()
+        for watch in (self._watch, self._watch_deletions):
+            threading.Thread(target=watch, name="redraft-stack", daemon=True).start()
 
     def require_room(self) -> None:
         if fault := self._server.cannot_save():
@@ -127,6 +129,7 @@ class Stack:
                     self._say(f"The last changes were not saved, and may be redone. {fault}")
                 elif self._worker and serving:
                     self._worker.finish(self._store, self._say)
+                self._erase_from_disk()
             finally:
                 self._drop_worker()
 
@@ -183,6 +186,15 @@ class Stack:
                 if not self.failure and not self._closed.is_set():
                     self._say(f"The embedded stack is down, and runs are waiting. {error}")
                 self.failure = SettingsError(str(error))
+
+    def _watch_deletions(self) -> None:
+        while not self._closed.wait(ERASE_SECONDS):
+            self._erase_from_disk()
+
+    def _erase_from_disk(self) -> None:
+        """The server's file logs every write, so it holds a deleted run until it is rewritten."""
+        with suppress(RedraftError):  # the need is stored, so the next look or command sees it
+            self._store.erasure.rewrite_files()
 
     def _watch_disk(self) -> SettingsError | None:
         """Says at once when the server cannot save. Returns that once it has lasted too long."""

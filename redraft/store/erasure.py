@@ -17,6 +17,7 @@ from redraft.store.connection import Command, Connection
 from redraft.store.runs import Runs, Stored
 
 REWRITE_SECONDS = 60
+_REWRITTEN = b"aof_last_bgrewrite_status:ok"
 
 
 class Erasure:
@@ -51,14 +52,19 @@ class Erasure:
         self._redis.call("UNLINK", keys.celery_result(task_id))
 
     def rewrite_files(self) -> bool:
-        """Have Redis write its append-only file anew, without what was deleted. False if it could
-        not in good time."""
+        """Have Redis write its append-only file anew, if a run was deleted since that was last
+        done. False if it could not in good time."""
+        erased, rewritten = self._redis.call("HMGET", keys.SWEEP, "erased", "rewritten")
+        if erased == rewritten:
+            return True
         deadline = time.monotonic() + REWRITE_SECONDS
         # One that is under way already may have begun before the deletion.
         if not self._is_idle_by(deadline):
             return False
         self._redis.call("BGREWRITEAOF")
-        return self._is_idle_by(deadline) and b"aof_last_bgrewrite_status:ok" in self._persistence()
+        if done := self._is_idle_by(deadline) and _REWRITTEN in self._persistence():
+            self._redis.call("HSET", keys.SWEEP, "rewritten", erased)
+        return done
 
     def _erasing(self, run: Run, was_open: bool) -> Iterator[Command]:
         # First, because a full Redis lets a script that has begun by freeing memory go on.
@@ -79,6 +85,7 @@ class Erasure:
                 yield "UNLINK", keys.celery_result(caller.task_id)
                 if was_open or number in untold:
                     yield from _bare_result(run, caller.task_id)
+        yield "HINCRBY", keys.SWEEP, "erased", 1
         yield "PUBLISH", keys.run(run.id), run.status
 
     def _is_idle_by(self, deadline: float) -> bool:

@@ -1,13 +1,16 @@
 """Deleting runs: afterwards no key holds their text, and nothing brings it back."""
 
 import asyncio
+import subprocess
 from contextlib import closing
 from uuid import uuid4
 
 import pytest
 
-from redraft import AsyncClient, Attachment, Conflict, InvalidRequest, NotFound
+from redraft import AsyncClient, Attachment, Client, Conflict, InvalidRequest, NotFound
+from redraft.embedded import embedded_stack
 from redraft.schemas.state import LANES
+from redraft.settings import Settings
 from redraft.store import keys
 from redraft.store.runs import Runs
 from tests.support import provider as says
@@ -204,6 +207,23 @@ def test_the_command_clears_the_embedded_stacks_files(tmp_path, word):
         done = redraft("delete", run_id)
         assert (done.code, done.err) == (0, "Deleted 1 run.\n")
         assert not on_disk()
+
+
+@pytest.mark.parametrize("stays_open", [True, False])
+def test_any_deletion_leaves_the_embedded_stacks_files(tmp_path, word, stays_open, monkeypatch):
+    def is_gone():
+        found = subprocess.run(["grep", "-rq", word, tmp_path / "data/appendonlydir"])
+        return found.returncode == 1
+
+    monkeypatch.setattr("redraft.embedded.stack.ERASE_SECONDS", 0.1 if stays_open else 600)
+    settings = Settings(data_dir=tmp_path / "data")
+    with embedded_stack(settings, worker=False) as url, Client(url) as client:
+        run = client.submit(word)
+        assert not is_gone()
+        run.delete()
+        if stays_open:
+            until(is_gone)
+    assert is_gone()
 
 
 def test_deleting_by_a_filter_shows_the_count_and_asks(fleet, tmp_path):
