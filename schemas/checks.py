@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_core.core_schema import CoreSchema, tagged_union_schema
 
 from redraft.schemas.base import Given
+from redraft.schemas.calls import Params
 
 Count = Annotated[int, Field(ge=0)]
 Text = Annotated[str, Field(min_length=1)]
@@ -181,6 +182,19 @@ class GroundedCheck(_Sourced):
     type: Literal["grounded"]
     threshold: Share | None = None
     """The least support that the verifier may give a sentence. Left out, 0.5."""
+    by: Literal["model", "verifier"] | None = None
+    """Left out, the verifier if `threshold` is given or the writer is a small model."""
+    model: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """Left out, the writer's."""
+    params: Params | None = None
+    complete: bool = False
+    """Also fail a text that leaves out something that the source says."""
+
+    def decided(self, writer: str | None, small: bool) -> Self:
+        """With what was left out filled in, for this writer's model."""
+        if self.by == "model" or not (self.by or small or self.threshold is not None):
+            return self.model_copy(update={"by": "model", "model": self.model or writer})
+        return self.model_copy(update={"by": "verifier"})
 
 
 class PreservesCheck(CommonOptions):

@@ -42,6 +42,8 @@ class Catalog(Made):
     """Each validator's name, with what keeps it from working, if anything."""
     keyed: list[str] = Field(default_factory=list)
     """The aliases, and the providers, whose key the workers have or that need none."""
+    small: list[str] = Field(default_factory=lambda: ["local"])
+    """The aliases, and the providers, whose profile is `small`."""
     reads: dict[str, list[str]] = Field(default_factory=dict)
     """For each of `models`, the kinds of attachment that it takes: image, pdf."""
 

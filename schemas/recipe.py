@@ -1,13 +1,13 @@
 """A recipe: the declarative description of one loop."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS, Given
 from redraft.schemas.calls import Params
-from redraft.schemas.checks import Check
+from redraft.schemas.checks import Check, GroundedCheck
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Score = Annotated[int, Field(ge=1, le=10)]
@@ -148,6 +148,19 @@ class Recipe(Given):
         checks = {"checks": [*self.final_checks, *more]}
         compose = self.compose and self.compose.model_copy(update=checks)
         return self.model_copy(update={"compose": compose} if compose else checks)
+
+    def grounded(self, by: str, field: str | None = None) -> list[GroundedCheck]:
+        """Its `grounded` checks that are judged in that way, in one of `check_lists` or in all."""
+        lists = (checks for name, checks in self.check_lists.items() if field in (None, name))
+        found = (check for checks in lists for check in checks if isinstance(check, GroundedCheck))
+        return [check for check in found if (check.by or "verifier") == by]
+
+    def with_grounded(self, change: Callable[[GroundedCheck], GroundedCheck]) -> Self:
+        def changed(checks: list[Check]) -> dict[str, list[Check]]:
+            return {"checks": [change(c) if isinstance(c, GroundedCheck) else c for c in checks]}
+
+        compose = self.compose and self.compose.model_copy(update=changed(self.compose.checks))
+        return self.model_copy(update={**changed(self.checks), "compose": compose})
 
     @property
     def cleans(self) -> bool:

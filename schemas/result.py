@@ -149,6 +149,14 @@ class Span(Made):
     end: int
 
 
+class Backing(Made):
+    """A sentence, and the source's own words that support it."""
+
+    span: Span | None
+    """Null for a value in JSON that is not a string."""
+    quotes: list[str]
+
+
 class Review(Made):
     """One verdict on one text."""
 
@@ -169,7 +177,9 @@ class Review(Made):
     estimate: bool = False
     """It comes from a check that can be wrong, so a person may overrule it."""
     support: float | None = None
-    """From `grounded`, passed or not: the weakest sentence's support, from 0 to 1."""
+    """From `grounded` by the verifier: the weakest sentence's support, from 0 to 1."""
+    evidence: list[Backing] = Field(default_factory=list)
+    """From `grounded` by a model: each sentence that it found supported."""
 
     @property
     def check_name(self) -> str:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from redraft.schemas.attachments import Attached
 from redraft.schemas.base import FORMAT_VERSION, Made
 from redraft.schemas.calls import FailureKind
+from redraft.schemas.recipe import Role
 from redraft.schemas.request import Priority
 from redraft.schemas.result import (
     OPEN_STATUSES,
@@ -24,7 +25,16 @@ from redraft.schemas.result import (
 )
 
 StepKind = Literal[
-    "plan", "draft", "verify", "critique", "refine", "act", "compose", "deliver", "respond"
+    "plan",
+    "draft",
+    "verify",
+    "ground",
+    "critique",
+    "refine",
+    "act",
+    "compose",
+    "deliver",
+    "respond",
 ]
 
 
@@ -46,6 +56,7 @@ STEPS: dict[StepKind, Traits] = {
     "plan": Traits("model", "Planning"),
     "draft": Traits("model", "Writing draft {iteration}", writes=True),
     "verify": Traits(None, "Verifying draft {iteration}"),
+    "ground": Traits("model", "Holding draft {iteration} to its source"),
     "critique": Traits("model", "Reviewing draft {iteration}"),
     "refine": Traits("model", "Writing draft {iteration}", writes=True),
     "act": Traits("tool", "Calling {tool}"),
@@ -78,6 +89,9 @@ class Rules(Made):
     plan: bool = False
     compose: bool = False
     compose_checked: bool = False
+    grounded: int = 0
+    """The calls that `grounded` makes on a draft."""
+    compose_grounded: int = 0
     approval: Literal["passed", "unmet", "always"] | None = None
     revisions: int | None = None
     """None unless the recipe grants some. 0 if the operator's ceiling leaves room for none."""
@@ -111,6 +125,8 @@ class Step(BaseModel):
     iteration: int
     index: int = 0
     """Which critic, tool call, webhook, caller or composed text."""
+    judge: Role | None = None
+    """The model that a `ground` step asks."""
     lane: int
     parent: str | None = None
     """The Celery task that led to this one."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from redraft.checks import Evidence, judge, registry, tidy, traits
-from redraft.checks.types.grounded import Grounded
+from redraft.checks.types.grounded import Grounding
 from redraft.checks.wrappers import unwrapped
 from redraft.schemas.calls import ModelReply
 from redraft.schemas.checks import Check
@@ -33,8 +33,8 @@ def text_of(job: Job, reply: ModelReply, checks: Sequence[Check], evidence: Evid
     return parse_reply(reply, read, brief)
 
 
-def claims_verifier(job: Job) -> Grounded | None:
+def findings_check(job: Job) -> Grounding | None:
     """The check that holds a researcher's claims to their quotations, if the run has one."""
-    named = (check for check in job.context.checks if traits(check) is Grounded)
+    named = (check for check in job.context.checks if issubclass(traits(check), Grounding))
     loaded = (registry.load(check, job.evidence()) for check in named)
-    return next((each for each in loaded if isinstance(each, Grounded)), None)
+    return next((each for each in loaded if isinstance(each, Grounding)), None)

@@ -75,7 +75,9 @@ class Job:
         changes: dict[str, Any] = {"params": self._params(self.role, self.target)}
         changes["default_limit"] = self._default_limit(call, self.role, self.target)
         read = self.runtime.store.attachments.read
-        changes["attachments"] = persist(lambda: list(map(read, self.run.attachments)))
+        # `ground` is given the files' text instead, since code must find its quotations there.
+        files = [] if self.step.judge else self.run.attachments
+        changes["attachments"] = persist(lambda: list(map(read, files)))
         if shape_by and self.target.profile.grammar and self.context.recipe.shape:
             shape = shape_of(shape_by)
             changes |= {"grammar": shape.grammar(), "response_schema": shape.json_schema}
@@ -100,7 +102,8 @@ class Job:
         stated = (role.params or Params()).over(target.config.all_params)
         if stated.max_output_tokens:
             return None
-        checks = None
+        # A ruling on every sentence grows with the text, as a rewrite does.
+        checks: list[Check] | None = [] if self.step.judge else None
         if self.step.traits.writes:
             checks = self.context.checks
         elif self.step.kind == "compose":
@@ -112,7 +115,7 @@ class Job:
     def _params(self, role: Role | Critic, target: Target) -> Params | None:
         steady = target.profile.critic_temperature
         # A retry is sampled, or it would fail in the same way.
-        first_verdict = isinstance(role, Critic) and self.step.problem is None
+        first_verdict = (isinstance(role, Critic) or self.step.judge) and self.step.problem is None
         if steady is None or not first_verdict or target.params.temperature is not None:
             return role.params
         return (role.params or Params()).over(Params(temperature=steady))

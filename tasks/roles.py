@@ -68,7 +68,7 @@ def _compose(job: Job) -> Outcome:
     if cited is not None and passed and run.closing not in closing.PASSED:
         # Added by code, so that a report written at a limit cannot leave its gaps out.
         text = research.with_gaps(text, _gaps(run, reviews))
-    return Composed(text, judged.reviews, judged.pending, spend=reply.spend)
+    return Composed(text, judged.reviews, pending=judged.pending, spend=reply.spend)
 
 
 def _gaps(run: Run, reviews: list[Review]) -> list[str]:

@@ -30,6 +30,7 @@ WORK: dict[StepKind, Work] = {
     "draft": writing.WRITE,
     "refine": writing.WRITE,
     "verify": verifying.VERIFY,
+    "ground": verifying.GROUND,
     "critique": roles.CRITIQUE,
     "act": roles.ACT,
     "compose": roles.COMPOSE,

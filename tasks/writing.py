@@ -17,7 +17,7 @@ from redraft.schemas.calls import (
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe, Writer
 from redraft.schemas.state import Run, Step
-from redraft.tasks.checking import claims_verifier, text_of
+from redraft.tasks.checking import findings_check, text_of
 from redraft.tasks.editing import Editing, edited, editing_of
 from redraft.tasks.job import Job, Work, parse_reply
 from redraft.template import placeholders
@@ -196,10 +196,12 @@ def _merged(job: Job, reply: ModelReply) -> Drafted:
     findings, dropped = parse_reply(reply, merge)
     text, checks = research.render(findings), job.context.checks
     # Findings are kept for good, so unsupported ones must go before the other checks count them.
-    unverified = claims_verifier(job) is not None and findings != _findings(job)
-    judged = judge([] if unverified else checks, text, job.evidence(findings))
-    reviews, pending = judged.reviews, unverified or judged.pending
-    return Drafted(text, reviews, dropped[: research.DROPPED_SHOWN], pending, spend=reply.spend)
+    dropped = dropped[: research.DROPPED_SHOWN]
+    new = research.new_claims(findings, _findings(job))
+    if new and (check := findings_check(job)):
+        return Drafted(text, [], dropped, pending=check.judge or True, spend=reply.spend)
+    judged = judge(checks, text, job.evidence(findings))
+    return Drafted(text, judged.reviews, dropped, pending=judged.pending, spend=reply.spend)
 
 
 WRITE = Work(_write, _reads, _role)

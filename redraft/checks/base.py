@@ -1,8 +1,8 @@
 """What a type of check is. Built-in types and plugins alike subclass `CheckType`."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from pydantic import ConfigDict, JsonValue, PrivateAttr
@@ -10,6 +10,7 @@ from pydantic import ConfigDict, JsonValue, PrivateAttr
 from redraft.checks.shaping import Shape
 from redraft.schemas.base import Given
 from redraft.schemas.findings import Findings
+from redraft.schemas.recipe import Role
 from redraft.template import as_text
 from redraft.text.markup import leaves
 
@@ -17,6 +18,8 @@ Support = Callable[[str, Sequence[str]], list[float]]
 """How well a source supports each of a text's sentences, from 0 to 1."""
 Validate = Callable[[str, str], tuple[bool, str]]
 """A named validator's verdict on a text, with its feedback."""
+Backed = tuple[tuple[int, int] | None, list[str]]
+"""Where a sentence stands, and the source's words that support it."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,22 @@ class Unmet:
     spans: Sequence[tuple[int, int]] = ()
     """The start and end of each part of the text that is at fault."""
     support: float | None = None
+    evidence: Sequence[Backed] = ()
 
 
 @dataclass(frozen=True)
 class Met:
-    """A pass that has a figure to report. Any other pass is None."""
+    """A pass that has something to report. Any other pass is None."""
 
-    support: float
+    support: float | None = None
+    evidence: Sequence[Backed] = ()
+
+
+@dataclass(frozen=True)
+class Question:
+    """In place of a verdict: a model must be asked, in a step of its own."""
+
+    judge: Role
 
 
 class CannotRun(Exception):
@@ -58,6 +70,9 @@ class Evidence:
     source: Callable[[], str] = str
     """What the writer was given for this run. A function, since few checks need it."""
     findings: Findings | None = None
+    passages: Callable[[], Mapping[str, str]] = dict
+    """What the tools returned, by each URL or file."""
+    answers: Mapping[Question, Unmet | Met] = field(default_factory=dict)
     support: Support | None = None
     validate: Validate | None = None
     lacks_findings: bool = False
@@ -92,6 +107,8 @@ class CheckType(Given):
     """Every further sentence is another chance to fail it."""
     feeds_a_program: ClassVar[bool] = False
     """What it reads must have no code fence around it."""
+    reads_its_field: ClassVar[bool] = False
+    """It is given the whole text even with a `field`, to judge all of its values at once."""
     compares_versions: ClassVar[bool] = False
     """The text is another version of its source, such as a translation."""
 
@@ -102,7 +119,7 @@ class CheckType(Given):
         """The rule, as an instruction to the writer."""
 
     @abstractmethod
-    def run(self, text: str) -> Unmet | Met | None:
+    def run(self, text: str) -> Unmet | Met | Question | None:
         """None if the text passes. It may be called more than once, so keep it pure."""
 
     def knowing(self, evidence: Evidence) -> Self:

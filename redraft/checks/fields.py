@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from redraft.checks import registry
-from redraft.checks.base import CheckType, Met, Unmet
+from redraft.checks.base import CheckType, Met, Question, Unmet
 from redraft.checks.wording import quote, several
 from redraft.schemas.checks import Check
 from redraft.template import paths_of, value_at
@@ -15,32 +15,35 @@ from redraft.text.characters import normalise
 _ABSENT_GAP = 1e9
 
 
-def run_on_field(check: CheckType, text: str, path: str, message: str | None) -> Unmet | Met | None:
-    """Feedback names the field, and the item of a list."""
+def values_at(text: str, path: str) -> dict[str, Any] | Unmet:
+    """By their full paths."""
     try:
-        places = list(_places(json.loads(text), path, ""))
+        return dict(_places(json.loads(text), path, ""))
     except KeyError:
         return Unmet(f"the field {quote(path)} is missing; add it", _ABSENT_GAP)
     except (ValueError, RecursionError):
         return Unmet(f"it is not valid JSON, so it has no field {quote(path)}", _ABSENT_GAP)
-    faults, gap, spans, supports = [], 0.0, [], []
+
+
+def run_on_field(
+    check: CheckType, text: str, path: str, message: str | None
+) -> Unmet | Met | Question | None:
+    """Feedback names the field, and the item of a list."""
+    if isinstance(values := values_at(text, path), Unmet):
+        return values
+    places, faults, gap, spans = list(values.items()), [], 0.0, []
     for place, value in places if check.reads_whole_lists() else _items(places):
         own = normalise(check.text_of_value(value))
         outcome = check.run(own)
         if outcome is not None and not isinstance(outcome, Unmet | Met):
             return outcome  # a broken plugin, which the caller reports
-        if outcome and outcome.support is not None:
-            supports.append(outcome.support)
         if isinstance(outcome, Unmet):
             faults.append(f"in the field {quote(place)}: {message or outcome.feedback}")
             gap += outcome.gap
             # A value with escapes is not in the text as it reads, and goes unmarked.
             if (at := text.find(f'"{own}"') + 1) > 0:
                 spans += [(at + start, at + end) for start, end in outcome.spans]
-    support = min(supports, default=None)
-    if faults:
-        return Unmet(several(faults), gap, spans, support)
-    return None if support is None else Met(support)
+    return Unmet(several(faults), gap, spans) if faults else None
 
 
 def reads_a_field(check: Check, text: str) -> bool:

@@ -3,25 +3,26 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Literal
 
 from redraft.checks import registry
-from redraft.checks.base import NO_EVIDENCE, CannotRun, CheckType, Evidence, Met, Unmet
+from redraft.checks.base import NO_EVIDENCE, CannotRun, CheckType, Evidence, Met, Question, Unmet
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
 from redraft.checks.fences import tidy
 from redraft.checks.fields import run_on_field
+from redraft.checks.inquiry import Inquiry
 from redraft.checks.patterns import BadPattern
 from redraft.errors import RedraftError
-from redraft.schemas.checks import Check, CleanCheck, CommonOptions
-from redraft.schemas.result import Review, Span
+from redraft.schemas.checks import Check, CleanCheck, CommonOptions, CustomCheck
+from redraft.schemas.recipe import Role
+from redraft.schemas.result import Backing, Review, Span
 from redraft.text.characters import normalise, offsets_in
 from redraft.unicode import whole
 
 MOST_SPANS = 50
 
 Author = Literal["model", "caller", "person"]
-Unrun = Literal["slow", "overruled", "needs_findings"]
+Unrun = Literal["slow", "overruled", "needs_findings", "needs_a_model"]
 
 
 @dataclass
@@ -34,6 +35,8 @@ class Judgement:
     reviews: list[Review] = field(default_factory=list)
     unrun: dict[int, Unrun] = field(default_factory=dict)
     errors: dict[int, CannotRun] = field(default_factory=dict)
+    inquiry: Inquiry | None = None
+    """What the first check that needs a model would ask it."""
 
     @property
     def passed(self) -> bool:
@@ -41,9 +44,11 @@ class Judgement:
         return not self.errors and all(review.passed for review in self.reviews)
 
     @property
-    def pending(self) -> bool:
-        """`redraft.verify` has something left to try."""
-        return bool(self.errors) or "slow" in self.unrun.values()
+    def pending(self) -> bool | Role:
+        """True if `redraft.verify` has something to try, or else whom `redraft.ground` must ask."""
+        if self.errors or "slow" in self.unrun.values():
+            return True
+        return self.inquiry.judge if self.inquiry else False
 
     @property
     def missing_plugin(self) -> str | None:
@@ -77,7 +82,8 @@ def judge(
     found = Judgement(checks, tidy(checks, text))
     reviewed = {review.check for review in done}
     kinds = {at: registry.traits(check) for at, check in enumerate(checks) if at not in reviewed}
-    slow_ones = {at for at, kind in kinds.items() if kind.slow or checks[at].type in slow_types}
+    elsewhere = [c for c in checks if isinstance(c, CustomCheck) and c.type in slow_types]
+    slow_ones = {at for at, kind in kinds.items() if kind.slow or checks[at] in elsewhere}
     with bounded():
         for index in sorted(kinds, key=slow_ones.__contains__):
             if index == min(slow_ones, default=None) and slow == "if the rest pass":
@@ -90,12 +96,11 @@ def judge(
                 found.unrun[index] = "slow"
             else:
                 try:
-                    found.reviews.append(_review(checks[index], found.text, evidence, index))
+                    _apply(checks[index], index, evidence, found)
                 except CannotRun as error:
                     found.errors[index] = error
     if author == "model" and evidence.cleans and CleanCheck not in map(type, checks):
-        review = _review(CleanCheck(type="clean"), found.text, evidence, None)
-        found.reviews += [] if review.passed else [review]
+        _apply(CleanCheck(type="clean"), None, evidence, found)
     if evidence.verbatim:
         found.reviews = [_shifted(each, text.find(found.text)) for each in found.reviews]
         found.text = text
@@ -107,23 +112,35 @@ def _shifted(review: Review, by: int) -> Review:
     return review.model_copy(update={"spans": spans})
 
 
-def _review(check: Check, text: str, evidence: Evidence, index: int | None) -> Review:
-    """Raises CannotRun, with the check's name."""
-    plain = normalise(text)
+def _apply(check: Check, index: int | None, evidence: Evidence, found: Judgement) -> None:
+    """Raises CannotRun, with the check's name. An implied check is reported only if it fails."""
+    text, plain = found.text, normalise(found.text)
     with failing_as(check.type):
         loaded = registry.load(check, evidence)
         if loaded is None:
             raise CannotRun("its plugin is not installed here")
         outcome = _outcome(check.type, loaded, plain, registry.common_options(check))
-    review = partial(Review, source=check.type, check=index, estimate=type(loaded).estimate)
-    if not isinstance(outcome, Unmet):
-        return review(passed=True, support=outcome.support if outcome else None)
-    at = offsets_in(text) if outcome.spans and plain != text else range(len(text) + 1)
-    spans = [Span(start=at[start], end=at[end]) for start, end in outcome.spans]
-    said = whole(outcome.feedback)
-    return review(
-        passed=False, feedback=said, gap=outcome.gap, spans=spans, support=outcome.support
-    )
+    if isinstance(outcome, Inquiry) and index is not None:
+        found.unrun[index], found.inquiry = "needs_a_model", found.inquiry or outcome
+    elif isinstance(outcome, Unmet) or index is not None:
+        about = Review(source=check.type, passed=True, check=index, estimate=type(loaded).estimate)
+        told = isinstance(outcome, Unmet | Met) and _told(outcome, text, plain)
+        found.reviews.append(about.model_copy(update=told) if told else about)
+
+
+def _told(outcome: Unmet | Met, text: str, plain: str) -> dict[str, object]:
+    """A review's fields. The check read `plain`, but its spans must hold in `text`."""
+    at = offsets_in(text) if plain != text else range(len(text) + 1)
+
+    def span(start: int, end: int) -> Span:
+        return Span(start=at[start], end=at[end])
+
+    evidence = [Backing(span=w and span(*w), quotes=quotes) for w, quotes in outcome.evidence]
+    told: dict[str, object] = {"support": outcome.support, "evidence": evidence}
+    if isinstance(outcome, Unmet):
+        told |= {"passed": False, "feedback": whole(outcome.feedback), "gap": outcome.gap}
+        told["spans"] = [span(*each) for each in outcome.spans]
+    return told
 
 
 @contextmanager
@@ -138,17 +155,19 @@ def failing_as(name: str) -> Iterator[None]:
         raise CannotRun(_could_not_run(name, cause), lasting=lasting) from None
 
 
-def _outcome(name: str, check: CheckType, text: str, common: CommonOptions) -> Unmet | Met | None:
+def _outcome(
+    name: str, check: CheckType, text: str, common: CommonOptions
+) -> Unmet | Met | Question | None:
     try:
         if not type(check).slow:
             spend()
-        if common.field:
+        if common.field and not type(check).reads_its_field:
             outcome = run_on_field(check, text, common.field, common.message)
         elif isinstance(outcome := check.run(text), Unmet) and common.message:
             outcome = replace(outcome, feedback=common.message)
     except TooCostly:  # the text's own doing, so a shorter one may pass
         return Unmet(_could_not_run(name, "it takes too long on this text"))
-    if outcome is None or isinstance(outcome, Met):
+    if outcome is None or isinstance(outcome, Met | Inquiry):
         return outcome
     if not isinstance(outcome, Unmet):
         raise TypeError(f"run() must return Unmet or None, not {type(outcome).__name__}")

@@ -31,7 +31,7 @@ def traits(check: CommonOptions | CustomCheck) -> type[CheckType]:
 def _class_of(check: CommonOptions | CustomCheck) -> type[CheckType] | None:
     """None if it is not installed here. Raises whatever a broken plugin raises."""
     if not isinstance(check, CustomCheck):
-        return _built_in(type(check).__name__.removesuffix("Check"))
+        return _built_in(type(check).__name__.removesuffix("Check"), getattr(check, "by", None))
     if not (entry := plugins().get(check.type)):
         return None
     plugin = entry.load()
@@ -41,9 +41,11 @@ def _class_of(check: CommonOptions | CustomCheck) -> type[CheckType] | None:
 
 
 @cache
-def _built_in(name: str) -> type[CheckType]:
-    """`FromSourceCheck` is applied by `FromSource`, in `types/from_source.py`."""
-    found: type[CheckType] = resolve_name(f"redraft.checks.types.{to_snake(name)}:{name}")
+def _built_in(name: str, by: str | None) -> type[CheckType]:
+    """`FromSourceCheck` is applied by `FromSource`, in `types/from_source.py`. A check that says
+    `by: model` is applied by the `…ByModel` beside it."""
+    kind = f"{name}ByModel" if by == "model" else name
+    found: type[CheckType] = resolve_name(f"redraft.checks.types.{to_snake(name)}:{kind}")
     return found
 
 

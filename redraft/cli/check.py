@@ -11,7 +11,7 @@ from redraft.checks.inference import infer_checks
 from redraft.cli import options, render
 from redraft.cli.terminal import emit, emit_json, say
 from redraft.errors import InvalidRequest
-from redraft.schemas.checks import GroundedCheck, ValidatorCheck
+from redraft.schemas.checks import ValidatorCheck
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import Brief
 from redraft.writing.evidence import evidence_of
@@ -68,13 +68,22 @@ def _context(recipe: Recipe, values: dict[str, str]) -> Context:
     task = values.pop("task", None)
     inferred = infer_checks(task, recipe.final_checks) if task and recipe.infer_checks else []
     recipe = recipe.with_final_checks([each.check for each in inferred])
+    recipe = recipe.with_grounded(lambda check: check.decided(None, _is_small(recipe.writer.model)))
     return Context(recipe, Brief(task=task, inputs={**values}))
+
+
+def _is_small(model: str | None) -> bool:
+    from redraft.embedded.worker_model import default_model, target_of
+    from redraft.settings import load_settings
+
+    settings = load_settings()
+    return target_of(settings, model or default_model(settings)).profile.small
 
 
 def _evidence(context: Context) -> Evidence:
     """The verifier and the validators are loaded only for a check that needs them."""
     kinds, support, ask = set(map(type, context.final_checks)), None, None
-    if GroundedCheck in kinds:
+    if context.recipe.grounded("verifier"):
         from redraft.settings import load_settings
         from redraft.verifier import Verifier
 

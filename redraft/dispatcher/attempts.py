@@ -96,7 +96,7 @@ def fail(move: Transition, step: Step, failed: Failed) -> None:
         closing.end(move, *ending)
     elif step.traits.calls == "tool":
         actions.proceed(move)
-    elif step.kind == "compose":
+    elif run.closing:  # the loop is over, so there is no draft to fall back on
         closing.end(move, "steps", failure.cause)
     else:
         closing.out_of_steps(move, failure.cause)

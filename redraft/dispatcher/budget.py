@@ -14,9 +14,11 @@ STEPS_FOR_A_QUESTION = 2
 
 def default_max_steps(recipe: Recipe) -> int:
     has_tools = bool(recipe.writer.tools or recipe.rewriter.tools)
-    per_draft = 1 + len(recipe.critics) + TOOL_STEPS_PER_DRAFT * has_tools
+    grounded = len(recipe.grounded("model", "checks"))
+    per_draft = 1 + grounded + len(recipe.critics) + TOOL_STEPS_PER_DRAFT * has_tools
     revisions = recipe.approval.revisions if recipe.approval else 0
-    around = (recipe.plan is not None) + 2 * (recipe.compose is not None) * (1 + revisions)
+    composing = (recipe.compose is not None) + len(recipe.grounded("model", "compose.checks"))
+    around = (recipe.plan is not None) + 2 * composing * (1 + revisions)
     drafts = recipe.limits.max_iterations + revisions
     return min(MAX_STEPS, recipe.limits.max_attempts * (drafts * per_draft + around))
 
@@ -39,19 +41,24 @@ def unspent(run: Run) -> int:
     return run.rules.max_steps - run.steps_used - promised
 
 
+def to_compose(rules: Rules) -> int:
+    return rules.compose + rules.compose_grounded
+
+
 def writer_room(run: Run) -> int:
     """Steps that the writer and its tools may use and still leave enough to judge and compose."""
-    return unspent(run) - len(run.rules.critics) - run.rules.compose
+    rules = run.rules
+    return unspent(run) - rules.grounded - len(rules.critics) - to_compose(rules)
 
 
 def affords(run: Run, kind: StepKind, count: int = 1) -> bool:
     if kind == "compose":
-        return unspent(run) >= count
+        return unspent(run) - run.rules.compose_grounded >= count
     if kind == "refine":
         return writer_room(run) >= count
     if kind == "act":
         return writer_room(run) > count  # a model step must remain to read the result
-    return unspent(run) - run.rules.compose >= count
+    return unspent(run) - (0 if run.closing else to_compose(run.rules)) >= count
 
 
 def exceeded(run: Run, now: float, free: bool = False) -> tuple[Reason, str] | None:

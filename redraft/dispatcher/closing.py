@@ -1,8 +1,9 @@
 """From the loop's last draft to the run's ending: compose, approval, and the ending itself."""
 
 from redraft.dispatcher import budget, notices, ranking, repeats, sampling
-from redraft.dispatcher.signals import Composed, Verified
+from redraft.dispatcher.signals import Composed, Pending, Verified
 from redraft.dispatcher.transition import Transition
+from redraft.schemas.recipe import Role
 from redraft.schemas.records import COMPOSED
 from redraft.schemas.result import ENDINGS, Draft, Reason, Review, WaitKind
 from redraft.schemas.state import Output, Run, Step, Wait
@@ -73,17 +74,21 @@ def take_composed(move: Transition, step: Step, composed: Composed) -> None:
 def take_verified(move: Transition, verified: Verified) -> None:
     for review in verified.reviews:
         move.emit("text.reviewed", number=move.run.composed, review=review)
-    _judge_composed(move, verified.text, [*verified.earlier, *verified.reviews], pending=False)
+    _judge_composed(move, verified.text, [*verified.earlier, *verified.reviews], verified.pending)
 
 
-def _judge_composed(move: Transition, text: str, reviews: list[Review], pending: bool) -> None:
+def _judge_composed(move: Transition, text: str, reviews: list[Review], pending: Pending) -> None:
     run = move.run
     assert run.closing is not None
     move.write(COMPOSED, run.composed, Draft(iteration=run.iteration, text=text, reviews=reviews))
     failed = [review for review in reviews if not review.passed]
     cause = "; ".join(f"{review.source}: {review.feedback}" for review in failed)
-    if pending and not failed:
+    if pending is True and not failed:
         move.enqueue("verify", run.composed)
+    elif isinstance(pending, Role) and not failed and budget.affords(run, "ground"):
+        move.enqueue("ground", run.composed, judge=pending)
+    elif pending and not failed:
+        end(move, "steps", "no step was left to hold the final text to its source")
     elif failed and not run.recomposing and budget.affords(run, "compose"):
         move.enqueue("compose", run.composed)
     elif not all(review.estimate for review in failed):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from redraft.dispatcher import budget, closing, policy, ranking, repeats
-from redraft.dispatcher.signals import Drafted, Verified
+from redraft.dispatcher.signals import Drafted, Pending, Verified
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Verdict
 from redraft.schemas.records import DRAFT, EDITS, PLAN, REVIEWS
@@ -86,7 +86,7 @@ def take_verified(move: Transition, verified: Verified) -> None:
     for review in run.reviews:
         if review not in shown:
             move.emit("draft.reviewed", review=review)
-    _judge(move, original, pending=False)
+    _judge(move, original, verified.pending)
 
 
 def _store(
@@ -124,7 +124,7 @@ def _standing(mark: str, failed: Sequence[Review]) -> Standing:
     )
 
 
-def _judge(move: Transition, original: int | None, pending: bool) -> None:
+def _judge(move: Transition, original: int | None, pending: Pending) -> None:
     """Each stage costs more than the last, so a draft that fails one goes no further."""
     run, latest = move.run, move.run.drafts[-1]
     critics = run.rules.critics
@@ -133,8 +133,12 @@ def _judge(move: Transition, original: int | None, pending: bool) -> None:
         _fell_short(move, repeat_of=original or run.base)
     elif latest.failed_checks:
         _fell_short(move)
-    elif pending:
+    elif pending is True:
         move.enqueue("verify")
+    elif pending and budget.affords(run, "ground"):
+        move.enqueue("ground", judge=pending)
+    elif pending:
+        closing.out_of_steps(move)
     elif not critics:
         closing.passed(move)
     elif budget.affords(run, "critique", len(critics)):

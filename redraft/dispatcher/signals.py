@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 from redraft.schemas.calls import Failure, ModelTurn, Spend, ToolResult, ToolSpec, Verdict
 from redraft.schemas.fleet import Ceilings
+from redraft.schemas.recipe import Role
 from redraft.schemas.records import Caller
 from redraft.schemas.request import Reply
 from redraft.schemas.result import Edit, Plan, Reason, Review
 
+Pending = bool | Role
+"""The checks that have no review yet. True if code has some to run: slow ones, or one that could
+not run. Otherwise the model that the next `grounded` check must ask."""
 Refusal = tuple[Reason, str]
 """Why a run must end before its next step, and the cause in words."""
 
@@ -61,20 +65,20 @@ class Drafted(Outcome):
     reviews: Sequence[Review]
     dropped: Sequence[str] = ()
     """Findings that were left out of the text, and why."""
-    pending: bool = False
-    """Some checks have no review yet: slow ones, or one that could not run."""
+    pending: Pending = False
     edits: list[Edit] | None = None
 
 
 @dataclass(frozen=True)
 class Verified(Outcome):
-    """The rest of the checks, on the latest draft or composed text."""
+    """More of the checks, on the latest draft or composed text."""
 
     text: str
     """As it was, unless findings were dropped from it."""
     earlier: Sequence[Review]
     reviews: Sequence[Review]
     dropped: Sequence[str] = ()
+    pending: Pending = False
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ class Acted(Outcome):
 class Composed(Outcome):
     text: str
     reviews: Sequence[Review]
-    pending: bool = False
+    pending: Pending = False
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from redraft.schemas.events import EventType
 from redraft.schemas.message import task_id
+from redraft.schemas.recipe import Role
 from redraft.schemas.records import Record
 from redraft.schemas.state import (
     INTERACTIVE,
@@ -50,7 +51,9 @@ class Transition:
     def write(self, record: Record[T], number: int, value: T) -> None:
         self.records[record(number)] = record.adapter.dump_json(value)
 
-    def enqueue(self, kind: StepKind, index: int = 0, attempts: int = 0) -> None:
+    def enqueue(
+        self, kind: StepKind, index: int = 0, attempts: int = 0, judge: Role | None = None
+    ) -> None:
         run = self.run
         run.steps_made += 1
         run.steps.append(
@@ -59,6 +62,7 @@ class Transition:
                 kind=kind,
                 iteration=run.iteration,
                 index=index,
+                judge=judge,
                 lane=self._lane(kind),
                 parent=self._parent,
                 attempts=attempts,

@@ -29,6 +29,15 @@ def tool_results(run: Run, records: r.Records) -> list[ToolResult]:
     return [each.result for each in found if each and each.status == "done"]
 
 
+def passages_of(results: Sequence[ToolResult]) -> dict[str, str]:
+    """What the tools returned, by each URL or file."""
+    found: dict[str, list[str]] = {}
+    for result in results:
+        for passage in [] if result.is_error else result.passages:
+            found.setdefault(passage.source, []).append(result.text[passage.start : passage.end])
+    return {source: paragraphs(*dict.fromkeys(texts)) for source, texts in found.items()}
+
+
 def evidence_of(
     context: Context,
     results: Callable[[], Sequence[ToolResult]] = list,
@@ -48,6 +57,7 @@ def evidence_of(
         instructions="\n".join(dict.fromkeys(own_words)),
         source=cache(lambda: _source(context, results(), documents())),
         findings=findings,
+        passages=cache(lambda: passages_of(results())),
         support=support,
         validate=validate,
         verbatim=context.recipe.always_edits,

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from redraft.checks.inquiry import Rulings
 from redraft.errors import explain
 from redraft.schemas.calls import Verdict
 from redraft.schemas.result import Plan
@@ -95,6 +96,13 @@ def _verdict(fields: dict[str, Any]) -> Verdict:
 def _texts(value: object) -> list[str]:
     items = value if isinstance(value, list) else [value]
     return [i if isinstance(i, str) else json.dumps(i, ensure_ascii=False) for i in items if i]
+
+
+def read_rulings(text: str) -> Rulings:
+    try:
+        return Rulings.model_validate(read_object(text))
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
 
 
 def read_plan(text: str, needs_subqueries: bool) -> Plan:

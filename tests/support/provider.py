@@ -12,7 +12,8 @@ A Request has .role, .model, .system, .turns, .text, .tools, .tool_results, .sch
 A request whose response schema has "score" is a critic's; every other one is a writer's (plans,
 refinements and compositions too). A script is a function of the Request, or a list for each role.
 A list's items are Replies, strings (plain text) or functions of the Request. Its last item repeats;
-a role with no list gets `fatal`, so that a forgotten script ends the run at once.
+a role with no list gets `fatal`, so that a forgotten script ends the run at once. A request from
+`grounded` is a judge's, and is answered only from that role's list; with none, all is supported.
 
 Replies: text, data, verdict, call, calls, cut_off, finish, blocked, no_candidates, thinking_only,
 http_error, throttled, daily_quota, no_credit, bad_key, html, raw, reset. Any reply can be slowed:
@@ -28,6 +29,7 @@ http_error, throttled, daily_quota, no_credit, bad_key, html, raw, reset. Any re
 
 import contextlib
 import json
+import re
 import socket
 import socketserver
 import struct
@@ -113,6 +115,21 @@ def edits(*pairs):
 
 def verdict(score, feedback="Fine.", unmet=(), **options):
     return data({"feedback": feedback, "unmet": list(unmet), "score": score}, **options)
+
+
+def rulings(*sentences, omitted=()):
+    """Each sentence's verdict, its quotations, and perhaps the words at fault."""
+    ruled = [
+        {"number": number, "quotes": quotes, "fault": "".join(fault), "verdict": verdict}
+        for number, (verdict, quotes, *fault) in enumerate(sentences, 1)
+    ]
+    return data({"sentences": ruled, "omitted": list(omitted)})
+
+
+def all_supported(request):
+    source, _, numbered = request.turns[0].rpartition("\n<text>\n")
+    quotes = re.findall(r"(?:\A<source>|^Source \d+:)\s+(\w.*)", source, re.MULTILINE)
+    return rulings(*[("supported", quotes)] * len(re.findall(r"^\[\d+] ", numbered, re.MULTILINE)))
 
 
 def call(name, /, **arguments):
@@ -273,11 +290,13 @@ class Provider:
         }
         threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
 
-    def script(self, function: Callable | None = None, *, writer=(), critic=()):
+    def script(
+        self, function: Callable | None = None, *, writer=(), critic=(), judge=(all_supported,)
+    ):
         """Replace the script. The requests seen so far are kept."""
         with self._changed:
             self._function = function
-            self._queues = {"writer": list(writer), "critic": list(critic)}
+            self._queues = {"writer": list(writer), "critic": list(critic), "judge": list(judge)}
 
     def of(self, role):
         return [request for request in list(self.requests) if role in (None, request.role)]
@@ -313,7 +332,7 @@ class Provider:
     def _reply_to(self, request):
         with self._changed:
             over, reply, queue = self._over, self._function, self._queues[request.role]
-            if reply is None:
+            if reply is None or request.role == "judge":
                 reply = queue.pop(0) if len(queue) > 1 else queue[0] if queue else fatal()
             self.requests.append(request)
             self._changed.notify_all()

@@ -39,7 +39,8 @@ class Request:
         schema = self.schema or {}
         if not schema and "this JSON Schema, and with nothing else:\n" in self.system:
             schema = json.loads(self.system.rpartition("\n")[2])  # the server takes none
-        return "critic" if "score" in schema.get("properties", {}) else "writer"
+        fields = schema.get("properties", {})
+        return "critic" if "score" in fields else "judge" if "omitted" in fields else "writer"
 
     @property
     def output(self):

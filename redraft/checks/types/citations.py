@@ -18,6 +18,7 @@ _ENTRY = re.compile(r"(?:[-*+] +)?\**(?:\[\^?(\d{1,9})\]|(\d{1,9})[.)](?= ))\**:
 SOURCES_HEADING = re.compile(
     r"^[#*_ ]*+(?:sources?|references?|bibliography|citations|works cited)[*_: ]*+$", re.I | re.M
 )
+GAPS_OPENING = "## Gaps\n\nThe research stopped before these were resolved:"
 _NAME = re.compile(r"[^\s<>\"`|()\[\]*]+")
 
 
@@ -43,6 +44,12 @@ def cited_numbers(text: str) -> set[int]:
             ends = [int(end) for end in re.findall(r"\d+", item)]
             numbers.update(range(ends[0], min(ends[-1], ends[0] + 1_000) + 1))
     return numbers
+
+
+def report_body(report: str) -> str:
+    """Without the list of sources and of gaps that end it."""
+    last = max((heading.start() for heading in SOURCES_HEADING.finditer(report)), default=None)
+    return report[:last].partition(GAPS_OPENING)[0]
 
 
 def without_references(text: str) -> str:

@@ -1,114 +1,112 @@
-"""The `grounded` check: a verifier model finds every sentence supported by the source."""
+"""The `grounded` check: the source supports every sentence."""
 
-import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from abc import abstractmethod
 
 from redraft.checks.base import CannotRun, CheckType, Met, Unmet
-from redraft.checks.types.citations import SOURCES_HEADING, cited_numbers, without_references
+from redraft.checks.claims import Claim, cited_claims, claims_of
+from redraft.checks.fields import values_at
+from redraft.checks.inquiry import MOST_FAULTS_TOLD, Inquiry
 from redraft.checks.wording import quote, several
 from redraft.schemas.checks import GroundedCheck
-from redraft.schemas.findings import Finding, Findings
-from redraft.text.markup import leaves, parsed, visible
-from redraft.text.sentences import sentence_spans, sentences
-
-_HEADING = re.compile(r"^ {0,3}#{1,6} +(\S.*)", re.MULTILINE)
-_BLOCK_TAG = re.compile(r"</?(?:p|div|li|ul|ol|h[1-6]|br|tr|table)\b[^<>]{0,500}>", re.IGNORECASE)
-_MARKUP = re.compile(r"[<&*_`\[]")
+from redraft.schemas.findings import Findings
+from redraft.schemas.recipe import Role
 
 
-class _Claim(NamedTuple):
-    text: str
-    span: tuple[int, int] | None
-    source: str
+class Grounding(GroundedCheck, CheckType):
+    """What its two ways of judging share."""
 
-
-class Grounded(GroundedCheck, CheckType):
-    slow = True
     estimate = True
     templated = ("source",)
     favours_brevity = True
+    reads_its_field = True
 
     @property
-    def _least(self) -> float:
-        return 0.5 if self.threshold is None else self.threshold
+    def judge(self) -> Role | None:
+        return Role(model=self.model, params=self.params) if self.by == "model" else None
+
+    def fault_in_options(self) -> str | None:
+        if self.by == "model" and self.threshold is not None:
+            return ".threshold: only the verifier gives scores; remove it, or say by: verifier"
+        if self.by == "verifier" and (self.model or self.params or self.complete):
+            return (
+                ": model, params and complete need a model to judge, but here the verifier does, "
+                "as it does with a threshold or a small writer; say by: model, or remove them"
+            )
+        return None
+
+    def run(self, text: str) -> Unmet | Met | Inquiry:
+        fields = values_at(text, self.field) if self.field else None
+        if isinstance(fields, Unmet):
+            return fields
+        findings = self._evidence.findings
+        if findings is None or self.source is not None:
+            source = self._evidence.source() if self.source is None else self.source
+            return self.weigh(claims_of(text, fields), source)
+        if Findings.read(text) == findings:  # each was weighed when it was found
+            return Met()
+        passages = self._evidence.passages()
+        sources = {n: passages.get(name, "") for n, name in enumerate(findings.sources, 1)}
+        listed = (f"Source {number}:\n{passage}" for number, passage in sources.items())
+        return self.weigh(cited_claims(text, sources), "\n\n".join([self._evidence.task, *listed]))
+
+    def weigh(self, claims: list[Claim], source: str) -> Unmet | Met | Inquiry:
+        return self._weigh(claims, source)
+
+    @abstractmethod
+    def _weigh(self, claims: list[Claim], source: str) -> Unmet | Met | Inquiry: ...
+
+
+class GroundedByModel(Grounding):
+    def describe(self) -> str:
+        rest = "Leave nothing out." if self.complete else "Courtesy and light praise are no facts."
+        return f"State no fact that is not in what you were given. {rest}"
+
+    def _weigh(self, claims: list[Claim], source: str) -> Unmet | Met | Inquiry:
+        assert self.judge is not None
+        inquiry = Inquiry(self.judge, source, tuple(claims), self.complete)
+        return self._evidence.answers.get(inquiry, inquiry) if claims or self.complete else Met()
+
+
+class Grounded(Grounding):
+    """By the verifier."""
+
+    slow = True
 
     def describe(self) -> str:
-        return "State only what the facts you were given say. Add nothing of your own."
-
-    def run(self, text: str) -> Unmet | Met:
-        claims = self._claims(text)
-        scores = self._scores(claims)
-        weak = [claim for claim, score in scores if score < self._least]
-        weakest = round(min((score for _, score in scores), default=1), 4)
-        if not weak:
-            return Met(weakest)
-        faults = [f"the source does not support {quote(claim.text, 300)}" for claim in weak]
-        return Unmet(
-            f"{several(faults)}; leave out whatever the source does not say",
-            len(weak),
-            [claim.span for claim in weak if claim.span],
-            weakest,
+        return (
+            "State only what the facts you were given say, in short sentences of one or two facts. "
+            "Add no praise, no opinion and nothing of your own."
         )
 
-    def follows(self, finding: Finding) -> bool:
-        """Whether a researcher's claim follows from its quotation."""
-        claim = _Claim(finding.claim, None, finding.quotation)
-        return finding.claim == finding.quotation or self._scores([claim])[0][1] >= self._least
-
-    def _claims(self, text: str) -> list[_Claim]:
-        findings = self._evidence.findings
-        if findings is not None and self.source is None:
-            # Findings hold only the claims that `follows` let through.
-            return [] if Findings.read(text) == findings else list(_cited_claims(text, findings))
-        source = self._evidence.source() if self.source is None else self.source
-        return [_Claim(said, span, source) for said, span in _statements(text)]
-
-    def _scores(self, claims: list[_Claim]) -> list[tuple[_Claim, float]]:
+    def _weigh(self, claims: list[Claim], source: str) -> Unmet | Met:
         support = self._evidence.support
         if support is None:
             raise CannotRun("no verifier is installed here (the `verify` extra)", lasting=True)
-        by_source: dict[str, list[_Claim]] = {}
+        by_source: dict[str, list[Claim]] = {}
+        # It would fail a report's headings and transitions, so there it reads only what cites.
+        is_report = self._evidence.findings is not None and self.source is None
         for claim in claims:
-            by_source.setdefault(claim.source, []).append(claim)
-        return [
-            pair
-            for source, group in by_source.items()
-            for pair in zip(group, support(source, [claim.text for claim in group]), strict=True)
-        ]
+            copied = claim.source and claim.text.rstrip(". ") in claim.source
+            if (claim.source or not is_report) and not copied:
+                by_source.setdefault(claim.source or source, []).append(claim)
+        scores = {
+            claim: score
+            for given, group in by_source.items()
+            for claim, score in zip(group, support(given, list(map(_said, group))), strict=True)
+        }
+        least = 0.5 if self.threshold is None else self.threshold
+        weak = [claim for claim, score in scores.items() if score < least]
+        weakest = round(min(scores.values(), default=1), 4)
+        if not weak:
+            return Met(weakest)
+        faults = [f"the source does not support {quote(_said(claim), 300)}" for claim in weak]
+        fix = "leave out whatever the source does not say"
+        spans = [claim.span for claim in weak if claim.span]
+        return Unmet(f"{several(faults, MOST_FAULTS_TOLD)}; {fix}", len(weak), spans, weakest)
 
 
-def _statements(text: str) -> Iterator[tuple[str, tuple[int, int] | None]]:
-    """Each sentence or heading as a reader sees it, with its place in the text."""
-    if (value := parsed(text)) is not None:
-        for name, item in leaves(value):
-            for said in sentences(str(item)):
-                at = text.find(said)
-                # A bare value such as "steel" says nothing without its name.
-                whole = said if len(said.split()) > 3 or not name else f"{name}: {said}"
-                yield whole, (at, at + len(said)) if at >= 0 else None
-        return
-    # Blanked to the same length, so that places hold, and with line breaks, so that blocks part.
-    blanked = _BLOCK_TAG.sub(lambda tag: "\n" * len(tag[0]), text)
-    headings = [found.span(1) for found in _HEADING.finditer(blanked)]
-    for start, end in sorted([*sentence_spans(blanked), *headings]):
-        said = text[start:end]
-        if said := " ".join((visible(said, "markdown") if _MARKUP.search(said) else said).split()):
-            yield said, (start, end)
-
-
-def _cited_claims(report: str, findings: Findings) -> Iterator[_Claim]:
-    """A report's sentences that cite, each with the findings of the sources that it cites."""
-    heading = SOURCES_HEADING.search(report)
-    sources, earlier = findings.sources, None
-    for start, end in sentence_spans(report[: heading.start()] if heading else report):
-        cited = {sources[n - 1] for n in cited_numbers(report[start:end]) if 0 < n <= len(sources)}
-        said = " ".join(without_references(report[start:end]).split())
-        span: tuple[int, int] = (start, end)
-        if cited and earlier and report[start] == "[":  # "It is tall. [1]" cites after its stop
-            said, span = earlier
-        earlier = " ".join(without_references(report[start:end]).split()), (start, end)
-        facts = [f for f in findings.findings if f.source in cited]
-        known = list(dict.fromkeys(text for f in facts for text in (f.quotation, f.claim)))
-        if known and not any(said.rstrip(". ") in text for text in known):
-            yield _Claim(said, span, "\n".join(known))
+def _said(claim: Claim) -> str:
+    """A bare value such as "steel" says nothing without its name."""
+    names = [name for name in claim.label.split(".") if name and not name.isdecimal()]
+    bare = names and claim.source is None and len(claim.text.split()) <= 3
+    return f"{names[-1]}: {claim.text}" if bare else claim.text

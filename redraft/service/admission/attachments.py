@@ -11,7 +11,7 @@ from redraft.models.registry import load, parse
 from redraft.schemas.attachments import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, NOUNS, Attachment
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
-from redraft.service.admission.permitted import models_of
+from redraft.service.admission.permitted import readers_of
 
 
 def check_limits(files: Sequence[Attachment]) -> None:
@@ -33,7 +33,7 @@ def check_readable(files: Sequence[Attachment], recipe: Recipe, catalog: Catalog
             kind = inspect(file).kind
         except InvalidRequest as error:
             raise type(error)(f"attachments: {error}") from None
-        for model in (name or catalog.default_model for name in models_of(recipe)):
+        for model in (name or catalog.default_model for name in readers_of(recipe)):
             if kind not in _reads(model, catalog):
                 text = ", or give its text as an input (--input-file)" if kind == "pdf" else ""
                 raise InvalidRequest(

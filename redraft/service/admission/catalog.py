@@ -16,9 +16,17 @@ _A_MODEL_OF = {"gemini": "gemini-any", "openai": "openai:any", "local": "local"}
 
 
 def has_key(catalog: Catalog, model: str | None) -> bool:
+    return _listed_as(catalog, model) in catalog.keyed
+
+
+def is_small(catalog: Catalog, model: str | None) -> bool:
+    return _listed_as(catalog, model) in catalog.small
+
+
+def _listed_as(catalog: Catalog, model: str | None) -> str:
     name = model or catalog.default_model
     provider = None if name in catalog.models else parse(name)
-    return (provider[0] if provider else name) in catalog.keyed
+    return provider[0] if provider else name
 
 
 def verifier_of(settings: Settings) -> str | None:
@@ -56,6 +64,7 @@ def catalog_of(settings: Settings) -> Catalog:
         verifier=verifier_of(settings),
         validators=validators.problems(settings),
         keyed=[name for name, t in named.items() if not missing_credentials(settings, t)],
+        small=[name for name, target in named.items() if target.profile.small],
         ceilings=settings.ceilings,
         webhook_hosts=settings.webhook_hosts,
         retention_seconds=settings.retention_seconds,

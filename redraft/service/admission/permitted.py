@@ -7,13 +7,19 @@ from redraft.checks import validate_checks
 from redraft.errors import InvalidRequest, missing_extra
 from redraft.models.prices import has_price
 from redraft.models.registry import FORMS, load, parse
-from redraft.schemas.checks import GroundedCheck, ValidatorCheck
+from redraft.schemas.checks import ValidatorCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
 
 
 def models_of(recipe: Recipe) -> list[str | None]:
     """None stands for the worker's default."""
+    judges = (check.model for check in recipe.grounded("model"))
+    return list(dict.fromkeys([*readers_of(recipe), *judges]))
+
+
+def readers_of(recipe: Recipe) -> list[str | None]:
+    """The models that are shown the run's attachments."""
     roles = [recipe.writer, recipe.rewriter, recipe.plan, recipe.compose, *recipe.critics]
     return list(dict.fromkeys(role.model for role in (*roles, recipe.escalate) if role is not None))
 
@@ -30,8 +36,8 @@ def validators_of(recipe: Recipe) -> list[str]:
 def check_recipe(recipe: Recipe, catalog: Catalog) -> None:
     for field, checks in recipe.check_lists.items():
         validate_checks(checks, catalog.check_types, field)
-        if any(isinstance(check, GroundedCheck) for check in checks):
-            _check_verifier(catalog)
+    if recipe.grounded("verifier"):
+        _check_verifier(catalog)
     for name in models_of(recipe):
         _check_model(name or catalog.default_model, catalog)
     if recipe.limits.max_cost_usd or catalog.ceilings.max_cost_usd:
@@ -55,7 +61,7 @@ def _check_validator(name: str, catalog: Catalog) -> None:
 
 def _check_verifier(catalog: Catalog) -> None:
     if catalog.verifier is None:
-        missing = missing_extra("verify", "The check `grounded`")
+        missing = missing_extra("verify", "The check `grounded`, by the verifier,")
         raise InvalidRequest(
             f"{missing} Do that where the workers run, with REDRAFT_VERIFIER_MODEL not off. "
             "On Linux install PyTorch's CPU build first, or pip fetches gigabytes of CUDA."

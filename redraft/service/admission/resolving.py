@@ -28,6 +28,7 @@ from redraft.schemas.records import Brief
 from redraft.schemas.request import Options, Priority
 from redraft.schemas.state import Row, Rules, Run
 from redraft.service.admission import attachments, permitted
+from redraft.service.admission.catalog import is_small
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.version import recipe_version
 from redraft.store.runs import NewRun
@@ -211,7 +212,8 @@ def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
         check for check in options.checks if recipe.compose and traits(check).reads_findings
     ]
     recipe = recipe.model_copy(update={**changes, "checks": recipe.checks + coverage})
-    return recipe.with_final_checks([c for c in options.checks if c not in coverage])
+    recipe = recipe.with_final_checks([c for c in options.checks if c not in coverage])
+    return recipe.with_grounded(lambda c: c.model_copy(update=model) if c.model else c)
 
 
 def _as_offered(recipe: Recipe, catalog: Catalog) -> Recipe:
@@ -220,17 +222,27 @@ def _as_offered(recipe: Recipe, catalog: Catalog) -> Recipe:
         if (role := getattr(recipe, name)) and ALL_TOOLS in (role.tools or []):
             every = role.model_copy(update={"tools": list(catalog.tools)})
             recipe = recipe.model_copy(update={name: every})
-    verified = catalog.verifier and recipe.writer.output == "findings"
-    return _verified_research(recipe) if verified else recipe
+    small = is_small(catalog, recipe.writer.model)
+    if recipe.writer.output == "findings":
+        recipe = _grounded_research(recipe, small, bool(catalog.verifier))
+    return recipe.with_grounded(lambda check: check.decided(recipe.writer.model, small))
 
 
-def _verified_research(recipe: Recipe) -> Recipe:
-    """Claims are held to their quotations, and the report to the sources that it cites."""
-    grounded = GroundedCheck(type="grounded")
-    if not any(isinstance(check, GroundedCheck) for check in recipe.checks):
-        recipe = recipe.model_copy(update={"checks": [*recipe.checks, grounded]})
-    has_one = any(isinstance(check, GroundedCheck) for check in recipe.final_checks)
-    return recipe if has_one else recipe.with_final_checks([grounded])
+def _grounded_research(recipe: Recipe, small: bool, has_verifier: bool) -> Recipe:
+    """A model holds a report to the sources that it cites. Otherwise the verifier, if there is
+    one, does that, and also holds each finding to its quotation."""
+
+    def lacking(checks: list[Check], by: Literal["model", "verifier"]) -> list[Check]:
+        named = any(isinstance(check, GroundedCheck) for check in checks)
+        return [] if named else [GroundedCheck(type="grounded", by=by)]
+
+    if not small and any(traits(check).needs_findings for check in recipe.final_checks):
+        return recipe.with_final_checks(lacking(recipe.final_checks, "model"))
+    if not has_verifier:
+        return recipe
+    checks = recipe.checks + lacking(recipe.checks, "verifier")
+    recipe = recipe.model_copy(update={"checks": checks})
+    return recipe.with_final_checks(lacking(recipe.final_checks, "verifier"))
 
 
 def _limits(recipe: Recipe, options: Options, catalog: Catalog) -> Limits:
@@ -261,6 +273,8 @@ def _rules(recipe: Recipe, options: Options, catalog: Catalog) -> Rules:
         plan=recipe.plan is not None,
         compose=compose is not None,
         compose_checked=bool(compose and compose.checks),
+        grounded=len(recipe.grounded("model", "checks")),
+        compose_grounded=len(recipe.grounded("model", "compose.checks")),
         approval=approval.when if approval else None,
         revisions=(approval.revisions or None) if approval else None,
         max_wrong=approval.max_wrong if approval else None,
@@ -272,7 +286,7 @@ def _rules(recipe: Recipe, options: Options, catalog: Catalog) -> Rules:
         webhook=options.webhook_url is not None,
     )
     rules = budget.within(rules, catalog.ceilings)
-    if rules.max_steps < (least := 1 + rules.plan + rules.compose):
+    if rules.max_steps < (least := 1 + rules.plan + budget.to_compose(rules)):
         raise InvalidRequest(
             f"limits.max_steps: {rules.max_steps} is too few; the recipe {recipe.name} needs "
             f"{least} to produce any text. Raise it."

@@ -46,6 +46,11 @@ def merge(
     return Findings(subqueries=earlier.subqueries, findings=findings), list(dict.fromkeys(dropped))
 
 
+def new_claims(findings: Findings, known: Findings) -> list[Finding]:
+    """Those that have yet to be held to their quotations."""
+    return [f for f in findings.findings if f not in known.findings and f.claim != f.quotation]
+
+
 def render(findings: Findings) -> str:
     """The draft's text. A pass that adds nothing renders the same, and so counts as a repeat."""
     return findings.model_dump_json(indent=1)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from redraft.checks.types.citations import SOURCES_HEADING, cited_numbers
+from redraft.checks.types.citations import GAPS_OPENING, SOURCES_HEADING, cited_numbers
 from redraft.schemas.findings import Findings
 
 
@@ -50,7 +50,7 @@ def with_gaps(report: str, gaps: Sequence[str]) -> str:
         return report
     heading = _last_heading(report)
     at = heading.start() if heading else len(report)
-    section = f"## Gaps\n\nThe research stopped before these were resolved:\n\n{items}"
+    section = f"{GAPS_OPENING}\n\n{items}"
     return f"{report[:at].rstrip()}\n\n{section}\n\n{report[at:]}".strip()
 
 

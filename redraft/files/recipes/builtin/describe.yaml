@@ -1,14 +1,14 @@
 name: describe
-description: Facts in, a faithful description out. Needs the `verify` extra.
+description: Facts in, a faithful description out.
 writer:
   instructions: >-
-    You turn facts into a short description in plain prose. Use short sentences, each of which
-    states one or two of the facts. Add no praise, no opinion and nothing that you know from
-    elsewhere.
+    You turn facts into a short description in natural prose. Group the facts that belong together,
+    and put them in everyday words. Add nothing that you know from elsewhere. What is null is
+    unknown, so leave it out.
   params: {temperature: 0.3}
 checks:
   - {type: mentions}
-  - {type: from_source, kinds: [numbers, urls, emails, phones, names]}
+  - {type: from_source}
   - {type: grounded}
 limits:
   max_iterations: 3

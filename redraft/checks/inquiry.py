@@ -1,0 +1,100 @@
+"""What `grounded` asks a model, and how much of the answer code believes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from redraft.checks.base import Backed, Met, Question, Unmet
+from redraft.checks.claims import Claim
+from redraft.checks.wording import quote, several
+from redraft.schemas.base import Made
+from redraft.text.quotations import Quotable
+from redraft.text.values import not_in_source
+
+MOST_FAULTS_TOLD = 30
+_MOST_QUOTES = 5
+
+
+class Ruling(Made):
+    number: int
+    quotes: list[str] | None = None
+    fault: str | None = None
+    verdict: Literal["supported", "no_claim", "unsupported"]
+
+
+class Rulings(Made):
+    """The model's reply."""
+
+    sentences: list[Ruling]
+    omitted: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Inquiry(Question):
+    source: str
+    claims: tuple[Claim, ...]
+    complete: bool = False
+
+    @property
+    def sentences(self) -> list[str]:
+        return [": ".join(filter(None, [" ".join(c.label.split()), c.text])) for c in self.claims]
+
+    def outcome(self, reply: Rulings, *, last_chance: bool) -> Unmet | Met:
+        """Raises ValueError if the reply is at fault, so that a good text is not rewritten for its
+        judge's slip. At the `last_chance`, a sentence with no true quotation fails instead."""
+        quotable = cache(Quotable)
+        whole = quotable(self.source)
+        faults: dict[Claim | str, str] = {}
+        slips: dict[Claim | str, str] = {}
+        evidence: list[Backed] = []
+        for claim, ruling in zip(self.claims, self._in_order(reply), strict=True):
+            found = [whole.find(each) for each in ruling.quotes or [] if each.strip()]
+            if fault := _fault(claim, ruling, found, quotable):
+                faults[claim] = fault
+            elif not all(found) or (ruling.verdict == "supported" and not found):
+                slips[claim] = f"no words of the source were found for {quote(claim.text, 300)}"
+            elif ruling.verdict == "supported":
+                evidence.append((claim.span, list(filter(None, found))[:_MOST_QUOTES]))
+        for passage in filter(str.strip, reply.omitted or []) if self.complete else ():
+            told = faults if whole.find(passage) else slips
+            told[passage] = f"it leaves out {quote(passage, 300)}"
+        if slips and not faults and not last_chance:
+            raise ValueError(
+                "a quotation is missing, or is not in the source. Copy the source's own words "
+                f"({several(list(slips.values()), 3)})"
+            )
+        if not (faults := faults or slips):
+            return Met(evidence=evidence)
+        spans = [each.span for each in faults if isinstance(each, Claim) and each.span]
+        said = several(list(faults.values()), MOST_FAULTS_TOLD)
+        return Unmet(f"{said}; keep to what the source says", len(faults), spans, None, evidence)
+
+    def _in_order(self, reply: Rulings) -> list[Ruling]:
+        rulings = sorted(reply.sentences, key=lambda ruling: ruling.number)
+        if [ruling.number for ruling in rulings] != list(range(1, len(self.claims) + 1)):
+            raise ValueError(f"sentences: give each number from 1 to {len(self.claims)} once")
+        if self.complete and reply.omitted is None:
+            raise ValueError("omitted: missing; add it")
+        return rulings
+
+
+def _fault(
+    claim: Claim, ruling: Ruling, found: list[str | None], quotable: Callable[[str], Quotable]
+) -> str | None:
+    said, words = quote(claim.text, 300), Quotable(claim.text).find(ruling.fault or "")
+    if ruling.verdict == "unsupported" or words:  # words at fault outweigh a kinder verdict
+        part = f"{quote(words, 200)} in " if words and words != claim.text.rstrip(".!?") else ""
+        return f"the source does not support {part}{said}"
+    if ruling.verdict == "no_claim":
+        # Otherwise this verdict would be the way to slip a claim through.
+        refused = not_in_source(claim.text, "", ["numbers", "urls", "emails", "phones"])
+        return (
+            f"nothing in the source backs the number, date or address in {said}"
+            if refused
+            else None
+        )
+    cited = quotable(claim.source) if claim.source else None
+    if cited and any(found) and not any(cited.find(each) for each in found if each):
+        return f"the source that it cites does not support {said}"
+    return None
