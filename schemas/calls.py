@@ -115,6 +115,10 @@ class ModelCall(Made):
     """The role's. They win over the alias's."""
     default_limit: int | None = None
     """The output tokens allowed where no params say. A server that refuses it goes without."""
+    default_thinking: str | None = None
+    """Likewise, the thinking level."""
+    renames_limit: bool = False
+    """The server knows the limit on output tokens by the other of its two names."""
 
 
 class Spend(Made):
@@ -137,6 +141,7 @@ class ModelReply(Made):
 FailureKind = Literal[
     "unusable",     # empty, malformed or out of range: retried at once, and told why
     "cut_off",      # stopped at the token limit: likewise
+    "overthought",  # thinking took the whole limit: retried with more room and less thinking
     "transient",    # 5xx, a reset, a timeout: retried after a back-off
     "crashed",      # the worker's lease ran out
     "throttled",    # a per-minute 429: no work was done, so nothing is charged
@@ -155,7 +160,7 @@ class Failure(Made):
     """A tool failed rather than a model."""
     retry_after: float | None = None
     declared: bool = False
-    """The server itself said that it is failing, so its address is right."""
+    """The server itself said that it is failing, or that it will not serve this account."""
     spend: Spend | None = None
     """Set when the provider billed the attempt."""
 

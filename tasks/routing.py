@@ -77,7 +77,6 @@ def _candidates(runtime: Runtime, model: str | None, run: Run) -> list[Target]:
         for name in own.config.fallback
         if (catalog.allowed_models is None or name in catalog.allowed_models)
         and not missing_credentials(runtime.settings, runtime.target(name))
-        and all(file.kind in runtime.target(name).reads for file in run.attachments)
     ]
     priced = [name for name in names if catalog.models[name]]
     if priced != names and _has_cost_limit(runtime, run):
@@ -85,7 +84,8 @@ def _candidates(runtime: Runtime, model: str | None, run: Run) -> list[Target]:
     by_gate = {own.gate: own}  # another name for a failing model is no way round it
     for target in map(runtime.target, names):
         by_gate.setdefault(target.gate, target)
-    return list(by_gate.values())
+    files = [(file.media_type, file.size) for file in run.attachments]
+    return [target for target in by_gate.values() if not target.refuses(files)] or [own]
 
 
 def _has_cost_limit(runtime: Runtime, run: Run) -> bool:

@@ -13,6 +13,7 @@ from standardwebhooks import Webhook
 
 from redraft.dispatcher.signals import Failed, Notified, Outcome
 from redraft.errors import InvalidRequest
+from redraft.models.refusals import seconds_in
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure
 from redraft.schemas.state import Run, Step
@@ -87,6 +88,7 @@ def _when(snapshot: Run) -> datetime:
 
 async def _post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> Failure | None:
     """What went wrong, if anything. Async for its deadline, which a dripped reply cannot dodge."""
+    delay = None
     try:
         async with (
             asyncio.timeout(seconds),
@@ -96,6 +98,7 @@ async def _post(url: str, body: bytes, headers: dict[str, str], seconds: float) 
             if response.is_success:
                 return None
             cause = f"the receiver answered {response.status_code}"
+            delay = seconds_in(response.headers.get("retry-after"))
             if response.status_code == HTTPStatus.GONE:  # in Standard Webhooks, "send no more"
                 return Failure(kind="fatal", cause=cause)
             if response.is_redirect:
@@ -106,7 +109,7 @@ async def _post(url: str, body: bytes, headers: dict[str, str], seconds: float) 
         cause = f"the receiver could not be reached ({type(error).__name__})"
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             cause = "the receiver's TLS certificate is not trusted"
-    return Failure(kind="transient", cause=cause)
+    return Failure(kind="transient", cause=cause, retry_after=delay)
 
 
 @cache

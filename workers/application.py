@@ -11,7 +11,7 @@ from kombu import Exchange, Queue
 from kombu.transport import TRANSPORT_ALIASES
 
 from redraft import tasks
-from redraft.models.names import default_provider
+from redraft.models.names import default_provider, resolve
 from redraft.schemas.message import QUEUE
 from redraft.settings import Settings
 from redraft.store import keys
@@ -78,7 +78,7 @@ def _redis_url(settings: Settings) -> str:
 
 def _concurrency(settings: Settings) -> int:
     provider = default_provider(settings)
-    at_once = provider.profile(settings, True).calls_at_once if provider else None
+    at_once = resolve(settings, None).profile.calls_at_once if provider else None
     return settings.concurrency or at_once or DEFAULT_CONCURRENCY
 
 

@@ -49,7 +49,8 @@ def take_outcome(move: Transition, step: Step, outcome: Outcome) -> None:
     if failure and failure.kind != "fatal" and step.attempts <= len(RETRY_SECONDS):
         status = "pending"
         at_once = failure.kind == "crashed" and step.attempts <= CRASHES_RETRIED_AT_ONCE
-        move.retry(step, 0 if at_once else RETRY_SECONDS[step.attempts - 1])
+        asked = min(failure.retry_after or 0, RETRY_SECONDS[-1])
+        move.retry(step, 0 if at_once else max(RETRY_SECONDS[step.attempts - 1], asked))
     if step.kind == "deliver":
         delivery = Delivery(
             type="run.ended" if run.ended and step.index == run.deliveries else "run.waiting",

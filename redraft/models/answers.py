@@ -17,6 +17,8 @@ class Tokens:
     """Includes thinking."""
     cached: int = 0
     """The part of `input` that was read from the provider's cache."""
+    cache_written: int = 0
+    """The part that was written to it, which may cost more."""
 
 
 @dataclass(frozen=True, slots=True)

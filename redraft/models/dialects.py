@@ -11,15 +11,16 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from redraft.models import json_tools
 from redraft.models.answers import Answer
-from redraft.models.refusals import Refusal
-from redraft.models.schema_keywords import constraints_in, without
+from redraft.models.refusals import TOO_LARGE, Refusal
+from redraft.models.schema_keywords import constraints_in, is_strict, without
 from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall, Params
 
 log = logging.getLogger("redraft")
 
-_Place = tuple[str, str | None, int | None]
+_Place = tuple[str, str | None, bool, int | None]
 
 _MOST_REMEMBERED = 1_000
 _STEP_DOWN = {"schema": "json", "json": "prompt"}
@@ -34,6 +35,7 @@ _ABOUT_THIS_SCHEMA = re.compile(
 _ABOUT_THE_LIMIT = re.compile(
     r"max.?(output.?|completion.?|new.?)?tokens|context (length|size|window)", re.I
 )
+_ABOUT_THINKING = re.compile(r"reasoning|thinking", re.I)
 _NOT_SUPPORTED = re.compile(r"not (supported|permitted|allowed)|unsupported|unknown", re.I)
 
 
@@ -44,15 +46,21 @@ class Dialect:
     dropped: frozenset[str] = frozenset()
     """Keywords left out of schemas. The checks still hold a draft to them."""
     thinks_with_tools: bool = True
+    json_tools: bool = False
+    takes_default_thinking: bool = True
+    renames_limit: bool = False
     keeps_withheld_tools: bool = True
     refused_limit: int | None = None
     """The least default limit on output tokens that was too much for it."""
 
-    def spoken(self, call: ModelCall) -> ModelCall:
-        changes: dict[str, Any] = {}
+    def spoken(self, call: ModelCall, room: int | None) -> ModelCall:
+        call = json_tools.to_plain(call, room) if self.json_tools else call
+        changes: dict[str, Any] = {"renames_limit": self.renames_limit}
         params = call.params
         if self.takes_limit(call):
             params = changes["params"] = Params(max_output_tokens=call.default_limit).over(params)
+        if call.default_thinking and self.takes_default_thinking:
+            params = changes["params"] = Params(thinking_level=call.default_thinking).over(params)
         if call.tools and not self.thinks_with_tools:
             changes["params"] = Params(thinking_level="none").over(params)
         if not self.keeps_withheld_tools:
@@ -68,7 +76,7 @@ class Dialect:
             }
         elif schema and self.dropped:
             changes["response_schema"] = without(schema, self.dropped)
-        return call.model_copy(update=changes) if changes else call
+        return call.model_copy(update=changes)
 
     def takes_limit(self, call: ModelCall) -> bool:
         return 0 < (call.default_limit or 0) < (self.refused_limit or math.inf)
@@ -84,13 +92,14 @@ class Dialects:
         self, send: Callable[[Target, ModelCall], Answer], target: Target, call: ModelCall
     ) -> Answer:
         fixed = target.config.structured_output
-        place: _Place = (target.key, fixed, None)
-        for_schema = (target.key, fixed, hash(repr(call.response_schema)))
+        place: _Place = (target.key, fixed, target.profile.json_tools, None)
+        for_schema = (*place[:3], hash(repr(call.response_schema)))
         if for_schema in self._known:
             place = for_schema
-        dialect = first = self._known.get(place) or Dialect(fixed or "schema")
+        usual = Dialect(fixed or "schema", json_tools=target.profile.json_tools)
+        dialect = first = self._known.get(place, usual)
         while True:
-            sent = dialect.spoken(call)
+            sent = dialect.spoken(call, target.profile.result_chars)
             try:
                 answer = send(target, sent)
                 break
@@ -107,6 +116,11 @@ class Dialects:
             self._known[place] = dialect
             changed = {n: v for n, v in asdict(dialect).items() if v != getattr(first, n)}
             log.warning("stepped_down", extra={"model": target.key, "outcome": changed})
+        if dialect.json_tools and not answer.fault and answer.turn.text.strip():
+            try:
+                return replace(answer, turn=json_tools.from_plain(call, answer.turn))
+            except ValueError as error:
+                return replace(answer, fault=("unusable", str(error)))
         return answer
 
 
@@ -119,15 +133,23 @@ def _lesson(
     refusal: Refusal, dialect: Dialect, sent: ModelCall, may_step_down: bool
 ) -> tuple[Dialect, bool] | None:
     """The next dialect to try, and whether the refusal was about this schema alone."""
-    said, kind = refusal.message, refusal.meaning().kind
+    said, meaning = f"{refusal.message} {refusal.body.get('param') or ''}", refusal.meaning()
+    about_limit = _ABOUT_THE_LIMIT.search(said)
+    if about_limit and _NOT_SUPPORTED.search(said) and not dialect.renames_limit:
+        return replace(dialect, renames_limit=True), False
     # A gateway counts the limit against the credit that is left, and so may say 402.
-    too_much = kind in ("fatal", "quota") and _ABOUT_THE_LIMIT.search(said)
+    too_much = meaning == TOO_LARGE or (about_limit and meaning.kind in ("fatal", "quota"))
     if too_much and dialect.takes_limit(sent):
         return replace(dialect, refused_limit=sent.default_limit), False
-    if kind != "fatal":
+    if meaning.kind != "fatal":
         return None
-    if sent.tools and dialect.thinks_with_tools and "reasoning_effort" in said and "tools" in said:
-        return replace(dialect, thinks_with_tools=False), False
+    if _ABOUT_THINKING.search(said):
+        if sent.tools and not dialect.thinks_with_tools:  # It must think, but not beside tools.
+            return replace(dialect, thinks_with_tools=True, json_tools=True), False
+        if sent.tools and "tools" in said:
+            return replace(dialect, thinks_with_tools=False), False
+        if sent.default_thinking and dialect.takes_default_thinking:
+            return replace(dialect, takes_default_thinking=False), False
     if sent.withheld and "function calling" in said.lower():
         return replace(dialect, keeps_withheld_tools=False), False
     schema = _schema_of(sent)
@@ -139,6 +161,7 @@ def _lesson(
     this_schema = bool(schema and _ABOUT_THIS_SCHEMA.search(said))
     if this_schema and constraints:
         return replace(dialect, dropped=dialect.dropped | constraints), True
+    loose = bool(schema) and not is_strict(schema)  # The server may yet take a strict one.
     if may_step_down and (this_schema or _ABOUT_THE_MODE.search(said)):
-        return replace(dialect, output=_STEP_DOWN[dialect.output]), this_schema
+        return replace(dialect, output=_STEP_DOWN[dialect.output]), this_schema or loose
     return None

@@ -58,6 +58,7 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
         response_schema=schema,
         params=call.params,
         default_limit=call.default_limit,
+        default_thinking=call.default_thinking,
     )
 
 

@@ -33,7 +33,9 @@ def resolve(settings: Settings, name: str | None) -> Target:
             f"models.{name}.service_tier is flex, but {config.model} runs on this machine and has "
             "no tiers. Remove that line."
         )
-    profile = provider.profile(settings, default_provider(settings) is provider).adjusted_by(config)
+    profile = provider.profile(
+        settings, config, default_provider(settings) is provider
+    ).adjusted_by(config)
     key, usual = config.model, (provider.default_url(settings) or "").strip()
     if config.base_url and (url := config.base_url.rstrip("/")) != usual.rstrip("/"):
         # Hashed, since the key is shown and a URL may hold a password.

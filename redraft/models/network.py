@@ -23,6 +23,13 @@ T = TypeVar("T")
 MAX_REPLY_BYTES = 16_000_000
 _IDLE_SECONDS = 50  # Under the minute after which load balancers drop a connection silently.
 _TIMEOUTS = httpx2.Timeout(None, connect=10).as_dict()  # Then the host's next address is tried.
+# A NAT forgets a connection that is silent for some minutes, and a flex call can be for fifteen.
+_KEEPALIVE_SECONDS = 30
+_KEEPALIVE_OPTIONS = [
+    getattr(socket, name)
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL")  # The second is macOS's first.
+    if hasattr(socket, name)
+]
 
 _current = threading.local()
 
@@ -81,7 +88,10 @@ class _Flight:
     def follow(self, event: str, info: dict[str, Any]) -> None:
         """httpcore's `trace`. A request that was given up goes no further, so it is not billed."""
         if self.line and event.endswith(("connect_tcp.complete", "start_tls.complete")):
-            self.line.open_socket = info["return_value"].get_extra_info("socket")
+            opened = self.line.open_socket = info["return_value"].get_extra_info("socket")
+            opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            for option in _KEEPALIVE_OPTIONS:
+                opened.setsockopt(socket.IPPROTO_TCP, option, _KEEPALIVE_SECONDS)
         if self._ended and event.endswith("send_request_headers.started"):
             raise TimeoutError
 

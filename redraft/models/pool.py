@@ -3,21 +3,20 @@
 import operator
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import httpx2
 
 from redraft.errors import CallFailed, RedraftError, SettingsError
-from redraft.models import json_tools, names, prices
+from redraft.models import names, prices
 from redraft.models.answers import Answer, Tokens, failed
 from redraft.models.dialects import Dialects
 from redraft.models.network import Network
 from redraft.models.provider import Provider
 from redraft.models.refusals import Refusal
 from redraft.models.registry import load
+from redraft.models.sight import Sight
 from redraft.models.target import Target
-from redraft.schemas.attachments import NOUNS, kind_of
 from redraft.schemas.calls import Failure, ModelCall, ModelReply, ModelTurn, Spend
 from redraft.settings import Settings
 
@@ -37,7 +36,7 @@ class Models:
         self._network = Network(connections)
         self._connected: dict[tuple[str | None, ...], Provider] = {}
         self._locks: dict[tuple[str | None, ...], threading.Lock] = {}
-        self._dialects = Dialects()
+        self._dialects, self._sight = Dialects(), Sight()
 
     def prepare(self, target: Target) -> None:
         """Do now what would slow the first call. Raises SettingsError if it cannot work."""
@@ -45,7 +44,7 @@ class Models:
             self._connect(target)
         except CallFailed as error:
             raise SettingsError(error.failure.cause) from None
-        prices.has_price(target.config.model, target.config.prices)
+        prices.has_price(target.config.model, target.config.prices, target.base_url)
 
     def call(self, target: Target, call: ModelCall, through: Through = operator.call) -> ModelReply:
         """`through` is handed each request in its final form, and the way to send it."""
@@ -64,18 +63,15 @@ class Models:
         self._network.close()
 
     def _call(self, target: Target, call: ModelCall, through: Through) -> ModelReply:
-        # Admission has checked this, but against settings that may since have changed.
-        for unread in {kind_of(file.media_type) for file in call.attachments} - target.reads:
-            raise failed("fatal", f"the model {target.config.model} cannot read {NOUNS[unread]}")
-        call, as_json = _for_model(call, target), target.profile.json_tools
-        sent = json_tools.to_plain(call, target.profile.result_chars) if as_json else call
-        answer = self._dialects.ask(partial(through, self._connect(target).ask), target, sent)
-        spend = _spend(target, sent, answer)
-        if as_json and not answer.fault and answer.turn.text.strip():
-            try:
-                answer = replace(answer, turn=json_tools.from_plain(call, answer.turn))
-            except ValueError as error:
-                answer = replace(answer, fault=("unusable", str(error)))
+        # Admission has checked the kinds, but against settings that may since have changed.
+        if why := target.refuses([(f.media_type, len(f.data)) for f in call.attachments]):
+            raise failed("fatal", why)
+        call, send = _for_model(call, target), self._connect(target).ask
+        answer = self._dialects.ask(partial(through, send), target, call)
+        answer = self._sight.checked(
+            partial(self._dialects.ask, send, target), target, call, answer
+        )
+        spend = _spend(target, call, answer)
         if not answer.fault and (answer.turn.calls or answer.turn.text.strip()):
             return ModelReply(turn=_signed(answer.turn, target), spend=spend)
         kind, cause = answer.fault or ("unusable", "the reply was empty")
@@ -141,6 +137,8 @@ def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:
     return Spend(
         input_tokens=tokens.input,
         output_tokens=tokens.output,
-        cost_usd=prices.cost(tokens, config.model, answer.model, config.prices, answer.tier),
+        cost_usd=prices.cost(
+            tokens, config.model, answer.model, config.prices, answer.tier, target.base_url
+        ),
         model=answer.model or config.model,
     )

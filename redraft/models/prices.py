@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from redraft.models.answers import Tokens
@@ -15,13 +16,18 @@ _FLEX_SHARE = 0.5
 """Of the standard price, where the table lists no flex price."""
 
 
-def has_price(name: str, prices: Prices | None = None) -> bool:
+def has_price(name: str, prices: Prices | None = None, url: str | None = None) -> bool:
     """Whether a call to the raw model name has a known cost. `prices` is its alias's override."""
-    return cost(Tokens(0, 0), name, prices=prices) is not None
+    return cost(Tokens(0, 0), name, prices=prices, url=url) is not None
 
 
 def cost(
-    tokens: Tokens, asked: str, answered: str = "", prices: Prices | None = None, tier: str = ""
+    tokens: Tokens,
+    asked: str,
+    answered: str = "",
+    prices: Prices | None = None,
+    tier: str = "",
+    url: str | None = None,
 ) -> float | None:
     """USD by the override, else by the model that answered, else by the raw name asked for."""
     share = _FLEX_SHARE if tier == "flex" else 1
@@ -34,27 +40,31 @@ def cost(
         return 0.0
     minute = datetime.now(UTC).replace(second=0, microsecond=0)  # Prices change with time.
     for model in filter(None, (answered, parsed[1])):
-        if found := _listed(model, provider.price_list, tier, minute):
+        if found := _listed(model, provider.price_list, url, tier, minute):
             price, has_tier = found
             return _total(price, tokens) * (1 if has_tier else share)
     return None
 
 
 @lru_cache(256)
-def _listed(model: str, price_list: str | None, tier: str, at: datetime) -> tuple[Any, bool] | None:
+def _listed(
+    model: str, price_list: str | None, url: str | None, tier: str, at: datetime
+) -> tuple[Any, bool] | None:
     """The model's prices, and whether they are this tier's own."""
     from genai_prices import Usage, calc_price
 
     stand_ins = [old for new, old in _PRICED_AS.items() if f"{model}-".startswith(f"{new}-")]
-    for name in (model, *stand_ins):
+    # The host's own price if it has a list, or else the maker's. With no host known, a name such as
+    # vendor/model is OpenRouter's.
+    lists: list[Any] = [{"provider_api_url": url}] if url and not price_list else []
+    lists.append(
+        {"provider_id": price_list or ("openrouter" if "/" in model and not url else None)}
+    )
+    context = {"service_tier": tier} if tier else None
+    for name, where in product((model, *stand_ins), lists):
         with suppress(LookupError):
-            context = {"service_tier": tier} if tier else None
             found = calc_price(
-                Usage(),
-                name,
-                provider_id=price_list,
-                price_context=context,
-                genai_request_timestamp=at,
+                Usage(), name, price_context=context, genai_request_timestamp=at, **where
             )
             if None not in (found.model_price.input_mtok, found.model_price.output_mtok):
                 tiers = [each.when.get("service_tier") for each in found.model.price_variants or ()]
@@ -70,9 +80,11 @@ def _total(price: Any, tokens: Tokens) -> float:
         return dearer[-1] if dearer else getattr(listed, "base", listed)
 
     cached = 0 if price.cache_read_mtok is None else min(tokens.cached, tokens.input)
+    written = min(tokens.cache_written, tokens.input - cached) if price.cache_write_mtok else 0
     millionths = (
-        (tokens.input - cached) * rate(price.input_mtok)
+        (tokens.input - cached - written) * rate(price.input_mtok)
         + cached * rate(price.cache_read_mtok or 0)
+        + written * rate(price.cache_write_mtok or 0)
         + tokens.output * rate(price.output_mtok)
         + 1_000 * (price.requests_kcount or 0)
     )

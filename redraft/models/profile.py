@@ -1,5 +1,6 @@
 """What a model can do, whoever serves it."""
 
+import math
 from dataclasses import dataclass, replace
 
 from redraft.settings import ModelConfig
@@ -21,6 +22,14 @@ class Profile:
     """The longest reply, where neither the role nor the alias sets one."""
     critic_temperature: float | None = None
     """For a verdict, likewise."""
+    thinks_hard: bool = False
+    """It does when it is given no thinking level."""
+    may_drop_files: bool = False
+    """Its server might answer without reading an attachment."""
+    most_attached: float = math.inf
+    """The bytes of attachments that one request may hold."""
+    traced_as: str | None = None
+    """Its provider in OpenTelemetry's conventions, where that has another name."""
 
     def adjusted_by(self, alias: ModelConfig) -> "Profile":
         return replace(

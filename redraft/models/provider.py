@@ -8,7 +8,7 @@ from redraft.models.profile import Profile
 from redraft.models.target import Target
 from redraft.schemas.attachments import Attachment, Kind
 from redraft.schemas.calls import ModelCall, UserTurn
-from redraft.settings import Settings
+from redraft.settings import ModelConfig, Settings
 
 if TYPE_CHECKING:
     from redraft.models.network import Network
@@ -34,7 +34,7 @@ class Provider(ABC):
         """Make exactly one request, through the network."""
 
     @classmethod
-    def profile(cls, settings: Settings, is_default: bool) -> Profile:
+    def profile(cls, settings: Settings, config: ModelConfig, is_default: bool) -> Profile:
         return Profile()
 
     @classmethod

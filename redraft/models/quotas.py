@@ -9,7 +9,6 @@ _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_hard_limit|spend(ing)? cap|credits are depleted|per.?day",
     re.IGNORECASE,
 )
-_SIZES = re.compile(r"Limit:? (\d{1,12}), Requested:? (\d{1,12})")
 _SHORTEST_RESET_SECONDS = 120
 """A daily quota may come with the delay of a per-minute limit, which must not be believed."""
 
@@ -18,12 +17,6 @@ def meaning(
     said: str, violations: list[dict[str, Any]], delay: float | None
 ) -> tuple[FailureKind, str]:
     """`violations` are Google's QuotaFailure details."""
-    sizes = _SIZES.search(said)
-    if "request too large" in said.lower() or (sizes and int(sizes[2]) > int(sizes[1])):
-        return "fatal", (
-            "this one request is larger than the account's whole rate limit; shorten the input, "
-            "lower max_output_tokens or have the limit raised"
-        )
     if re.search(r"\blimit: 0\b", said) or any(v.get("quotaValue") == "0" for v in violations):
         return "quota", (
             "this key has no quota at all for the model, which is usually one for paying accounts "

@@ -2,7 +2,9 @@
 
 import math
 import re
+import time
 from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple, Self
 
 from redraft.models import quotas
@@ -11,7 +13,16 @@ from redraft.schemas.calls import Failure, FailureKind
 
 _FLAGGED = re.compile(r"flagged|moderation|guardrail", re.IGNORECASE)
 _POINTER = re.compile(r"(For more information|To monitor your current usage)[^:]*: \S+ ?")
-_SHED = re.compile(r"resource.unavailable", re.IGNORECASE)
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|billing|credit.? (balance|are)|spend(ing)? cap|usage limits?",
+    re.IGNORECASE,
+)
+_BARRED = re.compile(
+    r"FAILED_PRECONDITION|unsupported_country|(location|region|country) is not supported"
+    r"|(account|organization)[\w ]{0,12}(disabled|deactivated|suspended)",
+    re.IGNORECASE,
+)
+_SIZES = re.compile(r"Limit:? (\d{1,12}), Requested:? (\d{1,12})")
 _LONGEST_PAUSE = 3_600.0
 _SHED_PAUSE_SECONDS = 5
 
@@ -19,6 +30,14 @@ _SHED_PAUSE_SECONDS = 5
 class Meaning(NamedTuple):
     kind: FailureKind
     words: str
+
+
+BARRED = Meaning("credentials", "the provider does not serve this account, or its location")
+TOO_LARGE = Meaning(
+    "fatal",
+    "this one request is larger than the server or the account's whole rate limit takes; shorten "
+    "the input, lower max_output_tokens or have the limit raised",
+)
 
 
 class Refusal(Exception):
@@ -35,9 +54,10 @@ class Refusal(Exception):
         words = " ".join(str(each) for each in (own, *map(self.metadata.get, behind)) if each)
         self.message = _POINTER.sub("", " ".join(words.split()))
         reasons = (detail.get("reason") for detail in self.details)
-        self.codes = {str(each) for each in (body.get("code"), body.get("type"), *reasons) if each}
+        named = (*map(body.get, ("code", "type", "status")), *reasons)
+        self.codes = {str(each) for each in named if each}
         delays = [detail["retryDelay"] for detail in self.details if "retryDelay" in detail]
-        self.delay = _seconds(delays[-1] if delays else headers.get("retry-after"))
+        self.delay = seconds_in(delays[-1] if delays else headers.get("retry-after"))
 
     @classmethod
     def of(cls, status: int, text: str, headers: Mapping[str, str]) -> Self:
@@ -52,15 +72,22 @@ class Refusal(Exception):
         )
         if flagged or codes & {"content_filter", "content_policy_violation"}:
             return Meaning("policy", "the provider blocked the prompt")
+        said = " ".join([message, *codes])
+        if status in (400, 403) and _BARRED.search(said):
+            return BARRED
         bad_key = any(c.startswith("API_KEY_") for c in codes) or "API key not valid" in message
         if status in (401, 403) or bad_key:
             what = f"the key in {key_variable}" if key_variable else "the credentials"
             return Meaning("credentials", f"the provider refused {what}")
-        if status == 402:
+        sizes = _SIZES.search(message)
+        over = "request too large" in message.lower() or (sizes and int(sizes[2]) > int(sizes[1]))
+        if status == 413 or (status == 429 and over):
+            return TOO_LARGE
+        if status == 402 or (status == 400 and _NO_CREDIT.search(said)):
             return Meaning("quota", "the account has no credit left")
         if status == 429:
             violations = [v for each in self.details for v in objects_in(each.get("violations"))]
-            return Meaning(*quotas.meaning(" ".join([message, *codes]), violations, self.delay))
+            return Meaning(*quotas.meaning(said, violations, self.delay))
         if "does not support tools" in message:
             return Meaning("fatal", 'the model has no tool calls; set tool_calls = "json"')
         if "image input" in message:  # llama.cpp says so with status 500
@@ -73,12 +100,13 @@ class Refusal(Exception):
         return Meaning("fatal", "the provider refused the request")
 
     def failure(self, key_variable: str | None, flex: bool) -> Failure:
-        kind, words = self.meaning(key_variable)
-        passing, declared = kind in ("transient", "throttled"), kind == "transient"
+        kind, words = meaning = self.meaning(key_variable)
+        passing = kind in ("transient", "throttled")
+        declared = kind == "transient" or meaning == BARRED
         wait = min(self.delay, _LONGEST_PAUSE) if passing and self.delay is not None else None
-        if flex and (self.status == 503 or (self.status == 429 and _SHED.match(self.message))):
+        if flex and (self.status == 503 or kind == "throttled"):
             # Being turned away is part of the tier's terms, so the call only waits its turn again.
-            kind, words = "throttled", f"the flex tier has no room now: {words}"
+            kind, words = "throttled", "the flex tier has no room now"
             wait, declared = wait or _SHED_PAUSE_SECONDS, True
         said = f"HTTP {self.status}: {self.message}" if self.message else f"HTTP {self.status}"
         return Failure(kind=kind, cause=f"{words} ({said})", retry_after=wait, declared=declared)
@@ -105,9 +133,11 @@ def _parsed(text: str) -> Any:
         return "" if text.lstrip().startswith("<") else text
 
 
-def _seconds(value: Any) -> float | None:
+def seconds_in(delay: Any) -> float | None:
+    """Retry-After, which is seconds or a date, or Google's "47s"."""
+    date = parsedate_tz(str(delay))
     try:
-        seconds = float(str(value).removesuffix("s"))
-    except ValueError:
+        seconds = mktime_tz(date) - time.time() if date else float(str(delay).removesuffix("s"))
+    except (ValueError, OverflowError):
         return None
-    return seconds if math.isfinite(seconds) and seconds >= 0 else None
+    return seconds if 0 <= seconds < math.inf else None

@@ -45,6 +45,22 @@ def fit_for_a_grammar(schema: Any) -> Any:
     return _copy(schema, is_unfit)
 
 
+def is_strict(schema: Any) -> bool:
+    """Strict mode takes only an object, with no open object or optional field in it."""
+
+    def is_closed(node: Any) -> bool:
+        if not isinstance(node, dict):
+            return not isinstance(node, list) or all(map(is_closed, node))
+        if node.get("type") == "object" and (
+            node.get("additionalProperties") is not False
+            or set(node.get("required", ())) != set(node.get("properties", ()))
+        ):
+            return False
+        return all(map(is_closed, node.values()))
+
+    return schema.get("type") == "object" and is_closed(schema)
+
+
 def _copy(node: Any, drops: Callable[[str, Any], bool]) -> Any:
     if isinstance(node, list):
         return [_copy(each, drops) for each in node]

@@ -1,9 +1,10 @@
 """A model as a call needs it: its name resolved, with its alias's settings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from redraft.models.profile import Profile
-from redraft.schemas.attachments import Kind
+from redraft.schemas.attachments import NOUNS, Kind, kind_of
 from redraft.schemas.calls import ModelCall, Params
 from redraft.settings import ModelConfig, Settings
 
@@ -37,6 +38,17 @@ class Target:
     def gate(self) -> str:
         """Flex capacity runs out while the model itself works, so it has a gate of its own."""
         return f"{self.key} (flex)" if self.flex else self.key
+
+    def refuses(self, files: Sequence[tuple[str | None, int]]) -> str | None:
+        """Why it cannot be sent files of these types and sizes, if it cannot."""
+        for kind in {kind_of(media_type) for media_type, _ in files} - self.reads:
+            return f"the model {self.config.model} cannot read {NOUNS[kind]}"
+        if (size := sum(size for _, size in files)) > self.profile.most_attached:
+            return (
+                f"the attachments are {size:,} bytes, but {self.gate} takes only "
+                f"{self.profile.most_attached:,}; make them smaller, or use the standard tier"
+            )
+        return None
 
     def params_for(self, call: ModelCall) -> Params:
         return call.params.over(self.params) if call.params else self.params

@@ -93,7 +93,8 @@ class Gates:
 
     def excuses(self, gate: Gate, run: Run, step: Step, failure: Failure, started: float) -> bool:
         """Note a failed call. Returns whether the model is to blame, rather than the step."""
-        counts = failure.kind == "transient" or (failure.kind == "quota" and gate.has_fallback)
+        refused = failure.kind == "quota" or (failure.kind == "credentials" and failure.declared)
+        counts = failure.kind == "transient" or (refused and gate.has_fallback)
         # Flex calls that are shed wait their turn, unless the alias has somewhere else to go.
         counts |= failure.kind == "throttled" and failure.declared and gate.has_spare
         if not counts or failure.tool or failure.spend:
@@ -103,7 +104,7 @@ class Gates:
             "due": keys.DUE,
             "address": gate.address,
             "has_spare": gate.has_spare,
-            "kind": "quota" if failure.kind == "quota" else "outage",
+            "kind": "quota" if refused else "outage",
             "cause": failure.cause,
             "declared": failure.declared,
             "retry_after": failure.retry_after or 0,

@@ -15,10 +15,19 @@ _ONE_SERVER = (
     "with cluster mode off (on ElastiCache, not Serverless)."
 )
 _TOO_OLD = "but Redraft needs Redis 6.2 or later, or Valkey. Upgrade it."
+_ABSENT = "redraft:probe:a", "redraft:probe:b"
 _PROBES: list[tuple[Command, str]] = [
     (("EXISTS", keys.CATALOG, keys.WORKERS), "read its keys. Give the user `~* +@all`."),
-    (("EVAL", "return 1", 0), "run Lua scripts. Give the user `+@scripting`."),
+    # Keys of two slots, undeclared. A proxy before a cluster lets EXISTS span them, but no script.
+    (
+        ("EVAL", "redis.call('GET', ARGV[1]) redis.call('GET', ARGV[2])", 0, *_ABSENT),
+        "run Lua scripts. Give the user `+@scripting`.",
+    ),
     (("PUBLISH", keys.watcher("probe"), ""), "use channels. Give the user `&* +@pubsub`."),
+    (
+        ("EXISTS", "_kombu.binding.probe", "celery-task-meta-probe"),
+        "use Celery's keys. Give the user `~*`.",
+    ),
     (("PUBLISH", "celery-task-meta-probe", ""), "use Celery's channels. Give the user `&*`."),
 ]
 _DENIED = re.compile(r"NOPERM|no permissions|unknown command", re.IGNORECASE)
@@ -32,7 +41,7 @@ class Requirements:
         """Raises SettingsError, or Unavailable if it cannot tell yet. Once met, it asks no more."""
         if self._met:
             return
-        if fault := self._fault(_PROBES if worker else _PROBES[:-1]):
+        if fault := self._fault(_PROBES if worker else _PROBES[:-2]):
             raise SettingsError(f"Redis at {self._redis.address.shown} {fault}")
         self.check_format()
         self._met = True
@@ -51,7 +60,9 @@ class Requirements:
             return f"is version {version[1].decode()}, {_TOO_OLD}"
         for command, need in probes:
             refusal = self._try(command)[1]
-            if re.search(r"cluster|slot|MOVED", refusal, re.IGNORECASE):
+            if re.search(
+                r"cluster|slot|MOVED|non.?local key|undeclared key", refusal, re.IGNORECASE
+            ):
                 return _ONE_SERVER
             if "DB index" in refusal:
                 return "has no database of that number. Correct it in REDRAFT_REDIS_URL."

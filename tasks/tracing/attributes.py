@@ -39,7 +39,7 @@ def of_step(job: Job, outcome: signals.Outcome) -> Attributes:
     }
     if job.target:
         found["gen_ai.operation.name"] = "chat"
-        found["gen_ai.provider.name"] = job.target.provider
+        found["gen_ai.provider.name"] = job.target.profile.traced_as or job.target.provider
         found["gen_ai.request.model"] = job.target.config.model
     elif step.traits.calls == "tool":
         found["gen_ai.operation.name"] = "execute_tool"
@@ -48,7 +48,7 @@ def of_step(job: Job, outcome: signals.Outcome) -> Attributes:
         found["gen_ai.response.model"] = spend.model
         found["gen_ai.usage.input_tokens"] = spend.input_tokens
         found["gen_ai.usage.output_tokens"] = spend.output_tokens
-        found["redraft.cost_usd"] = spend.cost_usd
+        found["gen_ai.usage.cost"] = found["redraft.cost_usd"] = spend.cost_usd
     return found
 
 

@@ -38,8 +38,10 @@ def key_of(data):
     return f"redraft:attachment:{hashlib.sha256(data).hexdigest()}"
 
 
-@pytest.mark.parametrize("model", ["gemini-4-hydrogen", "openai:gpt-test"])
-def test_every_role_gets_each_file_first_as_the_type_of_its_content(client, provider, model):
+@pytest.mark.parametrize("model", ["gemini-4-hydrogen", "eyes"])
+def test_every_role_gets_each_file_first_as_the_type_of_its_content(fleet, model):
+    fleet.worker(config='[models.eyes]\nmodel = "openai:m"\nattachments = ["image", "pdf"]')
+    client, provider = fleet.client, fleet.provider
     provider.script(writer=["One.", "Two."], critic=[says.verdict(4), says.verdict(9)])
     files = [saved("front.png", PHOTO), Path(saved("sheet", SHEET))]
     files.append(Attachment(name="back.webp", data=image("WEBP")))
@@ -68,7 +70,7 @@ def test_files_reach_a_model_whose_tools_are_called_as_json():
     alias = {"model": "openai:plain", "tool_calls": "json"}
     with says.Provider() as provider:
         provider.script(writer=[says.data({"answer": "Red."}, usage=None)])
-        aliases = {"sees": alias, "blind": alias | {"attachments": []}}
+        aliases = {"sees": alias | {"attachments": ["image"]}, "blind": alias | {"attachments": []}}
         settings = Settings.model_validate({"models": aliases, "env": provider.env})
         with closing(Models(settings, 1)) as models:
             assert models.call(resolve(settings, "sees"), call).spend.input_tokens > 2_000

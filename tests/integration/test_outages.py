@@ -22,7 +22,7 @@ PRICES = "prices = {input = 1, output = 1}"
 PATIENT = f"""
 allowed_models = ["gemini-4-hydrogen", "gemini-down", "gemini-choosy", "gemini-blip",
     "gemini-slow", "typo", "main", "agent", "spent", "frugal", "lost", "spare", "unpriced",
-    "seeing", "blind"]
+    "seeing", "blind", "barred"]
 [models.typo]
 model = "openai:typo"
 base_url = "http://127.0.0.1:{free_port()}/v1"
@@ -39,6 +39,9 @@ fallback = ["spare"]
 [models.spent]
 model = "gemini-spent"
 fallback = ["spare"]
+[models.barred]
+model = "gemini-barred"
+fallback = ["spare"]
 [models.frugal]
 model = "gemini-frugal"
 {PRICES}
@@ -50,6 +53,7 @@ fallback = ["blind", "spare"]
 model = "openai:blind"
 attachments = []
 [models.spare]
+attachments = ["image"]
 model = "openai:spare"
 {PRICES}
 [models.unpriced]
@@ -204,6 +208,11 @@ def test_a_fallback_covers_a_spent_quota_until_its_own_is_spent(pair):
     down.clear()
     assert answered_by(pair, "spare") == "By spare"
     until(lambda: answered_by(pair, "spent") == "By gemini-spent")
+
+
+def test_a_fallback_covers_an_account_that_is_not_served(pair):
+    failing(pair.provider, says.finish("PUP_LIMITED_DISABLED")).add("gemini-barred")
+    assert answered_by(pair, "barred", limits={"max_attempts": 1}) == "By spare"
 
 
 def test_a_fallback_covers_a_server_that_was_never_reached(pair):

@@ -72,6 +72,8 @@ def test_a_run_is_one_trace_across_workers_with_no_user_text(traced, collector):
     assert sum(each.get("gen_ai.usage.input_tokens", 0) for each in said) == usage.input_tokens
     assert sum(each.get("redraft.cost_usd", 0) for each in said) == pytest.approx(usage.cost_usd)
     assert root.attributes["redraft.usage.cost_usd"] == usage.cost_usd
+    assert critique["gen_ai.usage.cost"] == critique["redraft.cost_usd"] > 0
+    assert critique["gen_ai.provider.name"] == "gcp.gemini"
     assert root.attributes["redraft.status"] == "success"
     assert not any(b"private" in span.raw.SerializeToString().lower() for span in spans)
 

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import pytest
+import redis
 
 from redraft import Client
 from redraft.errors import SettingsError, Unavailable
@@ -42,6 +43,27 @@ def test_a_user_who_lacks_a_right(fleet, rule, said):
     with pytest.raises(SettingsError, match=said):
         fleet.client.submit("Write")
     assert fleet.redis.client.dbsize() == 0
+
+
+def test_a_user_who_is_kept_from_celerys_keys_can_be_a_client_but_no_worker(fleet):
+    fleet.redis.client.execute_command("ACL", "SETUSER", "default", "resetkeys", "~redraft*")
+    with closing(Store(fleet.url)) as store, pytest.raises(SettingsError, match="Celery's keys"):
+        store.requirements.check(worker=True)
+    with closing(Store(fleet.url)) as store:
+        store.requirements.check()
+
+
+def test_a_proxy_that_lets_only_plain_commands_span_slots_is_a_cluster(fleet, monkeypatch):
+    send = redis.Redis.execute_command
+
+    def behind_a_proxy(client, *command, **options):
+        if command[0] == "EVAL" and "redis.call" in command[1]:
+            raise redis.ResponseError("Lua script attempted to access a non local key")
+        return send(client, *command, **options)
+
+    monkeypatch.setattr(redis.Redis, "execute_command", behind_a_proxy)
+    with pytest.raises(SettingsError, match="is a Cluster"):
+        fleet.client.submit("Write")
 
 
 def test_hidden_info_and_a_full_memory_are_no_reason_to_refuse(tmp_path):

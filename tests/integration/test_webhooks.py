@@ -101,6 +101,12 @@ def test_a_retried_wait_keeps_its_body_after_the_run_has_moved_on(hooked, receiv
     assert delivery(run, 2).type == "run.waiting"
 
 
+def test_a_receivers_retry_after_is_heeded(hooked, receiver):
+    run = hooked.client.submit("One", recipe=PLAIN, webhook_url=receiver.url("/busy", 429, 204))
+    delivery(run)
+    assert hurry(hooked, run) - receiver.at("/busy")[0].at >= 899
+
+
 def test_a_failing_receiver_is_tried_for_a_day_and_changes_nothing(hooked, receiver):
     limits = {"max_steps": 1, "max_attempts": 1}
     url = receiver.url("/failing", 503)

@@ -35,6 +35,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._drip(receiver)
         elif answer != "hang up":
             self.send_response(answer)
+            self.send_header("retry-after", "900" if answer == 429 else "")
             self.send_header("location", "/elsewhere")
             self.end_headers()
 

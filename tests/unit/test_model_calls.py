@@ -167,7 +167,7 @@ def test_half_a_surrogate_pair_is_made_safe(ask, model):
         (say.text(" \n"), "unusable", "empty", True),
         (say.no_candidates(), "unusable", "had no", True),
         (say.cut_off(), "cut_off", "cut off", True),
-        (say.thinking_only(), "cut_off", "thinking used all", True),
+        (say.thinking_only(), "overthought", "thinking used all", True),
         (say.finish("SOMETHING_NEW", "Hi"), "unusable", "SOMETHING_NEW", True),
         (say.finish("SAFETY", "Hi"), "policy", "blocked", True),
         (say.blocked(), "policy", "blocked", True),

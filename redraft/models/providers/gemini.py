@@ -2,17 +2,21 @@
 
 import math
 import os
+import re
 from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from redraft.errors import CallFailed
 from redraft.models.answers import Answer, Tokens, count, failed
+from redraft.models.profile import Profile
 from redraft.models.provider import Provider, opening
-from redraft.models.refusals import body_of
+from redraft.models.refusals import BARRED, body_of
 from redraft.models.target import Target
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.calls import (
+    Failure,
     FailureKind,
     ModelCall,
     ModelTurn,
@@ -21,14 +25,14 @@ from redraft.schemas.calls import (
     Turn,
     UserTurn,
 )
-from redraft.settings import Settings
+from redraft.settings import ModelConfig, Settings
 
 if TYPE_CHECKING:
     from redraft.models.network import Network
 
 _BLOCKS = {
     "SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
-    "PUP_LIMITED_DISABLED", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT",
+    "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT",
 }  # fmt: skip
 # What is sent back of a turn. The SDK refuses a field that it does not know.
 _REPLAYED = {"text", "thought", "thoughtSignature", "functionCall", "id", "name", "args"}
@@ -36,6 +40,7 @@ _VERTEX_FLEX = {
     "X-Vertex-AI-LLM-Request-Type": "shared",
     "X-Vertex-AI-LLM-Shared-Request-Type": "flex",
 }
+_VERTEX_FLEX_BYTES = 14_500_000  # It takes 20 MB in all, and base64 adds a third.
 _FAULTS: dict[str, tuple[FailureKind, str]] = {
     "MAX_TOKENS": ("cut_off", "the reply was cut off at the token limit"),
     "CONTINUATION": ("cut_off", "the reply was cut off at the token limit"),
@@ -52,6 +57,15 @@ _FAULTS: dict[str, tuple[FailureKind, str]] = {
 class Gemini(Provider):
     price_list = "google"
     reads = frozenset({"image", "pdf"})
+
+    @classmethod
+    def profile(cls, settings: Settings, config: ModelConfig, is_default: bool) -> Profile:
+        vertex, flex = _uses_vertex(settings), config.service_tier == "flex"
+        return Profile(
+            thinks_hard=not re.search(r"lite|^gemini-[12]\b", config.model),
+            most_attached=_VERTEX_FLEX_BYTES if vertex and flex else math.inf,
+            traced_as="gcp.vertex_ai" if vertex else "gcp.gemini",
+        )
 
     @classmethod
     def default_url(cls, settings: Settings) -> str | None:
@@ -235,11 +249,15 @@ def _answer(body: dict[str, Any], usage: dict[str, Any]) -> Answer:
     candidate = body["candidates"][0]
     turn = _turn((candidate.get("content") or {}).get("parts") or [])
     reason = candidate.get("finishReason") or "STOP"
+    if reason == "PUP_LIMITED_DISABLED":  # The account, and not this prompt, broke Google's policy.
+        raise CallFailed(
+            Failure(kind=BARRED.kind, cause=f"{BARRED.words} ({reason})", declared=True)
+        )
     fault: tuple[FailureKind, str] | None = None
     if reason in _BLOCKS:
         fault = "policy", f"the provider blocked the reply ({reason})"
     elif reason == "MAX_TOKENS" and thought and not turn.text:
-        fault = "cut_off", f"thinking used all the tokens, leaving no answer ({reason})"
+        fault = "overthought", f"thinking used all the tokens, leaving no answer ({reason})"
     elif reason != "STOP":
         kind, cause = _FAULTS.get(reason, ("unusable", "the reply stopped early"))
         fault = kind, f"{cause} ({reason})"

@@ -9,7 +9,7 @@ from redraft.models.profile import Profile
 from redraft.models.providers.openai import OpenAIChat
 from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall
-from redraft.settings import Settings
+from redraft.settings import ModelConfig, Settings
 
 if TYPE_CHECKING:
     from redraft.models.network import Network
@@ -22,7 +22,7 @@ class Local(OpenAIChat):
     reads = frozenset()
 
     @classmethod
-    def profile(cls, settings: Settings, is_default: bool) -> Profile:
+    def profile(cls, settings: Settings, config: ModelConfig, is_default: bool) -> Profile:
         # Calls that share a small CPU would each run past the timeout, so more than one slot must
         # be asked for. Under a hosted default model, the worker's concurrency is meant for that.
         slots = settings.concurrency if is_default else None

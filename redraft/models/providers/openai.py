@@ -5,20 +5,23 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from redraft.models.answers import Answer, Tokens, count, loads
+from redraft.models.profile import Profile
 from redraft.models.provider import Provider, opening
 from redraft.models.refusals import body_of
-from redraft.models.schema_keywords import fit_for_a_grammar
+from redraft.models.schema_keywords import fit_for_a_grammar, is_strict
 from redraft.models.target import Target
 from redraft.schemas.attachments import Attachment, file_name, kind_of
 from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, ToolCall, Turn, UserTurn
-from redraft.settings import Settings
+from redraft.settings import ModelConfig, Settings
 
 if TYPE_CHECKING:
     from redraft.models.network import Network
 
 _OPENAI_URL = "https://api.openai.com/v1"
+_THOUGHTS = ("reasoning", "reasoning_content", "reasoning_details")
 _WHOLE = {"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn"}
 _FAULTS: dict[str, tuple[FailureKind, str]] = {
     "length": ("cut_off", "the reply was cut off at the token limit"),
@@ -44,6 +47,11 @@ class OpenAIChat(Provider):
     def needs_key(cls, settings: Settings, target: Target) -> bool:
         return not target.base_url
 
+    @classmethod
+    def profile(cls, settings: Settings, config: ModelConfig, is_default: bool) -> Profile:
+        official = _is_official(config.base_url or cls.default_url(settings))
+        return Profile(may_drop_files=not official and config.attachments is None)
+
     def __init__(self, settings: Settings, target: Target, network: "Network") -> None:
         from openai import OpenAI
 
@@ -60,7 +68,6 @@ class OpenAIChat(Provider):
             http_client=network.client(not self.on_this_machine, query),
         )
         self._create = self._client.chat.completions.with_raw_response.create
-        self._official = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
 
     def _key(self, settings: Settings, target: Target) -> str:
         return target.api_key(settings) or "none"  # The SDK insists on one.
@@ -78,7 +85,8 @@ class OpenAIChat(Provider):
         request |= params.model_dump(include={"temperature", "top_p", "seed"}, exclude_none=True)
         if limit := params.max_output_tokens:
             # OpenAI's newer models refuse the old name, and many other servers know no other.
-            request["max_completion_tokens" if self._official else "max_tokens"] = limit
+            newer = _is_official(target.base_url) != call.renames_limit
+            request["max_completion_tokens" if newer else "max_tokens"] = limit
         if level := params.thinking_level:
             request["reasoning_effort"] = level.lower()
         if target.flex:
@@ -92,11 +100,10 @@ class OpenAIChat(Provider):
         elif call.grammar and target.profile.grammar:
             request["extra_body"] = {"grammar": call.grammar}
         elif schema := call.response_schema:
-            schema = schema if self._official else fit_for_a_grammar(schema)
-            strict = schema.get("type") == "object" and _is_strict(schema)
+            schema = schema if _is_official(target.base_url) else fit_for_a_grammar(schema)
             request["response_format"] = {
                 "type": "json_schema",
-                "json_schema": {"name": "reply", "strict": strict, "schema": schema},
+                "json_schema": {"name": "reply", "strict": is_strict(schema), "schema": schema},
             }
         elif call.json_mode:
             request["response_format"] = {"type": "json_object"}
@@ -108,18 +115,8 @@ class OpenAIChat(Provider):
         return replace(_answer(body), tier=str(body.get("service_tier") or ""))
 
 
-def _is_strict(schema: Any) -> bool:
-    """Strict mode refuses a schema with an open object or an optional field."""
-    if isinstance(schema, list):
-        return all(map(_is_strict, schema))
-    if not isinstance(schema, dict):
-        return True
-    if schema.get("type") == "object" and (
-        schema.get("additionalProperties") is not False
-        or set(schema.get("required", ())) != set(schema.get("properties", ()))
-    ):
-        return False
-    return all(map(_is_strict, schema.values()))
+def _is_official(url: str | None) -> bool:
+    return (urlsplit(url or _OPENAI_URL).hostname or "").endswith((".openai.com", ".azure.com"))
 
 
 def _part(given: str | Attachment) -> dict[str, Any]:
@@ -161,7 +158,10 @@ def _answer(body: dict[str, Any]) -> Answer:
     read = count(usage, "prompt_tokens")
     # Some servers count thinking only in the total.
     written = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - read)
-    tokens = Tokens(read, written, count(usage.get("prompt_tokens_details"), "cached_tokens"))
+    cache = usage.get("prompt_tokens_details")
+    tokens = Tokens(
+        read, written, count(cache, "cached_tokens"), count(cache, "cache_write_tokens")
+    )
     if not body.get("choices"):
         return Answer(fault=("unusable", "the reply had no choices"), tokens=tokens, model=model)
 
@@ -173,7 +173,7 @@ def _answer(body: dict[str, Any]) -> Answer:
     if refusal := message.get("refusal"):
         fault = "policy", f"the model refused: {refusal}"
     elif reason == "length" and written and not turn.text and not turn.calls:
-        fault = "cut_off", f"thinking used all the tokens, leaving no answer ({reason})"
+        fault = "overthought", f"thinking used all the tokens, leaving no answer ({reason})"
     elif reason not in _WHOLE:
         kind, cause = _FAULTS.get(reason, ("unusable", "the reply stopped early"))
         fault = kind, f"{cause} ({reason})"
@@ -195,7 +195,7 @@ def _turn(message: dict[str, Any]) -> ModelTurn:
         calls.append(ToolCall(id=given.get("id"), name=function["name"], arguments=arguments))
         signed = {"extra_content": given["extra_content"]} if "extra_content" in given else {}
         replayed.append(_wire_call(calls[-1], index) | signed)
-    thoughts = {n: message[n] for n in ("reasoning_content", "reasoning_details") if message.get(n)}
+    thoughts = {n: message[n] for n in _THOUGHTS if message.get(n)}
     return ModelTurn(
         text=text, calls=calls, native={"openai": {"tool_calls": replayed, **thoughts}}
     )
