@@ -73,7 +73,8 @@ class Job:
         """`shape_by` are the checks on a reply that will be the text itself."""
         assert self.target is not None and self.role is not None
         changes: dict[str, Any] = {"params": self._params(self.role, self.target)}
-        changes["default_limit"] = self._default_limit(call, self.role, self.target)
+        limit, thinking = self._defaults(call, self.role, self.target)
+        changes |= {"default_limit": limit, "default_thinking": thinking}
         read = self.runtime.store.attachments.read
         # `ground` is given the files' text instead, since code must find its quotations there.
         files = [] if self.step.judge else self.run.attachments
@@ -98,10 +99,17 @@ class Job:
             self.cleanup.enter_context(self.runtime.processor.turn())
             self.runtime.leases.hold(message)
 
-    def _default_limit(self, call: ModelCall, role: Role | Critic, target: Target) -> int | None:
+    def _defaults(
+        self, call: ModelCall, role: Role | Critic, target: Target
+    ) -> tuple[int | None, str | None]:
+        """The limit on output tokens and the thinking level, each where nobody has stated one."""
         stated = (role.params or Params()).over(target.config.all_params)
+        hard = target.profile.thinks_hard
+        cramped = self.step.problem is not None and self.step.problem.kind == "overthought"
+        level = "medium" if hard and isinstance(role, Critic) else None
+        thinking = None if stated.thinking_level else "low" if cramped else level
         if stated.max_output_tokens:
-            return None
+            return None, thinking
         # A ruling on every sentence grows with the text, as a rewrite does.
         checks: list[Check] | None = [] if self.step.judge else None
         if self.step.traits.writes:
@@ -109,8 +117,9 @@ class Job:
         elif self.step.kind == "compose":
             checks = self.context.compose_checks
         if usual := target.profile.max_output_tokens:
-            return output_limit.frugal(usual, checks)
-        return output_limit.generous(call, checks, stated.thinking_level)
+            return output_limit.frugal(usual, checks), thinking
+        level = stated.thinking_level or level or ("high" if hard else None)
+        return output_limit.generous(call, checks, level, cramped), thinking
 
     def _params(self, role: Role | Critic, target: Target) -> Params | None:
         steady = target.profile.critic_temperature

@@ -25,9 +25,12 @@ _TOKENS_EACH: dict[Unit, int] = {
 }
 
 
-def generous(call: ModelCall, checks: Sequence[Check] | None, thinking: str | None) -> int | None:
-    """`checks` are those on the text that the call writes, or None if it writes none."""
-    limit = USUAL_TOKENS * (2 if (thinking or "").lower() in _THINKS_HARD else 1)
+def generous(
+    call: ModelCall, checks: Sequence[Check] | None, thinking: str | None, cramped: bool
+) -> int | None:
+    """`checks` are those on the text that the call writes, or None if it writes none. It is
+    `cramped` if thinking took all of the last attempt's limit."""
+    limit = USUAL_TOKENS * 2 ** (((thinking or "").lower() in _THINKS_HARD) + cramped)
     if checks is not None:
         # A translation or a rewrite is as long as what it was given.
         given = sum(len(turn.text.encode()) for turn in call.turns if isinstance(turn, UserTurn))

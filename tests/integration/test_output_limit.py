@@ -7,6 +7,7 @@ from redraft.writing.output_limit import frugal
 from tests.support import provider as says
 from tests.support.faults import ONE_CALL
 
+LITE = "gemini-3.5-flash-lite"
 ONCE = {"limits": {"max_iterations": 1}}
 
 
@@ -15,7 +16,7 @@ def limit_of(request):
     return request.body.get("max_tokens") or config.get("maxOutputTokens")
 
 
-@pytest.mark.parametrize("model", ["gemini-4-hydrogen", "openai:looping"])
+@pytest.mark.parametrize("model", ["gemini-3.5-flash-lite", "openai:looping"])
 def test_a_model_that_loops_is_stopped_early(client, provider, model):
     def looping(request):
         return says.cut_off("la " * 50, usage=(10, limit_of(request) or 64_000))
@@ -24,6 +25,26 @@ def test_a_model_that_loops_is_stopped_early(client, provider, model):
     result = client.submit("Describe a kettle", model=model).result(60)
     assert (result.status, result.usage.output_tokens) == ("success", 16_384 + 5 + 5)
     assert list(map(limit_of, provider.requests)) == [16_384] * 3
+
+
+def thinking_of(request):
+    return request.body["generationConfig"].get("thinkingConfig", {}).get("thinking_level")
+
+
+def test_a_model_that_thinks_hard_unasked_has_room_for_it_and_judges_with_less(client, provider):
+    provider.script(writer=[says.thinking_only(), "A kettle."], critic=[says.verdict(9)])
+    assert client.submit("Describe a kettle").result(60).status == "success"
+    sent = [(limit_of(each), thinking_of(each)) for each in provider.requests]
+    assert sent == [(32_768, None), (65_536, "LOW"), (16_384, "MEDIUM")]
+    assert "shorter" not in provider.requests[1].text
+
+
+def test_a_thinking_level_that_nobody_stated_is_dropped_if_refused(client, provider):
+    refusal = says.http_error(400, "Thinking level is not supported for this model.")
+    provider.script(
+        writer=["Hi."], critic=[lambda r: refusal if thinking_of(r) else says.verdict(9)]
+    )
+    assert client.submit("Greet", model="gemini-unthinking").result(60).status == "success"
 
 
 def words(**bounds):
@@ -44,7 +65,7 @@ def words(**bounds):
 )
 def test_it_leaves_room_for_what_is_asked_and_a_stated_limit_wins(client, provider, options, limit):
     provider.script(writer=["Short."])
-    client.submit("Write", **{"recipe": ONE_CALL, **ONCE, **options}).result(60)
+    client.submit("Write", model=LITE, **{"recipe": ONE_CALL, **ONCE, **options}).result(60)
     assert limit_of(provider.requests[0]) == limit
 
 
@@ -59,6 +80,7 @@ def test_the_local_model_gets_more_only_for_a_length_that_is_demanded():
         (400, "max_tokens is too large: 16384. This model supports at most 4096 completion tokens"),
         (400, "This model's maximum context length is 8192 tokens. However, you requested 16500"),
         (402, "This request requires more credits, or fewer max_tokens."),
+        (413, "Request too large for model `m` on tokens per minute: Limit 8000, Requested 16500"),
         (429, "Request too large for it on tokens per minute (TPM): Limit 6000, Requested 16500"),
     ],
 )

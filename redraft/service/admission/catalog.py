@@ -54,7 +54,10 @@ def catalog_of(settings: Settings) -> Catalog:
     return Catalog(
         recipes=recipes,
         default_model=settings.model,
-        models={name: has_price(t.config.model, t.config.prices) for name, t in targets.items()},
+        models={
+            name: has_price(t.config.model, t.config.prices, t.base_url)
+            for name, t in targets.items()
+        },
         reads={name: sorted(target.reads) for name, target in targets.items()},
         allowed_models=allowed,
         tools=problems(settings),
