@@ -1,7 +1,8 @@
 """What `redraft batch` itself costs as its table grows: python -m benchmarks.batch_files
 
 Each size and format is measured in a new process, against a real Valkey with no worker, so no
-model is called. Each row's own facts stand in for its output, and `--previous` reuses them all.
+model is called. Each row's own facts stand in for its output. "Reuse" is all of the next night:
+reading the table, now in another order, and the output, keeping every row, and writing again.
 """
 
 import argparse
@@ -10,17 +11,20 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import pairwise
 from pathlib import Path
 
 from redraft import Client
+from redraft.client.options import table_file
+from redraft.dispatcher import signals
 from redraft.files.recipes import load_recipe
-from redraft.files.tables import write_sheet, write_table
+from redraft.files.tables import write_table
 from redraft.schemas.request import TableRequest
+from redraft.service.tables import output
 from redraft.service.tables.submitting import prepare
 from tests.support.stack import RedisServer, clean_env
 
 RECIPE = Path(__file__).parent.parent / "examples" / "product-copy.yaml"
+COLUMNS = ["sku", "name", "price", "notes"]
 
 
 def products(count):
@@ -29,28 +33,47 @@ def products(count):
         yield {"sku": f"{n:06}", "name": f"Kettle {n}", "price": f"{n % 90} EUR", "notes": notes}
 
 
-def passed(result, row):
-    text = f"The {row['name']} costs {row['price']}. {row['notes']}. "
-    return result.model_copy(update={"status": "success", "output": text})
+def finish(store, work):
+    """Does a worker's part, so that the next night finds real runs."""
+    for index, row in enumerate(work.request.rows):
+        stored = store.runs.load(f"{work.batch_id}:{index + 1}")
+        step = stored.run.steps[0]
+        stored = store.runs.apply(stored, signals.Claim(step.id, step.ticket, 1, "benchmark"))
+        text = f"The {row['name']} costs {row['price']}. {row['notes']}."
+        store.runs.apply(stored, signals.Drafted(text, [], step=step.id, ticket=step.ticket))
 
 
 def measure(file, url):
-    recipe, marks = load_recipe(RECIPE), [time.process_time()]
-    asked = TableRequest(recipe=recipe, table={"name": str(file), "data": file.read_bytes()})
+    recipe, out = load_recipe(RECIPE).model_copy(update={"critics": []}), file.with_stem("out")
+    spent = []
+
+    def timed(work, *arguments):
+        started = time.process_time()
+        result = work(*arguments)
+        spent.append(time.process_time() - started)
+        return result
+
+    def read(**more):
+        asked = TableRequest(recipe=recipe, table=table_file(file), **more)
+        return prepare(store, asked, client.catalog())[0]
+
+    def reuse():
+        work = read(previous=table_file(out))
+        work.start(store)
+        summary = output.write(store, work.batch_id, out, sheet=work.sheet)
+        assert summary.reused == summary.counts["success"] == summary.total, summary
+
     with Client(url) as client:
-        table, out = prepare(asked, client.catalog()), file.with_stem("out")
-        marks.append(time.process_time())
-        for _ in ("submit", "resume"):
-            table.start(client._core.store)
-            marks.append(time.process_time())
-        results = client.batch(table.batch_id).results()
-        write_sheet(out, table.sheet, map(passed, results, table.rows.inputs))
-        marks.append(time.process_time())
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        again = prepare(asked, client.catalog(), previous=out)
-    assert not again.request.rows, again.reuse
-    marks.append(time.process_time())
-    seconds = " | ".join(f"{after - before:.2f}" for before, after in pairwise(marks))
+        store = client._store
+        work = timed(read)
+        timed(work.start, store), timed(work.start, store)
+        finish(store, work)
+        timed(output.write, store, work.batch_id, out, False, work.sheet)
+        write_table(file, COLUMNS, reversed(list(products(len(work.request.rows)))))
+        del work
+        timed(reuse)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    seconds = " | ".join(f"{each:.2f}" for each in spent)
     print(f"{seconds} | {peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f}")
 
 
@@ -68,7 +91,7 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 file, redis = Path(folder, f"in.{suffix}"), RedisServer(Path(folder, "redis"))
                 try:
-                    write_table(file, ["sku", "name", "price", "notes"], products(count))
+                    write_table(file, COLUMNS, products(count))
                     command = [sys.executable, "-m", __spec__.name, "--measure", file, redis.url]
                     figures = subprocess.check_output(command, text=True, env=clean_env()).strip()
                     stored = redis.client.info("memory")["used_memory"] / 1e6

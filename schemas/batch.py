@@ -22,6 +22,7 @@ STOPS: dict[str, tuple[Reason, str]] = {
 
 class Batch(Made):
     batch_id: str
+    name: str | None = None
     recipe: str
     total: int
     counts: dict[Status, int]
@@ -49,17 +50,27 @@ class ModelShare(ModelUsage):
     """Those whose text it wrote."""
 
 
-class Summary(Made):
-    """What a batch came to."""
+class Reuse(Made):
+    """A table's rows against `previous`. Without one, all are 0."""
 
-    batch_id: str
-    total: int
-    counts: dict[Status, int]
-    skipped: int
     reused: int = 0
     changed: int = 0
     new: int = 0
     redone: int = 0
+    """They have the same inputs, but did not succeed or were made under another recipe."""
+    reviewed: int = 0
+    """Their texts are judged again, or put to a person again."""
+    edited: int = 0
+
+
+class Summary(Reuse):
+    """What a batch came to."""
+
+    batch_id: str
+    name: str | None
+    total: int = 0
+    counts: dict[Status, int]
+    skipped: int = 0
     stopped: Stop | None
     tried: int = 0
     """The rows that it ran, less those that a stop cut short."""
@@ -79,15 +90,20 @@ class Summary(Made):
         return self.counts.get("success", 0) + self.skipped == self.total
 
 
-class TableReport(Made):
+class TableReport(Reuse):
     """How an uploaded table was read."""
 
     batch_id: str
     created: bool
     columns: list[str]
+    key: str | None
     rows: int
-    """Those that are run."""
+    """Those that are not skipped."""
     skipped: int
+    to_pay: int
+    """The rows for which a model may be called."""
+    estimated_cost_usd: float | None
+    """Of those, going by what the rows of `previous` cost."""
     notices: list[str]
     """What was guessed or left out."""
 
@@ -122,9 +138,9 @@ class BatchPage(Made):
 
 class RowName(Made):
     row: int
-    """From 1."""
+    """As a spreadsheet numbers it."""
     name: str
-    """The start of its task and inputs. Empty until it is submitted."""
+    """The start of its cells."""
 
 
 class ResultPage(Made):

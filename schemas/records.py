@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, TypeAdapter
 
 from redraft.schemas.base import Made
 from redraft.schemas.calls import ModelTurn, ToolCall, ToolResult
-from redraft.schemas.result import Delivery, Draft, Edit, Plan, ReplyView, Review
+from redraft.schemas.result import Delivery, Draft, Edit, Plan, ReplyView, Review, RowPlace
 from redraft.schemas.state import Run
 
 T = TypeVar("T")
@@ -51,6 +51,7 @@ class Brief(Made):
     """The text that the task is a change to. It is no draft, since it must never be the result."""
     webhook_url: str | None = None
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    row: RowPlace | None = None
     inferred: list[str] = Field(default_factory=list)
     """Each check that was inferred from the task, in words."""
     rules: list[str] = Field(default_factory=list)

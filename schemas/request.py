@@ -14,6 +14,7 @@ RunId = Annotated[str, Field(pattern=ID_PATTERN, max_length=200)]
 BatchId = Annotated[str, Field(pattern=ID_PATTERN, max_length=150)]
 Priority = Literal["interactive", "batch"]
 Action = Literal["approve", "reject", "revise", "answer"]
+IfRecipeChanged = Literal["redo", "review", "keep"]
 
 
 def _recipe_tag(value: Any) -> str:
@@ -73,8 +74,21 @@ class Reply(Given):
         return self
 
 
+class Resumption(Given):
+    retry_failed: bool = False
+    max_cost_usd: float | None = Field(default=None, gt=0)
+    """Left out, the batch keeps its limit."""
+
+
 class BatchSettings(Options):
     batch_id: BatchId | None = None
+    name: Name | None = None
+    """For people. Unlike another `batch_id`, another name does not make another batch."""
+    key: Name | None = None
+    """The column that tells rows apart."""
+    if_recipe_changed: IfRecipeChanged = "redo"
+    """For a row of `previous` that was made under another `recipe_version`."""
+    batch_webhook_url: str | None = Field(default=None, max_length=2000)
     max_cost_usd: float | None = Field(default=None, gt=0)
     retry_failed: bool = False
     sample: int | None = Field(default=None, ge=1, le=MAX_SAMPLE)
@@ -92,6 +106,8 @@ class BatchRequest(BatchSettings):
 
     rows: list[dict[str, JsonValue]] = Field(min_length=1, max_length=MAX_BATCH_ROWS)
     """Each row is one run's inputs; its `task`, if any, is the task."""
+    previous: BatchId | None = None
+    """An earlier batch, whose rows are kept where they still stand."""
 
 
 class TableFile(Given):
@@ -105,6 +121,8 @@ class TableRequest(BatchSettings):
     """A batch whose rows are read from a file. The same file and options are the same batch."""
 
     table: TableFile
+    previous: BatchId | TableFile | None = None
+    """An earlier batch or its output, whose rows are kept where they still stand."""
     encoding: Name | None = None
     skip_incomplete: bool = False
     raw_cells: bool = False
@@ -113,5 +131,6 @@ class TableRequest(BatchSettings):
     """Read and validate every row, but start none."""
 
 
-RESUMING_OPTIONS = {"batch_id", "max_cost_usd", "retry_failed", "sample"}
+RESUMING_OPTIONS = {"batch_id", "max_cost_usd", "retry_failed", "sample", "name", "key"}
+RESUMING_OPTIONS |= {"previous", "if_recipe_changed", "batch_webhook_url"}
 """They may differ each time that the same batch is sent."""

@@ -104,6 +104,13 @@ DELAYS = {
 """Each cause of a delay, for a person who is watching."""
 
 
+class RowPlace(Made):
+    batch_id: str
+    number: int
+    """As a spreadsheet numbers it. Rows that came from no file count from 1."""
+    key: str | None = None
+
+
 class Result(Made):
     run_id: str
     status: Status
@@ -130,6 +137,7 @@ class Result(Made):
     usage: Usage = Field(default_factory=Usage)
     models: dict[str, ModelUsage] = Field(default_factory=dict)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    row: RowPlace | None = None
 
     @property
     def ended(self) -> bool:
@@ -257,8 +265,6 @@ class RunSummary(Result):
     inputs: dict[str, JsonValue]
     priority: Priority
     batch_id: str | None
-    row: int | None = None
-    """Its place in its batch, from 1."""
     max_iterations: int
     created_at: datetime
     ended_at: datetime | None

@@ -71,6 +71,11 @@ INTERACTIVE, UNDER_WAY, NEW_BATCH = 0, 3, 6
 LANES = {INTERACTIVE: "interactive", UNDER_WAY: "under_way", NEW_BATCH: "new_batch"}
 
 
+Carried = Literal["draft", "person", "edit"]
+"""How a text comes to a row's run from an earlier output: as a `draft` to review and repair, as a
+`person`'s text to review, or as a person's `edit`, which is approved if it passes the checks."""
+
+
 class Rules(Made):
     """What the dispatcher needs of the recipe and the request, fixed at creation."""
 
@@ -102,6 +107,9 @@ class Rules(Made):
     keep: Literal["best", "latest"] = "best"
     on_question: Literal["wait", "stop"] = "wait"
     given_draft: bool = False
+    carried: Carried | None = None
+    held: bool = False
+    """Its text goes to a person, whatever the recipe says."""
     webhook: bool = False
 
     @property
@@ -231,6 +239,8 @@ class Run(BaseModel):
     rules: Rules
     priority: Priority = "interactive"
     row: Row | None = None
+    announces: str | None = None
+    """The batch whose `batch.ended` webhook is all that this run is for."""
     root: str | None = None
     """The `redraft.submit` task that created it."""
     traceparent: str | None = None

@@ -8,7 +8,7 @@ from ssl import SSLContext
 from urllib.parse import urlsplit
 
 import httpx2
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 from standardwebhooks import Webhook
 
 from redraft.dispatcher.signals import Failed, Notified, Outcome
@@ -19,6 +19,7 @@ from redraft.schemas.calls import Failure
 from redraft.schemas.state import Run, Step
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.permitted import check_webhook
+from redraft.service.tables.output import summarise
 from redraft.store import Store
 from redraft.store.runs import Stored
 from redraft.tasks import handover
@@ -61,9 +62,8 @@ def _deliver(job: Job) -> Outcome:
         return Failed(Failure(kind="fatal", cause=str(error)))
     assert settings.webhook_secret is not None  # settings refuse hosts without one
     snapshot = job.records.get(r.SNAPSHOT, number)
-    result = persist(lambda: job.runtime.store.views.result_of(snapshot))
-    kind = "run.ended" if snapshot.ended else "run.waiting"
-    body = to_json({"type": kind, "timestamp": _when(snapshot), "data": result})
+    kind, data = persist(lambda: _news(job.runtime.store, snapshot))
+    body = to_json({"type": kind, "timestamp": _when(snapshot), "data": data})
     message_id = "msg_" + short_hash(f"{job.run.id} {job.run.created_at} {number}")
     # Signed afresh for each attempt: receivers refuse a timestamp over five minutes old.
     now = datetime.now(UTC)
@@ -78,6 +78,15 @@ def _deliver(job: Job) -> Outcome:
     seconds = min(LONGEST_ATTEMPT_SECONDS, settings.call_timeout_seconds)
     failure = asyncio.run(_post(url, body, headers, seconds))
     return Failed(failure) if failure else Notified()
+
+
+def _news(store: Store, run: Run) -> tuple[str, object]:
+    if batch_id := run.announces:
+        body = store.sheets.first_summary(
+            run.id, lambda: summarise(store, batch_id).model_dump_json()
+        )
+        return "batch.ended", from_json(body)
+    return "run.ended" if run.ended else "run.waiting", store.views.result_of(run)
 
 
 def _when(snapshot: Run) -> datetime:

@@ -27,6 +27,7 @@ COMMANDS = {
     "revise": "reply_commands:revise",
     "answer": "reply_commands:answer",
     "batch": "batch:batch",
+    "resume": "batch:resume",
     "check": "check:check",
     "eval": "evaluate:evaluate",
     "calibrate": "calibrate:calibrate",

@@ -1,10 +1,9 @@
 """A batch's summary in words, and what to do about the rows that did not succeed."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from redraft.cli.terminal import count, counted, money, say
-from redraft.schemas.batch import Summary
+from redraft.schemas.batch import Reuse, Summary
 
 _ADVICE = {
     "cost": "The batch reached its cost limit. Raise --max-cost-usd and run it again to resume.",
@@ -16,13 +15,18 @@ _ADVICE = {
 }
 
 
-def reuse_in_words(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n or kind != "redone")
+def reuse_in_words(reuse: Reuse) -> str:
+    always = ("reused", "changed", "new")
+    return ", ".join(f"{n:,} {kind}" for kind, n in reuse if n or kind in always)
 
 
-def show(summary: Summary, out: Path) -> None:
+def show(summary: Summary, out: Path | None) -> None:
+    rows = count(summary.total, "row")
     said = counted({**summary.counts, "skipped": summary.skipped})
-    say(f"Wrote {count(summary.total, 'row')} to {out}: {said}.", "good" if summary.ok else "warn")
+    say(
+        f"Wrote {rows} to {out}: {said}." if out else f"{rows}: {said}.",
+        "good" if summary.ok else "warn",
+    )
 
     def rate(passed: int) -> str:
         # Rounded down, so that 100% means every row.

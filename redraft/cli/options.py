@@ -53,6 +53,10 @@ MetadataOption = Annotated[
     list[str] | None,
     Option("--metadata", metavar="K=V", help="Only runs with this in their metadata. Repeats."),
 ]
+MetadataToAttach = Annotated[
+    list[str] | None,
+    Option("--metadata", metavar="K=V", help="Stored with each run, to find it by. Repeats."),
+]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
 

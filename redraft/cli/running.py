@@ -69,6 +69,7 @@ def _command(wait: bool, help: str) -> Any:
         max_cost_usd: MaxCost = None,
         bar: Bar = None,
         model: options.ModelOption = None,
+        metadata: options.MetadataToAttach = None,
         source: options.SourceOption = None,
         as_json: options.JsonOption = False,
     ) -> None:
@@ -88,6 +89,7 @@ def _command(wait: bool, help: str) -> Any:
             "limits": {name: value for name, value in limits.items() if value is not None},
             "bar": bar,
             "model": model,
+            "metadata": options.parse_inputs(metadata, "--metadata"),
             "on_question": "stop" if wait and not asking.has_terminal() else "wait",
         }
         request = parse(Request, fields)

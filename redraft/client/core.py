@@ -8,12 +8,12 @@ from pathlib import Path
 
 from redraft.errors import InvalidRequest
 from redraft.files.attachments import from_path
-from redraft.schemas.batch import TableReport
+from redraft.schemas.batch import Batch, Summary, TableReport
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.request import BatchRequest, Request
+from redraft.schemas.request import BatchRequest, Request, Resumption, TableRequest
 from redraft.service import runs
 from redraft.service.admission.parsing import parse
-from redraft.service.tables import batches, sheets, submitting
+from redraft.service.tables import output, submitting
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 from redraft.store.batches import CHUNK
@@ -46,13 +46,23 @@ class Core:
 
     def submit_batch(self, request: object) -> tuple[str, bool]:
         parsed = parse(BatchRequest, as_json(request))
-        return batches.submit_batch(self.store, parsed, self.catalog())
+        work, _ = submitting.prepare(self.store, parsed, self.catalog())
+        return work.batch_id, work.start(self.store)
 
-    def submit_table(self, request: object) -> TableReport:
-        return submitting.submit_table(self.store, request, self.catalog())
+    def submit_table(self, request: object, folder: Path | None = None) -> TableReport:
+        asked = parse(TableRequest, as_json(request))
+        return submitting.submit_table(self.store, asked, self.catalog(), folder)
+
+    def resume_batch(self, batch_id: str, request: object) -> Batch:
+        work = submitting.resumed(self.store, batch_id, parse(Resumption, request), self.catalog())
+        work.resume(self.store)
+        return self.store.batches.get(batch_id)
 
     def write_batch(self, batch_id: str, path: Path) -> None:
-        sheets.write_batch(self.store, batch_id, path)
+        output.write(self.store, batch_id, path)
+
+    def summary(self, batch_id: str) -> Summary:
+        return output.summarise(self.store, batch_id)
 
     @cached_property
     def _own_catalog(self) -> Catalog:

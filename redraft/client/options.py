@@ -1,6 +1,7 @@
 """The request's fields as typed keywords."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
@@ -8,10 +9,14 @@ from typing import Any, Literal, TypedDict
 from pydantic import BaseModel
 
 from redraft.client.typed import with_output_type
+from redraft.files.tables.table import MAX_TABLE_BYTES
+from redraft.files.text import read_bytes
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Approval, Limits, Recipe
-from redraft.schemas.request import Priority
+from redraft.schemas.request import IfRecipeChanged, Priority
+
+_PATH_LIKE = re.compile(r"[/\\]|\.(csv|tsv|jsonl?|ndjson|xlsx)$", re.IGNORECASE)
 
 
 class SharedOptions(TypedDict, total=False):
@@ -35,14 +40,29 @@ class RunOptions(SharedOptions, total=False):
     priority: Priority
 
 
-class BatchOptions(SharedOptions, total=False):
+class _BatchSettings(SharedOptions, total=False):
     batch_id: str | None
+    name: str | None
+    key: str | None
+    if_recipe_changed: IfRecipeChanged
+    batch_webhook_url: str | None
     max_cost_usd: float | None
     retry_failed: bool
     sample: int | None
     draft_column: str | None
     checks_column: str | None
     attach_column: str | None
+
+
+class BatchOptions(_BatchSettings, total=False):
+    previous: str | None
+
+
+class TableOptions(_BatchSettings, total=False):
+    previous: str | os.PathLike[str] | None
+    encoding: str | None
+    skip_incomplete: bool
+    raw_cells: bool
 
 
 def as_fields(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,3 +75,14 @@ def as_fields(options: Mapping[str, Any]) -> dict[str, Any]:
             for each in (given if several else [given])
         ]
     return fields
+
+
+def table_file(path: str | os.PathLike[str]) -> dict[str, Any]:
+    return {"name": os.fspath(path), "data": read_bytes(Path(path).expanduser(), MAX_TABLE_BYTES)}
+
+
+def previous_of(given: str | os.PathLike[str] | None) -> str | dict[str, Any] | None:
+    """A batch's id, unless it is a file or has the look of one."""
+    if isinstance(given, str) and not (os.path.exists(given) or _PATH_LIKE.search(given)):
+        return given
+    return None if given is None else table_file(given)

@@ -1,16 +1,27 @@
 """The blocking client."""
 
+import logging
+import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from datetime import date
+from pathlib import Path
 from typing import Any, Self, Unpack
 
 from redraft.client.core import LONGEST_PAGE, Core, as_json, page_size
-from redraft.client.options import BatchOptions, RunOptions, as_fields
+from redraft.client.options import (
+    BatchOptions,
+    RunOptions,
+    TableOptions,
+    as_fields,
+    previous_of,
+    table_file,
+)
 from redraft.client.waiting import Handle, has_ended, is_at_rest
 from redraft.errors import Conflict, NotFound, WaitTimeout
+from redraft.files.tables import check_destination
 from redraft.schemas.attachments import Attachment
-from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage
+from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summary
 from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import Action, BatchRequest, Reply, Request
@@ -22,7 +33,7 @@ from redraft.service.admission.parsing import as_given
 from redraft.service.admission.repeating import request_of
 from redraft.service.briefing import full_run
 from redraft.service.projection import project
-from redraft.service.tables import batches
+from redraft.service.tables import output, paging
 from redraft.settings import Settings
 from redraft.store.waiting import waiting_page
 
@@ -118,7 +129,7 @@ class BatchHandle(Handle):
         self, cursor: str | None = None, limit: int = 100, *, status: Status | None = None
     ) -> ResultPage:
         history.check_status(status)
-        return batches.results_page(self._store, self.id, cursor, page_size(limit), status)
+        return paging.results_page(self._store, self.id, cursor, page_size(limit), status)
 
     def results(self) -> Iterator[Result]:
         """Each row's Result as it stands, in row order."""
@@ -139,8 +150,22 @@ class BatchHandle(Handle):
         """The whole batch's cost, time and pass rate, going by the rows of its `sample`."""
         return project(self._store, self.id)
 
+    def summary(self) -> Summary:
+        """What it has come to so far."""
+        return self._core.summary(self.id)
+
+    def write(self, path: str | os.PathLike[str], *, raw_cells: bool = False) -> None:
+        """Its table with the results so far, as .csv, .tsv, .jsonl or .xlsx."""
+        check_destination(Path(path))
+        output.write(self._store, self.id, Path(path), raw_cells)
+
+    def resume(self, *, retry_failed: bool = False, max_cost_usd: float | None = None) -> Batch:
+        """Go on after a pause or a stop. Without `max_cost_usd`, it keeps its limit."""
+        asked = {"retry_failed": retry_failed, "max_cost_usd": max_cost_usd}
+        return self._core.resume_batch(self.id, asked)
+
     def pause(self) -> Batch:
-        """Start no more rows until the batch is submitted again. Rows under way finish."""
+        """Start no more rows until the batch is resumed. Rows under way finish."""
         self._store.batches.pause(self.id)
         return self._store.batches.get(self.id)
 
@@ -231,6 +256,17 @@ class Client:
 
     def submit_batch_request(self, request: BatchRequest | Mapping[str, Any]) -> BatchHandle:
         return BatchHandle(self._core, *self._core.submit_batch(request))
+
+    def submit_table(
+        self, path: str | os.PathLike[str], **options: Unpack[TableOptions]
+    ) -> BatchHandle:
+        """As `redraft batch` does. `previous` is a batch's id or its output file."""
+        files = {"table": table_file(path), "previous": previous_of(options.get("previous"))}
+        request = {**as_fields(options), **files}
+        report = self._core.submit_table(request, Path(path).expanduser().parent)
+        for notice in report.notices:
+            logging.getLogger("redraft").warning(notice)
+        return BatchHandle(self._core, report.batch_id, report.created)
 
     def batch(self, batch_id: str) -> BatchHandle:
         return BatchHandle(self._core, batch_id)

@@ -1,10 +1,10 @@
 """The rules of the loop, as one pure function. It does no I/O and reads no clock."""
 
-from redraft.dispatcher import actions, attempts, closing, drafting, notices, people
+from redraft.dispatcher import actions, attempts, closing, drafting, notices, people, repeats
 from redraft.dispatcher import signals as s
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.records import DRAFT
-from redraft.schemas.state import Run, Step
+from redraft.schemas.state import Output, Run, Step
 
 __all__ = ["Transition", "advance"]
 
@@ -14,11 +14,7 @@ def advance(run: Run, signal: s.Signal, now: float) -> Transition | None:
     move = Transition(run, now)
     match signal:
         case s.Start():
-            move.run.created_at = now
-            move.emit("run.created", recipe=run.recipe_name)
-            if signal.draft is not None:
-                move.write(DRAFT, 1, signal.draft)
-            drafting.begin(move)
+            _start(move, signal.draft)
         case s.Claim():
             attempts.claim(move, signal)
         case s.Outcome():
@@ -36,6 +32,25 @@ def advance(run: Run, signal: s.Signal, now: float) -> Transition | None:
         case s.Tick() if not run.ended:
             closing.expire(move)
     return move if move.run != run else None
+
+
+def _start(move: Transition, draft: str | None) -> None:
+    run = move.run
+    run.created_at = move.now
+    move.emit("run.created", recipe=run.recipe_name)
+    if draft is not None:
+        move.write(DRAFT, 1, draft)
+    if run.announces:
+        closing.end(move, "answered")
+    elif run.closing:  # it carries on from a run whose wait expired
+        closing.wait(move, "approval")
+    else:
+        if draft is not None and run.rules.carried:  # so that no ending can lose the text
+            mark = repeats.fingerprint(draft)
+            run.output = Output(
+                record="draft", number=1, iteration=None, reviewed=None, fingerprint=mark
+            )
+        drafting.begin(move)
 
 
 def _take_outcome(move: Transition, outcome: s.Outcome) -> None:

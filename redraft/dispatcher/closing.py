@@ -37,7 +37,7 @@ def basis(run: Run) -> tuple[int | None, int | None]:
 
 def passed(move: Transition) -> None:
     rules = move.run.rules
-    reviewed = rules.checked or rules.compose_checked or rules.critics
+    reviewed = rules.checked or rules.compose_checked or rules.critics or rules.carried == "edit"
     conclude(move, "approved" if reviewed else "answered")
 
 
@@ -120,7 +120,8 @@ def may_send_back(run: Run) -> bool:
 def _offer(move: Transition, reason: Reason) -> None:
     run, when = move.run, move.run.rules.approval
     # A rewrite that a person has steered is no evidence about the recipe, and is never released.
-    is_sample = bool(when and reason in PASSED and run.recipe_version and not run.refused_texts)
+    steered = run.refused_texts or run.rules.held
+    is_sample = bool(when and reason in PASSED and run.recipe_version and not steered)
     if is_sample:
         run.sample = sampling.draw(run, move.now)
         if move.trusted_at is not None:
@@ -128,6 +129,7 @@ def _offer(move: Transition, reason: Reason) -> None:
             return
     wanted = (
         run.owed_after > 0
+        or (run.rules.held and reason in (*PASSED, *DOUBTFUL))
         or (reason in PASSED and (when in ("passed", "always") or run.rules.max_wrong))
         or (reason in DOUBTFUL and when in ("unmet", "always"))
         or (is_sample and run.sample and run.sample.spot_check)
@@ -180,13 +182,14 @@ def end(move: Transition, reason: Reason, error: str | None = None) -> None:
     run = move.run
     move.drop_work()
     sampling.decide(run, "unread")
-    if reason == "rejected" or (run.rules.compose and reason not in (*PASSED, *DOUBTFUL, "steps")):
+    composed = reason in (*PASSED, *DOUBTFUL, "steps") or (reason == "wait_expired" and run.closing)
+    if reason == "rejected" or (run.rules.compose and not composed):
         run.output = None
     if reason != "input_needed":  # there the wait stays, to show the question
         run.wait = None
     run.status, run.reason, run.error = ENDINGS[reason][0], reason, error
     if reason == "approved":
-        run.approved_by = run.approved_by or "judges"
+        run.approved_by = run.approved_by or ("person" if run.rules.carried == "edit" else "judges")
     run.ended_at = move.now
     run.reviews, run.results_seen, run.actions = [], [], []
     move.emit("run.ended", status=run.status, reason=reason)

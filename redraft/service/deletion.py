@@ -31,7 +31,8 @@ def with_metadata(store: Store, metadata: Mapping[str, Any]) -> Selection:
     ids = [run_id for _, run_id in store.search.matches(query)]
     parts = (store.runs.find_all(ids[part.start : part.stop]) for part in chunks(len(ids)))
     rows = (each.run.row for part in parts for each in part)
-    return Selection(ids, list(dict.fromkeys(row.batch_id for row in rows if row)), len(ids))
+    batches = [*(row.batch_id for row in rows if row), *store.search.batches(query.metadata)]
+    return Selection(ids, list(dict.fromkeys(batches)), len(ids))
 
 
 def of_batch(store: Store, batch_id: str) -> Selection:
@@ -42,7 +43,10 @@ def of_batch(store: Store, batch_id: str) -> Selection:
 
 def of_ids(store: Store, run_ids: Sequence[str]) -> Selection:
     """Raises NotFound, so that a mistyped id stops all of it."""
-    ids = [store.runs.load(run_id).run.id for run_id in dict.fromkeys(run_ids)]
+    ids = list(dict.fromkeys(run_ids))
+    for run_id in ids:
+        if not store.rows.is_kept(run_id):  # a kept row outlives its run
+            store.runs.load(run_id)
     return Selection(ids, runs=len(ids))
 
 
@@ -66,6 +70,7 @@ class _Eraser:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._patience = float(NOTICE_SECONDS)
+        self._followed: set[str] = set()
         self.count = 0
 
     def erase_batch(self, batch_id: str, total: int) -> None:
@@ -76,6 +81,15 @@ class _Eraser:
         batches.remove(batch_id)
 
     def erase(self, run_ids: Sequence[str], batch_id: str | None = None) -> None:
+        """With every copy: runs that started from their texts, and rows that were kept."""
+        if copies := self._store.erasure.copies(run_ids, self._followed):
+            self._followed.update(copies)
+            for part in chunks(len(copies)):
+                self.erase(copies[part.start : part.stop])
+        self._erase(run_ids, batch_id)
+        self._store.rows.forget(run_ids)
+
+    def _erase(self, run_ids: Sequence[str], batch_id: str | None) -> None:
         runs = self._store.runs
         cancelled: set[str] = set()
         while found := runs.find_all(run_ids):

@@ -1,7 +1,7 @@
 """A seeded sample of a batch's rows, and what it says of the whole batch."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from math import cbrt, sqrt
 from statistics import fmean, stdev
@@ -17,14 +17,15 @@ _Z = 1.96  # every interval is a 95% one
 _FIRST_T = {1: 12.706, 2: 4.303}
 
 
-def sample_of(batch_id: str, total: int, size: int) -> list[int]:
+def sample_of(batch_id: str, rows: Iterable[int], size: int) -> list[int]:
     """Row indexes. A larger sample starts with the rows of a smaller one."""
-    return heapq.nsmallest(size, range(total), key=lambda row: short_hash(f"{batch_id} {row}"))
+    return heapq.nsmallest(size, rows, key=lambda row: short_hash(f"{batch_id} {row}"))
 
 
 def project(store: Store, batch_id: str) -> Projection:
-    batch = store.batches.get(batch_id)
-    rows = sample_of(batch_id, batch.total, MAX_SAMPLE)
+    """Of the rows that are not kept from an earlier batch."""
+    own = store.batches.not_kept(batch_id, store.batches.get(batch_id).total)
+    rows, total = sample_of(batch_id, own, MAX_SAMPLE), len(own)
     found = store.views.summaries(store.batches.run_ids(batch_id, rows))
     # Only an unbroken start of the order is a fair sample: quick rows end first.
     runs = [run for run in takewhile(_is_done, found) if run]
@@ -33,15 +34,15 @@ def project(store: Store, batch_id: str) -> Projection:
             f"No sampled row of batch {batch_id!r} has ended. Submit it with `sample`, and wait."
         )
     costs = [run.usage.cost_usd for run in runs if run.usage.cost_usd is not None]
-    slots = min(sum(worker.concurrency for worker in store.fleet.workers()) or 1, batch.total)
+    slots = min(sum(worker.concurrency for worker in store.fleet.workers()) or 1, total)
     passed = sum(run.status in ("success", "waiting") and not run.unmet for run in runs)
-    low, high = wilson(passed, len(runs)) if len(runs) < batch.total else [passed / len(runs)] * 2
+    low, high = wilson(passed, len(runs)) if len(runs) < total else [passed / len(runs)] * 2
     return Projection(
-        total=batch.total,
+        total=total,
         rows=rows[: len(runs)],
         results=list(runs),
-        cost_usd=estimate_sum(costs, batch.total) if len(costs) == len(runs) else None,
-        seconds=estimate_sum([_seconds(store, run) / slots for run in runs], batch.total),
+        cost_usd=estimate_sum(costs, total) if len(costs) == len(runs) else None,
+        seconds=estimate_sum([_seconds(store, run) / slots for run in runs], total),
         slots=slots,
         pass_rate=Estimate(value=passed / len(runs), low=low, high=high),
     )

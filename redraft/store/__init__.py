@@ -12,6 +12,8 @@ from redraft.store.gates import Gates
 from redraft.store.inbox import Inbox
 from redraft.store.offers import Offers
 from redraft.store.requirements import Requirements
+from redraft.store.rests import Rests
+from redraft.store.rows import Rows
 from redraft.store.runs import Runs
 from redraft.store.search import Search
 from redraft.store.sheets import Sheets
@@ -36,6 +38,8 @@ class Store:
         self.search = Search(self.connection)
         self.calls = CallLog(self.connection)
         self.batches = Batches(self.connection)
+        self.rows = Rows(self.connection)
+        self.rests = Rests(self.connection)
         self.sheets = Sheets(self.connection)
         self.offers = Offers(self.connection)
         self.trust = Ledgers(self.connection)

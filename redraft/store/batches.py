@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 from redraft.errors import Conflict, NotFound
 from redraft.schemas.batch import Batch, BatchPage
-from redraft.schemas.result import DELETED, OPEN_STATUSES, Result, Status
+from redraft.schemas.request import BatchSettings
+from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.schemas.state import Run
 from redraft.store import changes, keys
 from redraft.store.attachments import Attachments
 from redraft.store.connection import Command, Connection
 from redraft.store.delays import Delays
 from redraft.store.paging import entries_after, page_of
+from redraft.store.search_terms import terms_of
 
 CHUNK = 500
 """Rows per round trip: few enough that Redis stays responsive to workers."""
@@ -23,6 +25,17 @@ class RowState(NamedTuple):
     status: Status | None
     """None if the row has no run yet."""
     resumable: bool
+    run_id: str
+
+
+class Place(NamedTuple):
+    """Where a row's Result is."""
+
+    tries: int
+    run_id: str
+    kept: Status | None = None
+    """The row's status, if it is kept from an earlier batch."""
+    follows: bool = False
 
 
 def row_run_id(batch_id: str, index: int, tries: int) -> str:
@@ -45,8 +58,8 @@ class Batches:
         recipe: str,
         options: str,
         total: int,
-        max_cost_usd: float | None,
         retention_seconds: float,
+        request: BatchSettings,
     ) -> bool:
         """Create the batch, or lift whatever stopped it. Says whether it is new."""
         key, now = keys.batch(batch_id), self._redis.now()
@@ -67,26 +80,33 @@ class Batches:
                 f"Batch {batch_id!r} exists with other rows or options. Send the same ones to "
                 "resume it, or use another batch_id."
             )
-        limit: Command = (
-            "HSET",
-            key,
-            "max_cost_usd",
-            max_cost_usd or "",
-            keys.OPTIONS_FIELD,
-            options,
-        )
+        terms = terms_of(None, {}, request.metadata)
+        named = ("name", request.name) if request.name else ()
+        self._redis.call("HSET", key, keys.OPTIONS_FIELD, options, keys.TERMS_FIELD, terms, *named)
+        self.reopen(batch_id, request.max_cost_usd)
+        return bool(created)
+
+    def reopen(self, batch_id: str, max_cost_usd: float | None) -> None:
+        key = keys.batch(batch_id)
+        limit = ("HSET", key, "max_cost_usd", max_cost_usd or "")
         self._redis.script(
             "atomic", [limit, ("HDEL", key, "stopped"), ("HINCRBY", key, "opened", 1)]
         )
         self._release(batch_id)
-        return bool(created)
+
+    def find(self, batch_id: str) -> Batch | None:
+        """None too for one that has begun to expire."""
+        flat = self._redis.call("HGETALL", keys.batch(batch_id))
+        return None if b"deleted" in flat[::2] else _batch(batch_id, flat)
 
     def get(self, batch_id: str) -> Batch:
-        batch = _batch(batch_id, self._redis.call("HGETALL", keys.batch(batch_id)))
-        if batch is None:
+        if (batch := self.find(batch_id)) is None:
             raise NotFound(f"There is no batch {batch_id!r}. Check the id; batches expire too.")
         delayed = None if batch.done else Delays(self._redis).of_batch(batch_id)
         return batch.model_copy(update={"delayed": delayed})
+
+    def content_hash(self, batch_id: str) -> str:
+        return str((self._redis.call("HGET", keys.batch(batch_id), "hash") or b"").decode())
 
     def page(self, cursor: str | None, limit: int) -> BatchPage:
         ids, cursor = page_of(entries_after(self._redis, keys.BATCHES, cursor, limit + 1), limit)
@@ -100,15 +120,32 @@ class Batches:
         tries = self._tries(batch_id, rows)
         return [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
 
-    def row_states(self, batch_id: str, rows: range) -> list[RowState]:
-        tries = self._tries(batch_id, rows)
-        ids = [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
-        found = self._redis.call_all([("HMGET", keys.run(i), "status", "resumable") for i in ids])
-        deleted = self.deleted(batch_id, [i for i, f in zip(ids, found, strict=True) if not f[0]])
+    def places(self, batch_id: str, rows: Sequence[int]) -> list[Place]:
+        names = [f"kept:{row}" for row in rows]
+        kept = self._redis.call("HMGET", keys.batch_tries(batch_id), *names) if rows else []
         return [
-            RowState(n, "cancelled" if i in deleted else status and status.decode(), bool(again))
-            for n, i, (status, again) in zip(tries, ids, found, strict=True)
+            Place(tries, words[1], cast(Status, words[0]), len(words) > 2)
+            if (words := (place or b"").decode().split())
+            else Place(tries, row_run_id(batch_id, row, tries))
+            for row, tries, place in zip(rows, self._tries(batch_id, rows), kept, strict=True)
         ]
+
+    def not_kept(self, batch_id: str, total: int) -> list[int]:
+        places = (place for rows in chunks(total) for place in self.places(batch_id, rows))
+        return [row for row, place in enumerate(places) if not place.kept]
+
+    def row_states(self, batch_id: str, rows: Sequence[int]) -> list[RowState]:
+        places = self.places(batch_id, rows)
+        ids = [place.run_id for place in places if place.follows or not place.kept]
+        reads = [("HMGET", keys.run(run_id), "status", "resumable") for run_id in ids]
+        found = dict(zip(ids, self._redis.call_all(reads), strict=True))
+        deleted = self.deleted(batch_id, [run_id for run_id in ids if not found[run_id][0]])
+        states = []
+        for tries, run_id, kept, _ in places:
+            own, resumable = found.get(run_id, (None, None))
+            status = kept or ("cancelled" if run_id in deleted else own and own.decode())
+            states.append(RowState(tries, status, bool(resumable), run_id))
+        return states
 
     def rows_with(self, batch: Batch, status: Status, start: int) -> Iterator[int]:
         """The rows from `start` on that have that status, read a chunk at a time."""
@@ -117,16 +154,6 @@ class Batches:
             for row, state in zip(rows, self.row_states(batch.batch_id, rows), strict=True):
                 if (state.status or "queued") == status:
                     yield row
-
-    def stand_ins(self, batch_id: str, missing: Sequence[str]) -> dict[str, Result]:
-        """The Result of each of these rows, which have no run: deleted, or not submitted yet."""
-        deleted = self.deleted(batch_id, missing)
-        return {
-            run_id: Result(run_id=run_id, status="cancelled", reason="cancelled", error=DELETED)
-            if run_id in deleted
-            else Result(run_id=run_id, status="queued")
-            for run_id in missing
-        }
 
     def marking_deleted(self, runs: Sequence[Run]) -> dict[str, list[Command]]:
         """To commit as each of these runs is deleted. A row then counts as cancelled, so that its
@@ -144,11 +171,15 @@ class Batches:
             if run.id == row_run_id(row.batch_id, row.index, int(tries or 0))
         }
 
-    def replacing(self, batch_id: str, row: int, old: RowState) -> list[Command]:
-        """To commit with the run that takes an ended row's place."""
+    def replacing(self, batch_id: str, row: int, old: RowState, line: str) -> list[Command]:
+        """To commit with the run that takes the place of an ended, kept or deleted row."""
+        tries, sheet = keys.batch_tries(batch_id), keys.batch_sheet(batch_id)
         return [
-            ("HSET", keys.batch_tries(batch_id), row, old.tries + 1),
+            ("HSET", tries, row, old.tries + 1),
             ("HINCRBY", keys.batch(batch_id), old.status, -1),
+            ("HDEL", tries, f"kept:{row}", f"run:{old.run_id}"),
+            ("HDEL", sheet, f"kept:{row}"),
+            ("HSET", sheet, row, line),
         ]
 
     def pause(self, batch_id: str) -> None:
@@ -169,7 +200,8 @@ class Batches:
         flat = self._redis.call("HGETALL", keys.batch(batch_id))
         batch, fields = _batch(batch_id, flat), _fields(flat)
         is_open = any(int(fields.get(status, 0)) for status in OPEN_STATUSES)
-        if batch and is_open and "deleted" not in fields:
+        followers = map(bytes.decode, self._redis.call("SMEMBERS", keys.batch_followers(batch_id)))
+        if batch and (is_open or any(map(self.find, followers))) and "deleted" not in fields:
             if batch.stopped == "paused":
                 self.cancel(batch_id)
             self._redis.call("ZADD", keys.BATCH_EXPIRY, "GT", self._redis.now() + 3_600, batch_id)
@@ -233,9 +265,9 @@ class Batches:
 
 def _removing(batch_id: str) -> list[Command]:
     return [
-        ("DEL", keys.batch(batch_id), keys.batch_tries(batch_id)),
-        ("UNLINK", keys.batch_sheet(batch_id)),
-        ("SREM", keys.HOLDING, batch_id),
+        ("DEL", keys.batch(batch_id), keys.batch_followers(batch_id)),
+        ("UNLINK", keys.batch_sheet(batch_id), keys.batch_tries(batch_id)),
+        *(("SREM", each, batch_id) for each in (keys.HOLDING, keys.KEEPING, keys.RESTLESS)),
         *(("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)),
     ]
 
@@ -254,6 +286,7 @@ def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
     counts["queued"] += unsubmitted
     return Batch(
         batch_id=batch_id,
+        name=fields.get("name"),
         recipe=fields["recipe"],
         total=total,
         counts={status: count for status, count in counts.items() if count},

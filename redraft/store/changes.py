@@ -76,7 +76,7 @@ def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
     listed, was_listed = listings(run), listings(before) if before else []
     yield from (("ZADD", key, run.created_at, run.id) for key in listed if key not in was_listed)
     yield from (("ZREM", key, run.id) for key in was_listed if key not in listed)
-    if run.ended and not (before and before.ended):
+    if run.ended and before and not before.ended:
         yield "UNUSE", keys.recipe(run.recipe_hash)
         yield endings.noting(run.id)
     wakes_at = run.wakes_at
@@ -96,7 +96,7 @@ def holding(run: Run, ends: float | str) -> list[Command]:
 
 
 def listings(run: Run) -> list[str]:
-    return [keys.RUNS, keys.runs_with(run.status)]
+    return [] if run.announces else [keys.RUNS, keys.runs_with(run.status)]
 
 
 def _batch(before: Run | None, move: Transition, batch_id: str) -> Iterator[Command]:
@@ -119,6 +119,11 @@ def _batch(before: Run | None, move: Transition, batch_id: str) -> Iterator[Comm
 def _row_moved(before: Run, run: Run, batch_id: str, now: float) -> Iterator[Command]:
     key = keys.batch(batch_id)
     yield "HINCRBY", key, before.status, -1
+    followers = (keys.batch_followers(batch_id), keys.batch(""), keys.batch_tries(""))
+    ends = (keys.BATCH_EXPIRY, now + run.retention_seconds)
+    yield "FOLLOW", *followers, *ends, run.id, before.status, run.status
+    if (before.status, run.status) == ("waiting", "running"):
+        yield "HINCRBY", key, "stirred", 1
     if run.reason in ("quota", "credentials"):
         yield from stop_batch(run, batch_id, run.reason)
     if run.status != "running":

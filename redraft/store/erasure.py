@@ -48,6 +48,17 @@ class Erasure:
         note = (keys.run(run_id), keys.RESULT_FIELD + task_id, 1)
         return bool(self._redis.script("annotate", {"notes": [note]}))
 
+    def note_copy(self, run_id: str, copy_id: str) -> None:
+        """That other run is given this one's text, so it goes when this one is deleted."""
+        self._redis.script(
+            "annotate", {"notes": [(keys.run(run_id), keys.COPY_FIELD + copy_id, 1)]}
+        )
+
+    def copies(self, run_ids: Sequence[str], known: Collection[str]) -> list[str]:
+        names = self._redis.call_all([("HKEYS", keys.run(run_id)) for run_id in run_ids])
+        fields = (name.decode().partition(keys.COPY_FIELD) for each in names for name in each)
+        return [copy for _, found, copy in fields if found and copy not in known]
+
     def drop_result(self, task_id: str) -> None:
         self._redis.call("UNLINK", keys.celery_result(task_id))
 

@@ -20,6 +20,8 @@ RUNS = "redraft:runs"  # zset: run id -> created
 BATCHES = "redraft:batches"  # zset: batch id -> created
 BATCH_EXPIRY = "redraft:batch-expiry"  # zset: batch id -> last activity plus the retention
 HOLDING = "redraft:holding"  # set: batches whose rows wait for their turn
+KEEPING = "redraft:keeping"  # set: batches that have kept a row of an earlier one
+RESTLESS = "redraft:restless"  # set: batches that may yet have a `batch.ended` webhook to send
 CATALOG = "redraft:fleet:catalog"  # string: the Catalog of the live workers together
 OFFERS = "redraft:fleet:offers"  # hash: digest -> the Catalog of the workers that name it
 OFFERS_SEEN = "redraft:fleet:offers-seen"  # zset: digest -> the last heartbeat that named it
@@ -40,6 +42,7 @@ TERMS_FIELD = "~terms"  # what a search finds it by
 OPTIONS_FIELD = "~options"  # what a rerun needs; a batch's hash has one too
 ATTEMPT_FIELD = "~attempt:"  # + step and ticket: one model call
 PART_FIELD = "~part:"  # + a hash: one message of a prompt
+COPY_FIELD = "~copy:"  # + the id of a run that was given its text
 RESULT_FIELD = "~result:"  # + a task id: a Celery result that holds its text
 
 
@@ -128,13 +131,25 @@ def batch(batch_id: str) -> str:
 
 
 def batch_tries(batch_id: str) -> str:
-    """Hash: row index -> how often it was restarted; and a mark on each deleted row's run id."""
+    """Hash: row index -> how often it was restarted; a mark on each deleted row's run id; and for
+    a kept row, `kept:INDEX` -> "STATUS RUN_ID [follows]" and `run:RUN_ID` -> its index."""
     return f"redraft:batch-tries:{batch_id}"
 
 
 def batch_sheet(batch_id: str) -> str:
-    """Hash: `layout`; row index -> its cells as typed; `settled:N` for a line that has no run."""
+    """Hash: `layout`; row index -> its line; `kept:INDEX` -> its copy; `settled:N` if skipped."""
     return f"redraft:batch-sheet:{batch_id}"
+
+
+def batch_followers(batch_id: str) -> str:
+    """Set: the later batches that kept a row of this one while its run was open."""
+    return f"redraft:batch-followers:{batch_id}"
+
+
+def of_batch(batch_id: str) -> dict[str, str]:
+    """For the scripts that keep and forget rows."""
+    own = {"batch": batch(batch_id), "tries": batch_tries(batch_id), "sheet": batch_sheet(batch_id)}
+    return {"id": batch_id, "run": run(""), "keeping": KEEPING, **own}
 
 
 def batch_held(batch_id: str) -> str:

@@ -18,12 +18,10 @@ from redraft.schemas.result import (
     Waiting,
 )
 from redraft.schemas.state import Output, Run
-from redraft.template import as_text
 from redraft.text.characters import normalise, uncountable_script
 from redraft.text.markup import visible
 from redraft.text.words import words
 
-_NAME_LENGTH = 200
 _OUTPUTS: dict[str, r.Record[Any]] = {"draft": r.DRAFT, "composed": r.COMPOSED, "edit": r.EDIT}
 
 
@@ -40,13 +38,6 @@ def result_records(run: Run) -> list[str]:
 
 def result(run: Run, records: r.Records) -> Result:
     return Result(**_result_fields(run, records, records.get(r.BRIEF)))
-
-
-def name_of(records: r.Records) -> str:
-    """The start of a run's task and inputs, by which a person knows it."""
-    brief = records.get(r.BRIEF)
-    parts = (as_text(value)[:_NAME_LENGTH] for value in (brief.task, *brief.inputs.values()))
-    return " · ".join(filter(None, parts))[:_NAME_LENGTH]
 
 
 def summary(run: Run, records: r.Records) -> RunSummary:
@@ -96,6 +87,8 @@ def _result_fields(run: Run, records: r.Records, brief: r.Brief) -> dict[str, An
         "usage": run.usage,
         "models": run.models,
         "metadata": brief.metadata,
+        "row": brief.row
+        or (run.row and {"batch_id": run.row.batch_id, "number": run.row.index + 1}),
     }
 
 
@@ -108,7 +101,6 @@ def _summary_fields(run: Run, records: r.Records) -> dict[str, Any]:
         "inputs": brief.inputs,
         "priority": run.priority,
         "batch_id": run.row.batch_id if run.row else None,
-        "row": run.row.index + 1 if run.row else None,
         "max_iterations": run.rules.max_iterations,
         "created_at": datetime.fromtimestamp(run.created_at, UTC),
         "ended_at": run.ended_at and datetime.fromtimestamp(run.ended_at, UTC),

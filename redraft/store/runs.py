@@ -1,7 +1,7 @@
 """Creating runs and changing them, each change one compare-and-set around the dispatcher."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -23,6 +23,12 @@ from redraft.store.search_terms import terms_of
 from redraft.store.starting import NotStarted, Why
 
 RECENT_RUNS = 500
+_OF_ONE_RUN = ("", "brief", "event", "delivery", "snapshot", "caller")
+_STARTED_ANEW = (
+    "id", "request_hash", "recipe_hash", "row", "traceparent", "attachments", "retention_seconds",
+    "ended_at", "status", "reason", "error", "usage", "models", "events", "steps", "abandoned",
+    "deliveries", "sample",
+)  # fmt: skip
 
 _jumps = random.Random()
 
@@ -40,6 +46,7 @@ class NewRun(NamedTuple):
     also: Sequence[Command] = ()
     options: str = ""
     """The rest of its request, as JSON; for a row, what it adds to its batch's."""
+    records: Mapping[str, bytes] = {}
 
 
 class Claimed(NamedTuple):
@@ -107,12 +114,23 @@ class Runs:
         for each, move in zip(new, moves, strict=True):
             recipe = keys.recipe(each.run.recipe_hash)
             also = [("HSET", recipe, "body", each.recipe_json), ("HINCRBY", recipe, "users", 1)]
+            also = also if each.recipe_json else []
             requests.append(_request(None, move, [*also, _aside(each), *each.also]))
         replies = self._redis.script_all("commit", requests)
         return [
             (move.run, True) if reply[0] == b"done" else (parse_run(reply[2]), False)
             for move, reply in zip(moves, replies, strict=True)
         ]
+
+    def waiting_again(self, new: NewRun, lapsed: Run) -> NewRun:
+        """A run that starts where that one's wait expired, with its drafts and their reviews."""
+        flat = self._redis.script("records", {"key": keys.run(lapsed.id), "aside": keys.ASIDE})
+        pairs = zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)
+        records = {n: v for n, v in pairs if n.rpartition(":")[0] not in _OF_ONE_RUN}
+        rules = {name: getattr(new.run.rules, name) for name in ("webhook", "wait_seconds")}
+        run = lapsed.model_copy(update={name: getattr(new.run, name) for name in _STARTED_ANEW})
+        run.rules = lapsed.rules.model_copy(update=rules)
+        return new._replace(run=run, draft=None, records=records)
 
     def apply(self, stored: Stored, signal: signals.Signal, also: Sequence[Command] = ()) -> Stored:
         """Advance the run. If another commit got in first, advance that version instead."""
@@ -224,6 +242,7 @@ class Runs:
     def _start(self, new: NewRun) -> Transition:
         move = advance(new.run, signals.Start(new.draft), self._redis.now())
         assert move is not None
+        move.records |= new.records
         move.write(BRIEF, 0, new.brief)
         return move
 
@@ -267,7 +286,7 @@ def _request(
 
 def _admission(run: Run, step: Step, gate: Gate | None, released: bool) -> dict[str, Any]:
     terms: dict[str, Any] = {"place": changes.place_of(run, step)}
-    if run.row is not None:
+    if run.row is not None and run.rules.carried != "edit":  # judging an edit is free
         terms["batch"] = keys.batch(run.row.batch_id)
         terms["held"] = keys.batch_held(run.row.batch_id)
         terms["created_at"] = run.created_at

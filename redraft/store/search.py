@@ -47,6 +47,13 @@ class Search:
                 return
             cursor = cursor_of(entries[-1])
 
+    def batches(self, metadata: Mapping[str, JsonValue]) -> list[str]:
+        """Of those with kept rows, which no run stands for."""
+        ids = [name.decode() for name in self._redis.call("SMEMBERS", keys.KEEPING)]
+        terms = self._redis.call_all([("HGET", keys.batch(i), keys.TERMS_FIELD) for i in ids])
+        needles = [needle.encode() for needle in needles_of("", metadata) or ()]
+        return [i for i, t in zip(ids, terms, strict=True) if t and all(n in t for n in needles)]
+
     def _holding(
         self, needles: Sequence[str], index: str, last: Entry, since: float
     ) -> Iterator[Entry]:

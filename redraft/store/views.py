@@ -37,11 +37,11 @@ class Views:
         found = self._shown(results.result, self._read(run_ids))
         return [found.get(run_id) for run_id in run_ids]
 
-    def named_results(self, run_ids: Sequence[str]) -> list[tuple[Result, str] | None]:
+    def with_heads(self, run_ids: Sequence[str]) -> list[tuple[Run, Result]]:
+        """Those that are there."""
         read = self._read(run_ids)
         shown = self._shown(results.result, read)
-        found = {run.id: (shown[run.id], results.name_of(records)) for run, records in read}
-        return [found.get(run_id) for run_id in run_ids]
+        return [(run, shown[run.id]) for run, _ in read]
 
     def summaries(self, run_ids: Sequence[str]) -> list[RunSummary | None]:
         found = self._shown(results.summary, self._read(run_ids))

@@ -1,5 +1,6 @@
 """The runs that wait for a person, soonest to expire first."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -17,21 +18,24 @@ def waiting_page(
     waiting = _waiting(redis, entry_of(cursor) if cursor else (0, ""), batch_id)
     ids, cursor = page_of(list(islice(waiting, limit + 1)), limit)
     runs = Views(redis).summaries(ids)
-    return RunPage(
-        runs=[r for r in runs if r and r.status == "waiting" and batch_id in (None, r.batch_id)],
-        cursor=cursor,
-    )
+    return RunPage(runs=[run for run in runs if run and run.status == "waiting"], cursor=cursor)
 
 
 def _waiting(redis: Connection, last: Entry, batch_id: str | None) -> Iterator[Entry]:
-    """Every wait has a timer, so the timers are the order. A row's id starts with its batch's."""
-    prefix = f"{batch_id}:" if batch_id else ""
+    """Every wait has a timer, so the timers are the order."""
     while timers := _timers_after(redis, last):
         last = timers[-1]
-        if wanted := [entry for entry in timers if entry[1].startswith(prefix)]:
+        if wanted := _of_batch(redis, timers, batch_id) if batch_id else timers:
             ids = [run_id for _, run_id in wanted]
             listed = redis.call("ZMSCORE", keys.runs_with("waiting"), *ids)
             yield from (entry for entry, score in zip(wanted, listed, strict=True) if score)
+
+
+def _of_batch(redis: Connection, timers: list[Entry], batch_id: str) -> list[Entry]:
+    """Its own rows' runs, whose ids start with its id, and those that its kept rows follow."""
+    kept = redis.call("HMGET", keys.batch_tries(batch_id), *(f"run:{i}" for _, i in timers))
+    own = re.compile(re.escape(batch_id) + r"(:\d+){1,2}")
+    return [e for e, index in zip(timers, kept, strict=True) if index or own.fullmatch(e[1])]
 
 
 def _timers_after(redis: Connection, last: Entry) -> list[Entry]:

@@ -2,25 +2,28 @@
 
 import re
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from asyncio import to_thread
+from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from redraft.client.core import Core
-from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, TableReport
+from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summary, TableReport
 from redraft.schemas.request import TableRequest
 from redraft.service.admission.parsing import parse
-from redraft.web.bodies import BATCH, decode, pieces
+from redraft.service.tables.submitting import options_of
+from redraft.web.bodies import BATCH, ONE, decode, pieces
 from redraft.web.openapi import Cursor, Limit, StatusFilter, gives, starts, submitted, takes
 from redraft.web.problems import refusals
-from redraft.web.serving import Shared
+from redraft.web.serving import Serving, Shared
 from redraft.web.subprocess_jobs import in_child
 
 LIGHT_BYTES = 50_000
 """A body up to this size is quicker to take here than in a process of its own."""
+LIGHT_ROWS = 1_000
 
 _MEDIA = {
     "csv": "text/csv",
@@ -103,6 +106,32 @@ async def download_batch(
     return StreamingResponse(_blocks(file), headers=headers, media_type=_MEDIA[format])
 
 
+@one.get("/summary")
+async def summarise_batch(batch_id: str, serving: Shared) -> Summary:
+    """What it has come to so far. A `batch.ended` webhook has the same."""
+    return Summary.model_validate(await _for_every_row(serving, Core.summary, batch_id))
+
+
+@one.get("/options", responses=refusals(409))
+async def get_batch_options(batch_id: str, serving: Shared) -> dict[str, Any]:
+    """Its recipe and options, to send with the next table."""
+    return await to_thread(options_of, serving.client._store, batch_id)
+
+
+@one.post("/pause")
+async def pause_batch(batch_id: str, serving: Shared) -> Batch:
+    """No more rows start until it is resumed; those under way finish."""
+    return await serving.client.batch(batch_id).pause()
+
+
+@one.post("/resume", responses=refusals(409, 413), openapi_extra=takes("Resumption", False))
+async def resume_batch(batch_id: str, request: Request, serving: Shared) -> Batch:
+    """Go on after a pause or a stop, or run again the rows that failed."""
+    body = b"".join([piece async for piece in pieces(request, ONE)])
+    asked = decode(body) if body.strip() else {}
+    return Batch.model_validate(await _for_every_row(serving, Core.resume_batch, batch_id, asked))
+
+
 @one.post("/cancel")
 async def cancel_batch(batch_id: str, serving: Shared) -> Batch:
     """Rows that have not started end as cancelled; those under way finish."""
@@ -113,6 +142,14 @@ async def cancel_batch(batch_id: str, serving: Shared) -> Batch:
 async def delete_batch(batch_id: str, serving: Shared) -> None:
     """Remove the batch and its rows. Open rows are cancelled first."""
     await serving.client.batch(batch_id).delete()
+
+
+async def _for_every_row(
+    serving: Serving, job: Callable[..., Any], batch_id: str, *more: Any
+) -> Any:
+    if (await serving.client.batch(batch_id).status()).total > LIGHT_ROWS:
+        return await in_child(serving, job, batch_id, *more)
+    return await to_thread(job, serving.client._core, batch_id, *more)
 
 
 async def _start_of(body: AsyncIterator[bytes]) -> bytes:

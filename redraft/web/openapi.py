@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 from redraft.client.core import LONGEST_PAGE
 from redraft.schemas.checks import BUILT_IN_CHECKS
 from redraft.schemas.events import Event
-from redraft.schemas.request import BatchRequest, Reply, Request, TableRequest
+from redraft.schemas.request import BatchRequest, Reply, Request, Resumption, TableRequest
 from redraft.schemas.result import Status
 from redraft.web.problems import refusals
 
@@ -19,6 +19,7 @@ _EXAMPLES = {
     "Request": {"task": "Announce our new kettle", "recipe": "tweet"},
     "Reply": {"wait_id": "5f2b0c9a7d31e846", "action": "approve", "by": "editor"},
     "BatchRequest": {"recipe": "tweet", "rows": [{"task": "Announce our new kettle"}]},
+    "Resumption": {"retry_failed": True, "max_cost_usd": 5},
     "TableRequest": {"table": {"name": "tasks.csv", "data": "dGFzawpPdXIga2V0dGxlCg=="}},
 }
 
@@ -50,15 +51,15 @@ def gives(description: str, *media_types: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: answer}}
 
 
-def takes(model: str) -> dict[str, Any]:
+def takes(model: str, required: bool = True) -> dict[str, Any]:
     """For a route's `openapi_extra`."""
     content = {"schema": {"$ref": _REF.format(model=model)}, "example": _EXAMPLES[model]}
-    return {"requestBody": {"required": True, "content": {"application/json": content}}}
+    return {"requestBody": {"required": required, "content": {"application/json": content}}}
 
 
 def document(app: FastAPI, needs_token: bool) -> dict[str, Any]:
     made = FastAPI.openapi(app)
-    bodies = (Request, Reply, BatchRequest, TableRequest)
+    bodies = (Request, Reply, BatchRequest, TableRequest, Resumption)
     _, added = models_json_schema(
         [*((body, "validation") for body in bodies), (Event, "serialization")], ref_template=_REF
     )

@@ -97,7 +97,7 @@ def test_a_table_comes_back_in_order_with_its_columns_and_a_summary(batch, provi
     assert done.returncode == 1 and "Windows-1252" in done.stderr
     assert ",".join(rows[0]) == (
         "SKU,Name,output,status,reason,score,iterations,cost_usd,run_id,redraft_unmet,redraft_error"
-        ",redraft_approved_by,redraft_recipe_version"
+        ",redraft_approved_by,redraft_recipe_version,redraft_record"
     )
     assert [(r["SKU"], r["Name"]) for r in rows] == [("007", name) for name in names]
     assert [(r["output"], r["status"], r["iterations"]) for r in rows] == [

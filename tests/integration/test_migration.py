@@ -15,7 +15,6 @@ from celery import Celery
 from redraft import Client
 from redraft.errors import Conflict, SettingsError, UnknownFormat
 from redraft.schemas.base import FORMAT_VERSION
-from redraft.service.tables.sheets import write_batch
 from redraft.store import keys, migration
 from redraft.store.connection import Connection
 from tests.fixtures import record, stored
@@ -73,7 +72,7 @@ def test_all_that_was_stored_reads_as_it_did(fleet, version, capsys):
 
     for run_id, request in fixture["requests"].items():
         assert not client.submit(run_id, run_id=run_id, **request).created
-    write_batch(client._core.store, "batch", Path("out.csv"))
+    client.batch("batch").write("out.csv")
     assert [(r["task"], r["colour"]) for r in table("out.csv")] == [
         ("row 1", ""),
         ("row 2", "teal"),

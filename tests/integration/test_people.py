@@ -162,7 +162,7 @@ def test_waiting_runs_are_paged_by_expiry_and_filtered_by_batch(client, provider
     runs = first.runs + last.runs
     assert [run.batch_id or run.run_id for run in runs] == [soon.id, *[batch.id] * 3, late.id]
     assert last.cursor is None
-    assert sorted(run.row for run in client.waiting(batch.id).runs) == [1, 2, 3]
+    assert sorted(run.row.number for run in client.waiting(batch.id).runs) == [1, 2, 3]
 
     client.run(f"{batch.id}:2").approve()
     first = batch.page(limit=1, status="waiting")

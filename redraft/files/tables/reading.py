@@ -24,13 +24,17 @@ _DAMAGED = (
 
 
 def read_table(
-    path: Path, encoding: str | None = None, wanted: Wanted | None = None, data: bytes | None = None
+    path: Path,
+    encoding: str | None = None,
+    wanted: Wanted | None = None,
+    data: bytes | None = None,
+    match: bool = True,
 ) -> Table:
     """Read delimited text, JSON Lines or xlsx, or raise InvalidRequest with the place and cause.
 
     `wanted` has the column names that the caller will use, each with whether it is required;
     `task` is always among them. They show which row is the header, and which sheet the data.
-    Given the file's `data`, `path` is only its name.
+    Given the file's `data`, `path` is only its name. Without `match`, no column is paired with one.
     """
     wanted = {"task": False, **(wanted or {})}
     data = read_bytes(path, MAX_TABLE_BYTES) if data is None else data
@@ -45,7 +49,7 @@ def read_table(
     if not table.rows:
         found = f"only a header ({listed(table.columns)})" if table.columns else "nothing in it"
         raise InvalidRequest(f"{path} has no rows, {found}.")
-    table.match(wanted)
+    table.match(wanted if match else {})
     return table
 
 
@@ -77,8 +81,6 @@ def _read_workbook(path: Path, data: bytes, wanted: Wanted) -> Table:
         table.remarks.append(f"{path}: read the sheet {sheets[0]!r}, not {listed(sheets[1:])}.")
     if book.hidden_rows:
         table.remarks.append(f"{path}: hidden rows ({book.hidden_rows:,}) are included.")
-    if book.merged:
-        table.remarks.append(f"{path}: a cell merged over several rows counts for the first only.")
     return table
 
 

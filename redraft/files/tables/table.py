@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 from unicodedata import category
@@ -122,6 +123,7 @@ class Table:
                 self.absent.append(name)
 
 
+@lru_cache(10_000)
 def loose(name: str) -> str:
     """Vowel signs and currencies count: नाम is not नीम, nor "Price (€)" "Price ($)"."""
     kept = ("L", "N", "M", "Sc")

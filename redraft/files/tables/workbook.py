@@ -23,6 +23,7 @@ _MAX_RATIO = 200
 _CHUNK = 1 << 16
 _MAX_ELEMENT_BYTES = 20_000_000
 _ESCAPE = re.compile(r"_x((?![dD][89a-fA-F])[0-9A-Fa-f]{4})_")
+_MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)["']""")
 _FILLED_ROW = re.compile(rb"[^>]</(?:v|t></is)></c>(?:<c [^<>]*/>)*+</row>")
 
 
@@ -47,7 +48,7 @@ class Workbook:
                     self.sheets[element.get("name", "")] = parts[value]
         self.strings = [_text(item) for item in self._elements(parts.get("sharedStrings"), "si")]
         self.formats = self._formats(parts.get("styles"))
-        self.hidden_rows = self.merged = 0
+        self.hidden_rows = 0
 
     def refuse_if_long(self, sheet: str) -> None:
         """A count that is never too high, many times quicker than reading the rows."""
@@ -58,12 +59,10 @@ class Workbook:
                 raise too_many_rows(self.path)
 
     def records(self, sheet: str) -> Iterator[Record]:
-        number = cell_count = characters = self.hidden_rows = self.merged = 0
-        for row in self._elements(self.sheets[sheet], "row", "mergeCell"):
-            if _name(row.tag) == "mergeCell":
-                first, _, last = row.get("ref", "").partition(":")
-                self.merged += re.sub(r"\D", "", first) != re.sub(r"\D", "", last)
-                continue
+        """A cell that is merged over several rows is in each of them that has a cell of its own."""
+        number = cell_count = characters = self.hidden_rows = 0
+        merged, spans = self._merged(sheet), dict[int, tuple[int, str]]()
+        for row in self._elements(self.sheets[sheet], "row"):
             number = int(row.get("r", number + 1))
             cells: list[str] = []
             index = -1
@@ -73,7 +72,13 @@ class Workbook:
                 if len(cell) and (value := self._value(cell, number, index)):
                     cells += [""] * (index + 1 - len(cells))
                     cells[index] = value
-                    characters += len(value)
+                    if (number, index) in merged:
+                        spans[index] = merged[number, index], value
+            spans = {index: span for index, span in spans.items() if span[0] >= number}
+            for index, (_, value) in spans.items() if cells else ():
+                cells += [""] * (index + 1 - len(cells))
+                cells[index] = value
+            characters += sum(map(len, cells))
             cell_count += max(len(cells), len(row))
             if cell_count > 2 * MAX_CELLS:
                 raise too_many_cells(self.path)
@@ -82,6 +87,15 @@ class Workbook:
             if cells:
                 self.hidden_rows += row.get("hidden") in ("1", "true")
                 yield number, cells
+
+    def _merged(self, sheet: str) -> dict[tuple[int, int], int]:
+        """By its first row and column, each range's last row. They stand after all the rows."""
+        merged, tail = {}, b""
+        for chunk in self._chunks(self.sheets[sheet]):
+            for letters, first, last in _MERGED.findall(tail + chunk):
+                merged[int(first), _column(letters.decode())] = int(last)
+            tail = chunk[-200:]
+        return merged
 
     def _value(self, cell: Element, number: int, index: int) -> str:
         kind = cell.get("t", "n")

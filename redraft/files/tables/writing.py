@@ -22,9 +22,9 @@ _PLAIN_NUMBER = re.compile(r"[-+](?:\d[\d.,]*+(?:[eE][-+]?\d+)?%?)?")
 _MAX_XLSX_CELL = 32_767
 
 
-def check_destination(path: Path, source: Path) -> None:
+def check_destination(path: Path, source: Path | None = None) -> None:
     """Refuse now, before any spend, what `write_table` would fail on later."""
-    if path.exists() and source.exists() and path.samefile(source):
+    if source and path.exists() and source.exists() and path.samefile(source):
         raise InvalidRequest(f"The output {path} is the input file; give --out another name.")
     if path.suffix.lower() not in _SUFFIXES:
         raise InvalidRequest(

@@ -33,7 +33,9 @@ def parse(shape: type[M], data: object, what: str = "request") -> M:
         rows = data["rows"] if isinstance(data.get("rows"), list) else []
         if len(rows) > MAX_BATCH_ROWS:
             raise TooLarge(f"rows: {len(rows):,} rows; the limit is {MAX_BATCH_ROWS:,}. Split it.")
-        check_size({**data, "rows": [], "attachments": [], "table": None}, "batch")
+        check_size(
+            {**data, "rows": [], "attachments": [], "table": None, "previous": None}, "batch"
+        )
         for file in files:
             check_size(file, "attachment")
         each_row(rows, lambda row: check_size(row, "row"))

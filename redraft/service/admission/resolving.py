@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
 from pydantic import JsonValue
@@ -26,7 +28,8 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Approval, Limits, Recipe
 from redraft.schemas.records import Brief
 from redraft.schemas.request import Options, Priority
-from redraft.schemas.state import Row, Rules, Run
+from redraft.schemas.result import RowPlace
+from redraft.schemas.state import Carried, Row, Rules, Run
 from redraft.service.admission import attachments, permitted
 from redraft.service.admission.catalog import is_small
 from redraft.service.admission.parsing import short_hash
@@ -65,6 +68,18 @@ class Resolved:
         return self._with_inferred.get(checks, self), [
             each.removeprefix("Your response ").replace(". (from", " (from") for each in said
         ]
+
+    @cached_property
+    def for_edit(self) -> "Resolved":
+        """A person's edit meets the checks that nobody may overrule, and no critic."""
+        recipe, kinds = self.recipe, map(traits, self.recipe.final_checks)
+        firm = [not (kind.estimate or kind.needs_findings) for kind in kinds]
+        changes: dict[str, Any] = dict.fromkeys(
+            ("refiner", "plan", "compose", "escalate", "approval")
+        )
+        changes |= {"checks": list(compress(recipe.final_checks, firm)), "critics": []}
+        changes["writer"] = recipe.writer.model_copy(update={"output": "text", "tools": []})
+        return _fixed(recipe.model_copy(update=changes), self.version, self.options, self.catalog)
 
     def check_inputs(
         self,
@@ -114,17 +129,26 @@ class Resolved:
         draft: str | None = None,
         files: Sequence[Attachment] = (),
         row: Row | None = None,
+        place: RowPlace | None = None,
+        carried: Carried | None = None,
+        carried_text: str | None = None,
+        held: bool = False,
         root: str | None = None,
     ) -> NewRun:
         fixed, inferred = self.for_task(task)
         original, draft = (draft, None) if self.recipe.writer.mode == "edit" else (None, draft)
+        draft = carried_text if carried else draft
+        fixed = fixed.for_edit if carried == "edit" else fixed
+        own: dict[str, Any] = {"given_draft": draft is not None, "carried": carried, "held": held}
+        if carried in ("edit", "person"):  # no model rewrites a person's text
+            own["max_iterations"] = 1
         run = Run(
             id=run_id,
             request_hash=request_hash,
             recipe_hash=fixed.recipe_hash,
             recipe_name=self.recipe.name,
             recipe_version=self.version,
-            rules=fixed.rules.model_copy(update={"given_draft": draft is not None}),
+            rules=fixed.rules.model_copy(update=own),
             priority=priority,
             row=row,
             root=root,
@@ -140,6 +164,7 @@ class Resolved:
             original=original,
             webhook_url=options.webhook_url,
             metadata=options.metadata,
+            row=place,
             inferred=inferred,
             rules=[for_a_person(check)[:500] for check in checks],
             markup=_word_markup(self.recipe.final_checks),

@@ -7,20 +7,15 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from redraft.checks import judge
 from redraft.errors import InvalidRequest
-from redraft.files.attachments import text_of
 from redraft.files.recipes import parse_check
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.records import Brief
 from redraft.schemas.request import BatchRequest
 from redraft.service.admission import permitted
 from redraft.service.admission.attachments import by_row
 from redraft.service.admission.resolving import Resolved, resolve
 from redraft.template import as_text
-from redraft.writing.evidence import evidence_of
-from redraft.writing.prompts.context import Context
 
 
 class RowPlan(NamedTuple):
@@ -39,6 +34,8 @@ class RowPlans:
         self.resolved = resolve(request, catalog)
         if request.max_cost_usd:
             permitted.check_priced(self.resolved.recipe, catalog)
+        if request.batch_webhook_url is not None:
+            permitted.check_webhook(request.batch_webhook_url, catalog.webhook_hosts)
         self.files_of = by_row(request.attachments, request.attach_column)
         self._with_checks = lru_cache(1_024)(self._resolve_with)
 
@@ -59,21 +56,6 @@ class RowPlans:
                 f"the draft, {self._request.draft_column!r}, is empty; fill it in."
             )
         plan.resolved.check_inputs(plan.task, plan.inputs, plan.files, plan.draft)
-
-    def still_passes(self, row: dict[str, JsonValue], text: str) -> bool:
-        """Whether a finished text passes the row's quick checks, with no run."""
-        resolved, task, inputs, draft, files = self.of(row)
-        original = draft if resolved.recipe.writer.mode == "edit" else None
-        brief = Brief(task=task, inputs=inputs, original=original)
-        context = Context(resolved.for_task(task)[0].recipe, brief)
-        evidence = evidence_of(context, documents=lambda: list(map(text_of, files)))
-        judged = judge(context.final_checks, text, evidence, slow_types=self._catalog.slow_checks)
-        if judged.missing_plugin:
-            raise InvalidRequest(
-                f"An earlier text must pass the check {judged.missing_plugin!r}, whose plugin is "
-                "not installed here. Install it."
-            )
-        return judged.passed
 
     def _resolve_with(self, cell: str) -> Resolved:
         checks = parse_check(cell, self._request.checks_column or "")

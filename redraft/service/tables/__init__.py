@@ -1,1 +1,5 @@
-"""What a table means, for every way in: its rows, their files, its output and its summary."""
+"""What a table means, for every way in.
+
+`submitting` reads the `rows`, finds each one's `previous` self by `matching`, and asks `deciding`
+what becomes of it. `starting` carries that out. `output` writes the results, each with a `record`.
+"""

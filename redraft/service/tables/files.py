@@ -1,6 +1,7 @@
 """The files that a table's cells name."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from unicodedata import normalize
 
@@ -9,7 +10,6 @@ from redraft.files.attachments import from_path, inspect
 from redraft.schemas.attachments import Attachment
 from redraft.service.admission.attachments import names_in
 from redraft.service.admission.parsing import each_row, short_hash
-from redraft.service.admission.rows import RowPlans
 from redraft.service.tables.rows import Rows
 
 MOST_BYTES = 1_000_000_000
@@ -47,14 +47,9 @@ def read_files(rows: Rows, column: str, folder: Path) -> list[Attachment]:
     return list(files.values())
 
 
-def fingerprints(rows: Rows, plans: RowPlans) -> dict[int, str]:
-    """Each starts with a word, or a spreadsheet might take it for a number."""
-    found = ((index, plans.files_of(rows.inputs[index])) for index in rows.to_run)
-    return {
-        index: "files-" + short_hash(" ".join(file.sha256 for file in files))
-        for index, files in found
-        if files
-    }
+def fingerprint(files: Sequence[Attachment]) -> str | None:
+    """It starts with a word, or a spreadsheet might take it for a number."""
+    return "files-" + short_hash(" ".join(file.sha256 for file in files)) if files else None
 
 
 def _path(folder: Path, name: str) -> Path:

@@ -1,169 +1,171 @@
-"""Which rows of an earlier output still stand."""
+"""The rows of an earlier batch, or of its output file.
 
-import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+While the batch is stored, it says how each row stands, and the file adds only what a person has
+changed in it. After that the file's records say. A status cell approves nothing.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from redraft.errors import InvalidRequest
-from redraft.files.tables import FILES_COLUMN, Table, as_written, read_table, result_prefix
+from redraft.errors import InvalidRequest, NotFound
+from redraft.files.tables import Table, as_written, read_table
 from redraft.files.tables.table import listed, loose
+from redraft.schemas.request import TableFile
 from redraft.schemas.result import Result, Usage
-from redraft.service.admission.rows import RowPlans
+from redraft.service.tables import sheets
+from redraft.service.tables.edits import edit_in
+from redraft.service.tables.matching import Earlier
+from redraft.service.tables.output import CAUSES, FIELD, PREFIX, RESULT
+from redraft.service.tables.record import Record, digest, mark_of, record_in
 from redraft.service.tables.rows import Rows
+from redraft.store import Store
 from redraft.store.results import parsed_output
-from redraft.template import Values, as_text
-
-Key = tuple[str, ...]
-_NUMBER = re.compile(r"-?\d{1,30}(?:[.,]\d+)?(?:[eE]-\d+)?")
-_APPROVERS: dict[str, Any] = {"judges": "judges", "person": "person"}
+from redraft.store.rows import RowView
+from redraft.template import as_text
 
 
-@dataclass
-class Reuse:
-    results: dict[int, Result] = field(default_factory=dict)
-    """By the index of today's row."""
-    counts: Counter[str] = field(default_factory=Counter)
-    """Rows that are `reused`, `changed`, `new`, or `redone` though their inputs are the same."""
-    redone_runs: list[str] = field(default_factory=list)
+class Previous(NamedTuple):
+    rows: Sequence[Earlier] = ()
+    origin: str = ""
+    """The same for every output of one batch."""
+    batch_id: str | None = None
+    """That batch, if it is still stored."""
 
 
-def reuse(path: Path, rows: Rows, plans: RowPlans, raw_cells: bool) -> Reuse:
-    earlier = _Earlier(path, rows, raw_cells)
-    waiting: defaultdict[tuple[Key, str], deque[int]] = defaultdict(deque)
-    # Of identical rows, those that succeeded are taken first.
-    for index in sorted(range(len(earlier.inputs)), key=lambda index: not earlier.succeeded(index)):
-        waiting[earlier.key(earlier.inputs[index]), earlier.cell(index, FILES_COLUMN)].append(index)
-    found, unmatched = Reuse(), []
-    for index in rows.to_run:
-        files = rows.fingerprints.get(index, "")
-        if not (same := waiting.get((earlier.key(rows.inputs[index]), files))):
-            unmatched.append(index)
-            continue
-        match = same.popleft()
-        result = earlier.result(match) if earlier.succeeded(match) else None
-        if result and plans.still_passes(rows.inputs[index], result.output or ""):
-            found.results[index] = result
-        else:
-            found.redone_runs.append(earlier.cell(match, "run_id"))
-    left = [earlier.inputs[index] for same in waiting.values() for index in same]
-    today = [rows.inputs[index] for index in unmatched]
-    if alike := _rewritten_numbers([*map(earlier.key, today)], [*map(earlier.key, left)]):
-        rows.table.remarks.append(
-            f"{alike:,} of the rows of {path} differ only in how a number is written, as after "
-            "saving from a spreadsheet. They count as changed; if they are not, press Ctrl-C."
-        )
-    changed = _changed(today, left, rows)
-    found.counts.update(
-        reused=len(found.results),
-        changed=changed,
-        new=len(unmatched) - changed,
-        redone=len(found.redone_runs),
-    )
+def read_previous(store: Store, given: str | TableFile, rows: Rows) -> Previous:
+    try:
+        if isinstance(given, TableFile):
+            return _of_file(store, given, rows)
+        made = store.batches.get(given).created_at.timestamp()
+        found = [each for each in _of_batch(store, given, rows).values() if each.cells]
+        return Previous(found, f"{given} {made}", given)
+    except (InvalidRequest, NotFound) as error:
+        raise InvalidRequest(f"previous: {error}") from None
+
+
+def _of_batch(store: Store, batch_id: str, rows: Rows) -> dict[int, Earlier]:
+    """By the index that a record has. A deleted row has no cells."""
+    found = {}
+    entries = sheets.entries(store, batch_id, sheets.load(store, batch_id))
+    for place, (line, view, row) in enumerate(entries):
+        if view:
+            mark = line.mark or mark_of(line.cells, rows.reads, line.files)
+            earlier = Earlier(
+                view, line.cells, line.number or row + 1, line.reads or rows.reads, mark
+            )
+            found[row if row >= 0 else -2 - place] = earlier
     return found
 
 
-class _Earlier:
-    def __init__(self, path: Path, rows: Rows, raw_cells: bool) -> None:
-        self._table = table = _read(path, rows)
-        prefix = result_prefix(table.columns)
-        if prefix is None:
+def _of_file(store: Store, file: TableFile, rows: Rows) -> Previous:
+    hints = dict.fromkeys(["output", "status", f"{PREFIX}record", *rows.table.columns], False)
+    table = read_table(Path(file.name), None, hints, file.data, match=False)
+    rows.table.remarks += table.told(recode="save it as UTF-8 or xlsx")
+    column = _named(table, "record", range(10, 0, -1))
+    records = [record_in(as_text(cells.get(column or ""))) for cells in table.rows]
+    columns = _Columns(table, next((each.prefixes for each in records if each), None))
+    origins = sorted({(each.batch_id, each.batch_made) for each in records if each})
+    stored = {
+        (batch_id, made): _of_batch(store, batch_id, rows)
+        for batch_id, made in origins
+        if (batch := store.batches.find(batch_id)) and batch.created_at.timestamp() == made
+    }
+    found: list[tuple[int, Earlier]] = []
+    for index, (cells, record) in enumerate(zip(table.rows, records, strict=True)):
+        if not record and columns.cell(cells, "status").strip().lower() == "skipped":
+            continue
+        live = stored.get(record[:2], {}).pop(record.index_in_batch, None) if record else None
+        earlier = live if live and live.cells else _of_cells(store, columns, cells, record, rows)
+        earlier.view, earlier.number = (live or earlier).view, table.numbers[index]
+        try:
+            text, fields = columns.cell(cells, "output"), columns.fields(cells)
+            earlier.edit = edit_in(text, fields, record, live.view.result.output if live else None)
+        except InvalidRequest as error:
+            raise InvalidRequest(f"{table.place(index)}: {error}") from None
+        found.append((record.index_in_batch if record else index, earlier))
+    only = origins[0] if len(origins) == 1 else None
+    # Taking a line out of the file has it written again, but undoes no person's decision.
+    for row, each in stored.get(only, {}).items() if only else ():
+        if each.cells and row >= 0 and _concerns_a_person(each.view):
+            found.append((row, each))
+    if any(each.view.result.recipe_version is None for _, each in found) and not all(records):
+        rows.table.remarks.append(
+            f"{table.path}: a text whose record is missing or damaged is reviewed as a draft."
+        )
+    return Previous(
+        [each for _, each in sorted(found, key=lambda pair: pair[0])],
+        " ".join(f"{name} {made}" for name, made in origins)
+        or digest(" ".join(sorted(f"{e.mark} {e.view.result.output}" for _, e in found))),
+        only[0] if only and only in stored else None,
+    )
+
+
+def _concerns_a_person(view: RowView) -> bool:
+    result = view.result
+    return bool(view.held or view.carried or result.waiting or result.approved_by == "person")
+
+
+def _named(table: Table, name: str, prefixes: Sequence[int]) -> str | None:
+    """Redraft's column of that name, even if the header was typed again in another way."""
+    for column in (PREFIX * times + name for times in prefixes):
+        alike = [each for each in reversed(table.columns) if loose(each) == loose(column)]
+        if alike:
+            return column if column in alike else alike[0]
+    return None
+
+
+class _Columns:
+    """Which of a file's columns are Redraft's. The table may have its own of the same names."""
+
+    def __init__(self, table: Table, prefixes: int | None) -> None:
+        needed = ["output", "status"] if prefixes is None else ["output"]
+        tried = range(10, -1, -1) if prefixes is None else [prefixes]
+        times = next((n for n in tried if all(_named(table, e, [n]) for e in needed)), None)
+        if times is None:
             raise InvalidRequest(
-                f"--previous {path} is no output of `redraft batch`: it needs the columns output "
-                f"and status, and has {listed(table.columns)}."
+                f"{table.path} is no output of a batch: it needs the columns output and status, "
+                f"and has {listed(table.columns)}."
             )
-        self._prefix, self._raw, self._names = prefix, raw_cells, rows.names_read
-        columns = {loose(column): column for column in reversed(table.columns)}
-        for column in rows.table.columns:  # a header may have been typed again in another case
-            if (same := columns.get(loose(column))) and same not in table.names:
-                table.names[same] = rows.table.names.get(column, column)
-        self.inputs = list(table.inputs(raw_cells))
+        self._own = {name: _named(table, name, [times]) for name in RESULT}
+        for name in (*CAUSES, "attachments", "approved_by", "recipe_version", "record"):
+            self._own[name] = _named(table, name, range(10, 0, -1))
+        start = PREFIX * times + FIELD
+        self._fields = {c[len(start) :]: c for c in table.columns if c.lower().startswith(start)}
+        results = {*self._own.values(), *self._fields.values()}
+        self.inputs = [column for column in table.columns if column not in results]
 
-    def key(self, inputs: Mapping[str, Any]) -> Key:
-        values = Values(inputs)
-        return tuple(_comparable(values.get(name, "")) for name in self._names)
+    def cell(self, cells: Mapping[str, Any], name: str) -> str:
+        return as_written(as_text(cells.get(self._own[name] or "")))
 
-    def cell(self, index: int, name: str) -> str:
-        return as_text(self._table.rows[index].get(self._prefix + name))
-
-    def _own(self, index: int, name: str) -> str:
-        return as_text(self._table.rows[index].get(f"redraft_{name}"))
-
-    def succeeded(self, index: int) -> bool:
-        status = self.cell(index, "status").strip().lower()
-        return status == "success" and bool(self.cell(index, "output").strip())
-
-    def result(self, index: int) -> Result:
-        text = self.cell(index, "output")
-        text = text if self._raw else as_written(text)
-        data = parsed_output(text)
-        for name, value in data.items() if isinstance(data, dict) else ():
-            shown = as_written(self.cell(index, f"output.{name}"))
-            if isinstance(value, str) and shown and _differ(shown, value):
-                raise InvalidRequest(
-                    f"{self._table.place(index)}: the column 'output.{name}' differs from what "
-                    "'output' holds, so one was edited. Only 'output' is read: put the edit there, "
-                    "and delete the 'output.' columns."
-                )
-        score, drafts, cost = (
-            _number(self.cell(index, n)) for n in ("score", "iterations", "cost_usd")
-        )
-        return Result(
-            run_id=self.cell(index, "run_id"),
-            status="success",
-            reason="answered" if self.cell(index, "reason") == "answered" else "approved",
-            approved_by=_APPROVERS.get(self._own(index, "approved_by")),
-            recipe_version=self._own(index, "recipe_version") or None,
-            output=text,
-            data=data,
-            score=None if score is None else int(score),
-            iterations=int(drafts or 0),
-            usage=Usage(cost_usd=cost),
-        )
+    def fields(self, cells: Mapping[str, Any]) -> dict[str, str]:
+        return {path: as_written(as_text(cells.get(c))) for path, c in self._fields.items()}
 
 
-def _read(path: Path, rows: Rows) -> Table:
-    try:
-        table = read_table(path, None, dict.fromkeys([*rows.names_read, "output", "status"], False))
-    except InvalidRequest as error:
-        raise InvalidRequest(f"--previous: {error}") from None
-    rows.table.remarks += table.told(quiet=table.absent, recode="save it as UTF-8 or xlsx")
-    return table
-
-
-def _rewritten_numbers(today: list[Key], before: list[Key]) -> int:
-    """A spreadsheet saves 007 as 7 and 39.50 as 39,5. That may be a real change, so it is one."""
-
-    def by_value(key: Key) -> Key:
-        return tuple(cell if (n := _number(cell)) is None else str(n) for cell in key)
-
-    known, exact = set(map(by_value, before)), set(before)
-    return sum(by_value(key) in known and key not in exact for key in today)
-
-
-def _comparable(cell: str) -> str:
-    """The same whichever format held it."""
-    cell = as_written(cell).replace("\r\n", "\n")
-    return {"TRUE": "true", "FALSE": "false"}.get(cell, cell)
-
-
-def _differ(shown: str, value: str) -> bool:
-    """A spreadsheet rewrites numbers and dates by itself, so only the words are compared."""
-    return [c for c in shown if c.isalpha()] != [c for c in value if c.isalpha()]
-
-
-def _number(cell: str) -> float | None:
-    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
-
-
-def _changed(today: list[dict[str, Any]], left: list[dict[str, Any]], rows: Rows) -> int:
-    """How many unmatched rows were there before, going by a column that tells all rows apart."""
-    shared = []
-    for name in {name for row in today for name in row}:
-        values = [as_text(row.get(name)) for row in rows.inputs]
-        if len(set(values)) == len(values):
-            before = {as_written(as_text(row.get(name))) for row in left}
-            shared.append(sum(as_text(row.get(name)) in before for row in today))
-    return max(shared, default=0) or (0 if len(shared) > 1 else min(len(today), len(left)))
+def _of_cells(
+    store: Store, columns: _Columns, cells: Mapping[str, Any], record: Record | None, rows: Rows
+) -> Earlier:
+    given = ((column, cells.get(column)) for column in columns.inputs)
+    inputs = {name: as_written(v) if isinstance(v, str) else v for name, v in given}
+    mark = mark_of(inputs, rows.reads, columns.cell(cells, "attachments"))
+    text = columns.cell(cells, "output").strip() or None
+    if record is None:
+        run_id = "".join(columns.cell(cells, "run_id").split()) or f"unknown-{mark}"
+        rejected = columns.cell(cells, "reason") == "rejected" and not text
+        view = RowView(Result(run_id=run_id, status="failed", output=text))  # until it is judged
+        if rejected:
+            view = RowView(Result(run_id=run_id, status="denied", reason="rejected"), held=True)
+        if columns.cell(cells, "status") == "waiting":  # a person may have replied since
+            live = store.rows.of_runs([run_id]).get(run_id)
+            view = live if live and _concerns_a_person(live) else view
+        return Earlier(view, inputs, 0, rows.reads, mark)
+    result = Result(
+        **{name: getattr(record, name) for name in Result.model_fields if name in Record._fields},
+        output=text,
+        data=parsed_output(text),
+        unmet=columns.cell(cells, "unmet").splitlines(),
+        error=columns.cell(cells, "error") or None,
+        usage=Usage(cost_usd=record.cost_usd),
+    )
+    view = RowView(result, record.carried, record.held)
+    return Earlier(view, inputs, 0, record.reads or rows.reads, record.mark or mark, record.key)

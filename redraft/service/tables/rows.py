@@ -1,19 +1,18 @@
-"""A table's rows: from the file to validated inputs, and the sheet that their results go in."""
+"""A table's rows: from the file to each one's inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from redraft.checks import check_placeholders, traits
 from redraft.errors import InvalidRequest, InvalidRow
-from redraft.files.tables import Line, Sheet, Table, read_table
+from redraft.files.tables import Table, read_table
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.request import TableRequest
-from redraft.schemas.result import Result
+from redraft.schemas.request import BatchRequest, BatchSettings, TableRequest
 from redraft.service.admission.parsing import PROBLEMS_SHOWN
 from redraft.service.admission.resolving import inputs_of
-from redraft.service.tables.sheets import properties_of
+from redraft.service.tables.record import EVERY_INPUT, mark_of
 from redraft.template import Values, placeholders
 
 
@@ -21,12 +20,18 @@ from redraft.template import Values, placeholders
 class Rows:
     table: Table
     inputs: list[dict[str, Any]]
-    names_read: list[str]
+    reads: tuple[str, ...]
     """The inputs on which a row's text depends."""
     to_run: list[int] = field(default_factory=list)
     """The others are skipped."""
-    fingerprints: dict[int, str] = field(default_factory=dict)
-    """Of the files of each row that has some."""
+    files: dict[int, str | None] = field(default_factory=dict)
+    """A fingerprint of each one's files."""
+    _marks: dict[tuple[int, tuple[str, ...]], str] = field(default_factory=dict)
+
+    def mark(self, index: int, reads: tuple[str, ...]) -> str:
+        if (index, reads) not in self._marks:
+            self._marks[index, reads] = mark_of(self.inputs[index], reads, self.files[index])
+        return self._marks[index, reads]
 
     def refusal(self, error: InvalidRow) -> InvalidRequest:
         """The faults found among `to_run`, at their places in the file."""
@@ -63,14 +68,11 @@ def read_rows(asked: TableRequest, recipe: Recipe) -> Rows:
             table.remarks.append(
                 f"{table.path} has no column 'task', so the writer is given only the cells."
             )
-    read = ["task", *wanted, *files]
-    if recipe.writer.prompt is None or recipe.rewriter.prompt is None or asked.checks_column:
-        read += [table.names.get(column, column) for column in table.columns]
-
-    rows = Rows(table, list(table.inputs(asked.raw_cells)), list(dict.fromkeys(read)))
+    rows = Rows(table, list(table.inputs(asked.raw_cells)), _reads(asked, recipe))
     problems = []
     for index, values in enumerate(map(Values, rows.inputs)):
         empty = [repr(columns.get(name, name)) for name in required if not values.get(name)]
+        read = values if EVERY_INPUT in rows.reads else rows.reads
         if not (asked.skip_incomplete and (empty or not any(map(values.get, read)))):
             rows.to_run.append(index)
             if empty:
@@ -81,18 +83,26 @@ def read_rows(asked: TableRequest, recipe: Recipe) -> Rows:
     return rows
 
 
-def sheet_of(
-    rows: Rows, asked: TableRequest, recipe: Recipe, reused: Mapping[int, Result]
-) -> Sheet:
-    """A row that is neither to be run nor reused is skipped."""
-    rewritten = (asked.draft_column or _rewritten(recipe)) if asked.raw_cells else None
-    lines = []
-    for index, (cells, inputs) in enumerate(zip(rows.table.rows, rows.inputs, strict=True)):
-        before, after = _edges(Values(inputs).get(rewritten, "") if rewritten else "")
-        lines.append(Line(cells, before, after, rows.fingerprints.get(index)))
-    settled = {n: reused.get(n) for n in set(range(len(lines))) - set(rows.to_run)}
-    has_files = asked.attach_column is not None
-    return Sheet(rows.table.columns, lines, properties_of(recipe), has_files, settled)
+def listed_rows(asked: BatchRequest, recipe: Recipe) -> Rows:
+    """Rows that came from no file are taken as they are."""
+    columns = list(dict.fromkeys(name for row in asked.rows for name in row))
+    indexes = range(len(asked.rows))
+    table = Table(Path("rows"), columns, asked.rows, [index + 1 for index in indexes])
+    return Rows(table, asked.rows, _reads(asked, recipe), list(indexes))
+
+
+def _reads(asked: BatchSettings, recipe: Recipe) -> tuple[str, ...]:
+    every = recipe.writer.prompt is None or recipe.rewriter.prompt is None or asked.checks_column
+    special = (asked.draft_column, asked.checks_column, asked.attach_column)
+    names = [EVERY_INPUT] if every else ["task", *inputs_of(recipe)]
+    return tuple(dict.fromkeys([*names, *filter(None, special)]))
+
+
+def spacing(asked: BatchSettings, recipe: Recipe) -> Callable[[Mapping[str, Any]], tuple[str, str]]:
+    """From a row's inputs to the white space that its output gets."""
+    raw = isinstance(asked, TableRequest) and asked.raw_cells
+    name = (asked.draft_column or _rewritten(recipe)) if raw else None
+    return lambda inputs: _edges(Values(inputs).get(name, "") if name else "")
 
 
 def _rewritten(recipe: Recipe) -> str | None:

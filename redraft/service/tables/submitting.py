@@ -1,82 +1,231 @@
-"""From a table's file to its batch. Nothing is stored or spent until it is started."""
+"""From a table or a list of rows to its batch. Nothing is stored or spent until it is started."""
 
+import json
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
+from statistics import fmean
 
-from redraft.errors import InvalidRequest, InvalidRow
-from redraft.files.tables import Sheet
-from redraft.schemas.batch import TableReport
+from redraft.checks import output_schema
+from redraft.checks.fences import reads_json
+from redraft.errors import Conflict, InvalidRequest, InvalidRow, NotFound
+from redraft.files.attachments import inspect
+from redraft.files.tables import Table
+from redraft.schemas.batch import Reuse, TableReport
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.request import BatchRequest, TableRequest
-from redraft.service.admission.parsing import as_given, check_size, each_row, parse
+from redraft.schemas.request import (
+    RESUMING_OPTIONS,
+    BatchRequest,
+    Resumption,
+    TableRequest,
+)
+from redraft.service.admission.parsing import as_given, check_size, each_row, identity
+from redraft.service.admission.repeating import options_json
 from redraft.service.admission.resolving import chosen_recipe
 from redraft.service.admission.rows import RowPlans
-from redraft.service.tables import batches
-from redraft.service.tables.files import fingerprints, read_files
-from redraft.service.tables.identity import identify
-from redraft.service.tables.previous import Reuse, reuse
-from redraft.service.tables.rows import Rows, read_rows, sheet_of
+from redraft.service.runs import new_id
+from redraft.service.tables import sheets
+from redraft.service.tables.deciding import NEW, Decision, decide
+from redraft.service.tables.files import fingerprint, read_files
+from redraft.service.tables.identity import identify, lineage
+from redraft.service.tables.matching import Earlier, key_text, match
+from redraft.service.tables.previous import Previous, read_previous
+from redraft.service.tables.rows import Rows, listed_rows, read_rows, spacing
+from redraft.service.tables.starting import Work
 from redraft.store import Store
+from redraft.store.batches import chunks
 
-
-@dataclass
-class Prepared:
-    batch_id: str
-    request: BatchRequest
-    plans: RowPlans
-    rows: Rows
-    sheet: Sheet
-    reuse: Counter[str]
-
-    def start(self, store: Store) -> bool:
-        """Whether the batch is new."""
-        return batches.start(store, self.batch_id, self.request, self.plans, self.sheet)
+_LONGEST_KEY = 200
+"""Of a key as a Result shows it. Rows are matched by all of it."""
+_OF_ONE_SUBMISSION = {"rows", "attachments", "table", "check_only", "previous"}
+_OF_ONE_SUBMISSION |= {"batch_id", "max_cost_usd", "retry_failed", "sample", "name"}
 
 
 def prepare(
-    asked: TableRequest,
+    store: Store,
+    asked: BatchRequest | TableRequest,
     catalog: Catalog,
     *,
     folder: Path | None = None,
-    previous: Path | None = None,
     source: Path | None = None,
-) -> Prepared:
+) -> tuple[Work, Rows]:
     """Files that cells name are read from `folder`. `source` is the folder that the rows search."""
     recipe = chosen_recipe(asked, catalog)
     recipe = recipe.model_copy(update={"checks": [*recipe.checks, *asked.checks]})
-    rows = read_rows(asked, recipe)
-    options = {n: v for n, v in as_given(asked).items() if n in BatchRequest.model_fields}
+    from_file = isinstance(asked, TableRequest)
+    rows = (
+        read_rows(asked, recipe) if isinstance(asked, TableRequest) else listed_rows(asked, recipe)
+    )
+    given = {n: v for n, v in as_given(asked).items() if n in BatchRequest.model_fields}
+    given |= {"rows": [{}], "previous": None}
     try:
-        if folder and asked.attach_column:
-            options["attachments"] = read_files(rows, asked.attach_column, folder)
-        request = BatchRequest(**options, rows=[{}])
-        plans = RowPlans(request, catalog)
-        each_row(rows.to_run, lambda index: check_size(rows.inputs[index], "row"))
-        each_row(rows.to_run, lambda index: plans.validate(rows.inputs[index]))
+        if folder and asked.attach_column and not asked.attachments:
+            given["attachments"] = read_files(rows, asked.attach_column, folder)
+        settings = BatchRequest(**given)
+        plans = RowPlans(settings, catalog)
+
+        def note_files(index: int) -> None:
+            if from_file:
+                check_size(rows.inputs[index], "row")
+            rows.files[index] = fingerprint(plans.files_of(rows.inputs[index]))
+
+        each_row(rows.to_run, note_files)
+        previous = read_previous(store, asked.previous, rows) if asked.previous else Previous()
+        key, found = match(rows, previous.rows, asked.key)
+        pairs = list(zip(rows.to_run, found, strict=True))
+        decisions = [_decide(rows, n, each, plans, settings) if each else NEW for n, each in pairs]
+        kept = {n for n, each in zip(rows.to_run, decisions, strict=True) if each.action == "keep"}
+        each_row(rows.to_run, lambda n: None if n in kept else plans.validate(rows.inputs[n]))
     except InvalidRow as error:
-        raise rows.refusal(error) from None
-    rows.fingerprints = fingerprints(rows, plans)
-    kept = reuse(previous, rows, plans, asked.raw_cells) if previous else Reuse()
-    rows.to_run = [index for index in rows.to_run if index not in kept.results]
-    to_run = [rows.inputs[index] for index in rows.to_run]
-    batch_id = asked.batch_id or identify(to_run, recipe, request, source, kept.redone_runs)
-    sheet = sheet_of(rows, asked, plans.resolved.recipe, kept.results)
-    request = request.model_copy(update={"rows": to_run})
-    return Prepared(batch_id, request, plans, rows, sheet, kept.counts)
+        raise (rows.refusal(error) if from_file else error) from None
+    _tell_of_lost_edits(rows, previous, found)
+
+    request = settings.model_copy(update={"rows": [rows.inputs[n] for n in rows.to_run]})
+    batch_id = asked.batch_id
+    if batch_id is None and (from_file or asked.key or asked.name or asked.previous):
+        batch_id = lineage(identify(request.rows, recipe, settings, source), previous, settings)
+    sheet = _sheet(rows, asked, plans, key, dict(pairs), decisions)
+    work = Work(
+        batch_id or new_id(),
+        identity(request, RESUMING_OPTIONS),
+        request,
+        plans,
+        sheet,
+        decisions,
+        continues=batch_id is not None and batch_id == previous.batch_id,
+    )
+    return work, rows
 
 
-def submit_table(store: Store, body: object, catalog: Catalog) -> TableReport:
-    asked = parse(TableRequest, body)
-    prepared = prepare(asked, catalog)
-    rows = prepared.rows
+def submit_table(
+    store: Store, asked: TableRequest, catalog: Catalog, folder: Path | None = None
+) -> TableReport:
+    work, rows = prepare(store, asked, catalog, folder=folder)
     if not rows.to_run:
         raise InvalidRequest(f"Every row of {asked.table.name} lacks a value; fill some in.")
+    due = (each for part in chunks(len(rows.to_run)) for *_, each in work.due(store, part))
+    to_pay = sum(decision.may_cost for decision in due)
+    spent = [d.earlier.result.usage.cost_usd for d in work.decisions if d.earlier]
     return TableReport(
-        batch_id=prepared.batch_id,
-        created=not asked.check_only and prepared.start(store),
+        batch_id=work.batch_id,
+        created=not asked.check_only and work.start(store),
         columns=rows.table.columns,
+        key=work.sheet.about.key,
         rows=len(rows.to_run),
         skipped=len(rows.inputs) - len(rows.to_run),
+        to_pay=to_pay,
+        estimated_cost_usd=to_pay * fmean(filter(None, spent)) if any(spent) else None,
         notices=rows.table.notices,
+        **dict(work.sheet.about.reuse or {}),
     )
+
+
+def resumed(store: Store, batch_id: str, asked: Resumption, catalog: Catalog) -> Work:
+    """From its stored table. Without a new limit on cost, it keeps the one that it has."""
+    batch, sheet = store.batches.get(batch_id), sheets.load(store, batch_id)
+    about, files = sheet.about, []
+    for file in about.files:
+        with suppress(NotFound):  # only rows that have a run hold their files
+            files.append(store.attachments.read(file))
+    lacks_files = batch.unsubmitted and len(files) < len(about.files)
+    if about.options is None or lacks_files or (batch.unsubmitted and about.reuse):
+        raise Conflict(
+            f"Batch {batch_id!r} does not hold all that its rows need. Submit it again as you did "
+            "before: that resumes it, and pays for nothing twice."
+        )
+    given = {n: v for n, v in about.options.items() if n in BatchRequest.model_fields}
+    limit = asked.max_cost_usd or batch.max_cost_usd
+    settings = BatchRequest(
+        **given, rows=[{}], attachments=files, retry_failed=asked.retry_failed, max_cost_usd=limit
+    )
+    inputs = [line.cells for line in sheet.lines]
+    if about.names is not None:
+        table = Table(Path(), rows=inputs, names=about.names)
+        inputs = list(table.inputs(about.options.get("raw_cells", False)))
+    request, plans = settings.model_copy(update={"rows": inputs}), RowPlans(settings, catalog)
+    content_hash = store.batches.content_hash(batch_id)
+    work = Work(batch_id, content_hash, request, plans, sheet, [NEW] * batch.total)
+    for part in chunks(batch.total):
+        for index, *_ in work.due(store, part):
+            try:
+                plans.validate(inputs[index])
+            except InvalidRequest as error:
+                raise InvalidRequest(f"row {sheet.lines[index].number}: {error}") from None
+    return work
+
+
+def options_of(store: Store, batch_id: str) -> dict[str, object]:
+    """With which tomorrow's table is submitted as this one was."""
+    about = sheets.load(store, batch_id, []).about
+    if about.options is None or about.files:
+        why = "has attached files" if about.files else "was stored without its options"
+        raise Conflict(f"Batch {batch_id!r} {why}. Submit the next table as you did this one.")
+    return about.options
+
+
+def _decide(
+    rows: Rows, index: int, earlier: Earlier, plans: RowPlans, settings: BatchRequest
+) -> Decision:
+    version = earlier.view.result.recipe_version
+    current = version == plans.resolved.version and set(rows.reads) <= set(earlier.reads)
+    return decide(
+        earlier.view,
+        edit=earlier.edit,
+        # Those that made the earlier text, which need not be the ones that today's recipe reads.
+        same_inputs=rows.mark(index, tuple(earlier.reads)) == earlier.mark,
+        if_outdated="keep" if current else settings.if_recipe_changed if version else "review",
+        retry_rejected=settings.retry_failed,
+    )
+
+
+def _tell_of_lost_edits(rows: Rows, previous: Previous, found: list[Earlier | None]) -> None:
+    matched = set(map(id, found))
+    if lost := [each.number for each in previous.rows if each.edit and id(each) not in matched]:
+        rows.table.remarks.append(
+            f"previous: row {', '.join(map(str, lost[:10]))}{' and more' if lost[10:] else ''} was "
+            "edited, but is not in this table, so the edit is left out."
+        )
+
+
+def _sheet(
+    rows: Rows,
+    asked: BatchRequest | TableRequest,
+    plans: RowPlans,
+    key: str | None,
+    found: dict[int, Earlier | None],
+    decisions: list[Decision],
+) -> sheets.Sheet:
+    recipe, table, lines = plans.resolved.recipe, rows.table, []
+    edges = spacing(asked, recipe)
+    for (index, earlier), decision in zip(found.items(), decisions, strict=True):
+        reads = rows.reads
+        if earlier and decision.action in ("keep", "wait"):  # it still depends on what made it
+            reads = tuple(dict.fromkeys([*earlier.reads, *reads]))
+        cells, shown = table.rows[index], key_text(table.rows[index], key)
+        line = sheets.Line(
+            cells,
+            *edges(rows.inputs[index]),
+            files=rows.files[index],
+            number=table.numbers[index],
+            key=shown and shown[:_LONGEST_KEY],
+            reads=reads,
+            mark=rows.mark(index, reads),
+        )
+        lines.append(line)
+    skipped = {n: (sheets.Line(row), None) for n, row in enumerate(table.rows) if n not in found}
+    options = options_json(asked, set(type(asked).model_fields) - _OF_ONE_SUBMISSION)
+    about = sheets.About(
+        options=json.loads(options),
+        files=list(map(inspect, plans.resolved.options.attachments)),
+        names=table.names if isinstance(asked, TableRequest) else None,
+        key=key,
+        criteria=[f"{c.name}: {each}" for c in recipe.critics for each in c.criteria],
+        reuse=Reuse.model_validate(Counter(each.kind for each in decisions))
+        if asked.previous
+        else None,
+    )
+    properties = None
+    if any(map(reads_json, recipe.final_checks)):
+        properties = list((output_schema(recipe.final_checks) or {}).get("properties", {}))
+    has_files = asked.attach_column is not None
+    return sheets.Sheet(table.columns, lines, properties, has_files, dict(skipped), about)

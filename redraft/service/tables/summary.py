@@ -3,22 +3,28 @@
 from collections import Counter
 
 from redraft.schemas.batch import STOPS, Batch, ModelShare, Summary
-from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Result, Status, cost_sum
+from redraft.service.tables.sheets import Entry, Sheet
 
 _COMMONEST = 5
 
 
 class Tally:
-    def __init__(self, batch: Batch, recipe: Recipe) -> None:
-        self._batch = batch
-        self._criteria = {f"{c.name}: {each}" for c in recipe.critics for each in c.criteria}
+    def __init__(self, batch: Batch, sheet: Sheet) -> None:
+        self._batch, self._about, self._criteria = batch, sheet.about, set(sheet.about.criteria)
         self._counts, self._unmet, self._rows = Counter[Status](), Counter[str](), Counter[str]()
         self._error: str | None = None
         self._models: dict[str, ModelShare] = {}
 
-    def add(self, result: Result) -> Result:
-        self._counts[result.status] += 1
+    def add(self, entry: Entry) -> Entry:
+        self._rows.update(total=1, skipped=entry.view is None)
+        if view := entry.view:
+            self._counts[view.result.status] += 1
+            if view.run_batch == self._batch.batch_id:
+                self._add_own(view.result, view.carried in ("edit", "person"))
+        return entry
+
+    def _add_own(self, result: Result, by_a_person: bool) -> None:
         for name, used in result.models.items():
             so_far = self._models.get(name) or ModelShare()
             self._models[name] = ModelShare(
@@ -33,8 +39,10 @@ class Tally:
         self._rows.update(
             tried=not stopped and result.status not in ("queued", "running"),
             passed=passed,
+            approved=result.status == "success",
             passed_first_draft=passed and result.iterations == 1 and not result.unmet,
-            retriable=result.ended and not (passed or stopped or result.reason == "rejected"),
+            retriable=result.ended
+            and not (passed or stopped or by_a_person or result.reason == "rejected"),
         )
         # A check's words differ from row to row ("312 characters"), so it counts by its type.
         kinds = (u if u in self._criteria else u.partition(": ")[0] for u in result.unmet)
@@ -43,22 +51,19 @@ class Tally:
         own_error = result.error and not (stop and result.error == stop[1])
         if own_error and tried and (stopped or result.status == "failed"):
             self._error = self._error or f"{result.run_id}: {result.error}"
-        return result
 
-    def summary(self, reuse: Counter[str], lines: int) -> Summary:
-        batch, approved = self._batch, self._counts["success"]
-        cost = batch.cost_usd
+    def summary(self) -> Summary:
+        batch, cost, approved = self._batch, self._batch.cost_usd, self._rows.pop("approved", 0)
         return Summary(
             batch_id=batch.batch_id,
-            total=lines,
-            counts=self._counts + Counter[Status]({"success": reuse["reused"]}),
-            skipped=lines - batch.total - reuse["reused"],
+            name=batch.name,
+            counts=self._counts,
             stopped=batch.stopped,
             unmet=dict(self._unmet.most_common(_COMMONEST)),
             cost_usd=cost,
             cost_per_approved_usd=cost / approved if cost is not None and approved else None,
             models=self._models,
             first_error=self._error,
-            **reuse,
+            **dict(self._about.reuse or {}),
             **self._rows,
         )

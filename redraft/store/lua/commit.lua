@@ -145,6 +145,20 @@ local special = {FORGET = forget, OFFER = offer_rows}
 
 special.HOLD = hold
 
+-- A row's run has another status, and so has each row of a later batch that follows it.
+function special.FOLLOW(followers, batch, tries, expiry, ends, run_id, was, status)
+  for _, id in ipairs(call('SMEMBERS', followers)) do
+    local index = call('HGET', tries .. id, 'run:' .. run_id)
+    if index then
+      call('HSET', tries .. id, 'kept:' .. index, status .. ' ' .. run_id .. ' follows')
+      call('HINCRBY', batch .. id, was, -1)
+      call('HINCRBY', batch .. id, status, 1)
+      call('HINCRBY', batch .. id, 'stirred', status == 'running' and 1 or 0)
+      call('ZADD', expiry, 'GT', ends, id)
+    end
+  end
+end
+
 function special.UNUSE(recipe)
   if call('HINCRBY', recipe, 'users', -1) <= 0 then
     call('DEL', recipe)

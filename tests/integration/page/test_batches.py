@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.support.command import Commands
 from tests.support.page import alert, button, region
-from tests.support.provider import verdict
+from tests.support.provider import Gate, fatal, text, verdict
 
 
 def downloaded(page, label):
@@ -78,3 +78,43 @@ def test_a_batch_is_checked_by_row_sampled_and_run_without_paying_twice(page, vi
     assert len(provider.of("writer")) == 5
     lines = downloaded(page, "CSV").read_text().splitlines()
     assert lines[0].startswith("sku,Task,output,status") and lines[3].startswith("9,,,skipped")
+
+
+def test_a_batch_is_named_resumed_retried_and_followed_by_the_next_table(page, visit, provider):
+    mark, gate = uuid4().hex, Gate()
+    provider.script(lambda r: verdict(9) if r.role == "critic" else text("A kettle.").held(gate))
+    rows = [f"s{n},Sell kettle {n} {mark}" for n in range(4)]
+    Path("shop.csv").write_text("\n".join(["sku,Task", *rows]))
+    visit("new-batch")
+    page.get_by_label("Table", exact=True).set_input_files("shop.csv")
+    page.get_by_label("Name", exact=True).fill("Monday")
+    page.get_by_label("Most cost").fill("0.000001")
+    button(page, "Run all rows").click()
+    gate.wait(1)
+    button(page, "Pause").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Monday Paused")
+    gate.release()
+    expect(page.locator(".rows .last")).to_have_text(["2", "3", "4", "5"])
+
+    answer = {"writer": text("A kettle."), "critic": verdict(9)}
+    provider.script(lambda r: fatal() if "kettle 3" in r.text else answer[r.role])
+    expect(page.get_by_text("It reached its limit on cost.")).to_be_visible()
+    button(page, "Resume").click()
+    expect(alert(page)).to_contain_text("Raise the limit")
+    page.get_by_label("Most cost").fill("5")
+    button(page, "Resume").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Monday 1 did not pass")
+    provider.script(lambda r: answer[r.role])
+    button(page, "Retry failed rows").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Monday Done")
+
+    provider.reset()
+    provider.script(lambda r: answer[r.role])
+    Path("next.csv").write_text("\n".join(["sku,Task", *rows[:3], "s3,Sell a pot", "s4,A cup"]))
+    page.get_by_role("link", name="Next table").click()
+    page.get_by_label("Table", exact=True).set_input_files("next.csv")
+    expect(page.locator(".report")).to_contain_text("Kept3Changed1New1To pay for2 rows about")
+    assert provider.requests == []
+    button(page, "Run all rows").click()
+    expect(page.get_by_text("5 of 5 rows ended")).to_be_visible()
+    assert len(provider.of("writer")) == 2

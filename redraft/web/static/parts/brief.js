@@ -62,4 +62,4 @@ export function briefCard(run, { linked = true } = {}) {
 
 export const batchLink = ({ batch_id, row }) =>
   batch_id &&
-  el("span", `Row ${number(row)} of `, el("a", { href: `#/${batchPath(batch_id)}` }, batch_id));
+  el("span", `Row ${number(row.number)} of `, el("a", { href: `#/${batchPath(batch_id)}` }, batch_id));

@@ -19,6 +19,7 @@ const STOPS = {
 export function batchPill({ stopped, done, counts, total, unsubmitted }) {
   const pill = (tone, text) => el(`span.pill.tone-${tone}`, text);
   const short = total - (counts.success ?? 0);
+  if (stopped === "paused") return pill("idle", "Paused");
   if (stopped) return pill("stop", "Stopped");
   if (done && short === total) return pill("fail", "None passed");
   if (done) return short ? pill("stop", `${number(short)} did not pass`) : pill("pass", "Done");
@@ -60,7 +61,7 @@ export function progress(batch) {
       ),
     ),
     batch.delayed && el("p.hint", `Waiting for the provider: ${batch.delayed.detail}`),
-    batch.stopped && el("p.hint", `${STOPS[batch.stopped] ?? ""} Submit it again to resume it.`),
+    batch.stopped && el("p.hint", STOPS[batch.stopped]),
   );
 }
 

@@ -7,6 +7,7 @@ import { poll } from "../lib/live.js";
 import { actionButton, empty, pager } from "../parts/widgets.js";
 import { statusFilters } from "../parts/filters.js";
 import { batchPill, downloads, progress } from "../parts/progress.js";
+import { resumeForm } from "../parts/resume.js";
 import { noteOn, runRows } from "../parts/rows.js";
 
 const PAGE = 50;
@@ -17,6 +18,7 @@ export async function batchView({ root, id, query, signal }) {
   const [head, summary, body] = [el("div"), el("section.card.batch"), el("div.stack")];
   const rows = runRows(["Inputs", "Row"]);
   const filters = statusFilters(path, query);
+  const resuming = resumeForm(path, refresh);
   let drawn; // the batch as it was when its rows were last read
   setTitle(id);
   root.append(head, body);
@@ -32,13 +34,22 @@ export async function batchView({ root, id, query, signal }) {
       "div.title",
       el(
         "div",
-        el("h1", id, " ", batchPill(batch)),
-        el("p.meta", el("span", batch.recipe), el("span", moment(batch.created_at))),
+        el("h1", batch.name ?? id, " ", batchPill(batch)),
+        el(
+          "p.meta",
+          batch.name && el("span", id),
+          el("span", batch.recipe),
+          el("span", moment(batch.created_at)),
+        ),
       ),
       el(
         "div.row",
         batch.counts.queued > batch.unsubmitted &&
+          !batch.stopped &&
+          actionButton("button.button", "Pause", () => post(`${path}/pause`).then(refresh)),
+        batch.counts.queued > batch.unsubmitted &&
           actionButton("button.button", "Cancel batch", cancel),
+        el("a.button", { href: withQuery("#/new-batch", { previous: id }) }, "Next table"),
         batch.counts.waiting > 0 &&
           el("a.button.primary", { href: withQuery("#/review", { batch_id: id }) }, "Review"),
       ),
@@ -53,10 +64,12 @@ export async function batchView({ root, id, query, signal }) {
       getEndings(),
     ]);
     drawn = JSON.stringify(batch);
+    setTitle(batch.name ?? id);
     filters.show(batch.counts);
     sync(head, [["head", batch, heading]]);
     sync(summary, [
       ["progress", batch, progress],
+      resuming.entry(batch),
       ["downloads", id, downloads],
     ]);
     rows.show(

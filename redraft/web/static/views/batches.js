@@ -51,7 +51,7 @@ export async function batchesView({ root, query, signal }) {
 const heading = (batch) =>
   el(
     "header",
-    el("h2", el("a", { href: `#/${batchPath(batch.batch_id)}` }, batch.batch_id)),
+    el("h2", el("a", { href: `#/${batchPath(batch.batch_id)}` }, batch.name ?? batch.batch_id)),
     batchPill(batch),
     el("span.hint", `${batch.recipe} · ${ago(batch.created_at)}`),
   );

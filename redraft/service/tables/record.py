@@ -1,0 +1,112 @@
+"""A row's record: one cell of the output that says what made the row and who decided on it.
+
+It holds fingerprints and no text. It is opaque, so that a spreadsheet cannot reformat it, and has
+a checksum, so that a find-and-replace cannot turn it into another.
+"""
+
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from hashlib import blake2b
+from typing import Any, Literal, NamedTuple
+from unicodedata import normalize
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from redraft.files.tables.table import loose
+from redraft.schemas.result import Reason, Status
+from redraft.schemas.state import Carried
+from redraft.template import Values, as_text
+
+EVERY_INPUT = "*"
+
+_NUMBER = re.compile(r"[-+]?\d{1,30}(?:[.,]\d{1,30})?(?:[eE][-+]?\d{1,2})?")
+_DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})")
+
+
+class Record(NamedTuple):
+    batch_id: str
+    batch_made: float
+    """It tells apart two batches that had one id."""
+    index_in_batch: int
+    prefixes: int
+    """How often `redraft_` stands before the name of the column `output`."""
+    key: tuple[str, str] | None
+    """The key's column, and a fingerprint of its value."""
+    reads: Sequence[str]
+    mark: str | None
+    text: list[str]
+    """See `text_marks`."""
+    fields: list[str]
+    """See `field_mark`."""
+    run_id: str
+    status: Status
+    reason: Reason | None
+    approved_by: Literal["judges", "person"] | None
+    recipe_version: str | None
+    score: int | None
+    iterations: int
+    cost_usd: float | None
+    carried: Carried | None
+    held: bool
+
+    def cell(self) -> str:
+        body = b64encode(to_json(self)).decode().rstrip("=")
+        return f"r1.{body}.{digest(body, 3)}"
+
+
+_record = TypeAdapter(Record)
+
+
+def record_in(cell: str) -> Record | None:
+    match cell.strip().split("."):
+        case ["r1", body, checksum] if checksum == digest(body, 3):
+            try:
+                return _record.validate_json(b64decode(body + "=="))
+            except ValueError:
+                return None
+    return None
+
+
+def digest(text: str, size: int = 6) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
+
+
+def mark_of(inputs: Mapping[str, Any], reads: Sequence[str], files: str | None) -> str:
+    """The same whichever format held the inputs, and however their columns were spelt."""
+    named = [(loose(name), as_text(value)) for name, value in inputs.items()]
+    if EVERY_INPUT not in reads:
+        values, by_name = Values(inputs), dict(named)
+        named = [(loose(n), values.get(n) or by_name.get(loose(n), "")) for n in reads]
+    texts = sorted((name, plain(text)) for name, text in named if text.strip())
+    return digest(to_json([texts, files or None]).decode(), 8)
+
+
+def plain(cell: str) -> str:
+    cell = normalize("NFC", cell).replace("\r\n", "\n").replace("\r", "\n").strip()
+    return cell.lower() if cell in ("TRUE", "FALSE") else cell
+
+
+def as_saved(cell: str) -> str:
+    """The same before and after a spreadsheet, which rewrites numbers, dates and guards."""
+    cell = plain(cell.lstrip("'"))
+    if date := _DATE.fullmatch(cell):
+        return str(sorted(int(part) % 100 for part in date.groups()))
+    return repr(float(cell.replace(",", "."))) if _NUMBER.fullmatch(cell) else cell
+
+
+def text_marks(text: str) -> list[str]:
+    """That of the text, then those of what a wrong encoding would make of it."""
+    forms = [text]
+    if not text.isascii():
+        forms += text.encode("cp1252", "replace").decode("cp1252"), _misread(text)
+    return list(dict.fromkeys(digest(as_saved(form)) for form in forms))
+
+
+def field_mark(path: str, value: Any) -> str:
+    return digest(f"{path} {as_saved(as_text(value))}", 3)
+
+
+def _misread(text: str) -> str:
+    return text.encode(errors="replace").decode("cp1252", "replace")

@@ -1,0 +1,69 @@
+"""Noticing that a batch has come to rest, for its `batch.ended` webhook.
+
+The webhook is the one step of a run that is listed nowhere, so it has every run's leases and
+retries. That run's id says which rest it is, so of several workers only one creates it.
+"""
+
+from redraft.errors import NotFound
+from redraft.schemas.records import Brief
+from redraft.schemas.state import Rules, Run
+from redraft.store import keys
+from redraft.store.batches import Batches
+from redraft.store.connection import Connection
+from redraft.store.runs import NewRun, Runs
+
+_RULES = Rules(
+    max_iterations=1,
+    max_repeats=1,
+    patience=1,
+    max_attempts=1,
+    max_steps=1,
+    wait_seconds=1,
+    webhook=True,
+)
+
+
+class Rests:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+        self._batches, self._runs = Batches(connection), Runs(connection)
+
+    def expect(self, batch_id: str, url: str | None, stirred: bool) -> None:
+        """Once its rows are sent. `stirred` makes its next rest a new one."""
+        key = keys.batch(batch_id)
+        if url:
+            self._redis.call("HSET", key, "webhook", url)
+        commands = [("HINCRBY", key, "stirred", int(stirred)), ("SADD", keys.RESTLESS, batch_id)]
+        if self._redis.call("HEXISTS", key, "webhook"):
+            self._redis.script("atomic", commands)
+
+    def announce(self, retention_seconds: float) -> None:
+        for batch_id in map(bytes.decode, self._redis.call("SMEMBERS", keys.RESTLESS)):
+            try:
+                self._announce(batch_id, retention_seconds)
+            except NotFound:
+                self._redis.call("SREM", keys.RESTLESS, batch_id)
+
+    def _announce(self, batch_id: str, retention_seconds: float) -> None:
+        key = keys.batch(batch_id)
+        url, stirred, told = self._redis.call("HMGET", key, "webhook", "stirred", "told")
+        batch = self._batches.get(batch_id)
+        paused = batch.stopped == "paused" and "running" not in batch.counts
+        if not (url and stirred) or (batch.unfinished and not paused):
+            return
+        rest = f"{batch_id} {batch.created_at.timestamp()} {int(stirred)} {batch.done}"
+        if told != rest.encode():
+            run = Run(
+                id=rest,  # no caller's run has a space in its id
+                announces=batch_id,
+                request_hash="",
+                recipe_hash="",
+                recipe_name=batch.recipe,
+                rules=_RULES,
+                retention_seconds=retention_seconds,
+            )
+            self._runs.create([NewRun(run, "", Brief(webhook_url=url.decode()))])
+        done = [("SREM", keys.RESTLESS, batch_id)] if batch.done else []
+        commands = [("HSET", key, "told", rest), *done]
+        request = {"key": key, "expect": {"stirred": stirred}, "commands": commands}
+        self._redis.script("unchanged", request)
