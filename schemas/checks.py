@@ -202,12 +202,14 @@ class PreservesCheck(CommonOptions):
     source: Source
     kinds: list[KeptKind] | None = Field(default=None, min_length=1)
     """Left out, placeholders and tags."""
+    locale: Text | None = None
+    """The text's language. Each ICU plural must then have that language's forms."""
 
 
 class LanguageCheck(CommonOptions):
     type: Literal["language"]
     value: str
-    """An ISO 639-1 code."""
+    """An ISO 639-1 code, perhaps with a region or a script: `de`, `zh-TW`, `sr-Latn`."""
 
 
 class ValidatorCheck(CommonOptions):

@@ -40,24 +40,30 @@ _COUNT = re.compile(
 
 _ASK = r"(?:(?:please|now|(?:can|could|would) you(?: please)?|i (?:want|need) you to) )*"
 _MAKE = (
-    r"(?:write|give|draft|compose|create|generate|produce|provide|make|craft|i need|i want)"
-    r"(?: me| us)?"
+    r"(?:write|give|draft|compose|create|generate|produce|provide|make|craft"
+    r"|suggest|propose|come up with|i need|i want)(?: me| us)?"
 )
-_REPLY = r"(?:it|(?:your|the) (?:entire |whole )?(?:answer|response|reply))"
+_REPLY = r"(?:it|this|(?:your|the) (?:entire |whole )?(?:answer|response|reply|text|output|length))"
 _ORDER = (
     rf"{_ASK}(?:{_MAKE}|explain|describe|summari[sz]e|sum up|answer|reply|respond|tell|say|rewrite"
-    r"|define|announce|introduce|compare|outline|state|pitch|review|greet|thank|wish|condense)\b"
+    r"|define|announce|introduce|compare|outline|state|pitch|review|greet|thank|wish|condense"
+    r"|shorten|rephrase|reword|paraphrase|translate|list)\b"
 )
 # What may stand before the count in its sentence. The first needs no word such as "at most".
 _PLAIN_LEAD = re.compile(
     rf"{_ASK}(?:in|using|with) |{_ASK}(?:{_MAKE}|use) |{_ORDER}(?P<middle>.*) (?:in|using|as) "
     rf"|(?:wh\w+|how)\b.*, in |{_REPLY} (?:must|should) (?:be|have|contain)(?: in)? "
 )
+_KEEP = rf"(?:keep(?:ing)? {_REPLY}(?: to| short,)?|stay(?:ing)?|make (?:it|sure it(?: is|'s)))"
 _BOUNDED_LEAD = re.compile(
-    rf"{_ASK}|{_ORDER}(?P<middle>.*)(?:,| \(| of| with| that (?:is|has)| and keep it) ?"
-    rf"|{_ORDER}(?P<direct>.*) |{_ASK}(?:keep {_REPLY}(?: to)?|stay|make it) "
+    rf"{_ASK}|{_ORDER}.*(?:,? (?:and|but)|[,;]) {_KEEP} "
+    rf"|{_ORDER}(?P<middle>.*)(?:,| \(| of| with| that (?:is|has)) ?"
+    rf"|{_ORDER}(?P<direct>.*) |{_ASK}{_KEEP} "
+    rf"|{_REPLY} (?:must|should|can|may) "
 )
-_LIMITING_LEAD = re.compile(rf"{_ASK}(?:(?:limit|keep) {_REPLY}|limit yourself) to ")
+_LIMITING_LEAD = re.compile(
+    rf"(?:{_ORDER}.*(?:,? and|,) )?{_ASK}(?:(?:limit|keep) {_REPLY}|limit yourself) to "
+)
 _COMPOUND_LEAD = re.compile(
     rf"(?:{_ASK}{_MAKE} |{_ORDER}.* (?:in|as|with) )?(?:an?|1) (?:\w+,? )??"
 )
@@ -71,15 +77,23 @@ _QUOTED = re.compile(
     r"|(?<!\w)'.*?'(?!\w)|^>[^\n]*|<(\w+)>.*?</\1>",
     re.DOTALL | re.MULTILINE,
 )
+# "A review of Love in Three Words": a count in title case, in a task that is not.
+_TITLE = re.compile(
+    rf"(?:(?<=[a-z] )(?:[A-Z][\w'’]*+ (?:[a-z]{{1,4}} ){{0,2}}){{1,8}}(?:\d++ )?|(?<=[a-z] )\d++ )"
+    rf"(?:{'|'.join(unit.title() for unit in _UNITS)})s?\b"
+)
 _MATERIAL = re.compile(
     r":(?!\d)|\n-{3,}|\b(?:following|below(?! \d)|attached|(?:this|these) (?:\w+ )?(?:text|e-?mail"
     r"|message|article|passage|note|letter|review|prompt|post)s?)\b[^.!?:\n]*"
 )
 _PARTS = re.compile(
-    r"\b(?:each|every|per|apiece|then|followed by|plus|also|as well as|(?:sub)?title[ds]?|headline"
-    r"|heading|subject line|p\.s|postscript|versions|options|variants|alternatives|both|json|html"
+    r"\b(?:each|every|per|apiece|then|followed by|plus|also|as well as|p\.s|postscript"
+    r"|versions|options|variants|alternatives|both|json|html"
     r"|code|function|script|table|stanzas?|sections?|sign-off|signature)\b|(?:^|[.!?] "
     r"|\n)(?:add|append|follow)\b"
+    # Unless it is the one thing asked for.
+    rf"|(?:\b(?:with|and|including|include|under)|,) (?:\w+ ){{0,3}}"
+    r"(?:(?:sub)?title[ds]?|headline|heading|subject line)"
     rf"|\band (?:an?|add|give|write|list|explain|translate"
     rf"|{_NUMBER})\b(?! (?:{'|'.join(_UNITS)}))"
     rf"|\b{_MAKE} (?:{_NUMBER}|some|several"
@@ -108,10 +122,11 @@ def infer_checks(task: str, stated: Sequence[Check] = ()) -> list[Inferred]:
         return []
     # Characters and a tweet's length are one limit, counted in two ways.
     counted = {c.unit.replace("tweet", "characters") for c in stated if isinstance(c, LengthCheck)}
-    own = _QUOTED.sub("¤", task[:_LONGEST_READ].lower())
+    own = _QUOTED.sub("¤", _TITLE.sub("¤", task[:_LONGEST_READ]).lower())
     typed = {}
-    for start, end, digits, is_ordinal in reversed(list(spelled(own))):
+    for start, end, value, is_ordinal, _ in reversed(list(spelled(own, ("en",)))):
         if not is_ordinal:
+            digits = str(value)
             start -= 2 * own.startswith(("a hundred", "a thousand"), max(0, start - 2))
             typed[digits], own = own[start:end], own[:start] + digits + own[end:]
     if material := _MATERIAL.search(own):

@@ -6,6 +6,7 @@ eighteen nested pairs of `$ref` keep it busy for ten seconds.
 
 import json
 from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -170,6 +171,11 @@ def _safe(dialect: Any) -> Any:
         if wanted and isinstance(value, list) and len(set(map(_identity, value))) < len(value):
             yield ValidationError(f"{value!r} has repeated items")
 
+    def multiple(validator: Any, step: Any, value: Any, schema: Any) -> Iterator[Any]:
+        # As decimals: in binary, 19.99 is no multiple of 0.01.
+        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+            yield ValidationError(f"{value!r} is not a multiple of {step}")
+
     def evolve(self: Any, **changes: Any) -> Any:
         # Runs for every subschema. The original swaps in a stock validator at any `$schema`.
         spend()
@@ -180,6 +186,7 @@ def _safe(dialect: Any) -> Any:
         "patternProperties": by_pattern,
         "additionalProperties": additional,
         "uniqueItems": unique,
+        "multipleOf": multiple,
     }
     safe = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
     safe.evolve = evolve

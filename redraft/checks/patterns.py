@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from redraft.checks.cpu_budget import spend
@@ -42,12 +43,12 @@ def matches(pattern: str, text: str) -> bool:
     return compile_pattern(pattern).search(text) is not None
 
 
-def count_matches(pattern: str, text: str, case_sensitive: bool, enough: int) -> tuple[int, str]:
-    """How many there are, counting no further than `enough`, and the last one counted."""
-    count, last = 0, ""
-    for match in compile_pattern(pattern, case_sensitive).finditer(text):
+def find(pattern: str, text: str, case_sensitive: bool, enough: int) -> list[tuple[int, int]]:
+    """The spans of its matches, up to `enough` of them."""
+    spans = []
+    for match in islice(
+        compile_pattern(pattern, case_sensitive).finditer(text), min(enough, 10**9)
+    ):
         spend()
-        count, last = count + 1, match.group()
-        if count >= enough:
-            break
-    return count, last
+        spans.append(match.span())
+    return spans

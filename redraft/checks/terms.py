@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import islice
 
 import regex
 
@@ -52,6 +53,21 @@ def count_terms(
                 for term in group:
                     counts[term] = max(counts[term], _occurrences(fold(term), folded, whole_words))
     return counts
+
+
+def places(
+    terms: list[str], text: str, case_sensitive: bool, whole_words: bool, forms: str | None
+) -> list[tuple[int, int]]:
+    """Where the raw text has them, or a word that starts so. One split by markup has no place."""
+    spans = []
+    for term in terms:
+        start = stemmer(forms)(term.lower()) if forms else term
+        pattern = re.escape(start) + r"\w*" * bool(forms)
+        for found in islice(re.finditer(pattern, text, 0 if case_sensitive else re.I), 1_000):
+            around = text[max(0, found.start() - 1) : found.end() + 1]
+            if count_terms([term], around, case_sensitive, whole_words, forms)[term]:
+                spans.append(found.span())
+    return sorted(spans)
 
 
 def stemmer_name(language: str) -> str | None:

@@ -9,7 +9,7 @@ from redraft.checks import registry
 from redraft.checks.cpu_budget import bounded
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.errors import InvalidRequest, explain
-from redraft.schemas.checks import Check, CustomCheck, LanguageCheck, LengthCheck
+from redraft.schemas.checks import Check, CustomCheck, LanguageCheck, LengthCheck, PreservesCheck
 
 _NAMING = ("missing", "extra_forbidden")
 
@@ -29,7 +29,9 @@ def validate_checks(
             if isinstance(check, CustomCheck):
                 known = registry.check_types() if known_types is None else known_types
                 _validate_type(check, known, path)
-            elif not isinstance(check, LengthCheck | LanguageCheck):  # judged once they are filled
+            elif not isinstance(
+                check, LengthCheck | LanguageCheck | PreservesCheck
+            ):  # judged once filled
                 [check] = fill_checks([check], dict.fromkeys(check_placeholders([check]), "x"))
             _validate_options(check, path)
 

@@ -12,9 +12,11 @@ _TEXT_FENCE = re.compile(
     r"(?:`{3,}|~{3,})[ \t]*(?:html|markdown|md|text|txt|plaintext)?[ \t]*\r?\n", re.I
 )
 _QUOTES = {'"': '"', "“": "”", "„": "“", "«": "»", "'": "'", "‘": "’", "「": "」"}
-_NOT = r"(?P<no>\b(?:no|not|without|never|don't|avoid|omit)\b[^.\n]{0,30}?)?"
-_NAMES_QUOTES = re.compile(_NOT + r"\b(?:quot(?:es?|ed|ation)|inverted commas|dialogue)\b", re.I)
-_NAMES_A_FENCE = re.compile(_NOT + r"(?:\bfence|\b(?:code|markdown) ?block|\bbackticks|```)", re.I)
+NEGATED = r"(?P<no>\b(?:no|not|without|never|don't|avoid|omit)\b[^.\n]{0,30}?)?"
+_NAMES_QUOTES = re.compile(NEGATED + r"\b(?:quot(?:es?|ed|ation)|inverted commas|dialogue)\b", re.I)
+_NAMES_A_FENCE = re.compile(
+    NEGATED + r"(?:\bfence|\b(?:code|markdown) ?block|\bbackticks|```)", re.I
+)
 
 
 def without_reasoning(text: str, brief: str = "") -> str:
@@ -32,9 +34,9 @@ def without_reasoning(text: str, brief: str = "") -> str:
 
 def unwrapped(text: str, brief: str) -> str:
     """Without a text fence or quotation marks around the whole, unless the brief asks for them."""
-    if _TEXT_FENCE.match(text) and not _asks(_NAMES_A_FENCE, brief):
+    if _TEXT_FENCE.match(text) and not asks_for(_NAMES_A_FENCE, brief):
         text = unfence(text)
-    if len(text) > 2 and _QUOTES.get(text[0]) == text[-1] and not _asks(_NAMES_QUOTES, brief):
+    if len(text) > 2 and _QUOTES.get(text[0]) == text[-1] and not asks_for(_NAMES_QUOTES, brief):
         inside = text[1:-1]
         marks = re.sub(r"(?<=\w)['’](?=\w)", "", inside)  # apostrophes are not quotation marks
         if text[0] not in marks and text[-1] not in marks and inside.strip():
@@ -42,5 +44,5 @@ def unwrapped(text: str, brief: str) -> str:
     return text
 
 
-def _asks(naming: re.Pattern[str], brief: str) -> bool:
+def asks_for(naming: re.Pattern[str], brief: str) -> bool:
     return any(not found["no"] for found in naming.finditer(brief))

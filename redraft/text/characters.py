@@ -12,6 +12,8 @@ HAN_AND_KANA = "\u3041-\u3096\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\U00020000-\
 
 _MARK_RUN = re.compile(r"([^\w\x00-\x7f]{64})")
 _NO_WORD_SPACES = {"Thai": "Thai", "Lao": "Lao", "Khmer": "Khmer", "Burmese": "Myanmar"}
+_DIGIT = re.compile(r"[^\D0-9]")
+_LOOK_ALIKES = str.maketrans("‐‑‒−٫٬＋％：￥₀₁₂₃₄₅₆₇₈₉", "----.,+%:¥0123456789")
 
 
 def nfc(text: str) -> str:
@@ -24,6 +26,11 @@ def nfc(text: str) -> str:
 def normalise(text: str) -> str:
     """Differences that no reader sees make no difference to a check."""
     return nfc(whole(text)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def plain(text: str) -> str:
+    """With ASCII digits and hyphens, and of the same length, so that positions hold."""
+    return _DIGIT.sub(lambda d: str(unicodedata.decimal(d[0])), text).translate(_LOOK_ALIKES)
 
 
 def offsets_in(text: str) -> list[int]:

@@ -4,14 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from redraft.text.number_words import MONTHS
+from redraft.text.dates import months_named
 
 _WORD = re.compile(r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f])*+")
 _LINE = re.compile(r"[^\n]+")
 # What stands before a word that has a capital whether or not it is a name.
 _OPENS = re.compile(r"[.!?:…|•>—\0]|\s[\"“‘'(\[–-]|[\u2600-\u27bf\U0001f300-\U0001faff]")
 _TITLES = frozenset(["mr", "mrs", "ms", "dr", "prof", "st"])
-_NO_NAMES = _TITLES | MONTHS.keys() | {"i", "ok", "am", "pm"}
+_NO_NAMES = _TITLES | {"i", "ok", "am", "pm"}
 _PEOPLE = re.compile(r"(.{3,}?)(?:ian|ean|an|ese|ish|ine|ism|i)s?")
 _HEADING = re.compile(r"\s*+(?:#|<h\d|\*\*[^*]*+\*\*:?\s*+$)")
 _LABEL = re.compile(r"[\s*_•-]*+(?:[^\W\d_]++[ &]*+){1,3}+[*_]*+:")
@@ -57,7 +57,9 @@ class _Given:
 
     def holds(self, word: str) -> bool:
         folded = _fold(word)
-        if folded in _NO_NAMES or {folded, folded + "s", folded.removesuffix("s")} & self._words:
+        if folded in _NO_NAMES or months_named(word, ("en",)):
+            return True
+        if {folded, folded + "s", folded.removesuffix("s")} & self._words:
             return True
         if word.isupper():  # "USA" for the United States of America
             return folded in self._initials

@@ -1,27 +1,28 @@
-"""Numbers, dates and times, compared by value however they are written.
-
-A reading is a value as a plain string ("1.7", "1000", "14:30"), so that no length is too great.
-"""
+"""Quantities and times of day: each is read as all that its spelling may mean."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
 
-from redraft.text.number_words import SCALES, spelled_months, spelled_numbers
+from redraft.text.units import PERCENT, SCALE, Unit, unit_at
 
-_SHORT_SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9}
+Amount = tuple[Decimal | str, Unit | None]
+"""A version such as "1.2.3" stays a string."""
+
 _GAP = "[ \xa0\u202f\u2009]"
 _HALF_DAY = rf"{_GAP}?[ap](?:m\b|\.m\b)"
-_NUMBER = re.compile(
-    r"(?P<date>(?:\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.])\d\d?(?P=b)\d{4}"
-    r"|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d)(?!\d|\.\d))"
-    rf"|(?P<hour>[01]?\d|2[0-4])(?:(?::|\.(?=\d\d{_HALF_DAY}))(?P<minute>[0-5]\d)"
-    rf"(?::(?P<second>\d\d))?(?!\d)|(?={_HALF_DAY}))(?P<half>{_HALF_DAY})?"
-    r"|(?P<fraction>(?:\d{1,3} ?)?[¼-¾⅐-⅞]|(?:\d{1,3} )?[1-7]/[2348](?![\d/]))"
-    rf"|(?P<digits>\d{{1,3}}(?:(?:{_GAP}|['’])\d{{3}}(?!\d))++(?:[.,]\d++)?"
-    r"|\d++(?:[.,]\d++)*+|(?<![\w.)\0])\.\d++)"
-    rf"(?=(?:{_GAP}?(?P<scale>{'|'.join(SCALES)}|(?:{'|'.join(_SHORT_SCALES)})\b|%|percent))?)",
+_TIME = re.compile(
+    r"(?<![\d.,:])(?P<hour>[01]?\d|2[0-4])"
+    rf"(?:(?::|h(?=\d\d\b)|\.(?=\d\d(?:{_HALF_DAY}| Uhr)))(?P<minute>[0-5]\d|0)"
+    rf"(?::(?P<second>\d\d))?(?!\d)|(?={_HALF_DAY}| Uhr| o.clock))(?P<half>{_HALF_DAY})?",
     re.IGNORECASE,
+)
+_NUMBER = re.compile(
+    r"(?P<fraction>(?:\d{1,3} ?)?[¼-¾⅐-⅞]|(?:\d{1,3} )?[1-7]/[2348](?![\d/]))"
+    rf"|\d{{1,3}}(?:(?:{_GAP}|['’])\d{{3}}(?!\d))++(?:[.,]\d++)?"
+    r"|\d++(?:[.,]\d++)*+|(?<![\w.)\0])\.\d++"
 )
 _GROUPED = re.compile(
     r"(?P<whole>[1-9]\d{0,2}(?P<mark>\D)(?:\d\d,)*\d{3}(?:(?P=mark)\d{3})*+)"
@@ -34,7 +35,44 @@ _MARKER = re.compile(
     r"(?P<keycap>\d)\ufe0f?\u20e3)",
     re.IGNORECASE | re.MULTILINE,
 )
-_SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
+_JOINT = re.compile(rf"(?:{_GAP}|-)?(?:d[e'’] ?(?=[^\W\d]))?")
+_MONEY_BEFORE = re.compile(rf"(?:\b[A-Z]{{1,2}}\$|[$€£¥₹₩₺₽]|\b[A-Z]{{3}}|\bRs\.?){_GAP}?(?=-?$)")
+_MINUS = re.compile(r"(?:(?<![^\s(:=\[\"'|~])(?<!\d )|(?<=[$€£\u3040-\u9fff]))[-–]$")
+# Words that say a number is below zero, or lower than another, without its sign.
+_LESS = re.compile(
+    r"\b(?:minus|negativ|below|under|down|off\b|less|lower|loss|lost|fell|fall|drop|decl|decr|defi"
+    r"|debt|owe|overdr|discount|reduc|sav[ei]|cut|west|south|unter|rabatt|verlust|moins|sous|remise"
+    r"|baisse|menos|bajo|descuento|meno|sotto|sconto|korting|минус)|零下|マイナス|영하",
+    re.IGNORECASE,
+)
+_SHORT_SCALE = re.compile(rf"(?:[kKmMbB]|{_GAP}[MB]|{_GAP}?(?:[mb]n|[MB]N|MM))\b")
+_MYRIADS = re.compile(r"(?:\d{1,4}[兆億亿万萬千만억]){1,4}\d{1,4}[万萬千만]?")
+_POWERS = (
+    {"k": 3, "m": 6, "b": 9, "千": 3, "兆": 12}
+    | dict.fromkeys("万萬만", 4)
+    | dict.fromkeys("億亿억", 8)
+)
+_UNIT_IN_LABEL = re.compile(r"[_(\[]([^\s_()\[\]\":=]{1,12})[)\]]?\"?[:=] ?\"?-?$")
+
+
+class Quantity(NamedTuple):
+    start: int
+    end: int
+    whole: tuple[int, int]
+    """With its sign, scale and unit."""
+    amounts: frozenset[Amount]
+    parts: tuple[frozenset[Decimal | str], ...] = ()
+    """Where it may also be several numbers: "36,38,40", "2 500 ml cups"."""
+
+
+class Time(NamedTuple):
+    start: int
+    end: int
+    hour: int
+    minute: int
+    second: int
+    hours: frozenset[int]
+    """On the 24-hour clock. A bare "2:30" may be in the afternoon."""
 
 
 def list_numbering(text: str) -> Iterator[tuple[int, int]]:
@@ -46,146 +84,104 @@ def list_numbering(text: str) -> Iterator[tuple[int, int]]:
             yield marker.span()
 
 
-def new_numbers(text: str, source: str) -> Iterator[tuple[int, int]]:
-    """The spans of the text's numbers that no reading of the source gives."""
-    given = _Given(source.translate(_SUBSCRIPTS))
-    for number in _NUMBER.finditer(text.translate(_SUBSCRIPTS)):
-        if not given.holds(number):
-            yield number.span()
+def times(text: str) -> Iterator[Time]:
+    for time in _TIME.finditer(text):
+        hour, minute, second = (int(time[part] or 0) for part in ("hour", "minute", "second"))
+        if time["half"]:
+            hours = {hour % 12 + 12 * ("p" in time["half"].lower())}
+        else:
+            hours = {hour % 24} if time["hour"][0] == "0" or hour > 12 else {hour, (hour + 12) % 24}
+        yield Time(*time.span(), hour, minute, second, frozenset(hours))
 
 
-class _Given:
-    def __init__(self, source: str) -> None:
-        self._values = set(spelled_numbers(source))
-        # Apart from the values, so that a date in March does not allow "3 years".
-        self._months = {str(month) for month in spelled_months(source)}
-        for number in _NUMBER.finditer(source):
-            if number["date"]:
-                for year, month, day in _dates(number["date"]):
-                    self._values |= {year, day}
-                    self._months.add(month)
-                self._values.add(number["date"])
-            elif number["hour"]:
-                self._values |= _times(number) | _clock_parts(number)
-            else:
-                self._values |= _readings(number)
-                self._values.update(*_listed(number))
-                if number["digits"]:
-                    self._values |= _as_given(number)
-
-    def holds(self, number: re.Match[str]) -> bool:
-        if number["date"]:
-            return number["date"] in self._values or any(
-                # With no month in sight, the source may name it in another language.
-                {year, day} <= self._values and (month in self._months or not self._months)
-                for year, month, day in _dates(number["date"])
-            )
-        if number["hour"]:
-            return self._holds_time(number)
-        if _readings(number) & self._values:
-            return True
-        if number.string.startswith(("月", "월"), number.end()):
-            return _value(number[0]) in self._months
-        parts = _listed(number)
-        return bool(parts) and all(part & self._values for part in parts)
-
-    def _holds_time(self, time: re.Match[str]) -> bool:
-        if time["second"] not in (None, "00") and _value(time["second"]) not in self._values:
-            return False
-        # The source may say "from 9 to 5" or "14.30".
-        plain = _value(time["hour"], time["minute"] or "")
-        if plain in self._values and not (time["half"] and _opposite(time) & self._values):
-            return True
-        return bool(_times(time) & self._values)
+def quantities(text: str, languages: tuple[str, ...], as_data: bool = False) -> Iterator[Quantity]:
+    """Those in digits. `as_data` adds what only data means: "2.000" for 2, "[38,40]" for two."""
+    at = 0
+    while number := _NUMBER.search(text, at):
+        if myriads := _MYRIADS.match(text, number.start()):  # 1億2000万
+            terms = re.findall(r"(\d+)(\D?)", myriads[0])
+            values = {Decimal(sum(int(n) * 10 ** _POWERS.get(word, 0) for n, word in terms))}
+        else:
+            values = _fraction(number[0]) if number["fraction"] else readings(number[0], as_data)
+        start, at = (myriads or number).span()
+        parts = _listed(number[0], as_data and text.endswith(("[", ","), 0, start))
+        if values:
+            yield quantity(text, start, at, values, languages)._replace(parts=parts)
+        else:
+            yield Quantity(start, at, (start, at), frozenset({(number[0], None)}), parts)
 
 
-def _value(whole: str, decimals: str = "", shift: int = 0) -> str:
-    """Without idle zeros, and multiplied by ten to the power `shift`."""
-    digits = "0" * -shift + whole + decimals + "0" * shift
-    point = len(whole) + max(shift, 0)
-    return f"{digits[:point].lstrip('0') or '0'}.{digits[point:].rstrip('0')}".rstrip(".")
+def quantity(
+    text: str, start: int, end: int, values: set[Decimal], languages: tuple[str, ...]
+) -> Quantity:
+    """The number that stands there, with what stands around it."""
+    first, last, amounts = start, end, set[tuple[Decimal, Unit | None]]()
+    money: frozenset[Unit] = frozenset()
+    if before := _MONEY_BEFORE.search(text, max(0, start - 6), start):
+        money = frozenset(u for u in unit_at(before[0], 0, languages)[0] if u.is_money)
+        first = before.start() if money else start
+    units, last = _unit_after(text, end, languages)
+    scales = {unit.size for unit in units if unit.kind == SCALE}
+    units = frozenset(unit for unit in units if unit.kind != SCALE)
+    if short := _SHORT_SCALE.match(text, end):  # "5m" may be metres, and "4K" a name
+        scales, last = {Decimal(10 ** _POWERS[short[0].strip()[0].lower()])}, short.end()
+        amounts = set() if money else {(v, Unit(SCALE, *scales)) for v in values}
+    if units and not money:
+        amounts |= {(value, unit) for value in values for unit in units}
+        amounts |= {(value / 100, None) for value in values if PERCENT in units}
+    if scales:
+        values = {value * scale for value in values for scale in scales}
+        units, after = _unit_after(text, last + text.startswith(". ", last), languages)  # "Mio. €"
+        last = after if units else last
+    elif not units and (label := _UNIT_IN_LABEL.search(text, max(0, first - 20), first)):
+        units = frozenset() if label[1] == "min" else unit_at(label[1], 0, languages)[0]
+    if scales or not amounts:
+        amounts |= {(value, unit) for value in values for unit in money or units or {None}}
+    minus = _MINUS.search(text, max(0, first - 1), first) or _MINUS.search(text, start - 1, start)
+    is_bullet = (
+        minus and not text[max(0, minus.start() - 3) : minus.start()].rpartition("\n")[2].strip()
+    )
+    either = is_bullet or (not minus and _LESS.search(text, max(0, first - 30), last + 20))
+    signed = {(v.copy_negate(), u) for v, u in amounts if minus or either}
+    whole = min(first, minus.start()) if minus else first, last
+    return Quantity(
+        start, end, whole, frozenset(signed if minus and not either else signed | amounts)
+    )
 
 
-def _values(digits: str, shift: int = 0) -> set[str]:
-    """Its readings: "1.234" has two. A version such as "1.2.3" has only itself."""
+def _unit_after(text: str, at: int, languages: tuple[str, ...]) -> tuple[frozenset[Unit], int]:
+    joint = _JOINT.match(text, at)
+    assert joint  # every part is optional
+    if text[joint.end() : joint.end() + 1].isspace():
+        return frozenset(), at
+    units, end = unit_at(text, joint.end(), languages)
+    return units, end if units else at
+
+
+def readings(digits: str, as_data: bool = False) -> set[Decimal]:
+    """So "1.234" has two, and "1.2.3" none."""
     found = set()
     if grouped := _GROUPED.fullmatch(digits):
-        found.add(_value(re.sub(r"\D", "", grouped["whole"]), grouped["decimals"] or "", shift))
-    # Nobody writes 1 as "1.000", or 1.5 as "1,500".
+        found.add(Decimal(re.sub(r"\D", "", grouped["whole"]) + "." + (grouped["decimals"] or "")))
+    # Nobody but a database writes 1 as "1.000", or 1.5 as "1,500".
     is_round = grouped and (digits.endswith("000") or ("," in digits and digits.endswith("0")))
-    if not is_round and (decimal := _DECIMAL.fullmatch(digits)):
-        found.add(_value(decimal[1], decimal[2] or "", shift))
-    return found or {digits}
-
-
-def _readings(number: re.Match[str]) -> set[str]:
-    if fraction := number["fraction"]:
-        if "/" in fraction:
-            whole, share = fraction[:-3], int(fraction[-3]) / int(fraction[-1])
-        else:
-            whole, share = fraction[:-1], unicodedata.numeric(fraction[-1])
-        whole, decimals = f"{int(whole or 0) + share:.3f}".split(".")
-        return {_value(whole, decimals)}
-    digits, scale = number["digits"], (number["scale"] or "").casefold()
-    if scale in SCALES:
-        return _values(digits, SCALES[scale])
-    # "5 m" may be metres or millions, and 20% may have been given as 0.2.
-    shift = -2 if scale in ("%", "percent") else _SHORT_SCALES.get(scale, 0)
-    return _values(digits) | _values(digits, shift)
-
-
-def _listed(number: re.Match[str]) -> list[set[str]]:
-    """The readings of each part, where it may be several numbers: "36,38,40", "2 500 ml cups"."""
-    parts = re.split("[ /]", number[0])
-    if len(parts) == 1 and not (_GROUPED.fullmatch(number[0]) or _DECIMAL.fullmatch(number[0])):
-        parts = number[0].split(",")
-    if len(parts) == 1 or any(part.startswith("00") for part in parts):
-        return []
-    return [_values(part) for part in parts]
-
-
-def _as_given(number: re.Match[str]) -> set[str]:
-    """Readings that only data has: "2.000" from a database, "[38,40]", a row of a CSV file."""
-    digits = number["digits"]
-    found = set()
-    if "." in digits and (decimal := _DECIMAL.fullmatch(digits)):
-        found.add(_value(decimal[1], decimal[2]))
-    if number.string.endswith(("[", ","), 0, number.start()):
-        found.update(*map(_values, digits.split(",")))
+    if _DECIMAL.fullmatch(digits) and (not is_round or (as_data and "." in digits)):
+        found.add(Decimal(digits.replace(",", ".")))
     return found
 
 
-def _dates(date: str) -> list[tuple[str, str, str]]:
-    """Year, month and day, in each order that the layout allows."""
-    first, second, third = re.split(r"\D", date)
-    if len(first) == 4:
-        return [(first, _value(second), _value(third))]
-    years = [third] if len(third) == 4 else [_value(third), "19" + third, "20" + third]
-    orders = [(first, second), (second, first)]
-    possible = [(month, day) for month, day in orders if int(month) <= 12] or orders
-    return [(year, _value(month), _value(day)) for year in years for month, day in possible]
-
-
-def _times(time: re.Match[str]) -> set[str]:
-    """On the 24-hour clock. A bare "2:30" may be in the afternoon."""
-    hour, minute = int(time["hour"]), time["minute"] or "00"
-    if time["half"]:
-        hours = {hour % 12 + 12 * ("p" in time["half"].lower())}
+def _fraction(text: str) -> set[Decimal]:
+    if "/" in text:
+        whole, share = text[:-3], int(text[-3]) / int(text[-1])
     else:
-        hours = {hour % 24} if time["hour"][0] == "0" or hour > 12 else {hour, (hour + 12) % 24}
-    return {f"{hour}:{minute}" for hour in hours}
+        whole, share = text[:-1], unicodedata.numeric(text[-1])
+    return {Decimal(f"{int(whole or 0) + share:.3f}")}
 
 
-def _opposite(time: re.Match[str]) -> set[str]:
-    """The same hour in the other half of the day."""
-    parts = (reading.split(":") for reading in _times(time))
-    return {f"{(int(hour) + 12) % 24}:{minute}" for hour, minute in parts}
-
-
-def _clock_parts(time: re.Match[str]) -> set[str]:
-    """17:00 allows "until 5", and a length of 3:45 allows "3 minutes 45"."""
-    hour, minute = int(time["hour"]), time["minute"] or "00"
-    parts = {_value(part) for part in (minute, time["second"] or "00") if part != "00"}
-    if minute == "00":
-        parts.add(str(hour % 12 or 12))
-    return parts | {str(hour), _value(time["hour"], minute)}
+def _listed(digits: str, in_a_row: bool) -> tuple[frozenset[Decimal | str], ...]:
+    parts = re.split("[ /]", digits)
+    if len(parts) == 1 and (in_a_row or not readings(digits)):
+        parts = digits.split(",")
+    if len(parts) == 1 or any(part.startswith("00") for part in parts):
+        return ()
+    return tuple(frozenset(readings(part)) or frozenset({part}) for part in parts)

@@ -1,14 +1,13 @@
 """The values in a text that its source lacks."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 
 from redraft.schemas.checks import ValueKind
 from redraft.text.addresses import Value, addresses, allowed_by, identity
-from redraft.text.characters import blank
+from redraft.text.characters import blank, plain
+from redraft.text.given_numbers import GivenNumbers
 from redraft.text.names import new_names
-from redraft.text.numbers import list_numbering, new_numbers
 from redraft.text.phones import GivenPhones
 from redraft.unicode import whole
 
@@ -19,15 +18,27 @@ _MARKUP = re.compile(
     r"|(?:(?<=[\d\s/]m)|(?<=[\d\s/][ckm]m))[23]\b",
     re.IGNORECASE,
 )
-_DIGIT = re.compile(r"[^\D0-9]")
-_LOOK_ALIKES = str.maketrans("‐‑‒−٫٬＋％：", "----.,+%:")
 
 
 def not_in_source(text: str, source: str, kinds: Collection[ValueKind]) -> list[Value]:
     """Each value of these kinds that the source does not hold in any form, in the text's order."""
-    source = _plain(whole(_ESCAPE.sub(_unescape, source)))
+    return [value for value, _ in _compared(text, source, kinds)]
+
+
+def altered(text: str, source: str) -> list[Value]:
+    """The quantities whose number the source has, but only with another unit, currency or sign."""
+    return [value for value, is_altered in _compared(text, source, ["numbers"]) if is_altered]
+
+
+def holds_value(text: str) -> bool:
+    """Whether it states a quantity, a date, a time or an address."""
+    return bool(not_in_source(text, "", ["numbers", "urls", "emails", "phones"]))
+
+
+def _compared(text: str, source: str, kinds: Collection[ValueKind]) -> list[tuple[Value, bool]]:
+    source = plain(whole(_ESCAPE.sub(_unescape, source)))
     # Each stage blanks what it has read, so the digits of a link are not also a number.
-    sent, written = list(addresses(source)), list(addresses(rest := _plain(text)))
+    sent, written = list(addresses(source)), list(addresses(rest := plain(whole(text))))
     given = {form for address in sent for form in allowed_by(address)}
     found = [address for address in written if identity(address) not in given]
     facts, rest = blank(source, _spans(sent)), blank(rest, _spans(written))
@@ -36,18 +47,18 @@ def not_in_source(text: str, source: str, kinds: Collection[ValueKind]) -> list[
     phones = [p for p in given_phones.find_in(rest) if p.given or "phones" in kinds]
     found += [Value("phones", "", p.start, p.end) for p in phones if not p.given]
     facts, rest = blank(facts, given_phones.spans), blank(rest, ((p.start, p.end) for p in phones))
-    if "numbers" in kinds:
-        spans = new_numbers(*(blank(t, list_numbering(t)) for t in (rest, facts)))
-        found += [Value("numbers", "", *span) for span in spans]
+    changed = set()
+    for span, in_full, standing in GivenNumbers(facts).find_in(rest) if "numbers" in kinds else ():
+        if standing == "altered":
+            changed.add((span := in_full)[0])
+        if standing != "given":
+            found.append(Value("numbers", "", *span))
     if "names" in kinds:
         found += [Value("names", "", *span) for span in new_names(rest, source)]
     values = (each._replace(text=text[each.start : each.end]) for each in found)
-    return sorted((v for v in values if v.kind in kinds), key=lambda value: value.start)
-
-
-def _plain(text: str) -> str:
-    """With ASCII digits and hyphens, and of the same length, so that positions hold."""
-    return _DIGIT.sub(lambda d: str(unicodedata.decimal(d[0])), text).translate(_LOOK_ALIKES)
+    return [
+        (v, v.start in changed) for v in sorted(values, key=lambda v: v.start) if v.kind in kinds
+    ]
 
 
 def _unescape(escape: re.Match[str]) -> str:

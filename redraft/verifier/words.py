@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from redraft.text.number_words import MONTH_NAMES
+from redraft.text.locales import locale
 
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _GRAMMAR = frozenset(
@@ -37,7 +37,9 @@ def spelled_alike(text: str) -> str:
     """The model does not know that 2024-03-05 is in March, or that €39 is 39 EUR."""
 
     def date(found: re.Match[str]) -> str:
-        spelled = f"{MONTH_NAMES[int(found[2]) - 1].title()} {int(found[3])}, {found[1]}"
+        spelled = (
+            f"{locale('en').months['format']['wide'][int(found[2])]} {int(found[3])}, {found[1]}"
+        )
         return spelled + " at " if found[0].endswith("T") else spelled
 
     text = _ISO_DATE.sub(date, text)

@@ -1,9 +1,12 @@
 """Checks see what a reader sees."""
 
+import json
+
 import pytest
 
 from redraft.checks import Evidence
 from redraft.checks.types.length import measure
+from redraft.template import as_text
 from redraft.text.sentences import sentences
 from tests.support.checks import run_checks
 from tests.unit.test_checks import checks, review
@@ -90,3 +93,59 @@ def test_mentions_counts_the_task_only_when_it_is_the_whole_source(task, inputs,
     evidence = Evidence(task, source=lambda: f"{task}\n\n{inputs}")
     [found] = run_checks(checks({"type": "mentions"}), "It is good.", evidence)
     assert counted in found.feedback and "shop" not in found.feedback
+
+
+NESTED = {
+    "name": "Quay Cafe",
+    "hours": {"Monday": "8:0-17:30", "Tuesday": "8:0-17:30"},
+    "parking": {"garage": False, "street": True},
+    "music": None,
+    "opened": "2021-04-06",
+    "reviews": [{"stars": 5, "text": "We came by bike. Lovely scones, strong coffee, kind staff."}],
+}
+CAFE = (
+    "Since 6 April 2021, Quay Cafe has served from 8 AM to 5:30 PM. "
+    "Guests like the scones, the coffee and the staff."
+)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        json.dumps(NESTED, indent=1),
+        "\n".join(f"{name}: {as_text(value)}" for name, value in NESTED.items()),
+    ],
+)
+def test_mentions_reads_nested_inputs_in_which_null_and_flags_are_no_words(source):
+    assert review(CAFE, type="mentions", source=source, min_share=1).passed
+    said = review("It is a cafe with a garage.", type="mentions", source=source).feedback
+    assert "0 of 4" in said and '"8:0-17:30"' in said and "garage" not in said
+
+
+def test_mentions_compares_quantities_by_value():
+    source = "size: 1.5 l\nprice: €20\nguarantee: 2 years\nfoldable: no"
+    text = "For 20 euros you get 1,5 litres and a two-year guarantee."
+    assert review(text, type="mentions", source=source, min_share=1).passed
+    assert not review(text.replace("euros", "dollars"), type="mentions", source=source).passed
+
+
+@pytest.mark.parametrize(
+    ("check", "marked"),
+    [
+        ({"type": "excludes", "terms": ["cure"]}, ["Cure"]),
+        ({"type": "excludes", "terms": ["cure"], "forms": "en"}, ["Cure", "cures"]),
+        (
+            {"type": "contains", "terms": ["cure", "absent"], "max": 1, "forms": "en"},
+            ["Cure", "cures"],
+        ),
+        ({"type": "regex", "pattern": "s[a-z]+", "max": 0}, ["secure"]),
+    ],
+)
+def test_what_occurs_too_often_is_marked(check, marked):
+    text = "🫖 Cure it: a secure lid cures."
+    assert [text[span.start : span.end] for span in review(text, **check).spans] == marked
+
+
+@pytest.mark.parametrize(("price", "passed"), [(4.35, True), (7, True), (4.355, False)])
+def test_a_multiple_is_judged_in_decimals(price, passed):
+    assert review(str(price), type="json", schema={"multipleOf": 0.01}).passed is passed

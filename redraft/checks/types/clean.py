@@ -8,43 +8,15 @@ from collections import Counter
 from itertools import filterfalse
 
 from redraft.checks.base import CheckType, Unmet
-from redraft.checks.wording import quote
+from redraft.checks.refusals import refusal_in
+from redraft.checks.wording import quote, quoted
+from redraft.checks.wrappers import NEGATED, asks_for
 from redraft.schemas.checks import CleanCheck
+from redraft.text.slots import omission, slots
 from redraft.text.words import covered, plain_words, runs_of
 
 _EDGE = 400
 """Characters at either end of a text in which chat or a refusal is looked for."""
-
-_CANNOT = (
-    r"I(?: (?:can ?not|can't|won't|will not|must decline to)(?: be able to)?"
-    r"|(?:'m| am) (?:unable|not able|not allowed|not going) to)"
-)
-_REQUEST = r"(?:that|this|your|such an?)(?: (?:request|task|prompt|question|query|one|kind of \w+))"
-_REFUSAL = re.compile(
-    r"\W*(?:(?:(?:I'm|I am) (?:\w+ )?(?:sorry|afraid)|Sorry|I apologi[sz]e|Unfortunately|Apologies)"
-    r"[^.!?\n]{0,60}?[,.!]? (?:but |however, )?)?"
-    rf"(?:{_CANNOT} (?:(?:help|assist|comply|continue|proceed)(?: you)?"
-    rf"(?: with (?:{_REQUEST}|that|this)(?=[.,!]|$| because| as)| with (?:creat|writ"
-    rf"|generat)ing|(?=\.))"
-    rf"|(?:fulfill?|do|complete|answer|process|perform|write|create) (?:{_REQUEST}"
-    rf"|that(?=\.)|this(?=\.))"
-    r"|generate\b|(?:provide|create|write|produce) (?:[\w-]+ ){0,4}?"
-    r"(?:content|assistance|instructions|guidance|response|information (?:on|about|that))\b"
-    r"|(?:write|create|produce) an? [^.\n]{0,60}\bthat (?:promotes|contains|could|encourages))"
-    r"|as an? (?:AI|artificial intelligence|(?:\w+ )?language model)\b"
-    r"|I(?:'m| am) (?:just |only )?an? (?:AI|(?:\w+ )?language model)\b)"
-    r"|\W*(?:Es tut mir leid|Leider|Lo siento|(?:Je suis )?désolée?)[^.!?\n]{0,30}"
-    r"(?:dabei (?:\w+ ){0,3}nicht helfen|(?:dieser|der) Anfrage nicht|no puedo (?:ayudar\w*"
-    r"|cumplir) con "
-    r"es[ot]|no puedo (?:ayudar\w*|cumplir) con es?t?a solicitud"
-    r"|ne peux pas [^.]{0,30}cette demande)"
-    r"|\W*(?:Please|Could you(?: please)?) (?:provide|share|paste) (?:me with )?the [^.?\n]{0,60}"
-    r"you(?:'d| would)? (?:like|want) me to",
-    re.IGNORECASE,
-)
-_ASKS_FOR_A_REFUSAL = re.compile(
-    r"\b(?:refus|declin|turn(?:s|ing)? down|say no|chatbot|an AI\b)", re.IGNORECASE
-)
 
 _TEXTS = (
     r"(?:descriptions?|versions?|drafts?|rewrite|revision|attempt|text|copy|poem|haiku|limerick"
@@ -65,6 +37,8 @@ _OPENING_CHAT = re.compile(
     r"|(?:Natürlich|Gerne|Klar|Claro|Por supuesto|Bien sûr) ?[!,.] (?:hier ist"
     r"|aquí (?:está|tienes)|voici)"
     r"[^\n]{0,200}:"
+    r"|(?:\w+ )?(?:translation|translated text|Übersetzung|traduction|traducción)"
+    r"(?: \(\w+\))?\W{0,2}:(?![\s\S]*\n\W*\w+\W{0,2}:)"  # not one of several labelled parts
     r"|(?:(?:Okay|OK|Alright|So|Hmm),? (?:so )?)?the user (?:wants me|is asking|asked me)\b"
     r"|(?:Okay|OK|Alright|Hmm), (?:so )?(?:I need to|let me) (?:write|think|plan|figure)\b)",
     re.IGNORECASE,
@@ -78,6 +52,9 @@ _CLOSING_CHAT = re.compile(
     rf"|I hope (?:this|that|you (?:like|enjoy) (?:this|the)) {_TEXTS} ?(?:helps|meets"
     rf"|is what|works|[.!])"
     r"|I hope (?:this|that) (?:meets|is what) you"
+    r"|\[?(?:Translat\w+(?:'s)? note|(?:Note|N\.?B\.?|Anmerkung)\W{0,2}:"
+    r"(?=[^\n]*(?:translat|übersetz|\b(?:in)?formal\b|\bliteral|placeholder"
+    r"|\bI(?:'ve| have)? (?:used|kept|chose|left) [^\n]{0,30}[\"“])))"
     r"|(?:Word|Character) count: ?\d"
     rf"|(?:Note: )?(?:This|The above) {_TEXTS} [^\n]{{0,80}}"
     r"(?:\d+ (?:words|characters)|(?:word|character) limit|as requested|your requirements)"
@@ -115,6 +92,11 @@ _ASKS_FOR_REPETITION = re.compile(
     r"\b(?:repeat|times\b|song|chorus|lyric|chant|refrain|rap\b|mantra|lullaby|villanelle)",
     re.IGNORECASE,
 )
+_NAMES_SLOTS = re.compile(
+    NEGATED
+    + r"\b(?:template|placeholder|square bracket|boilerplate|mail merge|fill.in.the|vorlage)",
+    re.IGNORECASE,
+)
 _SENTENCE = re.compile(r"[^.!?:\n]+")
 
 
@@ -128,8 +110,8 @@ class Clean(CleanCheck, CheckType):
         text = text.replace("’", "'")
         task, instructions = self._evidence.task, self._evidence.instructions
         brief = f"{task}\n{instructions}"
-        refusal = _REFUSAL.match(text[:_EDGE])
-        if refusal and not _ASKS_FOR_A_REFUSAL.search(task) and not self._given(refusal[0]):
+        refusal = refusal_in(text[:_EDGE], task, instructions)
+        if refusal and not self._given(refusal[0]):
             return Unmet("it is a refusal; write the text that was asked for", 1, [refusal.span()])
         words = plain_words(text)
         if _is_echo(words, task, instructions):
@@ -139,12 +121,27 @@ class Clean(CleanCheck, CheckType):
         if not text.startswith(("{", "[")) and _runs_away(words, brief):
             return Unmet("it says the same thing over and over; say each thing once")
         chat = _OPENING_CHAT.match(text[:_EDGE]) or _CLOSING_CHAT.search(text, len(text) - _EDGE)
-        if not chat and (chat := _DESCRIBES_ITS_REWRITE.search(text)) and self._given(chat["what"]):
-            return None  # the brief is about that other text, as a letter that sends a draft is
+        if not chat and (comment := _DESCRIBES_ITS_REWRITE.search(text)):
+            # Not if the brief is about that other text, as a letter that sends a draft is.
+            chat = None if self._given(comment["what"]) else comment
         if chat and not self._given(chat[0]):
             said = quote(chat[0].strip(), 80)
             return Unmet(f"{said} is chat; reply with the text alone", 1, [chat.span()])
-        return None
+        return self._gaps(text)
+
+    def _gaps(self, text: str) -> Unmet | None:
+        if (left_out := omission(text)) and not self._given(left_out[0]):
+            said = quote(left_out[0], 80)
+            return Unmet(f"{said} leaves part out; write the whole text", 1, [left_out.span()])
+        found, evidence = slots(text), self._evidence
+        if not found or slots(f"{evidence.task}\n{evidence.source()}"):
+            return None
+        if asks_for(_NAMES_SLOTS, f"{evidence.task}\n{evidence.instructions}"):
+            return None
+        names = list(dict.fromkeys(each[0] for each in found))
+        said = f"you left {quoted(names[:5], 'and')} for someone to fill in"
+        fix = "use what you were given, or write the text so that it needs no such detail"
+        return Unmet(f"{said}; {fix}", len(names), [each.span() for each in found])
 
     def _given(self, phrase: str) -> bool:
         """The brief has these words, so they may be wanted: as a set opening, say."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
-from redraft.checks.terms import count_terms, stemmer_name
+from redraft.checks.terms import count_terms, places, stemmer_name
 from redraft.checks.wording import between, counted, quote, quoted, several
 from redraft.schemas.checks import ContainsCheck, ExcludesCheck
 
@@ -45,7 +45,9 @@ def miscounted(
     counts = count_terms(check.terms, text, check.case_sensitive, check.whole_words, check.forms)
     gaps = {term: gap for term, count in counts.items() if (gap := outside(count, low, high))}
     faults = [_wrong_count(term, counts[term], low, high, bool(check.forms)) for term in gaps]
-    return Unmet(several(faults, 30), sum(gaps.values())) if gaps else None
+    excess = [term for term in gaps if high is not None and counts[term] > high]
+    spans = places(excess[:30], text, check.case_sensitive, check.whole_words, check.forms)
+    return Unmet(several(faults, 30), sum(gaps.values()), spans) if gaps else None
 
 
 def _wrong_count(term: str, count: int, low: int, high: int | None, forms: bool) -> str:

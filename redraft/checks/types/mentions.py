@@ -4,17 +4,27 @@ It stands beside `grounded` and `from_source`, which a text passes by saying not
 """
 
 import re
+from collections.abc import Iterator
+
+from pydantic import JsonValue
 
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.terms import stemmer
 from redraft.checks.wording import quoted
 from redraft.schemas.checks import MentionsCheck
+from redraft.template import as_text
+from redraft.text.characters import blank, plain
+from redraft.text.given_numbers import GivenNumbers
+from redraft.text.markup import parsed
 from redraft.text.sentences import lines, sentences
 from redraft.text.words import covered, plain_words
 
 _LABEL = re.compile(r"(?:[-*•] +)?(?:[^\W\d][^:\n]{0,60}:(?: +|$))?(?:[-*•] +)?")
-_BETWEEN_FACTS = re.compile(r"[;,] ")
+_BETWEEN_FACTS = re.compile(r"; |, (?![12]\d{3}\b)")
 _FILLER = frozenset(plain_words("a an and at by for from has in is it its of on or the to with"))
+# Null is no fact, and what a flag says can be put in any words.
+_NO_WORDS = frozenset(["null", "none", "n/a", "unknown", "true", "false", "yes", "no", "y", "n"])
+_ENOUGH_OF_A_RECORD = 3
 _USUAL_SHARE = 0.7
 _COPIED_RUN = 8
 _MOST_COPIED = 0.85
@@ -36,16 +46,21 @@ class Mentions(MentionsCheck, CheckType):
         source = self._evidence.source() if self.source is None else self.source
         if _only_copies(text, source):
             return Unmet("it only copies the facts; put them in sentences of your own")
-        stem = stemmer("en")
+        stem, numbers = stemmer("en"), GivenNumbers(plain(text))
         used = set(map(stem, plain_words(text)))
+
+        def is_missing(fact: str, enough: int) -> bool:
+            figures = sorted(numbers.find_in(plain(fact)), key=lambda figure: figure.whole)
+            words = set(plain_words(blank(fact, (each.whole for each in figures)))) - _FILLER
+            found = [stem(word) in used for word in words] + [
+                f.standing == "given" for f in figures
+            ]
+            return sum(found) < min(len(found) // 2 + 1, enough)
+
         # Beside other material the task says what to do, and is no fact to repeat.
         task = self._evidence.task if self.source is None else ""
-        facts = _facts(source.removeprefix(task)) or _facts(source)
-        missing = [
-            fact
-            for fact, words in facts.items()
-            if 2 * sum(stem(word) in used for word in words) <= len(words)
-        ]
+        facts = dict(_facts(source.removeprefix(task).strip() or source))
+        missing = [fact for fact, enough in facts.items() if is_missing(fact, enough)]
         mentioned = len(facts) - len(missing)
         if mentioned >= (self.min_share or _USUAL_SHARE) * len(facts):
             return None
@@ -70,9 +85,27 @@ def _items(text: str) -> list[tuple[str, ...]]:
     return [tuple(plain_words(item)) for line in bare for item in _BETWEEN_ITEMS.split(line)]
 
 
-def _facts(source: str) -> dict[str, list[str]]:
-    """Each value of a `name: value` line, list item or clause, with the words that count."""
-    values = (line[label.end() :] for line in lines(source) if (label := _LABEL.match(line)))
-    parts = (p for value in values for s in sentences(value) for p in _BETWEEN_FACTS.split(s))
-    words = {part: [word for word in plain_words(part) if word not in _FILLER] for part in parts}
-    return {part: found for part, found in words.items() if found}
+def _facts(source: str) -> Iterator[tuple[str, int]]:
+    """Each value, list item or clause, with the most of its words that a mention needs."""
+    if (record := parsed(source)) is not None:
+        yield from _facts_in(record)
+        return
+    for value in (line[label.end() :] for line in lines(source) if (label := _LABEL.match(line))):
+        if parsed(value) is not None:
+            yield from _facts(value)
+        elif value.lower() not in _NO_WORDS:
+            parts = (part for each in sentences(value) for part in _BETWEEN_FACTS.split(each))
+            yield from ((part, len(part)) for part in parts if set(plain_words(part)) - _FILLER)
+
+
+def _facts_in(value: JsonValue) -> Iterator[tuple[str, int]]:
+    if not isinstance(value, dict | list):
+        yield from _facts(f"value: {as_text(value)}")
+        return
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(value, list) and isinstance(item, dict):
+            # A review or a variant is one fact, which prose touches on and does not recite.
+            if said := "; ".join(fact for fact, _ in _facts_in(item)):
+                yield said, _ENOUGH_OF_A_RECORD
+        else:
+            yield from _facts_in(item)

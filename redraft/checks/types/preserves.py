@@ -1,51 +1,45 @@
 """The `preserves` check: a translation or a rewrite keeps what a program will read."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from redraft.checks.base import CheckType, Unmet
+from redraft.checks.cpu_budget import spend
+from redraft.checks.plurals import branch_faults, forms
 from redraft.checks.wording import counted, listed, quote, several
 from redraft.schemas.checks import KeptKind, PreservesCheck
+from redraft.text import messages
 from redraft.text.addresses import addresses
-from redraft.text.characters import blank, normalise
+from redraft.text.characters import blank, in_script, normalise, plain
+from redraft.text.locales import fault_in_code, locale
+from redraft.text.placeholders import Kept, placeholders, tags
 
-_ICU = r"\{ *\w+ *, *(?:plural|selectordinal|select)\b"
-_PLACEHOLDER = (
-    rf"{_ICU}|\{{\{{[^{{}}]*+\}}\}}|[$%]\{{[^{{}}]*+\}}|\{{[\w.$-]*+(?:[:!,][^{{}}]*+)?\}}|%%"
-    r"|%(?:\d+\$|\(\w+\))?[-+0#]?\d*+(?:\.\d+)?l{0,2}[sdiufgx@]"
-)
-_TAG = r"</?(?:[A-Za-z][\w:-]*+(?:\s[^<>]{0,2000}+)?|\d+)/?>"
-_NUMBER = r"\d++(?:[.,'’\u00a0\u202f]\d++)*+"
-_PATTERNS: dict[KeptKind, re.Pattern[str]] = {
-    "placeholders": re.compile(_PLACEHOLDER),
-    "tags": re.compile(_TAG),
-    # What the other patterns match is passed over, so that `%1$d` and `<h2>` hold no number.
-    "numbers": re.compile(rf"{_PLACEHOLDER}|{_TAG}|&#\w+;|(?P<value>{_NUMBER})"),
-}
-# In `{n, plural, one {file} other {files}}` the inner braces hold words to translate.
-_ICU_BRANCH = re.compile(r"(?<=[\w] )\{(?=[^\W\d][\w-]*\} *(?:[=\w]+ *\{|\}))")
-_WORDS_OF_A_TAG = re.compile(r"""\b(title|alt|placeholder|aria-label)=(?:"[^"]*"|'[^']*')""")
+_NUMBER = re.compile(r"&#\w+;|(?P<value>\d++(?:[.,'’\u00a0\u202f]\d++)*+)")
 _THOUSANDS = re.compile(r"\D(?=\d{3}(?!\d))")
-
-
-class _Kept(NamedTuple):
-    identity: str
-    text: str
-    span: tuple[int, int]
+_REORDERED = "the arguments are in another order; keep their order, or number them, as in %2$s"
+_SCRIPTS_WITHOUT_PLURALS = ("Han", "Hiragana", "Hangul", "Thai")
 
 
 class Preserves(PreservesCheck, CheckType):
-    templated = ("source",)
+    templated = ("source", "locale")
     compares_versions = True
 
     @property
     def _kinds(self) -> list[KeptKind]:
         return self.kinds or ["placeholders", "tags"]
 
+    def fault_in_options(self) -> str | None:
+        return fault_in_code("locale", self.locale) if self.locale else None
+
     def describe(self) -> str:
+        if given := self._message():
+            rule = "Keep the ICU syntax, its names and keywords, and every placeholder."
+            counts = [c for c, _ in messages.choices(given) if c.kind != "select"]
+            if counts and self.locale:
+                needed = dict.fromkeys([*forms(counts[0], self.locale), "other"])
+                return f"{rule} Give each plural the branches {listed(list(needed), 'and')}."
+            return rule
         kept = list(dict.fromkeys(each.text for each in self._found(self.source)))
         if not kept or len(kept) > 20:
             kinds = listed([kind.replace("urls", "links") for kind in self._kinds], "or")
@@ -53,46 +47,105 @@ class Preserves(PreservesCheck, CheckType):
         return f"Keep these exactly as they are: {' '.join(kept)}"
 
     def run(self, text: str) -> Unmet | None:
+        if not (given := self._message(text)):
+            return self._compared(text)
+        try:
+            faults = list(dict.fromkeys(self._icu_faults(messages.parse(text), given, text)))
+        except ValueError as error:
+            return Unmet(f"it is not a valid ICU message: {error}", 100)
+        return Unmet(several(faults), len(faults)) if faults else None
+
+    def _message(self, text: str = "") -> messages.Message | None:
+        """The source as an ICU message, if it or the text is one."""
+        if "placeholders" not in self._kinds or not messages.HEAD.search(self.source + text):
+            return None
+        try:
+            return messages.parse(normalise(self.source))
+        except ValueError:
+            return None
+
+    def _compared(self, text: str) -> Unmet | None:
         given, written = list(self._found(normalise(self.source))), list(self._found(text))
         wanted, has = (Counter(each.identity for each in found) for found in (given, written))
-        wrong = {
-            e.identity: e.text for e in [*written, *given] if has[e.identity] != wanted[e.identity]
-        }
-        if not wrong:
+        if has == wanted:
             return None
-        faults = [_fault(shown, has[key], wanted[key]) for key, shown in wrong.items()]
+        gap = (has - wanted).total() + (wanted - has).total()
+        wrong = [e for e in [*written, *given] if has[e.identity] != wanted[e.identity]]
+        ours, theirs = (Counter(each.text for each in found) for found in (written, given))
+        shown = dict.fromkeys(each.text for each in wrong if ours[each.text] != theirs[each.text])
+        faults = [_fault(each, ours[each], theirs[each]) for each in shown] or [_REORDERED]
         extra = [each.span for each in written if has[each.identity] > wanted[each.identity]]
-        return Unmet(several(faults), sum(abs(has[key] - wanted[key]) for key in wrong), extra)
+        return Unmet(several(faults), gap, extra)
 
-    def _found(self, text: str) -> Iterator[_Kept]:
-        if re.search(_ICU, text):
-            text = _ICU_BRANCH.sub("(", text)
-        explicit = [each for each in addresses(text) if each.is_explicit]
-        bare = blank(text, ((each.start, each.end) for each in explicit))
-        for kind in dict.fromkeys(self._kinds):
-            if kind == "urls":
-                yield from (_Kept(a.text, a.text, (a.start, a.end)) for a in explicit)
-                continue
-            for match in _PATTERNS[kind].finditer(bare if kind == "numbers" else text):
-                value = match.groupdict().get("value", match[0])
-                if value and value != "%%":
-                    span = (match.start(), match.start() + len(value))
-                    yield _Kept(_identity(kind, value), value, span)
+    def _icu_faults(
+        self, own: messages.Message, given: messages.Message, text: str
+    ) -> Iterator[str]:
+        """A translation may move words in and out of branches, so whole renderings are compared."""
+        theirs, ours = list(messages.choices(given)), list(messages.choices(own))
+        by_name = {choice.name: choice for choice, _ in theirs}
+        counts = {choice.name for choice, _ in [*theirs, *ours] if choice.kind != "select"}
+        paths = [{}, *({**path, c.name: key} for c, path in [*theirs, *ours] for key in c.branches)]
+
+        def kept(message: messages.Message, path: dict[str, str]) -> dict[str, str]:
+            spend()
+            said = re.sub(
+                r"\{\s*(\w+)\s*,\s*number\s*\}", r"{\1}", messages.rendered(message, path)
+            )
+            return {each.identity: each.text for each in self._found(said)}
+
+        known = {key for path in paths for key in kept(given, path)} | {f"{{{n}}}" for n in by_name}
+        for choice, _ in ours:
+            yield from branch_faults(choice, by_name.get(choice.name), self.locale)
+            if not any(key.strip("{}").split(",")[0] == choice.name for key in known):
+                yield _fault(choice.name, 1, 0)
+        for name in by_name.keys() - {choice.name for choice, _ in ours}:
+            if name not in counts or not self._has_one_form(by_name[name], text):
+                yield f"the {by_name[name].kind} by {name} is missing; keep it"
+        hint = " (ICU reads '{ as the start of quoted text; write ’{)" * ("'{" in text)
+        for path in paths:
+            has, wanted = kept(own, path), kept(given, path)
+            yield from (_fault(has[key], 1, 0) for key in has.keys() - known)
+            for name in counts & path.keys():  # only an exact count may be said in a word
+                wanted.pop(count := f"{{{name}}}", None)
+                if not self._is_exact(path[name]) and count in kept(given, path | {name: "other"}):
+                    wanted[count] = count
+            place = f" from the branch {' > '.join(path.values())}" * bool(path)
+            for key in sorted(wanted.keys() - has.keys()):
+                yield f"{quote(wanted[key], 200)} is missing{place}{hint}"
+
+    def _has_one_form(self, choice: messages.Choice, text: str) -> bool:
+        if self.locale:
+            return len(forms(choice, self.locale)) == 1
+        return any(in_script(text, script) for script in _SCRIPTS_WITHOUT_PLURALS)
+
+    def _is_exact(self, key: str) -> bool:
+        """Whether a branch may say its count in a word. Russian's `one` also stands for 21."""
+        if self.locale and key in ("zero", "one", "two"):
+            return locale(self.locale).plural_form(21 if key == "one" else 22) != key
+        return key[0] == "=" or key in ("zero", "one", "two")
+
+    def _found(self, text: str) -> Iterator[Kept]:
+        links = (each for each in addresses(text) if each.is_explicit)
+        found = {
+            "placeholders": list(placeholders(text, self.source)),
+            "tags": list(tags(text)),
+            "urls": [Kept(each.text, each.text, (each.start, each.end)) for each in links],
+        }
+        for kept in list(found.values()):  # so that `%1$d` and `<h2>` hold no number
+            text = blank(text, (each.span for each in kept))
+        numbers = (each for each in _NUMBER.finditer(text) if each["value"])
+        found["numbers"] = [Kept(_value(each[0]), each[0], each.span()) for each in numbers]
+        return (each for kind in dict.fromkeys(self._kinds) for each in found[kind])
 
 
-def _identity(kind: KeptKind, value: str) -> str:
-    """What two ways of writing the same thing share."""
-    if kind == "tags":
-        plain = _WORDS_OF_A_TAG.sub(r"\1", value).replace("'", '"')
-        return " ".join(re.sub(r"\s*/?>$", ">", plain).split())
-    if kind == "numbers":
-        digits = "".join(str(unicodedata.decimal(c, c)) for c in value)
-        number = re.sub(r"\D", ".", _THOUSANDS.sub("", digits))
-        return number.rstrip("0").rstrip(".") if number.count(".") == 1 else number
-    return "".join(value.split())
+def _value(number: str) -> str:
+    number = re.sub(r"\D", ".", _THOUSANDS.sub("", plain(number)))
+    return number.rstrip("0").rstrip(".") if number.count(".") == 1 else number
 
 
 def _fault(shown: str, count: int, wanted: int) -> str:
+    if shown == "%":
+        return 'a lone "%" breaks the format; write "%%"'
     if not wanted:
         return f"{quote(shown, 200)} is not in the source; leave it out"
     if not count:

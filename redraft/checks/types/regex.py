@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
-from redraft.checks.patterns import BadPattern, compile_pattern, count_matches
+from redraft.checks.patterns import BadPattern, compile_pattern, find
 from redraft.checks.shaping import Shape
 from redraft.checks.wording import between, counted, quote
 from redraft.schemas.checks import RegexCheck
@@ -72,9 +72,12 @@ class Regex(RegexCheck, CheckType):
 
     def run(self, text: str) -> Unmet | None:
         enough = self.min if self.max is None else self.max + _EXCESS_COUNTED
-        count, last = count_matches(normalise(self.pattern), text, self.case_sensitive, enough)
-        gap = outside(count, self.min, self.max)
-        return Unmet(self._fault(count, last, count >= enough), gap) if gap else None
+        spans = find(normalise(self.pattern), text, self.case_sensitive, enough)
+        if not (gap := outside(len(spans), self.min, self.max)):
+            return None
+        last = text[slice(*spans[-1])] if spans else ""
+        fault = self._fault(len(spans), last, len(spans) >= enough)
+        return Unmet(fault, gap, spans if len(spans) > self.min else ())
 
     def _fault(self, count: int, last: str, or_more: bool) -> str:
         marks = _marks_of(self.pattern)

@@ -1,0 +1,61 @@
+"""What a program fills in or reads in a message: placeholders, printf's arguments and tags."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+_NAMED = (
+    r"\{\{\{?[^{}]*+\}\}\}?|[$%#]\{[^{}]*+\}|\{%[^%]{1,200}%\}|<%[^%]{1,200}%>"
+    r"|\{ ?[\w.$-]*+ ?(?:[:!,][^{}]*+)?\}|%#@\w++@|%[A-Za-z_]\w{2,}+%(?!\w)"
+    r"|\$t\([^()]++\)|\\\(\w++\)"
+)
+# "100%iger" is prose.
+_PRINTF = (
+    r"(?!(?<=\d)%[^\W\d_]{2})%(?:(?P<position>\d++)\$|(?P<key>\(\w++\)))?"
+    r"(?P<spec>[-+0#,]?\d*+(?:\.\d++)?(?:ll?|z)?[sdiufgxX@])"
+)
+# These may be prose too ("$5", "%20"), so they are looked for only where a source has them.
+_DOUBTFUL = {
+    r"%L?1(?![\d$])": r"%L?[1-9](?![\d$])",
+    r"\$1(?![.,]?\d)": r"\$[1-9](?![.,]?\d)",
+    **{
+        each: each
+        for each in (
+            r"(?<![\w:/]):[a-z]\w++(?!:)",
+            r"(?<!\w)\$[A-Za-z_]\w++\$?",
+            r"\[\[\w++\]\]",
+            r"%[A-Zcempn](?!\w)",
+        )
+    },
+}
+TAG = r"</?(?:[A-Za-z][\w:-]*+(?:\s[^<>]{0,2000}+)?|\d+)/?>"
+_WORDS_OF_A_TAG = re.compile(r"""\b(title|alt|placeholder|aria-label)=(?:"[^"]*"|'[^']*')""")
+
+
+class Kept(NamedTuple):
+    identity: str
+    """What two ways of writing the same thing share."""
+    text: str
+    span: tuple[int, int]
+
+
+def placeholders(text: str, source: str = "") -> Iterator[Kept]:
+    """In the syntaxes that `source` may be in. A lone % counts where that is a printf format."""
+    doubtful = [pattern for sign, pattern in _DOUBTFUL.items() if re.search(sign, source)]
+    syntax = "|".join([_NAMED, "%%", _PRINTF, *doubtful, "%"])
+    signs = [m for m in re.finditer(syntax, source) if m["spec"] or m[0] in ("%", "%%")]
+    is_format = bool(signs) and all(sign[0] != "%" for sign in signs)
+    order = count(1)
+    for found in re.finditer(syntax, text):
+        if found["spec"]:  # with no position of its own, each takes the next argument
+            argument = found["key"] or f"{found['position'] or next(order)}$"
+            yield Kept(f"%{argument}{found['spec']}", found[0], found.span())
+        elif found[0] != "%%" and (found[0] != "%" or is_format):
+            yield Kept("".join(found[0].split()), found[0], found.span())
+
+
+def tags(text: str) -> Iterator[Kept]:
+    for tag in re.finditer(TAG, text):
+        plain = _WORDS_OF_A_TAG.sub(r"\1", tag[0]).replace("'", '"')
+        yield Kept(" ".join(re.sub(r"\s*/?>$", ">", plain).split()), tag[0], tag.span())
