@@ -15,7 +15,7 @@ from redraft.errors import InvalidRequest
 from redraft.evaluation.figures import added
 from redraft.evaluation.improvement.rules import Case, distil, distiller, lesson
 from redraft.evaluation.improvement.trial import Trial, split, try_out
-from redraft.evaluation.judge import Judge, as_judge
+from redraft.evaluation.judge import Judge, as_judge, grounded_by_model
 from redraft.evaluation.tasks import Task
 from redraft.files.recipes.writing import with_rules
 from redraft.files.text import read_text
@@ -108,6 +108,7 @@ def _estimate(
     """At four characters a token."""
     critics = [critic.model for critic in recipe.critics]
     judges = [*critics, *(critics or [recipe.writer.model])]
+    judges += [check.model for check in grounded_by_model(recipe)] * 2
     calls = [(recipe.writer.model, lesson(recipe, learn))]
     calls += [(judge, task.by(as_judge(recipe))) for judge in judges for task in tested]
     default, costs = session.catalog(model).default_model, []

@@ -61,11 +61,11 @@ def writers_replies(ended: Ended) -> list[Event]:
 
 
 def _is_reply(event: Event) -> bool:
-    """Whether it reports a model call. A slow check makes none."""
+    """Whether it reports a model call. `verify` makes none."""
     if event.type == "step.failed":
         return bool(event.data["kind"] != "throttled" and event.data["step"] != "verify")
     if event.type == "draft.reviewed":
-        return bool(event.data["review"]["kind"] == "critic")
+        return "model" in event.data
     return event.type == "draft.made"
 
 
@@ -92,11 +92,12 @@ def sampled(
     Writing and judging are separate runs, because only a critic's bad reply is retried. The first
     has no step to spare for its critics, but keeps them: they are what turns `clean` on.
     """
+    judging = len(recipe.critics) + runner.resolved(task, recipe).rules.grounded
     turns, blocked = Counter[str | None](), False
     for number, role in enumerate(writers, 1):
         turns[role.model] += 1
         # As in the loop, a draft is started only if there are calls left to judge it.
-        if so_far.passed or blocked or calls - so_far.usage.model_calls <= len(recipe.critics):
+        if so_far.passed or blocked or calls - so_far.usage.model_calls <= judging:
             break
         if number <= so_far.iterations:
             continue

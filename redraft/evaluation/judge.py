@@ -8,9 +8,10 @@ from redraft.checks import traits
 from redraft.errors import InvalidRequest
 from redraft.evaluation.runner import Runner
 from redraft.evaluation.tasks import Task
-from redraft.schemas.checks import Check, CleanCheck
+from redraft.schemas.checks import Check, CleanCheck, GroundedCheck
 from redraft.schemas.recipe import Critic, Limits, Recipe, Writer
 from redraft.schemas.result import Review, Usage
+from redraft.service.admission.catalog import is_small
 
 _JUDGED = ("approved", "answered", "iterations")
 
@@ -27,8 +28,11 @@ def as_judge(recipe: Recipe) -> Recipe:
         )
     critics = [] if recipe.compose else recipe.critics
     # The writer is never called, but critics and checks read what it would have been given. It
-    # takes a critic's model, so that no key or download is demanded for its own.
-    told, model = recipe.writer, (critics[0] if critics else recipe.writer).model
+    # takes a critic's model, so that no key or download is demanded for its own, unless that model
+    # decides how `grounded` is judged.
+    told = recipe.writer
+    has_grounded = any(isinstance(check, GroundedCheck) for check in recipe.final_checks)
+    model = (critics[0] if critics and not has_grounded else told).model
     kinds = [(check, traits(check)) for check in recipe.final_checks]
     return Recipe(
         name=recipe.name,
@@ -39,6 +43,12 @@ def as_judge(recipe: Recipe) -> Recipe:
         clean=recipe.clean,
         infer_checks=recipe.infer_checks,
     )
+
+
+def grounded_by_model(recipe: Recipe) -> list[GroundedCheck]:
+    """Each with its model, for a writer that is not a small one."""
+    decided = recipe.with_grounded(lambda check: check.decided(recipe.writer.model, small=False))
+    return decided.grounded("model")
 
 
 def can_judge(recipe: Recipe) -> bool:
@@ -79,6 +89,11 @@ class Verdicts:
 class Judge:
     def __init__(self, runner: Runner, recipe: Recipe) -> None:
         self._runner, judge, catalog = runner, as_judge(recipe), runner.catalog
+        small = is_small(catalog, writer := runner.model_for(judge.writer.model))
+        judge = judge.with_grounded(lambda check: check.decided(writer, small))
+        judge = judge.with_grounded(
+            lambda c: c.model_copy(update={"model": c.model and runner.model_for(c.model)})
+        )
         # A run applies `clean` only to a model's draft. These texts stand for such drafts.
         is_named = any(isinstance(check, CleanCheck) for check in judge.checks)
         self._implied = {"clean"} if judge.clean and not is_named else set()

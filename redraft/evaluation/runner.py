@@ -17,7 +17,7 @@ from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Result
 from redraft.service.admission.parsing import identity, short_hash
 from redraft.service.admission.permitted import models_of
-from redraft.service.admission.resolving import chosen_recipe, resolve
+from redraft.service.admission.resolving import Resolved, chosen_recipe, resolve
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -67,13 +67,15 @@ class Runner:
         """That of a role which names this one."""
         return self._model or named or self.catalog.default_model
 
+    def resolved(self, task: Task, recipe: Recipe) -> Resolved:
+        return resolve(task.by(recipe, model=self._model).request, self.catalog)
+
     def admit(self, tasks: Sequence[Task], *recipes: Recipe) -> None:
         """Hold every task to the workers' settings, spending nothing."""
         for task, recipe in product(tasks, recipes):
-            request = task.by(recipe, model=self._model).request
             with at(task.place):
-                resolved = resolve(request, self.catalog)
-                resolved.check_inputs(request.task, request.inputs, (), request.draft)
+                asked = task.request
+                self.resolved(task, recipe).check_inputs(asked.task, asked.inputs, (), asked.draft)
 
     def each(
         self, job: Callable[[T], R], tasks: Sequence[T], title: str, marks: Callable[[R], Marks]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from redraft.errors import InvalidRequest
 from redraft.evaluation import arms
 from redraft.evaluation.figures import Arm, Entry, Paired, arm_of, paired
-from redraft.evaluation.judge import require_judge
+from redraft.evaluation.judge import grounded_by_model, require_judge
 from redraft.evaluation.runner import Marks, Runner
 from redraft.evaluation.tasks import Task
 from redraft.schemas.base import Made
@@ -86,7 +86,7 @@ def plan_study(tasks: Sequence[Task], recipe: Recipe, calls: int | None = None) 
                 "nothing to compare the loop with. Use a recipe without plan, compose or tools."
             )
     require_judge(tasks, recipe, "use")
-    per_draft = 1 + len(recipe.critics)
+    per_draft = 1 + len(recipe.critics) + len(grounded_by_model(recipe))
     if calls is not None and calls < per_draft:
         raise InvalidRequest(
             f"--calls {calls} is too few; the recipe {recipe.name} needs {per_draft} to write and "

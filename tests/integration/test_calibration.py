@@ -14,7 +14,7 @@ from redraft.evaluation.runner import Interrupted, Runner
 from redraft.schemas.recipe import Recipe
 from tests.conftest import ROOT
 from tests.support.command import Commands
-from tests.support.provider import bad_key, fatal, reset, verdict
+from tests.support.provider import bad_key, fatal, reset, rulings, verdict
 
 KETTLE = {"type": "contains", "terms": ["kettle"]}
 EDITOR = {"name": "editor", "criteria": ["Is lively"]}
@@ -178,6 +178,20 @@ def test_implied_and_inferred_checks_are_judges_too(client, provider, tmp_path):
         "inferred checks": (1, 1, 1, 1),
         "editor": (1, 1, 0, 1),
     }
+
+
+def test_grounded_by_a_model_is_the_writers_and_is_paid_for_once(client, provider, labelled):
+    def ruled(request):
+        invented = "Another" in request.text
+        return rulings(("unsupported", [], "Another") if invented else ("no_claim", []))
+
+    path = labelled([("A lovely kettle", True), ("Another kettle", False)] * 5)
+    provider.script(critic=[verdict(9)], judge=[ruled])
+    for model in ("openai:one", "openai:two"):
+        recipe = Recipe(checks=[{"type": "grounded"}], critics=[EDITOR | {"model": model}])
+        grounded = calibrate(client, path, recipe).judges["grounded"]
+        assert (counts(grounded), grounded.suggestion) == ((5, 5, 5, 5), None)
+    assert [request.model for request in provider.of("judge")] == ["gemini-4-hydrogen"] * 2
 
 
 def test_a_refused_key_stops_it(client, provider, labelled):

@@ -12,7 +12,7 @@ from redraft.evaluation.runner import Interrupted, Runner
 from redraft.evaluation.study import plan_study, run_study
 from redraft.evaluation.tasks import read_tasks
 from redraft.schemas.recipe import Recipe
-from tests.support.provider import Gate, bad_key, blocked, cut_off, reset, text, verdict
+from tests.support.provider import Gate, bad_key, blocked, cut_off, reset, rulings, text, verdict
 from tests.support.stack import clean_env
 
 KETTLE = [{"type": "contains", "terms": ["kettle"]}]
@@ -147,6 +147,15 @@ def test_best_of_n_takes_no_more_samples_than_its_name_says(client, provider, ta
     provider.script(writer=[lambda _: f"Pot {len(provider.requests)}"])
     report = evaluate(client, tasks(), JUDGED)
     assert report.tasks[0].best_of_n.iterations == report.drafts_per_task == 7
+
+
+def test_the_calls_that_grounded_makes_count_in_every_arm(client, provider, tasks):
+    unsupported = rulings(("unsupported", [], "kettle"))
+    provider.script(
+        writer=[lambda _: "A kettle" + "!" * len(provider.requests)], judge=[unsupported]
+    )
+    report = evaluate(client, tasks(), Recipe(checks=[{"type": "grounded"}]), calls=5)
+    assert scores(report) == [(0, 2), (0, 4), (0, 4)]
 
 
 def test_rows_that_lack_a_value_are_refused_or_left_out(tmp_path):
