@@ -34,7 +34,7 @@ def test_a_run_is_started_watched_and_approved(page, visit, client, provider):
 
     expect(region(page, "Outcome")).to_contain_text("Now: Write draft 2")
     expect(page.get_by_role("article", name="Draft 1")).to_contain_text("5/10 · bar 8Flat.")
-    expect(page.get_by_role("article", name="Draft 1")).to_contain_text("contains")
+    expect(page.get_by_role("article", name="Draft 1")).to_contain_text('the word "kettle"')
     gate.release()
     second = page.get_by_role("article", name="Draft 2")
     expect(second.locator("del")).to_have_text("water")

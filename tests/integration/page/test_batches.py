@@ -118,3 +118,19 @@ def test_a_batch_is_named_resumed_retried_and_followed_by_the_next_table(page, v
     button(page, "Run all rows").click()
     expect(page.get_by_text("5 of 5 rows ended")).to_be_visible()
     assert len(provider.of("writer")) == 2
+
+
+def test_a_batch_is_deleted_from_its_page_and_one_deleted_elsewhere_says_so(
+    page, visit, client, provider
+):
+    provider.script(writer=["A kettle."])
+    mine, other = (client.submit_batch([{"task": uuid4().hex}], recipe={}) for _ in range(2))
+    visit(f"batches/{mine.id}")
+    button(page, "Delete").click()
+    expect(page.get_by_role("heading", name="Batches", exact=True)).to_be_visible()
+    assert mine.id not in [batch.batch_id for batch in client.batches().batches]
+
+    visit(f"batches/{other.id}")
+    expect(button(page, "Delete")).to_be_visible()
+    other.delete()
+    expect(page.get_by_role("heading", name="This batch was deleted")).to_be_visible()

@@ -2,7 +2,7 @@
 
 import { batchPath, get, getEndings } from "../lib/api.js";
 import { el, sync } from "../lib/dom.js";
-import { count, duration, money, number } from "../lib/format.js";
+import { count, duration, money, number, stateOf } from "../lib/format.js";
 import { poll } from "../lib/live.js";
 import { facts, prose, statusPill } from "./widgets.js";
 import { progress } from "./progress.js";
@@ -67,7 +67,7 @@ async function textsOf(id, { rows }, most, signal) {
   const item = ({ results: [run], rows: [{ name }] }) =>
     el(
       "li",
-      el("header", el("span.hint", { dir: "auto" }, name), statusPill(run.status, run.reason)),
+      el("header", el("span.hint", { dir: "auto" }, name), statusPill(run.status, stateOf(run))),
       run.output !== null && prose(run.output),
       run.status !== "success" && el("p.hint", noteOn(run, endings)),
     );

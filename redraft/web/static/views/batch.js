@@ -1,10 +1,10 @@
 // One batch: its progress, and its rows in order.
 
-import { batchPath, get, getEndings, post, withQuery } from "../lib/api.js";
+import { batchPath, get, getEndings, post, remove, withQuery } from "../lib/api.js";
 import { el, setTitle, sync } from "../lib/dom.js";
 import { moment, number } from "../lib/format.js";
 import { poll } from "../lib/live.js";
-import { actionButton, empty, pager } from "../parts/widgets.js";
+import { actionButton, empty, pager, toast } from "../parts/widgets.js";
 import { statusFilters } from "../parts/filters.js";
 import { batchPill, downloads, progress } from "../parts/progress.js";
 import { resumeForm } from "../parts/resume.js";
@@ -29,6 +29,13 @@ export async function batchView({ root, id, query, signal }) {
     await refresh();
   }
 
+  async function erase() {
+    if (!confirm("Delete this batch, its rows and all their text? This cannot be undone.")) return;
+    await remove(path);
+    toast("Deleted.");
+    if (!signal.aborted) location.replace("#/batches");
+  }
+
   const heading = (batch) =>
     el(
       "div.title",
@@ -44,6 +51,7 @@ export async function batchView({ root, id, query, signal }) {
       ),
       el(
         "div.row",
+        actionButton("button.button", "Delete", erase),
         batch.counts.queued > batch.unsubmitted &&
           !batch.stopped &&
           actionButton("button.button", "Pause", () => post(`${path}/pause`).then(refresh)),
@@ -56,7 +64,13 @@ export async function batchView({ root, id, query, signal }) {
     );
 
   async function refresh() {
-    const batch = await get(path, signal);
+    const batch = await get(path, signal).catch((error) => {
+      if (drawn && error.status === 404) {
+        sync(head, []);
+        sync(body, [["gone", 0, () => empty("This batch was deleted", "Or it has expired.")]]);
+      }
+      throw error;
+    });
     // Finding the rows of one status may mean reading them all.
     if (status && JSON.stringify(batch) === drawn) return;
     const [page, endings] = await Promise.all([
