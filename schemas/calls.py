@@ -161,6 +161,8 @@ class Failure(Made):
     retry_after: float | None = None
     declared: bool = False
     """The server itself said that it is failing, or that it will not serve this account."""
+    overloaded: bool = False
+    """It said that it is unavailable, which no one request can have caused."""
     spend: Spend | None = None
     """Set when the provider billed the attempt."""
 

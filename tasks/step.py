@@ -134,10 +134,7 @@ def _attempt(job: Job) -> str:
         )
         seconds = time.monotonic() - started
         leases.hold(message, math.inf)  # it is paid for: keep it however long Redis stays away
-        # A model on this machine is no part of the fleet, so it has no outages.
-        if isinstance(outcome, signals.Failed) and gate and target and not target.on_this_machine:
-            blame = partial(store.gates.excuses, gate, run, step, outcome.failure, claimed.at)
-            outcome = replace(outcome, excused=persist(blame))
+        outcome = _blamed(job, outcome) if isinstance(outcome, signals.Failed) else outcome
         noted = job.witness.commands(outcome)
         after = persist(lambda: store.runs.finish(claimed, outcome, gate, seconds, noted))
     finally:
@@ -145,6 +142,21 @@ def _attempt(job: Job) -> str:
     if job.app.tracer:
         job.app.tracer.step(job, outcome, claimed.at, seconds)
     return _summary(step, outcome, after)
+
+
+def _blamed(job: Job, failed: signals.Failed) -> signals.Failed:
+    """A row of failures may be a failing model, or only a few requests that always fail. So before
+    the model is taken to be down, it is sent a request that cannot be at fault."""
+    if job.route is None or job.route.target.on_this_machine:  # which is no part of the fleet
+        return failed
+    gates, (target, gate) = job.runtime.store.gates, job.route
+    excuses = partial(gates.excuses, gate, job.run, job.step, failed.failure, job.claimed.at)
+    excused = persist(partial(excuses, tested=False))
+    if excused is None:
+        if spend := job.runtime.models.test(target):
+            return replace(failed, spend=spend)
+        excused = persist(partial(excuses, tested=True))
+    return replace(failed, excused=bool(excused))
 
 
 def _perform(job: Job) -> signals.Outcome:

@@ -3,6 +3,7 @@
 import operator
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import httpx2
@@ -17,7 +18,7 @@ from redraft.models.refusals import Refusal
 from redraft.models.registry import load
 from redraft.models.sight import Sight
 from redraft.models.target import Target
-from redraft.schemas.calls import Failure, ModelCall, ModelReply, ModelTurn, Spend
+from redraft.schemas.calls import Failure, ModelCall, ModelReply, ModelTurn, Params, Spend, UserTurn
 from redraft.settings import Settings
 
 _BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
@@ -58,6 +59,15 @@ class Models:
         if len(cause) > _LONGEST_CAUSE:
             cause = cause[: _LONGEST_CAUSE - 1] + "…"
         raise CallFailed(failure.model_copy(update={"cause": cause}))
+
+    def test(self, target: Target) -> Spend | None:
+        """Make the plainest of calls. What it cost, or None if it got no answer either."""
+        seconds = target.timeout_seconds if target.flex else min(target.timeout_seconds, 30)
+        call = ModelCall(turns=[UserTurn(text="Say OK.")], params=Params(max_output_tokens=16))
+        try:
+            return self.call(replace(target, timeout_seconds=seconds), call).spend
+        except CallFailed as error:
+            return error.failure.spend
 
     def close(self) -> None:
         self._network.close()

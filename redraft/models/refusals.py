@@ -109,7 +109,13 @@ class Refusal(Exception):
             kind, words = "throttled", "the flex tier has no room now"
             wait, declared = wait or _SHED_PAUSE_SECONDS, True
         said = f"HTTP {self.status}: {self.message}" if self.message else f"HTTP {self.status}"
-        return Failure(kind=kind, cause=f"{words} ({said})", retry_after=wait, declared=declared)
+        return Failure(
+            kind=kind,
+            cause=f"{words} ({said})",
+            retry_after=wait,
+            declared=declared,
+            overloaded=self.status in (503, 529),
+        )
 
 
 def body_of(text: str) -> dict[str, Any]:

@@ -6,9 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 from redraft.dispatcher import signals
 from redraft.schemas.calls import Failure
+from redraft.schemas.message import StepMessage
 from redraft.schemas.state import Run, Step
 from redraft.store import keys
 from redraft.store.connection import Command, Connection
+from redraft.store.envelope import member_of
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,11 @@ class Gates:
         found = self._redis.script("outages", request) if models else []
         return [each and outage_from(name, each) for name, each in zip(models, found, strict=True)]
 
-    def excuses(self, gate: Gate, run: Run, step: Step, failure: Failure, started: float) -> bool:
-        """Note a failed call. Returns whether the model is to blame, rather than the step."""
+    def excuses(
+        self, gate: Gate, run: Run, step: Step, failure: Failure, started: float, tested: bool
+    ) -> bool | None:
+        """Note a failed call. Returns whether the model is to blame, rather than the step, or None
+        if it must first be `tested` with a request that cannot be at fault."""
         refused = failure.kind == "quota" or (failure.kind == "credentials" and failure.declared)
         counts = failure.kind == "transient" or (refused and gate.has_fallback)
         # Flex calls that are shed wait their turn, unless the alias has somewhere else to go.
@@ -112,8 +117,11 @@ class Gates:
             "is_row": run.row is not None,
             "started": started,
             "first_started": step.tried_at or started,
+            "member": member_of(StepMessage.of(run, step)),
+            "testable": failure.kind == "transient" and not (tested or failure.overloaded),
         }
-        return bool(self._redis.script("failed", request))
+        reply = self._redis.script("failed", request)
+        return None if reply == b"test" else bool(reply)
 
 
 def outage_from(model: str, reply: Sequence[Any]) -> Outage:

@@ -22,7 +22,7 @@ PRICES = "prices = {input = 1, output = 1}"
 PATIENT = f"""
 allowed_models = ["gemini-4-hydrogen", "gemini-down", "gemini-choosy", "gemini-blip",
     "gemini-slow", "typo", "main", "agent", "spent", "frugal", "lost", "spare", "unpriced",
-    "seeing", "blind", "barred"]
+    "seeing", "blind", "barred", "gemini-broken"]
 [models.typo]
 model = "openai:typo"
 base_url = "http://127.0.0.1:{free_port()}/v1"
@@ -145,6 +145,34 @@ def test_rows_that_fail_while_others_succeed_end_after_max_attempts(pair):
     assert (status.counts, status.stopped) == ({"success": 21, "failed": 3}, None)
     calls = Counter(map(row_of, pair.provider.requests))
     assert [calls[n] for n in bad] == [3, 3, 3]
+
+
+@pytest.mark.parametrize("reply", [says.http_error(500), says.reset()], ids=["500", "reset"])
+def test_many_rows_that_always_fail_are_no_outage(pair, reply):
+    pair.provider.script(lambda request: reply if "Row" in request.text else "Fine")
+    options = {"recipe": ONE_CALL, "model": "gemini-choosy", "limits": {"max_attempts": 2}}
+    assert pair.client.submit("Before", **options).result(60).output == "Fine"
+    batch = pair.client.submit_batch(rows(15), **options)
+    status = batch.wait(60)
+    assert (status.counts, status.stopped) == ({"failed": 15}, None)
+    assert all("attempt 2 of 2" in result.error for result in batch.results())
+    assert sum("Row" in request.text for request in pair.provider.requests) == 15 * 2
+
+
+def test_an_outage_of_500s_fails_no_run_and_bad_rows_do_not_prolong_it(pair):
+    down = failing(
+        pair.provider,
+        says.http_error(500),
+        lambda request: says.http_error(500) if "Row" in request.text else "Fine",
+    )
+    down.add("gemini-broken")
+    options = {"recipe": ONE_CALL, "model": "gemini-broken", "limits": {"max_attempts": 2}}
+    bad = pair.client.submit_batch(rows(8), **options)
+    until(lambda: bad.status().delayed)
+    good = pair.client.submit("Good", **options | {"limits": {"max_attempts": 1}})
+    pair.provider.wait_for(len(pair.provider.requests) + 4)
+    down.clear()
+    assert (good.result(60).output, bad.wait(60).counts) == ("Fine", {"failed": 8})
 
 
 def test_a_mistyped_address_uses_its_attempts_and_is_never_waited_for(pair):

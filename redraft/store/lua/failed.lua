@@ -1,7 +1,9 @@
--- Note a call that got no answer. Returns whether its model is to blame, rather than the step.
+-- Note a call that got no answer. Returns whether its model is to blame, rather than the step. With
+-- request.testable it returns 'test' in place of deciding that the model is down, or still is.
 local gate, now = request.gate, clock()
 local known = call('HMGET', gate,
-  'down_since', 'down_kind', 'answered_at', 'address', 'first_failed', 'recovered_at')
+  'down_since', 'down_kind', 'answered_at', 'address', 'first_failed', 'recovered_at', 'probe')
+local undecided = request.testable and (known[2] ~= 'outage' or known[7] == request.member)
 
 local function mark_down()
   local since = tonumber(known[1]) or request.started
@@ -22,6 +24,9 @@ local function mark_down()
 end
 
 if request.kind == 'quota' or known[1] then
+  if undecided then
+    return 'test'
+  end
   mark_down()
   return request.kind == 'outage' or request.has_spare
 end
@@ -44,6 +49,9 @@ keep_gate(gate)
 -- fails alone cannot be told from a bad row. Trying a fallback takes no such wait.
 local cautious = request.is_row and not request.has_spare
 if failures >= (cautious and 5 or 3) and not (cautious and alone) then
+  if undecided then
+    return 'test'
+  end
   mark_down()
   return true
 end
