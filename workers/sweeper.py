@@ -81,7 +81,7 @@ class Sweeper:
                 if self._awaiting(lost.message) and self._store.due.republish(lost):
                     log.warning("republished", extra=_where(lost.message))
         self._suspects = suspects
-        self._store.rests.announce(runtime.catalog.retention_seconds)
+        self._store.rests.announce()
 
     def _sweep(self) -> float:
         store = self._store

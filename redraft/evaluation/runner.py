@@ -125,6 +125,8 @@ class Runner:
                 run = self.client.submit_request(request.model_copy(update={"run_id": run_id}))
             except Conflict:  # it differs only in what does not bear on the result
                 run = self.client.run(run_id)
+            for source in task.sources:
+                self.client._store.erasure.note_copy(source, run_id)
             ended = Ended(self._wait(run), list(run.events()))
             if run.created and ended.result.reason in _HOPELESS:
                 raise Interrupted(task, ended.result)

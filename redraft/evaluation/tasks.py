@@ -22,6 +22,8 @@ class Task(NamedTuple):
     request: Request
     copy: int = 1
     """A task that is listed twice is tried twice."""
+    sources: Sequence[str] = ()
+    """The stored runs whose texts it holds. Deleting one of them deletes its runs too."""
 
     def by(self, recipe: Recipe, **changes: Any) -> "Task":
         return self._replace(request=self.request.model_copy(update={"recipe": recipe, **changes}))

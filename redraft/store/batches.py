@@ -18,6 +18,7 @@ from redraft.store.search_terms import terms_of
 
 CHUNK = 500
 """Rows per round trip: few enough that Redis stays responsive to workers."""
+_SETS = (keys.HOLDING, keys.KEEPING, keys.RESTLESS, keys.MIGRATED)
 
 
 class RowState(NamedTuple):
@@ -104,6 +105,12 @@ class Batches:
             raise NotFound(f"There is no batch {batch_id!r}. Check the id; batches expire too.")
         delayed = None if batch.done else Delays(self._redis).of_batch(batch_id)
         return batch.model_copy(update={"delayed": delayed})
+
+    def migrated(self, content_hash: str) -> str | None:
+        """The batch of that request to which Redraft 0.1 gave an id, if it is still stored."""
+        ids = sorted(name.decode() for name in self._redis.call("SMEMBERS", keys.MIGRATED))
+        hashes = self._redis.call_all([("HGET", keys.batch(each), "hash") for each in ids])
+        return ids[hashes.index(content_hash.encode())] if content_hash.encode() in hashes else None
 
     def content_hash(self, batch_id: str) -> str:
         return str((self._redis.call("HGET", keys.batch(batch_id), "hash") or b"").decode())
@@ -267,7 +274,7 @@ def _removing(batch_id: str) -> list[Command]:
     return [
         ("DEL", keys.batch(batch_id), keys.batch_followers(batch_id)),
         ("UNLINK", keys.batch_sheet(batch_id), keys.batch_tries(batch_id)),
-        *(("SREM", each, batch_id) for each in (keys.HOLDING, keys.KEEPING, keys.RESTLESS)),
+        *(("SREM", each, batch_id) for each in _SETS),
         *(("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)),
     ]
 

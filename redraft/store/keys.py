@@ -20,6 +20,7 @@ RUNS = "redraft:runs"  # zset: run id -> created
 BATCHES = "redraft:batches"  # zset: batch id -> created
 BATCH_EXPIRY = "redraft:batch-expiry"  # zset: batch id -> last activity plus the retention
 HOLDING = "redraft:holding"  # set: batches whose rows wait for their turn
+MIGRATED = "redraft:migrated"  # set: batches that Redraft 0.1 stored
 KEEPING = "redraft:keeping"  # set: batches that have kept a row of an earlier one
 RESTLESS = "redraft:restless"  # set: batches that may yet have a `batch.ended` webhook to send
 CATALOG = "redraft:fleet:catalog"  # string: the Catalog of the live workers together

@@ -8,6 +8,7 @@ It works on plain JSON. A field that is new and has a default needs nothing here
 
 import hashlib
 import json
+import re
 import sys
 import threading
 import time
@@ -199,10 +200,27 @@ def _convert_batch(redis: Connection, batch_id: str) -> None:
         if batch.get("stopped") == "paused" and batch["outage"] == batch.get("opened"):
             commands.append(("HSET", key, "stopped", "outage"))
         redis.script("unchanged", _if_unchanged(key, batch, names, commands))
+    if "total" in batch:
+        commands = _findable(redis, batch_id)
+        redis.script("unchanged", _if_unchanged(key, batch, ["created_at"], commands))
     if "total" in batch and not redis.call("HEXISTS", keys.batch_sheet(batch_id), "layout"):
         layout = json.dumps([_keep_rows(redis, batch_id, int(batch["total"])), [], False, []])
         commands = [("HSETNX", keys.batch_sheet(batch_id), "layout", layout)]
         redis.script("unchanged", _if_unchanged(key, batch, ["created_at"], commands))
+
+
+def _findable(redis: Connection, batch_id: str) -> list[Command]:
+    """By its command, and by the deletion of a run whose text it reused."""
+    derived = re.fullmatch("batch-[0-9a-f]{16}", batch_id)
+    commands: list[Command] = [("SADD", keys.MIGRATED, batch_id)] if derived else []
+    sheet = keys.batch_sheet(batch_id)
+    places = json.loads(redis.call("HGET", sheet, "layout") or "[0, 0, 0, []]")[3]
+    names = [f"settled:{place}" for place in places]
+    for name, line in zip(names, redis.call_all([("HGET", sheet, n) for n in names]), strict=True):
+        if line and (result := json.loads(line)[1]):
+            run_id = json.loads(result)["run_id"]
+            commands.append(("HSET", keys.batch_tries(batch_id), f"run:{run_id}", name))
+    return [*commands, ("SADD", keys.KEEPING, batch_id)] if names else commands
 
 
 def _keep_rows(redis: Connection, batch_id: str, total: int) -> list[str]:

@@ -12,6 +12,8 @@ from redraft.store.batches import Batches
 from redraft.store.connection import Connection
 from redraft.store.runs import NewRun, Runs
 
+_KEPT_SECONDS = 60
+"""Once it is delivered. Nobody reads it, but a slow sweeper must not create it again."""
 _RULES = Rules(
     max_iterations=1,
     max_repeats=1,
@@ -37,14 +39,14 @@ class Rests:
         if self._redis.call("HEXISTS", key, "webhook"):
             self._redis.script("atomic", commands)
 
-    def announce(self, retention_seconds: float) -> None:
+    def announce(self) -> None:
         for batch_id in map(bytes.decode, self._redis.call("SMEMBERS", keys.RESTLESS)):
             try:
-                self._announce(batch_id, retention_seconds)
+                self._announce(batch_id)
             except NotFound:
                 self._redis.call("SREM", keys.RESTLESS, batch_id)
 
-    def _announce(self, batch_id: str, retention_seconds: float) -> None:
+    def _announce(self, batch_id: str) -> None:
         key = keys.batch(batch_id)
         url, stirred, told = self._redis.call("HMGET", key, "webhook", "stirred", "told")
         batch = self._batches.get(batch_id)
@@ -60,7 +62,7 @@ class Rests:
                 recipe_hash="",
                 recipe_name=batch.recipe,
                 rules=_RULES,
-                retention_seconds=retention_seconds,
+                retention_seconds=_KEPT_SECONDS,
             )
             self._runs.create([NewRun(run, "", Brief(webhook_url=url.decode()))])
         done = [("SREM", keys.RESTLESS, batch_id)] if batch.done else []

@@ -256,6 +256,18 @@ def test_peoples_decisions_are_labels(client, provider, tmp_path, compose):
     assert sorted((t.draft, t.good) for t in from_reviews(client, recipe)) == sorted(expected)
 
 
+def test_deleting_a_run_deletes_the_runs_that_calibrated_its_text(client, provider, tmp_path):
+    recipe = Recipe(name=tmp_path.name, checks=[KETTLE], approval={})
+    provider.script(writer=["A xanthic kettle"])
+    run = client.submit(f"Sell {tmp_path.name}", recipe=recipe)
+    run.wait(60)
+    run.approve()
+    judge_texts(Runner(client), recipe, from_reviews(client, recipe))
+    assert len(client.runs(search=tmp_path.name).runs) == 2
+    run.delete()
+    assert client.runs(search=tmp_path.name).runs == []
+
+
 def test_a_composed_text_that_was_shown_although_it_failed_has_its_own_label(
     client, provider, tmp_path
 ):

@@ -131,6 +131,27 @@ def test_open_work_goes_on_and_nothing_is_paid_for_twice(fleet, version):
     assert client.status().dead_letter_count == 0
 
 
+def test_a_batch_is_found_although_its_built_in_recipe_has_changed(fleet, monkeypatch):
+    restored(fleet, 2)
+    monkeypatch.setattr("redraft.service.tables.submitting.identify", lambda *_: "batch-other")
+    Path("named.csv").write_text(record.FILES["named.csv"])
+    assert not fleet.client.submit_table("named.csv").created
+
+
+def test_deleting_a_run_reaches_a_batch_that_reused_it(fleet):
+    restored(fleet, 2)
+    redis, sheet = fleet.redis.client, keys.batch_sheet("batch")
+    result = json.dumps({"run_id": "ended", "status": "success", "output": "Xanthic"})
+    layout = [*json.loads(redis.hget(sheet, "layout"))[:3], [2]]
+    line = json.dumps([[{}, {"task": "row 3"}, "", "", None], result])
+    redis.hset(sheet, mapping={"layout": json.dumps(layout), "settled:2": line})
+    fleet.client.batch("batch").write("out.csv")
+    assert table("out.csv")[2]["output"] == "Xanthic"
+    fleet.client.run("ended").delete()
+    assert holders(fleet, "Xanthic") == set()
+    assert fleet.client.batch("batch").summary().counts == {"queued": 2}
+
+
 class Killed(BaseException):
     pass
 

@@ -158,6 +158,16 @@ def test_json_values_keep_their_types_and_spelling(read, tmp_path):
     assert (tmp_path / "out.jsonl").read_text() == line
 
 
+def test_a_merged_cell_belongs_to_every_row_that_it_covers(tmp_path):
+    def merge(book):
+        book.worksheets[0].merge_cells("B2:B4")
+
+    rows = [["task", "note"], ["Cake", "contains nuts"], ["Tart"], [], ["Tea"]]
+    table = read_table(workbook(tmp_path / "in.xlsx", rows, edit=merge))
+    assert [row["note"] for row in table.rows] == ["contains nuts", "contains nuts", ""]
+    assert (table.numbers, table.notices) == ([2, 3, 5], [])
+
+
 def test_a_workbook_is_read_as_its_cells_show_and_written_back_with_its_numbers(tmp_path):
     def formats(book):
         sheet = book.worksheets[1]

@@ -44,7 +44,8 @@ class Labelled(NamedTuple):
         task = self.task or (None if self.inputs else _NO_TASK)
         fields = {"task": task, "inputs": {**inputs, **self.inputs}, "draft": self.draft}
         with at(self.place):
-            return Task(self.place, parse(Request, fields, "row"))
+            sources = [self.source_run] if self.source_run else []
+            return Task(self.place, parse(Request, fields, "row"), sources=sources)
 
 
 def groups_of(texts: Sequence[Labelled], recipe: Recipe) -> list[str]:

@@ -74,7 +74,8 @@ def lesson(recipe: Recipe, cases: Sequence[Case]) -> Task:
     criteria = bullets([criterion for critic in recipe.critics for criterion in critic.criteria])
     present = quoted("instructions", recipe.writer.instructions), quoted("criteria", criteria)
     request = Request(recipe=distiller(recipe), task=paragraphs(*present, *shown[:fitting]))
-    return Task("Distilling rules", request)
+    sources = [text.source_run for case in cases[:fitting] for text in case if text.source_run]
+    return Task("Distilling rules", request, sources=sources)
 
 
 def distil(

@@ -10,6 +10,7 @@ from redraft.checks import output_schema
 from redraft.checks.fences import reads_json
 from redraft.errors import Conflict, InvalidRequest, InvalidRow, NotFound
 from redraft.files.attachments import inspect
+from redraft.files.recipes import available_recipes
 from redraft.files.tables import Table
 from redraft.schemas.batch import Reuse, TableReport
 from redraft.schemas.fleet import Catalog
@@ -50,8 +51,8 @@ def prepare(
     source: Path | None = None,
 ) -> tuple[Work, Rows]:
     """Files that cells name are read from `folder`. `source` is the folder that the rows search."""
-    recipe = chosen_recipe(asked, catalog)
-    recipe = recipe.model_copy(update={"checks": [*recipe.checks, *asked.checks]})
+    named = chosen_recipe(asked, catalog)
+    recipe = named.model_copy(update={"checks": [*named.checks, *asked.checks]})
     from_file = isinstance(asked, TableRequest)
     rows = (
         read_rows(asked, recipe) if isinstance(asked, TableRequest) else listed_rows(asked, recipe)
@@ -81,13 +82,17 @@ def prepare(
     _tell_of_lost_edits(rows, previous, found)
 
     request = settings.model_copy(update={"rows": [rows.inputs[n] for n in rows.to_run]})
-    batch_id = asked.batch_id
+    batch_id, content_hash = asked.batch_id, identity(request, RESUMING_OPTIONS)
     if batch_id is None and (from_file or asked.key or asked.name or asked.previous):
         batch_id = lineage(identify(request.rows, recipe, settings, source), previous, settings)
+        # A built-in recipe may have changed with the release, and the id with it.
+        is_built_in = isinstance(asked.recipe, str) and named in available_recipes(None).values()
+        if is_built_in and not (asked.previous or source):
+            batch_id = store.batches.migrated(content_hash) or batch_id
     sheet = _sheet(rows, asked, plans, key, dict(pairs), decisions)
     work = Work(
         batch_id or new_id(),
-        identity(request, RESUMING_OPTIONS),
+        content_hash,
         request,
         plans,
         sheet,
