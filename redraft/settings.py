@@ -18,6 +18,7 @@ from redraft.schemas.attachments import Kind
 from redraft.schemas.base import Given
 from redraft.schemas.calls import Params
 from redraft.schemas.fleet import Ceilings
+from redraft.schemas.teams import Team, TeamName
 
 DEFAULT_MODEL = "gemini-4-hydrogen"
 TAVILY_URL = "https://mcp.tavily.com/mcp/"
@@ -128,6 +129,7 @@ class Settings(Given):
     webhook_hosts: list[str] = Field(default_factory=list)
     ceilings: Ceilings = Field(default_factory=Ceilings)
     models: dict[str, ModelConfig] = Field(default_factory=dict)
+    teams: dict[TeamName, Team] = Field(default_factory=dict)
     tools: dict[str, ToolConfig] = Field(default_factory=dict)
     validators: dict[str, ValidatorConfig] = Field(default_factory=dict)
     env: dict[str, str] = Field(default_factory=dict, repr=False, exclude=True)
@@ -198,7 +200,8 @@ class Settings(Given):
         return tools
 
 
-_TABLES = ("ceilings", "models", "tools", "validators", "env")
+TABLES = {"ceilings", "models", "teams", "tools", "validators", "env"}
+"""The settings that have no variable."""
 
 
 def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
@@ -215,7 +218,7 @@ def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
     variables = {
         name: f"REDRAFT_{name.upper()}"
         for name in Settings.model_fields
-        if name not in _TABLES and f"REDRAFT_{name.upper()}" in env
+        if name not in TABLES and f"REDRAFT_{name.upper()}" in env
     }
     values.update({name: env[variable].strip() for name, variable in variables.items()})
     try:

@@ -22,6 +22,7 @@ STOPS: dict[str, tuple[Reason, str]] = {
 
 class Batch(Made):
     batch_id: str
+    team: str | None = None
     name: str | None = None
     recipe: str
     total: int

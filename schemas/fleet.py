@@ -6,6 +6,7 @@ from pydantic import Field
 
 from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS, Given, Made
 from redraft.schemas.recipe import Recipe, Seconds
+from redraft.schemas.teams import Team
 
 
 class Ceilings(Given):
@@ -34,6 +35,7 @@ class Catalog(Made):
     ceilings: Ceilings
     webhook_hosts: list[str]
     retention_seconds: float
+    teams: dict[str, Team] = Field(default_factory=dict)
     slow_checks: list[str] = Field(default_factory=list)
     """The check types that run in `redraft.verify`."""
     verifier: str | None = None

@@ -8,8 +8,9 @@ from redraft.schemas.attachments import Attachment, Base64
 from redraft.schemas.base import MAX_BATCH_ROWS, MAX_SAMPLE, Given
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Approval, Limits, Name, Recipe, Score
+from redraft.schemas.teams import TEAM_NAME, TeamName
 
-ID_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_.:@+=-]*$"
+ID_PATTERN = rf"^({TEAM_NAME}~~?)?[A-Za-z0-9_][A-Za-z0-9_.:@+=-]*$"
 RunId = Annotated[str, Field(pattern=ID_PATTERN, max_length=200)]
 BatchId = Annotated[str, Field(pattern=ID_PATTERN, max_length=150)]
 Priority = Literal["interactive", "batch"]
@@ -40,6 +41,8 @@ class Options(Given):
     on_question: Literal["wait", "stop"] = "wait"
     webhook_url: str | None = Field(default=None, max_length=2000)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    team: TeamName | None = None
+    """Whose it is. With a team's token, it is that team's."""
     attachments: list[Attachment] = Field(default_factory=list)
     """A run may have 20, of 20 MB together. They are outside the limit of 1 MB."""
 

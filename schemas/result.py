@@ -119,6 +119,7 @@ class Result(Made):
     """`judges` are the checks and critics alone. Null if nothing approved the output."""
     recipe_version: str | None = None
     """A hash of what decides the text and its verdict. Null if Redraft 0.1 stored the run."""
+    team: str | None = None
     output: str | None = None
     data: JsonValue = None
     """The output, parsed, if it is JSON."""

@@ -23,6 +23,7 @@ from redraft.schemas.result import (
     Usage,
     WaitKind,
 )
+from redraft.schemas.teams import team_of
 
 StepKind = Literal[
     "plan",
@@ -311,6 +312,10 @@ class Run(BaseModel):
     deliveries: int = 0
     callers: list[str] = Field(default_factory=list)
     """Fingerprints of the `redraft.submit` tasks that await the Result."""
+
+    @property
+    def team(self) -> str | None:
+        return team_of(self.id)
 
     @property
     def ended(self) -> bool:

@@ -17,6 +17,7 @@ from redraft.models.refusals import seconds_in
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure
 from redraft.schemas.state import Run, Step
+from redraft.schemas.teams import as_seen_by
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.permitted import check_webhook
 from redraft.service.tables.output import summarise
@@ -63,7 +64,9 @@ def _deliver(job: Job) -> Outcome:
     assert settings.webhook_secret is not None  # settings refuse hosts without one
     snapshot = job.records.get(r.SNAPSHOT, number)
     kind, data = persist(lambda: _news(job.runtime.store, snapshot))
-    body = to_json({"type": kind, "timestamp": _when(snapshot), "data": data})
+    body = to_json(
+        {"type": kind, "timestamp": _when(snapshot), "data": as_seen_by(job.run.team, data)}
+    )
     message_id = "msg_" + short_hash(f"{job.run.id} {job.run.created_at} {number}")
     # Signed afresh for each attempt: receivers refuse a timestamp over five minutes old.
     now = datetime.now(UTC)
@@ -83,7 +86,7 @@ def _deliver(job: Job) -> Outcome:
 def _news(store: Store, run: Run) -> tuple[str, object]:
     if batch_id := run.announces:
         body = store.sheets.first_summary(
-            run.id, lambda: summarise(store, batch_id).model_dump_json()
+            run.id, lambda: as_seen_by(run.team, summarise(store, batch_id)).model_dump_json()
         )
         return "batch.ended", from_json(body)
     return "run.ended" if run.ended else "run.waiting", store.views.result_of(run)

@@ -33,6 +33,7 @@ COMMANDS = {
     "calibrate": "calibrate:calibrate",
     "improve": "improve:improve",
     "recipes": "recipes:recipes",
+    "token": "tokens:token",
     "worker": "services:worker",
     "serve": "services:serve",
     "flower": "services:flower",
@@ -73,7 +74,11 @@ def _dispatch(arguments: list[str]) -> None:
     app.callback(help="Turn a request into reviewed text.")(lambda: None)
     for name in [arguments[0]] if arguments[0] in COMMANDS else COMMANDS:
         module, function = COMMANDS[name].split(":")
-        app.command(name)(getattr(import_module(f"redraft.cli.{module}"), function))
+        command = getattr(import_module(f"redraft.cli.{module}"), function)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     gc.freeze()
     gc.enable()
     trace_context.join(os.environ.get("TRACEPARENT"))

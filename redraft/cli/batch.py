@@ -16,6 +16,7 @@ from redraft.cli.options import (
     ModelOption,
     RecipeOption,
     SourceOption,
+    TeamOption,
     choose_recipe,
     flag,
     option,
@@ -53,6 +54,7 @@ def batch(
         IfRecipeChanged, Option(help="For a row of --previous that another recipe made.")
     ] = "redo",
     metadata: MetadataToAttach = None,
+    team: TeamOption = None,
     sample: int | None = option("N", "Run N random rows, and project the whole file.", min=1),
     draft_column: str | None = option("C", "Review and repair the texts in this column."),
     checks_column: str | None = option("C", "Each row's own checks, as YAML or JSON."),
@@ -78,6 +80,7 @@ def batch(
         "if_recipe_changed": if_recipe_changed,
         "metadata": parse_inputs(metadata, "--metadata"),
         "model": model,
+        "team": team,
         "limits": {"max_iterations": max_iterations} if max_iterations else None,
         "batch_id": batch_id,
         "max_cost_usd": max_cost_usd,

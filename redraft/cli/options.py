@@ -57,6 +57,9 @@ MetadataToAttach = Annotated[
     list[str] | None,
     Option("--metadata", metavar="K=V", help="Stored with each run, to find it by. Repeats."),
 ]
+TeamOption = Annotated[
+    str | None, Option("--team", metavar="T", help="Whose it is, and whose rules and budget hold.")
+]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
 

@@ -20,6 +20,7 @@ from redraft.service.admission.parsing import parse
 from redraft.service.admission.permitted import models_of, tools_of
 from redraft.service.admission.repeating import request_of
 from redraft.service.admission.resolving import resolve
+from redraft.service.admission.teams import id_for
 from redraft.template import values_of
 
 Task = Annotated[
@@ -70,6 +71,7 @@ def _command(wait: bool, help: str) -> Any:
         bar: Bar = None,
         model: options.ModelOption = None,
         metadata: options.MetadataToAttach = None,
+        team: options.TeamOption = None,
         source: options.SourceOption = None,
         as_json: options.JsonOption = False,
     ) -> None:
@@ -89,6 +91,7 @@ def _command(wait: bool, help: str) -> Any:
             "limits": {name: value for name, value in limits.items() if value is not None},
             "bar": bar,
             "model": model,
+            "team": team,
             "metadata": options.parse_inputs(metadata, "--metadata"),
             "on_question": "stop" if wait and not asking.has_terminal() else "wait",
         }
@@ -128,7 +131,7 @@ def _run(session: Session, request: Request, as_json: bool) -> None:
     _admit(session, request)  # before a worker is started, or a model downloaded, for nothing
     session.tell_of_other_runs()
     session.work(request.recipe, model=request.model)
-    handle = session.client.run(runs.new_id())
+    handle = session.client.run(id_for(request.team, None, runs.new_id()))
 
     def start() -> None:
         session.client.submit_request(request.model_copy(update={"run_id": handle.id}))

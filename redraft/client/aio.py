@@ -1,5 +1,6 @@
 """The asyncio client: the blocking one's methods, awaited. A waiting coroutine holds no thread."""
 
+import copy
 from asyncio import to_thread
 from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
 from contextlib import aclosing
@@ -14,6 +15,7 @@ from redraft.errors import WaitTimeout
 from redraft.schemas.batch import Batch
 from redraft.schemas.events import Event
 from redraft.schemas.result import FullRun, Result, Status
+from redraft.schemas.teams import as_seen_by
 from redraft.service import history
 from redraft.settings import Settings
 
@@ -27,7 +29,7 @@ def awaited(method: Callable[Concatenate[Any, P], T]) -> Awaited[P, T]:
 
     @wraps(method)
     async def call(self: Any, /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        return await to_thread(method, self, *arguments, **keywords)
+        return as_seen_by(self._core.team, await to_thread(method, self, *arguments, **keywords))
 
     return call
 
@@ -52,9 +54,10 @@ class AsyncRunHandle(Handle):
 
     async def wait(self, timeout: float | None = None) -> Result:
         try:
-            return await self._for_result(is_at_rest, timeout).async_first()
+            result = await self._for_result(is_at_rest, timeout).async_first()
         except WaitTimeout:
-            return await to_thread(self._store.views.result, self.id)
+            result = await to_thread(self._store.views.result, self.id)
+        return as_seen_by(self._core.team, result)
 
     async def events(
         self, after: int = 0, timeout: float | None = None
@@ -62,7 +65,7 @@ class AsyncRunHandle(Handle):
         async with aclosing(self._for_events(after, timeout).async_readings()) as readings:
             async for events, ended in readings:
                 for event in events:
-                    yield event
+                    yield as_seen_by(self._core.team, event)
                 if ended:
                     return
 
@@ -121,6 +124,12 @@ class AsyncClient:
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
+
+    def _for_team(self, team: str) -> Self:
+        """For the HTTP API: this client as that team's token has it."""
+        scoped = copy.copy(self)
+        scoped._core = self._core.for_team(team)
+        return scoped
 
     def run(self, run_id: str) -> AsyncRunHandle:
         return AsyncRunHandle(self._core, run_id)

@@ -1,6 +1,7 @@
 """What a client and its handles share: the store, the catalog, and reading what is submitted."""
 
 import atexit
+import copy
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
@@ -13,6 +14,7 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import BatchRequest, Request, Resumption, TableRequest
 from redraft.service import runs
 from redraft.service.admission.parsing import parse
+from redraft.service.admission.teams import recipes_for
 from redraft.service.tables import output, submitting
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
@@ -26,9 +28,17 @@ CONNECTIONS = 8
 class Core:
     def __init__(self, redis_url: str | None, settings: Settings | None) -> None:
         self._settings = settings
+        self.team: str | None = None
+        """The one team that it sees and acts for. None is the operator, who sees them all."""
         self._owned = ExitStack()
         self.store = Store(redis_url or self._own_url(), CONNECTIONS - 1)  # its watcher has its own
         self._owned.callback(self.store.close)
+
+    def for_team(self, team: str | None) -> "Core":
+        """It shares this one's connections, and is never closed itself."""
+        scoped = copy.copy(self)
+        scoped.team = team
+        return scoped
 
     def close(self) -> None:
         atexit.unregister(self.close)
@@ -37,20 +47,23 @@ class Core:
     def catalog(self) -> Catalog:
         """The workers' settings; until one has ever started on this Redis, this process's own."""
         self.store.requirements.check()
-        return self.store.fleet.catalog() or self._own_catalog
+        catalog = self.store.fleet.catalog() or self._own_catalog
+        if self.team is None:
+            return catalog
+        return catalog.model_copy(update={"recipes": recipes_for(self.team, catalog)})
 
     def submit(self, request: object) -> tuple[str, bool]:
-        parsed = parse(Request, as_json(request))
+        parsed = parse(Request, self._as_own(request))
         run, created = runs.submit(self.store, parsed, self.catalog())
         return run.id, created
 
     def submit_batch(self, request: object) -> tuple[str, bool]:
-        parsed = parse(BatchRequest, as_json(request))
+        parsed = parse(BatchRequest, self._as_own(request))
         work, _ = submitting.prepare(self.store, parsed, self.catalog())
         return work.batch_id, work.start(self.store)
 
     def submit_table(self, request: object, folder: Path | None = None) -> TableReport:
-        asked = parse(TableRequest, as_json(request))
+        asked = parse(TableRequest, self._as_own(request))
         return submitting.submit_table(self.store, asked, self.catalog(), folder)
 
     def resume_batch(self, batch_id: str, request: object) -> Batch:
@@ -63,6 +76,14 @@ class Core:
 
     def summary(self, batch_id: str) -> Summary:
         return output.summarise(self.store, batch_id)
+
+    def _as_own(self, request: object) -> object:
+        fields = as_json(request)
+        if self.team is None or not isinstance(fields, dict):
+            return fields
+        if fields.get("team") not in (None, self.team):
+            raise InvalidRequest(f"team: this token is of the team {self.team}. Leave it out.")
+        return fields | {"team": self.team}
 
     @cached_property
     def _own_catalog(self) -> Catalog:

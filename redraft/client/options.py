@@ -29,6 +29,7 @@ class SharedOptions(TypedDict, total=False):
     on_question: Literal["wait", "stop"]
     webhook_url: str | None
     metadata: Mapping[str, Any]
+    team: str | None
     attachments: Sequence[str | os.PathLike[str] | Attachment | Mapping[str, Any]] | None
     output_type: type[BaseModel] | None
 

@@ -26,6 +26,7 @@ from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import Action, BatchRequest, Reply, Request
 from redraft.schemas.result import FullRun, Result, RunPage, Status
+from redraft.schemas.teams import stored_id
 from redraft.schemas.transcript import Call
 from redraft.schemas.trust import Trust
 from redraft.service import deletion, history, runs
@@ -238,7 +239,8 @@ class Client:
         self, batch_id: str | None = None, cursor: str | None = None, limit: int = 50
     ) -> RunPage:
         """The runs that wait for a person, soonest to expire first."""
-        return waiting_page(self._store.connection, batch_id or None, cursor, page_size(limit))
+        batch_id = stored_id(self._core.team, batch_id) if batch_id else None
+        return waiting_page(self._store.connection, batch_id, cursor, page_size(limit))
 
     def delete_runs(self, *, metadata: Mapping[str, Any]) -> int:
         """Delete every run and batch with this metadata. Returns how many runs there were."""

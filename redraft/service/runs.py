@@ -17,6 +17,7 @@ from redraft.schemas.state import Run
 from redraft.service.admission.parsing import identity, parse
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.resolving import resolve
+from redraft.service.admission.teams import id_for
 from redraft.store import Store
 from redraft.store.ledger import Ledger
 from redraft.writing.evidence import context_of, context_records, evidence_of, tool_results
@@ -30,7 +31,8 @@ def submit(
     store: Store, request: Request, catalog: Catalog, *, root: str | None = None
 ) -> tuple[Run, bool]:
     """The run, and whether this call created it."""
-    run_id, request_hash = request.run_id or new_id(), identity(request, {"run_id"})
+    run_id = id_for(request.team, request.run_id, new_id())
+    request_hash = identity(request, {"run_id"})
     try:
         resolved = resolve(request, catalog)
         resolved.check_inputs(request.task, request.inputs, request.attachments, request.draft)

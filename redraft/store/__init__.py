@@ -17,6 +17,7 @@ from redraft.store.rows import Rows
 from redraft.store.runs import Runs
 from redraft.store.search import Search
 from redraft.store.sheets import Sheets
+from redraft.store.tokens import Tokens
 from redraft.store.trust import Ledgers
 from redraft.store.views import Views
 from redraft.store.watch import Watcher
@@ -43,6 +44,7 @@ class Store:
         self.sheets = Sheets(self.connection)
         self.offers = Offers(self.connection)
         self.trust = Ledgers(self.connection)
+        self.tokens = Tokens(self.connection)
         self.gates = Gates(self.connection)
         self.erasure = Erasure(self.connection)
         self.endings = Endings(self.connection)

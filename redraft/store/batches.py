@@ -9,6 +9,7 @@ from redraft.schemas.batch import Batch, BatchPage
 from redraft.schemas.request import BatchSettings
 from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.schemas.state import Run
+from redraft.schemas.teams import team_of
 from redraft.store import changes, keys
 from redraft.store.attachments import Attachments
 from redraft.store.connection import Command, Connection
@@ -293,6 +294,7 @@ def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
     counts["queued"] += unsubmitted
     return Batch(
         batch_id=batch_id,
+        team=team_of(batch_id),
         name=fields.get("name"),
         recipe=fields["recipe"],
         total=total,

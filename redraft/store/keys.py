@@ -34,6 +34,8 @@ RETIREMENTS = "redraft:retirements"  # hash: model -> the day that its provider 
 ENDINGS = "redraft:endings"  # stream: runs that have ended, while some worker traces
 LEDGERS = "redraft:ledgers"  # zset: a Ledger as JSON -> when a text last passed
 TRUST_DUE = "redraft:trust-due"  # hash: a Ledger as JSON -> a count of its notes, until settled
+TOKENS = "redraft:tokens"  # hash: a secret's SHA-256 -> its Token
+TOKEN_NAMES = "redraft:token-names"  # hash: name -> that SHA-256
 TOTALS = "redraft:totals"  # hash of counters
 SWEEP = "redraft:sweep"  # hash: the last sweep, until when leases are spared, and `up_since`
 

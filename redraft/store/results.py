@@ -71,6 +71,7 @@ def _result_fields(run: Run, records: r.Records, brief: r.Brief) -> dict[str, An
         reviews += records.get(r.COMPOSED, output.number).reviews
     return {
         "run_id": run.id,
+        "team": run.team,
         "status": run.status,
         "reason": run.reason,
         "approved_by": run.approved_by,

@@ -9,13 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from redraft.client import AsyncClient
-from redraft.web import batches, fleet, openapi, problems, runs
+from redraft.errors import SettingsError
+from redraft.web import access, batches, fleet, openapi, problems, runs
 from redraft.web.guard import Guard
 from redraft.web.serving import Serving
 
@@ -29,6 +30,11 @@ def _is_search(scope: Scope) -> bool:
 
 def build(serving: Serving) -> FastAPI:
     settings = serving.settings
+    if settings.teams and not settings.api_token:
+        raise SettingsError(
+            "There are teams, but REDRAFT_API_TOKEN is not set, so a request with no token would "
+            "see them all. Set one (openssl rand -hex 32)."
+        )
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -44,6 +50,7 @@ def build(serving: Serving) -> FastAPI:
         version=version("redraft"),
         description="Turns a request into reviewed LLM text.",
         lifespan=lifespan,
+        dependencies=[Depends(access.admit)],
         # FastAPI's two documentation pages load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,
@@ -60,6 +67,6 @@ def build(serving: Serving) -> FastAPI:
     app.add_route("/", lambda _: FileResponse(_PAGE / "index.html"), include_in_schema=False)
     app.mount("/static", StaticFiles(directory=_PAGE))
     problems.add_handlers(app)
-    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(Guard, serving=serving)
     app.openapi = cache(lambda: openapi.document(app, bool(settings.api_token)))  # type: ignore[method-assign]
     return app

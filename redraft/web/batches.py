@@ -13,6 +13,7 @@ from fastapi.responses import StreamingResponse
 from redraft.client.core import Core
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summary, TableReport
 from redraft.schemas.request import TableRequest
+from redraft.schemas.teams import as_seen_by
 from redraft.service.admission.parsing import parse
 from redraft.service.tables.submitting import options_of
 from redraft.web.bodies import BATCH, ONE, decode, pieces
@@ -45,7 +46,7 @@ async def submit_batch(request: Request, serving: Shared) -> Response:
         handle = await serving.client.submit_batch_request(decode(start))
         batch_id, created = handle.id, handle.created
     batch = await serving.client.batch(batch_id).status()
-    return submitted(batch, created, f"/v1/batches/{batch_id}")
+    return submitted(batch, created, f"/v1/batches/{batch.batch_id}")
 
 
 @router.post("/v1/tables", responses=refusals(409, 413), openapi_extra=takes("TableRequest"))
@@ -149,7 +150,8 @@ async def _for_every_row(
 ) -> Any:
     if (await serving.client.batch(batch_id).status()).total > LIGHT_ROWS:
         return await in_child(serving, job, batch_id, *more)
-    return await to_thread(job, serving.client._core, batch_id, *more)
+    core = serving.client._core
+    return as_seen_by(core.team, await to_thread(job, core, batch_id, *more))
 
 
 async def _start_of(body: AsyncIterator[bytes]) -> bytes:

@@ -10,6 +10,7 @@ from redraft.schemas.base import Made
 from redraft.schemas.fleet import FleetStatus
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import ENDINGS, Reason, Status
+from redraft.schemas.teams import Token
 from redraft.schemas.trust import Trust
 from redraft.service.admission.resolving import inputs_of
 from redraft.web.metrics import Reading
@@ -59,6 +60,12 @@ async def get_status(serving: Shared) -> FleetStatus:
 async def get_trust(serving: Shared, recipe: str | None = None) -> Trust:
     """What people's verdicts show about each version of a recipe, with any texts to recall."""
     return await serving.client.trust(recipe)
+
+
+@router.get("/v1/token")
+async def get_token(serving: Shared) -> Token | None:
+    """The name, team and role of the request's token. Null for the operator."""
+    return serving.token
 
 
 @router.get("/healthz", openapi_extra={"security": []})

@@ -1,5 +1,6 @@
 """What is around every request: who may come in, the answer's headers, and a line in the log."""
 
+import asyncio
 import hashlib
 import hmac
 import ipaddress
@@ -8,6 +9,8 @@ import logging
 import re
 import time
 import traceback
+from collections.abc import Awaitable
+from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPMethod
 
@@ -16,8 +19,11 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from redraft.settings import Settings
+from redraft.errors import RedraftError, Unavailable
+from redraft.schemas.teams import Token
+from redraft.store import tokens
 from redraft.web.problems import problem
+from redraft.web.serving import Serving
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -34,6 +40,9 @@ _HEADERS = {
 }
 _NEEDS_NO_TOKEN = re.compile(r"/|/healthz|/static/.*")  # none of them holds any data
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9.]+))(?::\d{1,5})?")
+RECHECK_SECONDS = 2.0
+"""How soon a stream or a long poll finds that its token was revoked."""
+_WRONG = "The token is wrong, or was revoked. Send REDRAFT_API_TOKEN, or your team's token."
 _FIX = "Set REDRAFT_API_TOKEN to serve others."
 
 log = logging.getLogger("redraft.web")
@@ -48,9 +57,9 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app = app
-        token = settings.api_token
+    def __init__(self, app: ASGIApp, serving: Serving) -> None:
+        self._app, self._serving = app, serving
+        token = serving.settings.api_token
         self._digest = _digest(token.get_secret_value().encode()) if token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -66,9 +75,14 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = _lacks_token(scope, self._digest) if self._digest else _is_foreign(scope)
         try:
-            await (refusal or self._app)(scope, receive, answer)
+            if refusal := await self._refusal(scope):
+                await refusal(scope, receive, answer)
+            elif not scope.get("auth"):
+                await self._app(scope, receive, answer)
+            elif not await self._while_valid(self._app(scope, receive, answer), _bearer(scope)):
+                end = {"type": "http.response.body"}
+                await (send(end) if status else problem(401, _WRONG)(scope, receive, answer))
         except ClientDisconnect:
             return None
         except Exception as error:  # which the server would log with its message
@@ -80,6 +94,42 @@ class Guard:
             _note(scope, status, time.monotonic() - started, fault)
         return None
 
+    async def _refusal(self, scope: Scope) -> Response | None:
+        """If there is none, the scope's `auth` is the team's Token, or None for the operator."""
+        scope["auth"], given = None, _bearer(scope)
+        if self._digest is None:
+            if given.startswith(tokens.PREFIX):  # or it would pass for the operator's
+                return problem(401, "Teams' tokens work only once REDRAFT_API_TOKEN is set.")
+            return _is_foreign(scope)
+        if _NEEDS_NO_TOKEN.fullmatch(scope["path"].removeprefix(scope.get("root_path", ""))):
+            return None
+        if not given:
+            return problem(401, "Send the token as a header: Authorization: Bearer TOKEN.")
+        if hmac.compare_digest(_digest(given.encode("latin-1")), self._digest):
+            return None
+        try:
+            scope["auth"] = await self._token(given)
+        except RedraftError:  # its message names the address, and anyone may ask here
+            return problem(503, "Redis cannot be reached, so the token cannot be checked.")
+        return None if scope["auth"] else problem(401, _WRONG)
+
+    async def _token(self, given: str) -> Token | None:
+        find = self._serving.client._store.tokens.find
+        return await asyncio.to_thread(find, given) if given.startswith(tokens.PREFIX) else None
+
+    async def _while_valid(self, answering: Awaitable[None], given: str) -> bool:
+        """False if the token was revoked before the answer was finished."""
+        task = asyncio.ensure_future(answering)
+        try:
+            while (await asyncio.wait([task], timeout=RECHECK_SECONDS))[1]:
+                with suppress(Unavailable):
+                    if not await self._token(given) and not task.done():
+                        return False
+            task.result()
+            return True
+        finally:
+            task.cancel()
+
 
 def _note(scope: Scope, status: int, seconds: float, fault: Exception | None) -> None:
     """With no path, query, header, body or exception's message: each may quote a user."""
@@ -90,6 +140,7 @@ def _note(scope: Scope, status: int, seconds: float, fault: Exception | None) ->
         "method": scope["method"] if scope["method"] in HTTPMethod.__members__ else "other",
         "route": getattr(scope.get("route"), "path", None),
         "status": status,
+        **({"token": scope["auth"].name} if scope.get("auth") else {}),
         "seconds": round(seconds, 3),
     }
     if fault:
@@ -99,15 +150,9 @@ def _note(scope: Scope, status: int, seconds: float, fault: Exception | None) ->
     log.log(logging.ERROR if fault else logging.INFO, json.dumps(line))
 
 
-def _lacks_token(scope: Scope, digest: bytes) -> Response | None:
-    if _NEEDS_NO_TOKEN.fullmatch(scope["path"].removeprefix(scope.get("root_path", ""))):
-        return None
+def _bearer(scope: Scope) -> str:
     scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
-        return problem(401, "Send the token as a header: Authorization: Bearer TOKEN.")
-    if not hmac.compare_digest(_digest(given.encode("latin-1").strip()), digest):
-        return problem(401, "The token is wrong. Send the value of REDRAFT_API_TOKEN.")
-    return None
+    return given.strip(" \t") if scheme.lower() == "bearer" else ""
 
 
 def _is_foreign(scope: Scope) -> Response | None:

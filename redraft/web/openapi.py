@@ -68,7 +68,11 @@ def document(app: FastAPI, needs_token: bool) -> dict[str, Any]:
     made["components"] = {
         "schemas": dict(sorted(schemas.items())),
         "securitySchemes": {
-            "token": {"type": "http", "scheme": "bearer", "description": "REDRAFT_API_TOKEN"}
+            "token": {
+                "type": "http",
+                "scheme": "bearer",
+                "description": "The operator's or a team's.",
+            }
         },
     }
     made["security"] = [{"token": []}] if needs_token else []

@@ -12,9 +12,14 @@ from starlette.routing import compile_path
 from redraft import errors
 from redraft.schemas.base import Made
 
+
+class Forbidden(errors.RedraftError):
+    """The token's role does not allow it."""
+
+
 STATUSES = {
-    401: ("unauthorized", "A token is set, and the request lacks it."),
-    403: ("forbidden", "No token is set, and the request comes from another host or site."),
+    401: ("unauthorized", "The token is missing, wrong or revoked."),
+    403: ("forbidden", "The token's role does not allow it, or the request is foreign."),
     404: ("not_found", "There is no such run or batch, or it has expired."),
     405: ("method_not_allowed", "The route does not take this method."),
     409: ("conflict", "The id belongs to another request, or the reply is stale."),
@@ -24,6 +29,7 @@ STATUSES = {
     503: ("unavailable", "Redis cannot be reached, or refuses writes. Try again."),
 }
 _RAISED = (
+    (Forbidden, 403),
     (errors.TooLarge, 413),
     (errors.InvalidRequest, 422),
     (errors.Conflict, 409),

@@ -11,6 +11,7 @@ from redraft.errors import InvalidRequest
 from redraft.schemas.attachments import MEDIA_TYPES, file_name, kind_of
 from redraft.schemas.result import FullRun, Result, RunPage
 from redraft.schemas.transcript import Calls
+from redraft.web.access import signed
 from redraft.web.bodies import RUN, read_json
 from redraft.web.openapi import (
     BLANK_IS_ABSENT,
@@ -50,7 +51,7 @@ async def submit_run(request: Request, serving: Shared) -> Response:
     The body may be 1 MB, apart from the data of its attachments, and nested 64 deep.
     """
     run = await serving.client.submit_request(await read_json(request, RUN))
-    return submitted(await run.wait(0), run.created, f"/v1/runs/{run.id}")
+    return submitted(result := await run.wait(0), run.created, f"/v1/runs/{result.run_id}")
 
 
 @router.get("/v1/runs")
@@ -122,9 +123,12 @@ async def stream_events(
 
 
 @one.post("/reply", responses=refusals(409, 413), openapi_extra=takes("Reply"))
-async def reply_to_run(run: Run, request: Request) -> Result:
+async def reply_to_run(run: Run, request: Request, serving: Shared) -> Result:
     """A person's reply to the wait that `wait_id` names. It counts once; 409 when it is stale."""
-    return await run.reply(await read_json(request))
+    reply = await read_json(request)
+    if serving.token:
+        await run.wait(0)  # another team's is not found, whatever the reply
+    return await run.reply(signed(serving.token, reply))
 
 
 @one.get("/calls")
@@ -137,7 +141,7 @@ async def list_calls(run: Run) -> Calls:
 async def rerun(run: Run, new_id: str | None = None) -> Response:
     """Start a new run of the same request. With a `new_id` it is safe to repeat."""
     new = await run.rerun(new_id or None)
-    return submitted(await new.wait(0), new.created, f"/v1/runs/{new.id}")
+    return submitted(result := await new.wait(0), new.created, f"/v1/runs/{result.run_id}")
 
 
 @one.post("/cancel")

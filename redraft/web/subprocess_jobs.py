@@ -17,6 +17,7 @@ from redraft import trace_context
 from redraft.client.core import Core
 from redraft.embedded import embedded_stack
 from redraft.errors import RedraftError
+from redraft.schemas.teams import as_seen_by
 from redraft.web.bodies import decode
 
 if TYPE_CHECKING:
@@ -35,14 +36,15 @@ async def in_child(
     """What `job(core, *arguments)` returns or raises. A body, if there is one, comes last."""
     # -P keeps the working directory off its path; its own session keeps Ctrl-C from it.
     command, parent = (sys.executable, "-P", "-m", __name__), trace_context.current()
+    team = serving.token.team if serving.token else None
+    order = pickle.dumps((serving.settings, parent, team, job, arguments, bool(rest)))
     async with serving.subprocess_slots:
         child = await asyncio.create_subprocess_exec(
             *command, stdin=PIPE, stdout=PIPE, start_new_session=True
         )
         assert child.stdin
         try:
-            child.stdin.write(pickle.dumps((serving.settings, parent, job, arguments, bool(rest))))
-            child.stdin.write(start)
+            child.stdin.write(order + start)
             while rest and (piece := await anext(rest, None)) is not None:
                 child.stdin.write(piece)
                 await child.stdin.drain()
@@ -52,17 +54,17 @@ async def in_child(
                 child.kill()
     if isinstance(answer, RedraftError):
         raise answer
-    return answer
+    return as_seen_by(team, answer)
 
 
 def _work() -> object:
-    settings, parent, job, arguments, has_body = pickle.load(sys.stdin.buffer)
+    settings, parent, team, job, arguments, has_body = pickle.load(sys.stdin.buffer)
     trace_context.join(parent)
     body = [decode(sys.stdin.buffer.read())] if has_body else []
     url = settings.redis_url
     stack = nullcontext(url.get_secret_value()) if url else embedded_stack(settings, worker=False)
     with stack as redis_url, closing(Core(redis_url, settings)) as core:
-        return job(core, *arguments, *body)
+        return job(core.for_team(team), *arguments, *body)
 
 
 if __name__ == "__main__":

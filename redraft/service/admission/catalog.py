@@ -49,6 +49,9 @@ def catalog_of(settings: Settings) -> Catalog:
             f"REDRAFT_MODEL is {settings.model} but REDRAFT_ALLOWED_MODELS is {','.join(allowed)}; "
             "the default model must be one of those allowed."
         )
+    for name, team in settings.teams.items():
+        for unknown in set(team.recipes or ()) - set(recipes):
+            raise SettingsError(f"teams.{name}.recipes has {unknown!r}, but no recipe is so named.")
     unaliased = settings.model_copy(update={"models": {}})
     named = {provider: resolve(unaliased, name) for provider, name in _A_MODEL_OF.items()} | targets
     return Catalog(
@@ -69,6 +72,7 @@ def catalog_of(settings: Settings) -> Catalog:
         keyed=[name for name, t in named.items() if not missing_credentials(settings, t)],
         small=[name for name, target in named.items() if target.profile.small],
         ceilings=settings.ceilings,
+        teams=settings.teams,
         webhook_hosts=settings.webhook_hosts,
         retention_seconds=settings.retention_seconds,
     )

@@ -30,7 +30,7 @@ from redraft.schemas.records import Brief
 from redraft.schemas.request import Options, Priority
 from redraft.schemas.result import RowPlace
 from redraft.schemas.state import Carried, Row, Rules, Run
-from redraft.service.admission import attachments, permitted
+from redraft.service.admission import attachments, permitted, teams
 from redraft.service.admission.catalog import is_small
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.version import recipe_version
@@ -178,8 +178,10 @@ def _word_markup(checks: Sequence[Check]) -> Literal["html", "markdown"] | None:
 
 
 def resolve(options: Options, catalog: Catalog) -> Resolved:
-    asked = _overridden(chosen_recipe(options, catalog), options, catalog)
-    recipe = _as_offered(asked, catalog)
+    chosen, team = chosen_recipe(options, catalog), teams.team_named(options.team, catalog)
+    teams.check_request(options, chosen, team)
+    asked = _overridden(chosen, options, catalog)
+    recipe = teams.on_its_models(_as_offered(asked, catalog), options, team, catalog)
     permitted.check_recipe(recipe, catalog)
     attachments.check_readable(options.attachments, recipe, catalog)
     if options.webhook_url is not None:
@@ -212,12 +214,11 @@ def _fixed(recipe: Recipe, version: str, options: Options, catalog: Catalog) -> 
 def chosen_recipe(options: Options, catalog: Catalog) -> Recipe:
     if isinstance(options.recipe, Recipe):
         return options.recipe
-    if options.recipe not in catalog.recipes:
+    if options.recipe not in (recipes := teams.recipes_for(options.team, catalog)):
         raise InvalidRequest(
-            f"recipe: there is none named {options.recipe!r}. Use one of "
-            f"{', '.join(catalog.recipes)}, or send the recipe itself as an object."
+            f"recipe: there is none named {options.recipe!r}. Use one of {', '.join(recipes)}."
         )
-    return catalog.recipes[options.recipe]
+    return recipes[options.recipe]
 
 
 def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:

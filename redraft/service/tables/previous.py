@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from redraft.errors import InvalidRequest, NotFound
 from redraft.files.tables import Table, as_written, read_table
 from redraft.files.tables.table import listed, loose
-from redraft.schemas.request import TableFile
+from redraft.schemas.request import BatchRequest, TableFile, TableRequest
 from redraft.schemas.result import Result, Usage
+from redraft.schemas.teams import stored_id
 from redraft.service.tables import sheets
 from redraft.service.tables.edits import edit_in
 from redraft.service.tables.matching import Earlier
@@ -33,10 +34,14 @@ class Previous(NamedTuple):
     """That batch, if it is still stored."""
 
 
-def read_previous(store: Store, given: str | TableFile, rows: Rows) -> Previous:
+def read_previous(store: Store, asked: BatchRequest | TableRequest, rows: Rows) -> Previous:
+    """Each id that it is given, in a file's cells too, is taken for one of the team's own."""
+    if (given := asked.previous) is None:
+        return Previous()
     try:
         if isinstance(given, TableFile):
-            return _of_file(store, given, rows)
+            return _of_file(store, given, rows, asked.team)
+        given = stored_id(asked.team, given)
         made = store.batches.get(given).created_at.timestamp()
         found = [each for each in _of_batch(store, given, rows).values() if each.cells]
         return Previous(found, f"{given} {made}", given)
@@ -58,12 +63,12 @@ def _of_batch(store: Store, batch_id: str, rows: Rows) -> dict[int, Earlier]:
     return found
 
 
-def _of_file(store: Store, file: TableFile, rows: Rows) -> Previous:
+def _of_file(store: Store, file: TableFile, rows: Rows, team: str | None) -> Previous:
     hints = dict.fromkeys(["output", "status", f"{PREFIX}record", *rows.table.columns], False)
     table = read_table(Path(file.name), None, hints, file.data, match=False)
     rows.table.remarks += table.told(recode="save it as UTF-8 or xlsx")
     column = _named(table, "record", range(10, 0, -1))
-    records = [record_in(as_text(cells.get(column or ""))) for cells in table.rows]
+    records = [_own(team, record_in(as_text(cells.get(column or "")))) for cells in table.rows]
     columns = _Columns(table, next((each.prefixes for each in records if each), None))
     origins = sorted({(each.batch_id, each.batch_made) for each in records if each})
     stored = {
@@ -76,7 +81,9 @@ def _of_file(store: Store, file: TableFile, rows: Rows) -> Previous:
         if not record and columns.cell(cells, "status").strip().lower() == "skipped":
             continue
         live = stored.get(record[:2], {}).pop(record.index_in_batch, None) if record else None
-        earlier = live if live and live.cells else _of_cells(store, columns, cells, record, rows)
+        earlier = (
+            live if live and live.cells else _of_cells(store, columns, cells, record, rows, team)
+        )
         earlier.view, earlier.number = (live or earlier).view, table.numbers[index]
         try:
             text, fields = columns.cell(cells, "output"), columns.fields(cells)
@@ -98,6 +105,12 @@ def _of_file(store: Store, file: TableFile, rows: Rows) -> Previous:
         " ".join(f"{name} {made}" for name, made in origins)
         or digest(" ".join(sorted(f"{e.mark} {e.view.result.output}" for _, e in found))),
         only[0] if only and only in stored else None,
+    )
+
+
+def _own(team: str | None, record: Record | None) -> Record | None:
+    return record and record._replace(
+        batch_id=stored_id(team, record.batch_id), run_id=stored_id(team, record.run_id)
     )
 
 
@@ -143,14 +156,21 @@ class _Columns:
 
 
 def _of_cells(
-    store: Store, columns: _Columns, cells: Mapping[str, Any], record: Record | None, rows: Rows
+    store: Store,
+    columns: _Columns,
+    cells: Mapping[str, Any],
+    record: Record | None,
+    rows: Rows,
+    team: str | None,
 ) -> Earlier:
     given = ((column, cells.get(column)) for column in columns.inputs)
     inputs = {name: as_written(v) if isinstance(v, str) else v for name, v in given}
     mark = mark_of(inputs, rows.reads, columns.cell(cells, "attachments"))
     text = columns.cell(cells, "output").strip() or None
     if record is None:
-        run_id = "".join(columns.cell(cells, "run_id").split()) or f"unknown-{mark}"
+        run_id = stored_id(
+            team, "".join(columns.cell(cells, "run_id").split()) or f"unknown-{mark}"
+        )
         rejected = columns.cell(cells, "reason") == "rejected" and not text
         view = RowView(Result(run_id=run_id, status="failed", output=text))  # until it is judged
         if rejected:

@@ -18,12 +18,14 @@ from redraft.schemas.request import (
     RESUMING_OPTIONS,
     BatchRequest,
     Resumption,
+    TableFile,
     TableRequest,
 )
 from redraft.service.admission.parsing import as_given, check_size, each_row, identity
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.resolving import chosen_recipe
 from redraft.service.admission.rows import RowPlans
+from redraft.service.admission.teams import id_for, team_named
 from redraft.service.runs import new_id
 from redraft.service.tables import sheets
 from redraft.service.tables.deciding import NEW, Decision, decide
@@ -53,6 +55,11 @@ def prepare(
     """Files that cells name are read from `folder`. `source` is the folder that the rows search."""
     named = chosen_recipe(asked, catalog)
     recipe = named.model_copy(update={"checks": [*named.checks, *asked.checks]})
+    if isinstance(asked.previous, TableFile) and team_named(asked.team, catalog).recipes:
+        raise InvalidRequest(
+            f"previous: the team {asked.team} is held to its recipes, and a file could claim an "
+            "approval that nobody gave. Give the earlier batch's id."
+        )
     from_file = isinstance(asked, TableRequest)
     rows = (
         read_rows(asked, recipe) if isinstance(asked, TableRequest) else listed_rows(asked, recipe)
@@ -71,7 +78,7 @@ def prepare(
             rows.files[index] = fingerprint(plans.files_of(rows.inputs[index]))
 
         each_row(rows.to_run, note_files)
-        previous = read_previous(store, asked.previous, rows) if asked.previous else Previous()
+        previous = read_previous(store, asked, rows)
         key, found = match(rows, previous.rows, asked.key)
         pairs = list(zip(rows.to_run, found, strict=True))
         decisions = [_decide(rows, n, each, plans, settings) if each else NEW for n, each in pairs]
@@ -82,22 +89,24 @@ def prepare(
     _tell_of_lost_edits(rows, previous, found)
 
     request = settings.model_copy(update={"rows": [rows.inputs[n] for n in rows.to_run]})
-    batch_id, content_hash = asked.batch_id, identity(request, RESUMING_OPTIONS)
-    if batch_id is None and (from_file or asked.key or asked.name or asked.previous):
-        batch_id = lineage(identify(request.rows, recipe, settings, source), previous, settings)
+    batch_id = id_for(asked.team, asked.batch_id, new_id())
+    content_hash = identity(request, RESUMING_OPTIONS)
+    if asked.batch_id is None and (from_file or asked.key or asked.name or asked.previous):
+        content = id_for(asked.team, None, identify(request.rows, recipe, settings, source))
+        batch_id = lineage(content, previous, settings)
         # A built-in recipe may have changed with the release, and the id with it.
         is_built_in = isinstance(asked.recipe, str) and named in available_recipes(None).values()
         if is_built_in and not (asked.previous or source):
             batch_id = store.batches.migrated(content_hash) or batch_id
     sheet = _sheet(rows, asked, plans, key, dict(pairs), decisions)
     work = Work(
-        batch_id or new_id(),
+        batch_id,
         content_hash,
         request,
         plans,
         sheet,
         decisions,
-        continues=batch_id is not None and batch_id == previous.batch_id,
+        continues=batch_id == previous.batch_id,
     )
     return work, rows
 
