@@ -61,12 +61,14 @@ def _show(run: FullRun) -> None:
             before = run.drafts[number - 2].text if number > 1 else ""
             by = None if draft.model == run.drafts[max(number - 2, 0)].model else draft.model
             render.draft(emit, number, draft.text, draft.reviews, before, by, draft.edits)
+            render.evidence(emit, draft.text, draft.reviews)
             rewritten = before and draft.text != before and draft.edits is None
             if rewritten and not render.is_findings(draft.text):
                 emit(f"  Changes from draft {number - 1}:", "dim")
                 render.changes(emit, before, draft.text)
     for number, composed in enumerate(run.composed, 1):
         render.text_block(emit, f"Composed text {number}", composed.text, composed.reviews)
+        render.evidence(emit, composed.text, composed.reviews)
     if run.waiting:
         render.wait(emit, run.waiting)
         if run.briefing and run.briefing.why_in_words:

@@ -104,6 +104,15 @@ def review(out: Out, given: Review, indent: str = "  ", text: str = "") -> None:
         out(f"- unmet: {criterion}", indent=indent + "  ", wrap=True)
 
 
+def evidence(out: Out, text: str, reviews: Sequence[Review]) -> None:
+    """Each sentence that a model found supported, with the source's words behind it."""
+    for backing in (each for review in reviews for each in review.evidence):
+        if span := backing.span:
+            out(" ".join(text[span.start : span.end].split()), indent="    ", wrap=True)
+        for words in backing.quotes:
+            out(f"source: {quote(words)}", "dim", indent="      ", wrap=True)
+
+
 def _marked(text: str, span: Span) -> str:
     """With a few words on either side. The marks show where there is no colour."""
     before = text[max(0, span.start - 30) : span.start].rpartition("\n")[2]

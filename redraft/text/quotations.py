@@ -28,6 +28,10 @@ class Quotable:
         self._joined = "".join(keys)
         self._starts = [0, *accumulate(map(len, keys))]
 
+    def holds(self, quotation: str) -> bool:
+        """Unbroken."""
+        return bool(key := key_of(quotation)) and any(self._places(key, 0))
+
     def find(self, quotation: str) -> str | None:
         """The source's own words for it. One that skips with "…" needs each part, in order."""
         parts, after = [], 0

@@ -3,6 +3,7 @@
 import math
 import re
 import threading
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from redraft.errors import SettingsError
@@ -74,21 +75,21 @@ def _load(name: str) -> tuple[Any, Any]:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    def read(*, offline: bool) -> tuple[Any, Any]:
+    def read(**how: bool) -> tuple[Any, Any]:
+        how["trust_remote_code"] = False
         # Some models are stored as float16, which is ten times slower on a CPU.
-        model = AutoModelForSequenceClassification.from_pretrained(
-            name, dtype=torch.float32, local_files_only=offline, trust_remote_code=False
-        )
-        tokenizer = AutoTokenizer.from_pretrained(
-            name, local_files_only=offline, trust_remote_code=False
-        )
+        model = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32, **how)
+        tokenizer = AutoTokenizer.from_pretrained(name, **how)
+        if len(tokenizer) < model.config.vocab_size / 2:  # it is made up if its files are missing
+            raise OSError("its tokenizer's files are missing")
         return tokenizer, model
 
-    # The cache comes first: no wait for the hub, and no new verdicts when its copy changes.
-    try:
-        return read(offline=True)
-    except OSError:
-        return read(offline=False)
+    # The cache comes first: no wait for the hub, and no new verdicts when its copy changes. A
+    # download that was cut short may have left files missing, or else damaged.
+    for attempt in ({"local_files_only": True}, {}):
+        with suppress(Exception):
+            return read(**attempt)
+    return read(force_download=True)
 
 
 def _entailment_class(name: str, labels: dict[int, str]) -> int:

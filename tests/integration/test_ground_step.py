@@ -120,12 +120,12 @@ def test_in_support_what_the_customer_claims_is_no_source(client, provider):
 def test_research_drops_unsupported_findings_and_holds_the_report_to_its_sources(fleet, tmp_path):
     tall = "The Eiffel Tower is 330 metres tall."
     (tmp_path / "notes").mkdir()
-    (tmp_path / "notes/tower.md").write_text(tall)
+    (tmp_path / "notes/tower.md").write_text(f"{tall} It is made of iron.")
     fleet.worker(REDRAFT_SOURCE_DIR=tmp_path / "notes")
     claims = ["The tower has a height of 330 metres.", "The tower is made of wood."]
     findings = [
-        {"subquery": "How tall?", "claim": claim, "source": "tower.md", "quotation": tall}
-        for claim in claims
+        {"subquery": "How tall?", "claim": claim, "source": "tower.md", "quotation": quotation}
+        for claim, quotation in zip(claims, [tall, "It is made of iron."], strict=True)
     ]
     reports = ["The tower is painted green [1].", "The tower is 330 metres high [1]."]
     good, bad = ("supported", ["330 metres tall"]), ("unsupported", [])
@@ -139,7 +139,7 @@ def test_research_drops_unsupported_findings_and_holds_the_report_to_its_sources
         "compose": {"checks": [{"type": "citations"}]},
     }
     run = fleet.client.submit("How tall?", recipe=recipe)
-    assert run.result(60).error is None and run.result().output.startswith(reports[1])
+    assert run.result(60).status == "success" and run.result().output.startswith(reports[1])
     [kept] = json.loads(run.get().drafts[0].text)["findings"]
     assert kept["claim"] == claims[0]
     assert run.get().composed[1].reviews[-1].evidence[0].quotes == ["330 metres tall"]

@@ -1,4 +1,4 @@
-"""`grounded` in whole runs, on the real verifier."""
+"""`grounded` in whole runs by the real verifier."""
 
 import json
 
@@ -21,7 +21,8 @@ def stack(tmp_path_factory):
     notes = tmp_path_factory.mktemp("notes")
     (notes / "tower.md").write_text(TALL)
     fleet = Fleet(tmp_path_factory.mktemp("grounded"))
-    fleet.worker(REDRAFT_VERIFIER_MODEL=MODEL, REDRAFT_SOURCE_DIR=notes)
+    config = '[models.small]\nmodel = "gemini-3.5-flash-lite"\nprofile = "small"'
+    fleet.worker(config=config, REDRAFT_VERIFIER_MODEL=MODEL, REDRAFT_SOURCE_DIR=notes)
     yield fleet
     fleet.close()
     fleet.assert_no_internal_errors()
@@ -30,7 +31,7 @@ def stack(tmp_path_factory):
 def test_describe_marks_an_invented_sentence_and_tells_the_refiner(stack):
     invented = "It has a charming hand-drawn pattern."
     stack.provider.script(writer=["It is a kettle.", f"{TRUE} {invented}", TRUE])
-    run = stack.client.submit(inputs=KETTLE, recipe="describe")
+    run = stack.client.submit(inputs=KETTLE, recipe="describe", model="small")
     assert (run.result(500).status, run.result().output) == ("success", TRUE)
     empty, second, _ = run.get().drafts
     assert [review.source for review in empty.reviews if not review.passed] == ["mentions"]
@@ -41,7 +42,10 @@ def test_describe_marks_an_invented_sentence_and_tells_the_refiner(stack):
 
 def test_an_attached_pdf_supports_what_it_says_and_no_more(stack):
     stack.provider.script(writer=["The Eiffel Tower is made of wood.", TALL])
-    recipe, guide = {"checks": [{"type": "grounded"}]}, sent("guide.pdf", pdf(TALL))
+    recipe, guide = (
+        {"checks": [{"type": "grounded", "by": "verifier"}]},
+        sent("guide.pdf", pdf(TALL)),
+    )
     result = stack.client.submit("Give a fact", recipe=recipe, attachments=[guide]).result(500)
     assert (result.status, result.iterations, result.output) == ("success", 2, TALL)
 
@@ -59,7 +63,8 @@ def test_research_holds_claims_to_quotations_and_the_report_to_its_sources(stack
     )
     recipe = {
         "writer": {"tools": ["search"], "output": "findings"},
-        "compose": {"checks": [{"type": "citations"}]},
+        "compose": {"checks": [{"type": "grounded", "by": "verifier"}, {"type": "citations"}]},
+        "checks": [{"type": "grounded", "by": "verifier"}],
     }
     run = stack.client.submit("How tall?", recipe=recipe)
     assert run.result(500).output.startswith(reports[1])

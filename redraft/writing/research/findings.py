@@ -1,10 +1,13 @@
 """Merging a researcher's findings with the earlier ones, keeping only those it can prove."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 from redraft.schemas.calls import ToolResult
 from redraft.schemas.findings import Finding, Findings
-from redraft.writing.research import quotations
+from redraft.text.quotations import Quotable, key_of
+from redraft.text.words import words
+from redraft.writing.evidence import passages_of
 
 DROPPED_SHOWN = 10
 
@@ -20,8 +23,8 @@ def merge(
         raise ValueError('the reply was not a JSON object with a list of "findings"')
     if items and not any(map(_is_complete, items)):
         raise ValueError(f"each finding needs these as text: {', '.join(_FIELDS)}")
-    evidence = _Evidence(results)
-    subqueries = {_loose(subquery): subquery for subquery in earlier.subqueries}
+    passages, quotable = passages_of(results), cache(Quotable)
+    subqueries = {key_of(subquery): subquery for subquery in earlier.subqueries}
     findings, dropped = list(earlier.findings), []
     seen = {mark for finding in findings for mark in _marks(finding)}
     for item in items:
@@ -29,11 +32,11 @@ def merge(
             dropped.append(f"A finding lacked one of: {', '.join(_FIELDS)}.")
             continue
         given = {name: " ".join(item[name].split()) for name in _FIELDS}
-        subquery = subqueries.get(_loose(given["subquery"])) if subqueries else given["subquery"]
+        subquery = subqueries.get(key_of(given["subquery"])) if subqueries else given["subquery"]
         try:
             if subquery is None:
                 raise ValueError(f'"{_short(given["subquery"])}" is not one of the subqueries')
-            source = evidence.source_of(given["source"], given["quotation"])
+            source = _source_of(given["source"], given["quotation"], passages, quotable)
         except ValueError as error:
             dropped.append(f'"{_short(given["claim"])}" was dropped: {error}.')
             continue
@@ -56,31 +59,24 @@ def render(findings: Findings) -> str:
     return findings.model_dump_json(indent=1)
 
 
-class _Evidence:
-    """What the run's tools really returned, by source."""
+def is_trivial(quotation: str) -> bool:
+    """So short that it would occur in almost anything."""
+    return len(words(quotation)) < 3 or len(quotation.encode()) < 12
 
-    def __init__(self, results: Sequence[ToolResult]) -> None:
-        self._texts: dict[str, list[str]] = {}
-        self._flat: dict[str, list[str]] = {}
-        for result in results:
-            for passage in [] if result.is_error else result.passages:
-                text = result.text[passage.start : passage.end]
-                self._texts.setdefault(passage.source, []).append(text)
 
-    def source_of(self, named: str, quotation: str) -> str:
-        """The source as its tool spelt it. Raises ValueError in words."""
-        sources = [source for source in self._texts if _address(source) == _address(named)]
-        if not sources:
-            raise ValueError(f"no tool returned the source {_short(named)}")
-        core = quotations.core(quotation)
-        if quotations.is_trivial(core):
-            raise ValueError("its quotation is too short to show anything; quote a sentence")
-        for source in sorted(sources, key=lambda source: source != named):
-            if source not in self._flat:
-                self._flat[source] = [quotations.flatten(text) for text in self._texts[source]]
-            if any(quotations.occurs(core, text) for text in self._flat[source]):
-                return source
-        raise ValueError(f"its quotation is not in {sources[0]}; copy it word for word")
+def _source_of(
+    named: str, quotation: str, passages: Mapping[str, str], quotable: Callable[[str], Quotable]
+) -> str:
+    """The source as its tool spelt it. Raises ValueError in words."""
+    sources = [source for source in passages if _address(source) == _address(named)]
+    if not sources:
+        raise ValueError(f"no tool returned the source {_short(named)}")
+    if is_trivial(quotation):
+        raise ValueError("its quotation is too short to show anything; quote a sentence")
+    for source in sorted(sources, key=lambda source: source != named):
+        if quotable(passages[source]).holds(quotation):
+            return source
+    raise ValueError(f"its quotation is not in {sources[0]}; copy it word for word")
 
 
 def _is_complete(item: object) -> bool:
@@ -92,11 +88,7 @@ def _is_complete(item: object) -> bool:
 def _marks(finding: Finding) -> set[tuple[str, ...]]:
     """Saying one thing again, or quoting one sentence again, from one source adds no fact."""
     place = finding.subquery, _address(finding.source)
-    return {(*place, "claim", _loose(finding.claim)), (*place, "quote", _loose(finding.quotation))}
-
-
-def _loose(text: str) -> str:
-    return quotations.core(text).casefold().rstrip("?")
+    return {(*place, "claim", key_of(finding.claim)), (*place, "quote", key_of(finding.quotation))}
 
 
 def _address(source: str) -> str:

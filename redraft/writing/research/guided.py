@@ -10,7 +10,7 @@ from typing import Any
 from redraft.schemas.calls import ToolResult, object_of
 from redraft.schemas.findings import Findings
 from redraft.text.sentences import sentences as sentences_of
-from redraft.writing.research import quotations
+from redraft.writing.research.findings import is_trivial
 from redraft.writing.research.report import cited_findings
 
 MOST_FINDINGS = 6
@@ -70,4 +70,4 @@ def report(answer: str, findings: Findings) -> str:
 def _is_sentence(text: str) -> bool:
     ends = text.endswith(tuple(".!。！"))  # Headings do not.
     ends = ends and not text.endswith("...")  # Nor is a line of syntax one.
-    return ends and len(text.encode()) in _SENTENCE_BYTES and not quotations.is_trivial(text)
+    return ends and len(text.encode()) in _SENTENCE_BYTES and not is_trivial(text)

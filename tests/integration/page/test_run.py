@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.files import image, pdf, sent
 from tests.support.page import button, lose_the_answer, region
-from tests.support.provider import Gate, text, verdict
+from tests.support.provider import Gate, rulings, text, verdict
 
 PLAIN = {"name": "plain"}
 
@@ -99,3 +99,14 @@ def test_attachments_are_shown_to_an_editor_and_after_the_run(page, visit, clien
     visit(f"runs/{run.id}")
     expect(region(page, "Outcome")).to_be_visible()
     expect(photo).to_have_js_property("naturalWidth", 64)
+
+
+def test_each_supported_sentence_stands_beside_the_sources_words(page, visit, client, provider):
+    provider.script(judge=[rulings(("no_claim", []), ("supported", ["body <b>brushed</b> steel"]))])
+    inputs, recipe = {"body": "<b>Brushed</b> steel"}, {"checks": [{"type": "grounded"}]}
+    run = client.submit(inputs=inputs, draft="Hello 👋. It is steel.", recipe=recipe)
+    visit(f"runs/{run.id}")
+    page.get_by_text("The source's words behind 1 sentence").click()
+    expect(page.locator(".evidence dt")).to_have_text("It is steel.")
+    expect(page.locator(".evidence q")).to_have_text("body: <b>Brushed</b> steel")
+    expect(page.get_by_role("list", name="Steps")).to_contain_text("Hold it to its source")

@@ -5,7 +5,7 @@ import { el, sync } from "../lib/dom.js";
 import { asText, clip, count, moment, PAST, words } from "../lib/format.js";
 import { mark, prose } from "./widgets.js";
 import { findingsList, readFindings } from "./findings.js";
-import { reviewList, withSpans } from "./reviews.js";
+import { evidenceList, reviewList, withSpans } from "./reviews.js";
 
 const CALL_MARKS = {
   pending: "wait",
@@ -88,6 +88,7 @@ function textCard({ text, before, edits, reviews, rules, title, tags, planned })
       tags.map((tag) => el("span.pill.tone-busy", tag)),
     ),
     edits ? [editList(edits), el("details.whole", el("summary", "The whole text"), body)] : body,
+    evidenceList(text, reviews),
     reviewList(reviews, rules),
   );
 }

@@ -10,7 +10,7 @@ import { field, mark, prose, toast } from "./widgets.js";
 import { fieldNamedIn } from "./editor.js";
 import { refreshFleet } from "./fleet.js";
 import { replyControls } from "./reply-controls.js";
-import { reviewList, withSpans } from "./reviews.js";
+import { evidenceList, reviewList, withSpans } from "./reviews.js";
 import { staleNotice, wasSaved } from "./stale.js";
 
 const NAME = "redraft.name";
@@ -59,6 +59,7 @@ export function replyPanel(run, endings, onDone) {
       heading(run, endings),
       lastSendBack(run),
       kind === "tool" ? el("pre", text) : shownText(text, reviews),
+      evidenceList(text, reviews),
       verdicts,
       el(
         "div.reply",

@@ -1,7 +1,7 @@
 // What the checks, the critics and people said of one text.
 
 import { el } from "../lib/dom.js";
-import { capital, words } from "../lib/format.js";
+import { capital, count, words } from "../lib/format.js";
 import { mark } from "./widgets.js";
 
 const verdict = (review) =>
@@ -43,6 +43,25 @@ export function reviewList(reviews, rules = []) {
         rules,
       ),
     rest.map(reviewItem),
+  );
+}
+
+/** Each sentence that `grounded` found supported, beside the source's words behind it. */
+export function evidenceList(text, reviews) {
+  const evidence = reviews.flatMap((review) => review.evidence ?? []);
+  if (!evidence.length) return null;
+  const points = [...text];
+  const pair = ({ span, quotes }) => [
+    el("dt", { dir: "auto" }, span ? points.slice(span.start, span.end).join("") : "A value"),
+    el(
+      "dd",
+      quotes.map((quote) => el("q", { dir: "auto" }, quote)),
+    ),
+  ];
+  return el(
+    "details.whole.evidence",
+    el("summary", `The source's words behind ${count(evidence.length, "sentence")}`),
+    el("dl", evidence.map(pair)),
   );
 }
 

@@ -6,6 +6,7 @@ import { mark } from "./widgets.js";
 
 const WRITING = ["draft", "refine"];
 const VERIFYING = "Slow checks";
+const GROUNDING = "Hold it to its source";
 
 const callsModel = ({ step }) => step !== "verify" && step !== "act";
 
@@ -14,6 +15,7 @@ export function nameOf({ step, critic, tool }, iteration, givenDraft) {
   if (WRITING.includes(step)) return `Write draft ${iteration}`;
   if (step === "critique") return `${capital(critic)} reads draft ${iteration}`;
   if (step === "verify") return VERIFYING;
+  if (step === "ground") return GROUNDING;
   return step === "act" ? `Call ${tool}` : words(step);
 }
 
@@ -79,6 +81,8 @@ export function stepsOf(events, givenDraft) {
     else if (type === "run.waiting") begin(name({ step: "wait_for_a_person" }), "wait", at);
     else if (type === "run.ended")
       for (const step of open.values()) end(step, at, "idle", "not finished");
+    else if (data.review && open.has(GROUNDING))
+      end(open.get(GROUNDING), at, ...checked([data.review]));
     else if (data.review && data.review.kind !== "critic" && !open.has(VERIFYING)) {
       // One step gives a review for each slow check, and any of them can fail it.
       if (!data.review.passed) Object.assign(steps.at(-1), { mark: "fail", note: "fails a check" });
