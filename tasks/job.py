@@ -10,6 +10,7 @@ from redraft.checks import Evidence, output_schema, shape_of
 from redraft.checks.wrappers import without_reasoning
 from redraft.dispatcher.signals import Outcome, Refusal
 from redraft.errors import CallFailed
+from redraft.files.photos import without_metadata
 from redraft.models.target import Target
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure, ModelCall, ModelReply, Params, ToolResult
@@ -78,7 +79,7 @@ class Job:
         read = self.runtime.store.attachments.read
         # `ground` is given the files' text instead, since code must find its quotations there.
         files = [] if self.step.judge else self.run.attachments
-        changes["attachments"] = persist(lambda: list(map(read, files)))
+        changes["attachments"] = persist(lambda: [without_metadata(read(file)) for file in files])
         if shape_by and self.target.profile.grammar and self.context.recipe.shape:
             shape = shape_of(shape_by)
             changes |= {"grammar": shape.grammar(), "response_schema": shape.json_schema}
