@@ -3,9 +3,12 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
+
+from redis import ResponseError
 
 from redraft.dispatcher.signals import Refusal
 from redraft.errors import InvalidRequest, NotFound, Unavailable
@@ -65,6 +68,14 @@ class Runtime:
             log.warning("redis_away", extra={"cause": str(error)})
         elif error is None and was_away:
             log.info("redis_back")
+
+    def make_room(self, error: Unavailable) -> None:
+        """A full Redis stops the sweep but still deletes, and expiry is what would make room."""
+        if isinstance(error.__context__, ResponseError):  # it is there, and refused
+            with suppress(Unavailable):
+                for batch_id in self.store.due.expired_batches():
+                    with suppress(Unavailable):  # one that is still open needs a write
+                        self.store.batches.expire(batch_id)
 
     def _target(self, name: str | None) -> Target:
         """With the tightest limits that any alias gives its model, so that no name dodges them."""

@@ -83,6 +83,7 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
                 return super().connect()
             except Unavailable as error:
                 runtime.note_outage(error)
+                runtime.make_room(error)
                 time.sleep(RECONNECT_SECONDS)
 
     def stop(self) -> None:
@@ -126,8 +127,12 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
     def on_unknown_task(self, body: object, message: Any, exc: Exception) -> None:
         name = str(exc.args[0])[:200]
         self._discard(message, "unknown task", name)
-        with suppress(Exception):  # so that a caller who misspelt the name does not wait for ever
-            self.app.backend.mark_as_failure(message.headers["id"], NotRegistered(name))
+        self.fail_task((message.headers or {}).get("id"), NotRegistered(name))
+
+    def fail_task(self, task_id: object, error: Exception) -> None:
+        """So that its caller does not wait for ever."""
+        with suppress(Exception):
+            self.app.backend.mark_as_failure(task_id, error)
 
     def _discard(self, message: Any, cause: str, task: str | None = None) -> None:
         self.dead_letter(cause, message._raw, task)

@@ -20,6 +20,10 @@ from redraft.store.inbox import HANDED_OVER, PRIORITIES, Inbox, Taken
 BATCH_TURN = 10
 """Of this many messages in a row, one is batch work if there is any, so that it never starves."""
 RETRY_SECONDS = 0.25
+MOST_TRIES = 3
+ALONE_SECONDS = 5
+"""A message that has come back gets this long before any other is taken, so that if it kills this
+worker too, it alone is blamed."""
 
 _BATCH_FIRST = (UNDER_WAY, NEW_BATCH, INTERACTIVE, PRIORITIES[-1])
 
@@ -32,6 +36,7 @@ class Intake:
         """Set while there is a free slot and no message is known to be waiting."""
         self._stopped = False
         self._more = True
+        self._suspect, self._alone_until = b"", 0.0
         self._streak = 0
         """Interactive messages since batch work last had its turn."""
         for lane in (*PRIORITIES, HANDED_OVER):
@@ -71,6 +76,10 @@ class Intake:
         channel = self._consumer.task_consumer.channel
         if self._stopped or QUEUE not in channel.active_queues or not channel.qos.can_consume():
             return 0
+        if time.monotonic() < self._alone_until:
+            held = {request.id for request in list(state.reserved_requests)}
+            if self._suspect.decode(errors="replace") in held:
+                return 0
         return int(self._consumer.pool.num_processes) - len(state.reserved_requests)
 
     def _before_sleeping(self) -> None:
@@ -97,10 +106,18 @@ class Intake:
 
     def _deliver(self, taken: Taken) -> None:
         """Unguarded, one malformed message takes down each worker that it is restored to."""
+        if taken.tries > MOST_TRIES:
+            cause = f"it was taken {MOST_TRIES} times, and each time its worker died or stalled"
+            self._consumer.fail_task(taken.task_id.decode(errors="replace"), RuntimeError(cause))
+            return self._give_up(taken, cause)
+        if taken.tries > 1:
+            self._suspect, self._alone_until = taken.task_id, time.monotonic() + ALONE_SECONDS
         try:
             self._consumer.task_consumer.channel.deliver(taken.body, QUEUE)
         except Exception as error:
-            cause = f"malformed message ({type(error).__name__})"
-            self._consumer.dead_letter(cause, taken.body)
-            if taken.tag:
-                self._inbox.forget(taken.tag)
+            self._give_up(taken, f"malformed message ({type(error).__name__})")
+
+    def _give_up(self, taken: Taken, cause: str) -> None:
+        self._consumer.dead_letter(cause, taken.body)
+        if taken.tag:
+            self._inbox.forget(taken.tag)

@@ -12,6 +12,8 @@ PRIORITIES = (0, 3, 6, 9)
 HANDED_OVER = -1
 """For wait(): the steps left to this worker, in any lane."""
 WAIT_SECONDS = 1
+TRIES = f"{keys.UNACKED}:tries"
+"""Hash: how often each unacknowledged message has been taken."""
 
 _TAKE = {
     "lanes": [{"list": keys.lane(n), "offered": keys.offered(n)} for n in PRIORITIES],
@@ -24,8 +26,10 @@ _TAKE = {
 class Taken(NamedTuple):
     lane: int
     body: bytes
-    tag: bytes | None
+    tag: bytes | None = None
     """Its name in the record of unacknowledged messages. A step is not recorded."""
+    tries: int = 1
+    task_id: bytes = b""
 
 
 class Inbox:
@@ -50,7 +54,7 @@ class Inbox:
         """The oldest messages of these lanes in turn, and whether more are waiting."""
         lists = [name for n in order for name in (keys.own_lane(self.digest, n), keys.lane(n))]
         left, found = self._redis.script("take", {**_TAKE, "order": lists, "most": most})
-        return [Taken(order[position // 2], body, tag) for position, body, tag in found], left > 0
+        return [Taken(order[position // 2], *rest) for position, *rest in found], left > 0
 
     def put_back(self) -> None:
         """Leave what wait() found to another worker."""
@@ -59,4 +63,4 @@ class Inbox:
     def forget(self, tag: bytes) -> None:
         """Drop the record of a message that will never be acknowledged."""
         commands = [("HDEL", keys.UNACKED, tag), ("ZREM", f"{keys.UNACKED}:index", tag)]
-        self._redis.call_all(commands)
+        self._redis.call_all([*commands, ("HDEL", TRIES, tag)])

@@ -107,6 +107,16 @@ def test_a_frozen_redis_costs_no_lease(busy, refusing):
     assert [run.result(60).usage.model_calls for run in runs] == [1, 1]
 
 
+def test_batches_expire_while_redis_is_full(fleet):
+    fleet.provider.script(writer=["Done"])
+    fleet.worker()
+    redis, rows = fleet.redis.client, [{"task": "Hi"}] * 3
+    fleet.client.submit_batch(rows, recipe=ONE_CALL, batch_id="stale").wait(60)
+    until(lambda: not redis.zcard(keys.LEASES))
+    redis.pipeline().zadd(keys.BATCH_EXPIRY, {"stale": 0}).config_set("maxmemory", 1).execute()
+    until(lambda: not redis.keys("*stale*"), 20)
+
+
 def test_a_submit_message_that_comes_as_redis_fills_is_answered_later(busy):
     redis = busy.redis.client
     busy.provider.script(writer=["prompt"])

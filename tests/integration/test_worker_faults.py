@@ -7,6 +7,7 @@ import time
 import pytest
 
 from redraft.store import keys
+from redraft.workers.sweeper import MOST_LOSSES
 from tests.support.faults import (
     ONE_CALL,
     assert_slots,
@@ -25,11 +26,17 @@ SHORT_LEASE = {"REDRAFT_LEASE_SECONDS": 2}
 PLUGIN = """
 import os, signal
 from redraft.checks import CheckType
+from pydantic import model_validator
 
 class Kills(CheckType):
     def describe(self):
         return "Anything."
     def run(self, text):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+class KillsAtOnce(Kills):
+    @model_validator(mode="after")
+    def _read(self):
         os.kill(os.getpid(), signal.SIGKILL)
 """
 
@@ -38,7 +45,9 @@ def with_plugin(folder):
     info = folder / "site" / "fatal-1.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Name: fatal\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[redraft.checks]\nkills=fatal:Kills")
+    (info / "entry_points.txt").write_text(
+        "[redraft.checks]\nkills=fatal:Kills\nat_once=fatal:KillsAtOnce"
+    )
     (info.parent / "fatal.py").write_text(PLUGIN)
     return {"PYTHONPATH": info.parent}
 
@@ -95,6 +104,44 @@ def test_a_step_that_kills_its_process_fails_its_own_run_and_no_other(fleet, tmp
     assert "its worker died" in result.error
     assert len(fleet.workers) == 1 + 3
     assert neighbour.result().status == "success"
+
+
+def supervised(fleet, env, done):
+    """Replace the worker whenever it dies, until `done()`."""
+
+    def supervise():
+        if not fleet.workers or fleet.workers[-1].process.poll() is not None:
+            fleet.worker(wait=False, **env)
+        return done()
+
+    return until(supervise, 110)
+
+
+def test_a_submit_message_that_kills_its_worker_ends_as_a_dead_letter_alone(fleet, tmp_path):
+    redis, env = fleet.redis.client, {"REDRAFT_LEASE_SECONDS": 1, **with_plugin(tmp_path)}
+    fleet.provider.script(writer=["Done"])
+    good = {"task": "Good", "recipe": ONE_CALL, "limits": {"max_attempts": 5}}
+    bad = good | {"checks": [{"type": "at_once"}]}
+    push(redis, message(args=[bad], id="bad"), message(args=[good], id="good"))
+    names = "celery-task-meta-bad", "celery-task-meta-good"
+    supervised(fleet, env, lambda: all(redis.mget(names)) and not redis.keys(f"{keys.UNACKED}*"))
+    refused, answered = (json.loads(each) for each in redis.mget(names))
+    assert (refused["status"], answered["result"]["output"]) == ("FAILURE", "Done")
+    [letter] = fleet.client.status().dead_letters
+    assert "taken 3 times" in letter.cause and len(fleet.workers) == 1 + 3
+
+
+def test_a_step_that_is_lost_every_time_ends_its_run(fleet):
+    redis = fleet.redis.client
+    run = fleet.client.submit("Write", recipe=ONE_CALL)
+    assert redis.rpop(keys.lane(0))
+    redis.hset(keys.run(run.id), "lost:1.0", MOST_LOSSES)
+    once = fleet.client.submit("Write", recipe=ONE_CALL)
+    assert redis.rpop(keys.lane(0))
+    fleet.provider.script(writer=["Done"])
+    fleet.worker()
+    assert "sent 6 times" in run.result(60).error and run.result().reason == "retries_exhausted"
+    assert (once.result(60).output, redis.hget(keys.run(once.id), "lost:1.0")) == ("Done", b"1")
 
 
 def test_sigterm_finishes_calls_longer_than_the_lease_and_takes_no_new_work(fleet):

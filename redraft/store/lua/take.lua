@@ -1,5 +1,6 @@
 -- Take up to request.most messages, from the lists of request.order in turn. Returns how many more
--- are waiting, and {list, message, its delivery tag if it was recorded} for each.
+-- are waiting, and {list, message, and if it was recorded its delivery tag, how often it has been
+-- taken and its task's id} for each.
 for _, lane in ipairs(request.lanes) do
   while call('LMOVE', lane.offered, lane.list, 'LEFT', 'RIGHT') do end
 end
@@ -8,15 +9,18 @@ end
 -- so it goes into kombu's record of unacknowledged messages before it leaves its lane.
 local function record(message)
   if string.sub(message, 1, 8) == '{"sent":' then
-    return false
+    return
   end
-  local readable, tag = pcall(function() return cjson.decode(message).properties.delivery_tag end)
+  local readable, tag, id = pcall(function()
+    local parsed = cjson.decode(message)
+    return parsed.properties.delivery_tag, type(parsed.headers) == 'table' and parsed.headers.id
+  end)
   if not readable or type(tag) ~= 'string' then
-    return false
+    return
   end
   call('HSET', request.unacked, tag, '[' .. message .. ',"","' .. request.queue .. '"]')
   call('ZADD', request.unacked .. ':index', clock(), tag)
-  return tag
+  return tag, call('HINCRBY', request.unacked .. ':tries', tag, 1), type(id) == 'string' and id or ''
 end
 
 local waiting, taken = 0, {}
@@ -31,9 +35,12 @@ for position, list in ipairs(request.order) do
     if not message then
       break
     end
-    local tag = record(message)
+    local tag, tries, id = record(message)
     call('RPOP', list)
-    table.insert(taken, {position - 1, message, tag})
+    table.insert(taken, {position - 1, message, tag, tries, id})
+    if tag and tries > 1 then  -- it may have killed its last worker, so none is taken after it
+      most = 0
+    end
   end
 end
 return {waiting - #taken, taken}
