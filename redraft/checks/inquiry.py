@@ -10,7 +10,7 @@ from redraft.checks.claims import Claim
 from redraft.checks.wording import quote, several
 from redraft.schemas.base import Made
 from redraft.text.quotations import Quotable
-from redraft.text.values import not_in_source
+from redraft.text.values import holds_value
 
 MOST_FAULTS_TOLD = 30
 _MOST_QUOTES = 5
@@ -88,7 +88,7 @@ def _fault(
         return f"the source does not support {part}{said}"
     if ruling.verdict == "no_claim":
         # Otherwise this verdict would be the way to slip a claim through.
-        refused = not_in_source(claim.text, "", ["numbers", "urls", "emails", "phones"])
+        refused = holds_value(claim.text)
         return (
             f"nothing in the source backs the number, date or address in {said}"
             if refused

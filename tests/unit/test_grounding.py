@@ -123,6 +123,7 @@ def test_words_at_fault_are_told_and_their_sentence_is_marked(verdict):
     "text",
     [
         "It costs 49 EUR.",
+        "It lasts for ten years.",
         "Es kommt am 3. Mai.",
         "Write to help@shop.example.com.",
         "See [our shop](https://shop.example).",
@@ -153,6 +154,15 @@ def test_only_complete_fails_what_is_left_out():
     for unsound in (None, ["solid gold"]):
         with pytest.raises(ValueError, match=r"omitted|quotation"):
             reviewed("It is steel.", ruling, omitted=unsound, complete=True)
+
+
+@pytest.mark.parametrize("by", ["model", "verifier"])
+@pytest.mark.parametrize("text", ["It holds 1.7 gallons.", "Hello. Keep it at 18 °C."])
+def test_a_changed_unit_or_sign_fails_before_anyone_is_asked(text, by):
+    judged = judge(checks(by=by), text, Evidence(source=lambda: SOURCE), slow="always")
+    [review] = judged.reviews
+    assert not review.passed and judged.inquiry is None
+    assert marked(text, review.spans) == [text.removeprefix("Hello. ")]
 
 
 def test_a_report_must_quote_the_source_that_it_cites():

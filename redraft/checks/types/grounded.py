@@ -1,6 +1,8 @@
 """The `grounded` check: the source supports every sentence."""
 
 from abc import abstractmethod
+from bisect import bisect_right
+from itertools import accumulate
 
 from redraft.checks.base import CannotRun, CheckType, Met, Unmet
 from redraft.checks.claims import Claim, cited_claims, claims_of
@@ -10,6 +12,7 @@ from redraft.checks.wording import quote, several
 from redraft.schemas.checks import GroundedCheck
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Role
+from redraft.text.values import altered
 
 
 class Grounding(GroundedCheck, CheckType):
@@ -50,7 +53,16 @@ class Grounding(GroundedCheck, CheckType):
         return self.weigh(cited_claims(text, sources), "\n\n".join([self._evidence.task, *listed]))
 
     def weigh(self, claims: list[Claim], source: str) -> Unmet | Met | Inquiry:
-        return self._weigh(claims, source)
+        """Models read "20 g" for "20 mg" without a blink, so code looks first."""
+        ends = list(accumulate(len(claim.text) + 2 for claim in claims))
+        wrong = altered("\n\n".join(claim.text for claim in claims), source)
+        changed = {claims[bisect_right(ends, value.start)]: value.text for value in wrong}
+        if not changed:
+            return self._weigh(claims, source)
+        faults = [f"the source does not give {quote(value)}" for value in changed.values()]
+        fix = "keep each number's unit, currency and sign"
+        spans = [claim.span for claim in changed if claim.span]
+        return Unmet(f"{several(faults)}; {fix}", len(faults), spans)
 
     @abstractmethod
     def _weigh(self, claims: list[Claim], source: str) -> Unmet | Met | Inquiry: ...
