@@ -52,8 +52,11 @@ services:
     # Only workers get the providers' keys and the other settings.
     env_file:
       - {path: .env, required: false}
-    environment: *redis-url
-    volumes: ["models:/home/redraft/.cache"]
+    environment:
+      <<: *redis-url
+      REDRAFT_CONFIG: ${REDRAFT_CONFIG:-/config/redraft.toml}
+      REDRAFT_RECIPES_DIR: ${REDRAFT_RECIPES_DIR:-/config/recipes}
+    volumes: ["models:/home/redraft/.cache", "./config:/config:ro"]
     # Calls in flight finish first. Keep this above twice REDRAFT_CALL_TIMEOUT_SECONDS (120):
     # one step may list its tools and then call its model.
     stop_grace_period: 270s

@@ -3,6 +3,8 @@
 A route that is not named here is the operator's alone, so a new one starts out closed.
 """
 
+from typing import Any
+
 from fastapi import Request
 
 from redraft.schemas.teams import Token, stored_id
@@ -36,7 +38,7 @@ async def admit(request: Request, serving: Shared) -> None:
         raise Forbidden(f"A token with the role {token.role} may not use this route.")
 
 
-def signed(token: Token | None, reply: object) -> object:
+def signed(token: Token | None, reply: Any) -> Any:
     """A team's reply is made in its token's name, and only an editor's decides anything."""
     if token is None or not isinstance(reply, dict):
         return reply

@@ -80,6 +80,7 @@ def test_redis_is_private_workers_can_scale_and_only_they_hold_keys(tmp_path):
     write_dotenv(tmp_path, SECRETS)
     services = services_of(tmp_path)
     assert "ports" not in services["redis"] and services["redis"]["volumes"] == ["redis:/data"]
+    assert "./config:/config:ro" in services["worker"]["volumes"]
     assert not {"ports", "container_name", "hostname"} & set(services["worker"])
     grace = int(services["worker"]["stop_grace_period"].removesuffix("s"))
     assert grace > 2 * Settings().call_timeout_seconds
@@ -142,6 +143,7 @@ class Deployment:
 
     def _local(self, value):
         value = value.replace("@redis:", "@127.0.0.1:").replace("0.0.0.0", "127.0.0.1")
+        value = re.sub(r"^/config/", f"{self.folder}/config/", value)
         return re.sub(r"\b(6379|8000|5555)\b", lambda found: self.ports[found[1]], value)
 
 
@@ -149,6 +151,10 @@ class Deployment:
 def deployed(tmp_path):
     with Provider() as provider:
         write_dotenv(tmp_path, {**SECRETS, **provider.env})
+        shutil.copytree(ROOT / "config", tmp_path / "config")
+        with (tmp_path / "config/redraft.toml").open("a") as config:
+            config.write('[teams.shop]\nrecipes = ["own"]\n')
+        (tmp_path / "config/recipes/own.yaml").write_text("critics: [{}]")
         made = Deployment(tmp_path)
         made.provider = provider
         yield made
@@ -176,7 +182,8 @@ def test_the_same_commands_and_environment_carry_a_run_through_a_rolling_restart
 
     gate = Gate()
     deployed.provider.script(writer=[text("A draft.").held(gate)], critic=[verdict(9)])
-    run_id = api.post("/v1/runs", json={"task": "Announce it"}).json()["run_id"]
+    request = {"task": "Announce it", "recipe": "own", "team": "shop"}
+    run_id = api.post("/v1/runs", json=request).json()["run_id"]
     gate.wait()
     second = deployed.start("worker")
     until(lambda: len(api.get("/v1/status").json()["workers"]) == 2)

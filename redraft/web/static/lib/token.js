@@ -29,6 +29,8 @@ export function askForToken(refused) {
       input.value = "";
       signOut.hidden = false;
       asking = undefined;
+      // What is on show was a team's, and the new token may be another's. Unsent replies are kept.
+      if (document.body.dataset.role) return location.reload();
       dialog.close();
       resolve();
     };

@@ -11,6 +11,7 @@ const [banner, waiting, workers] = ["banner", "waiting", "workers"].map((id) =>
 const NO_WORKER = "No worker is running, so runs stay queued. Start one with: redraft worker";
 const changes = new EventTarget();
 let counts = {};
+let knowsWho = false;
 
 /** Call back now, and after each refresh, with the number of runs of each status. */
 export function onCounts(signal, take) {
@@ -21,6 +22,8 @@ export function onCounts(signal, take) {
 export async function refreshFleet() {
   try {
     const status = await get("status");
+    if (!knowsWho) await showWho();
+    knowsWho = true;
     counts = status.runs;
     waiting.hidden = !counts.waiting;
     setText(waiting, number(counts.waiting));
@@ -31,6 +34,12 @@ export async function refreshFleet() {
     setText(workers, "");
     setText(banner, `${error.message} Trying again.`);
   }
+}
+
+async function showWho() {
+  const token = await get("token");
+  if (token) Object.assign(document.body.dataset, { role: token.role, name: token.name });
+  setText(document.getElementById("who"), token ? `${token.name} · ${token.team}` : "");
 }
 
 export const watchFleet = () => poll(null, refreshFleet);

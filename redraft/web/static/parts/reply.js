@@ -84,7 +84,7 @@ export function replyPanel(run, endings, onDone) {
     if (state !== "open") return;
     state = "sending";
     refuse("");
-    const sent = { action, text, by: by.value.trim() || null };
+    const sent = { action, text, by: document.body.dataset.name ?? (by.value.trim() || null) };
     // Kept, so that if the answer is lost the reply can be told from someone else's.
     if (text) unsent.set({ sent });
     else if (sent.by) unsent.values.sent = sent;

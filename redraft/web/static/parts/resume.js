@@ -25,7 +25,7 @@ export function resumeForm(path, refresh) {
   const cost = field("Most cost (USD)", limit, "For the whole batch.");
   const buttons = el("div.row", resume, retry);
   const form = requestForm(send, error, el("div.grid.tight", cost), error, buttons);
-  form.classList.remove("card");
+  form.classList.replace("card", "for-services");
   return {
     entry({ stopped, unsubmitted, counts, max_cost_usd }) {
       resume.hidden = !(stopped || unsubmitted);

@@ -51,12 +51,14 @@ export async function batchView({ root, id, query, signal }) {
       ),
       el(
         "div.row",
-        actionButton("button.button", "Delete", erase),
+        actionButton("button.button.for-services", "Delete", erase),
         batch.counts.queued > batch.unsubmitted &&
           !batch.stopped &&
-          actionButton("button.button", "Pause", () => post(`${path}/pause`).then(refresh)),
+          actionButton("button.button.for-services", "Pause", () =>
+            post(`${path}/pause`).then(refresh),
+          ),
         batch.counts.queued > batch.unsubmitted &&
-          actionButton("button.button", "Cancel batch", cancel),
+          actionButton("button.button.for-services", "Cancel batch", cancel),
         el("a.button", { href: withQuery("#/new-batch", { previous: id }) }, "Next table"),
         batch.counts.waiting > 0 &&
           el("a.button.primary", { href: withQuery("#/review", { batch_id: id }) }, "Review"),

@@ -163,7 +163,7 @@ export async function runView({ root, id, signal }) {
 }
 
 const runButton = (label, action) =>
-  actionButton("button.button", label, async () => {
+  actionButton("button.button.for-services", label, async () => {
     if (performance.now() - rerunAt > DOUBLE_CLICK_MS) await action();
   });
 
