@@ -18,8 +18,8 @@ checks:
   - {type: contains, terms: ["{{ name }}", "{{ price }}"]}
   - {type: excludes, terms: [best, revolutionary, game-changing]}
   - {type: from_source}
-  # `from_source` catches invented numbers. For invented words, install the `verify` extra and add:
+  # `from_source` catches invented numbers. For invented words, add the line below. It costs a model
+  # call, or with the local model needs the `verify` extra.
   # - {type: grounded}
-  # A capable model can do that as a critic. The local one asks for detail, and so for inventions.
 limits:
   max_iterations: 3

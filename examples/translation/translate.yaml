@@ -12,5 +12,7 @@ checks:
   - {type: preserves, source: "{{ English (US) }}"}
   - {type: length, unit: characters, max: "{{ max_len }}"}
   - {type: language, value: de}
+  # None of those judges meaning. With a capable model, add:
+  # - {type: grounded, source: "{{ English (US) }}", complete: true}
 limits:
   max_iterations: 3
