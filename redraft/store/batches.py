@@ -273,7 +273,7 @@ class Batches:
 
 def _removing(batch_id: str) -> list[Command]:
     return [
-        ("DEL", keys.batch(batch_id), keys.batch_followers(batch_id)),
+        ("DEL", keys.batch(batch_id), keys.batch_followers(batch_id), keys.batch_calls(batch_id)),
         ("UNLINK", keys.batch_sheet(batch_id), keys.batch_tries(batch_id)),
         *(("SREM", each, batch_id) for each in _SETS),
         *(("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)),

@@ -155,6 +155,11 @@ def of_batch(batch_id: str) -> dict[str, str]:
     return {"id": batch_id, "run": run(""), "keeping": KEEPING, **own}
 
 
+def batch_calls(batch_id: str) -> str:
+    """Set: members of its rows' model calls in flight, while it has a cost limit."""
+    return f"redraft:batch-calls:{batch_id}"
+
+
 def batch_held(batch_id: str) -> str:
     """Zset: members of the rows that may not start yet."""
     return f"redraft:batch-held:{batch_id}"

@@ -232,6 +232,11 @@ class Runs:
         also = [*also, *totals.of_step(claimed.step.kind, seconds)]
         if gate is not None:
             also += gate.lessons(outcome, claimed.reserved_tokens, claimed.at, self._redis.now())
+            if row := claimed.stored.run.row:
+                member = envelope.member_of(StepMessage.of(claimed.stored.run, claimed.step))
+                own = keys.batch(row.batch_id), keys.batch_calls(row.batch_id)
+                cost = (outcome.spend.cost_usd or 0) if outcome.spend else False
+                also.append(("CALLED", *own, member, keys.gate(gate.model), cost))
         stored = self.apply(claimed.stored, outcome, also)
         if len(self._recent) >= RECENT_RUNS:  # other workers took their next steps
             self._recent.clear()
@@ -289,6 +294,7 @@ def _admission(run: Run, step: Step, gate: Gate | None, released: bool) -> dict[
     if run.row is not None and run.rules.carried != "edit":  # judging an edit is free
         terms["batch"] = keys.batch(run.row.batch_id)
         terms["held"] = keys.batch_held(run.row.batch_id)
+        terms["calls"] = keys.batch_calls(run.row.batch_id)
         terms["created_at"] = run.created_at
         terms["starts_row"] = run.status == "queued"
     if gate is not None:

@@ -22,7 +22,7 @@ PRICES = "prices = {input = 1, output = 1}"
 PATIENT = f"""
 allowed_models = ["gemini-4-hydrogen", "gemini-down", "gemini-choosy", "gemini-blip",
     "gemini-slow", "typo", "main", "agent", "spent", "frugal", "lost", "spare", "unpriced",
-    "seeing", "blind", "barred", "gemini-broken"]
+    "seeing", "blind", "barred", "gemini-broken", "cheap"]
 [models.typo]
 model = "openai:typo"
 base_url = "http://127.0.0.1:{free_port()}/v1"
@@ -46,6 +46,10 @@ fallback = ["spare"]
 model = "gemini-frugal"
 {PRICES}
 fallback = ["unpriced", "spare"]
+[models.cheap]
+model = "gemini-cheap"
+prices = {{input = 0.02, output = 0.02}}
+fallback = ["spare"]
 [models.seeing]
 model = "gemini-seeing"
 fallback = ["blind", "spare"]
@@ -266,6 +270,19 @@ def test_under_a_cost_limit_a_fallback_with_no_price_is_passed_over(pair):
     assert answered_by(pair, "frugal", limits={"max_cost_usd": 1}) == "By spare"
     batch = pair.client.submit_batch(rows(2), recipe=ONE_CALL, model="frugal", max_cost_usd=1)
     assert batch.wait(60).cost_usd == pytest.approx(2 * 15e-6)
+
+
+def test_a_batchs_limit_holds_at_the_price_of_a_dearer_fallback(pair):
+    def reply(request):
+        spent = request.model == "gemini-cheap" and row_of(request) >= 4
+        return says.daily_quota() if spent else says.text("Done").after(0.2)
+
+    pair.provider.script(reply)
+    dear = 15e-6  # fifty times the usual call
+    options = {"recipe": ONE_CALL, "model": "cheap", "max_cost_usd": 2.5 * dear}
+    status = pair.client.submit_batch(rows(30), **options).wait(60)
+    assert status.stopped == "cost" and status.cost_usd < 3.5 * dear
+    assert not pair.redis.client.keys("redraft:batch-calls:*")
 
 
 def test_a_tool_exchange_passes_to_the_other_provider_and_back(pair):

@@ -26,8 +26,10 @@ local function park(place, set, order, look_again_at)
   call('HSET', request.key, 'version', stored[1])
   forget(unpack(place))
   local member, parked, due = unpack(place)
-  call('ZADD', set, order, member)
-  call('HSET', parked, member, set)
+  if set then
+    call('ZADD', set, order, member)
+    call('HSET', parked, member, set)
+  end
   if look_again_at then
     call('ZADD', due, look_again_at, member)
   end
@@ -82,6 +84,29 @@ if claim and claim.batch then
   end
 end
 
+-- Under a batch's limit, only as many calls at once as the money left would pay for at the price of
+-- its dearest call so far. A model that it has yet to pay, such as a fallback, gets one at a time.
+local budgeted = claim and claim.batch and claim.gate and call('HGET', claim.batch, 'max_cost_usd')
+local function affordable()
+  local batch = call('HMGET', claim.batch, 'cost', 'dearest', 'trying ' .. claim.gate)
+  local calls = call('SCARD', claim.calls)
+  if batch[3] and batch[3] ~= 'paid' and call('SISMEMBER', claim.calls, batch[3]) == 1 then
+    return false
+  end
+  local need = (tonumber(batch[1]) or 0) + (calls + 1) * (tonumber(batch[2]) or 0)
+  return calls == 0 or need <= tonumber(budgeted)
+end
+if budgeted and not affordable() then
+  for _, member in ipairs(call('SMEMBERS', claim.calls)) do
+    if not call('ZSCORE', claim.leases, member) then  -- its worker died, or its run was cancelled
+      call('SREM', claim.calls, member)
+    end
+  end
+  if not affordable() then
+    return park(claim.place, nil, nil, clock() + 0.5)
+  end
+end
+
 local tokens = 0
 if claim and claim.gate then
   local gate, now = claim.gate, clock()
@@ -133,6 +158,12 @@ if claim and claim.gate then
   if outage then
     call('HSET', gate, 'probe', claim.place[1])
   end
+  if budgeted then
+    call('SADD', claim.calls, claim.place[1])
+    if call('HGET', claim.batch, 'trying ' .. gate) ~= 'paid' then
+      call('HSET', claim.batch, 'trying ' .. gate, claim.place[1])
+    end
+  end
   if paced then
     local from = claim.released and now - GATE_SLACK or now
     call('HSET', gate,
@@ -173,6 +204,14 @@ function special.ERASE(key, field, result)
     end
   end
   call('UNLINK', key)
+end
+
+-- A row's call is over. `cost` is false if it was not billed.
+function special.CALLED(batch, calls, member, gate, cost)
+  if call('SREM', calls, member) == 1 and cost then
+    local dearest = math.max(cost, tonumber(call('HGET', batch, 'dearest')) or 0)
+    call('HSET', batch, 'dearest', dearest, 'trying ' .. gate, 'paid')
+  end
 end
 
 function special.PAUSE(gate, time)
