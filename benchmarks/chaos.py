@@ -1,4 +1,4 @@
-"""Runs through dying workers, Redis faults, provider outages and rolling deploys.
+"""Runs through dying workers, Redis faults, provider outages, deploys and harmful inputs.
 
     python -m benchmarks.chaos [--runs 1000] [--drafts 3] [--seed 1]
 
@@ -22,16 +22,18 @@ from typing import NamedTuple
 from redraft import Client, NotFound
 from redraft.settings import load_settings
 from redraft.store import keys
-from tests.support import faults
+from tests.support import faults, files
 from tests.support.provider import Provider, http_error, reset, text, verdict
 from tests.support.stack import RedisServer, Worker, until
 
 FAULTS = (
     "kill -9", "SIGSTOP", "SIGTERM", "Redis restart", "junk",
     "503s", "resets", "rolling deploy", "silent connections",
+    "failing rows", "crashing message", "heavy PDF",
 )  # fmt: skip
 OUTAGES = {"503s": http_error(), "resets": reset()}
 RUNS_PER_DEPLOY = 40
+FAILING_ROWS = 15
 PATIENCE = 600
 """Seconds. On a crowded machine a worker can take minutes to start."""
 COMMIT_SECONDS = 2
@@ -68,6 +70,8 @@ class Chaos:
         self.config = ""
         self.outage, self.refused = None, set()
         self.junk = self.submitted = 0
+        self.plugin = faults.with_plugin(folder)
+        self.mishandled, self.pauses = [], {}
 
     def close(self):
         self.client.close()
@@ -80,6 +84,9 @@ class Chaos:
         if refusal := self.outage:
             self.refused.add(id(request))
             return refusal
+        if "Item" not in request.text:  # a failing row, or the test of whether the model is down
+            self.refused.add(id(request))
+            return http_error(500) if "Failing" in request.text else text("OK")
         run, role, number, _ = call_of(request)
         seconds = random.Random(f"{self.options.seed} {run} {role} {number}").uniform(0.3, 0.9)
         if role == "critic":
@@ -89,7 +96,7 @@ class Chaos:
 
     def add_worker(self, wait=True, url=None):
         name = f"key-of-worker-{next(self.names)}"  # the provider tells workers apart by it
-        env = {"GEMINI_API_KEY": name, "REDRAFT_LEASE_SECONDS": self.options.lease}
+        env = {"GEMINI_API_KEY": name, "REDRAFT_LEASE_SECONDS": self.options.lease} | self.plugin
         options = {"concurrency": self.options.slots, "config": self.config, "wait": False}
         worker = Worker(url or self.redis.url, self.folder, self.provider.env | env, **options)
         self.workers[name] = worker
@@ -134,6 +141,52 @@ class Chaos:
             time.sleep(self.options.lease)
             self.stop_worker(name)
 
+    def failing_rows(self):
+        rows = [{"task": f"Failing {next(self.names)}"} for _ in range(FAILING_ROWS)]
+        batch, deadline = self.client.submit_batch(rows), time.monotonic() + PATIENCE
+        outage = False
+        while time.monotonic() < deadline and not (status := batch.wait(0.25)).done:
+            outage |= bool(self.client.status().outages)
+        causes = [result.error or "" for result in batch.results()]
+        batch.delete()
+        return not (outage or status.stopped) and all("HTTP 500" in cause for cause in causes)
+
+    def answer_to(self, request):
+        """As a Celery caller gets it. Workers that die meanwhile are replaced."""
+        sent = faults.message(args=[request])
+        faults.push(self.redis.client, sent)
+
+        def answered():
+            for name, worker in list(self.workers.items()):
+                if "checks" in request and worker.process.poll() is not None:
+                    del self.workers[name]
+                    self.losses.append(Loss("crashing message", name, time.time() - 1, time.time()))
+                    self.add_worker(wait=False)
+            return self.redis.client.get(f"celery-task-meta-{sent['headers']['id']}")
+
+        return json.loads(until(answered, PATIENCE))
+
+    def harm(self, kind):
+        """An input that must end with its cause, while the healthy runs' calls go on."""
+        start = time.time()
+        if kind == "failing rows":
+            handled = self.failing_rows()
+        elif kind == "crashing message":
+            answer = self.answer_to({"task": "Crash", "checks": [{"type": "at_once"}]})
+            handled = answer["status"] == "FAILURE"
+            self.junk += 1
+            for worker in self.workers.values():
+                worker.wait_until_ready(PATIENCE)
+        else:
+            heavy = files.sent("heavy.pdf", files.heavy_pdf(), "application/pdf")
+            answer = self.answer_to({"task": "Read", "attachments": [heavy]})
+            handled = answer["result"]["reason"] == "invalid_request"
+        self.mishandled += [] if handled else [kind]
+        healthy = [each.at for each in self.provider.of(None) if id(each) not in self.refused]
+        times = sorted([start, *(at for at in healthy if at > start)])
+        longest = max((b - a for a, b in itertools.pairwise(times)), default=time.time() - start)
+        self.pauses[kind] = max(round(longest, 1), self.pauses.get(kind, 0))
+
     def strike(self, kind):
         name, start = self.random.choice(sorted(self.workers)), time.time()
         if kind == "kill -9":
@@ -158,6 +211,8 @@ class Chaos:
             self.deploy()
         elif kind == "silent connections":
             self.silence()
+        elif kind != "junk":
+            self.harm(kind)
         else:
             shapes = faults.junk().values()
             faults.push(self.redis.client, *shapes)
@@ -165,14 +220,16 @@ class Chaos:
 
     def run(self):
         total = self.options.runs
-        for _ in range(total - RUNS_PER_DEPLOY * self.options.rounds):
+        deploys = self.options.rounds * self.options.faults.count("rolling deploy")
+        for _ in range(total - RUNS_PER_DEPLOY * deploys):
             self.submit(priority="batch")
         for _ in range(self.options.workers):
             self.add_worker(wait=False)
         for worker in self.started:
             worker.wait_until_ready(PATIENCE)
         began = time.monotonic()
-        plan = self.random.sample(FAULTS * self.options.rounds, len(FAULTS) * self.options.rounds)
+        plan = list(self.options.faults) * self.options.rounds
+        self.random.shuffle(plan)
         struck = []
         for number, kind in enumerate(plan, 1):
             calls = 0.7 * 2 * self.options.drafts * total * number / len(plan)
@@ -227,7 +284,9 @@ class Chaos:
             "repeats of calls in flight": explained,
             "junk messages": self.junk,
             "dead letters": letters,
+            "longest pause in healthy calls, s": self.pauses,
             "broken": {
+                "harmful inputs mishandled": len(self.mishandled),
                 "lost": self.submitted - sum(result.ended for result in results),
                 "failed": len(failed),
                 "forked": len(forked),
@@ -264,6 +323,7 @@ def main():
     parser.add_argument("--workers", type=int, default=3)
     parser.add_argument("--slots", type=int, default=10, help="for each worker")
     parser.add_argument("--rounds", type=int, default=2, help="times that each fault strikes")
+    parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
     parser.add_argument("--lease", type=float, default=15)
     parser.add_argument("--outage", type=float, default=30, help="seconds that each lasts")
     parser.add_argument("--fsync", choices=("always", "everysec"), default="always")

@@ -17,39 +17,12 @@ from tests.support.faults import (
     message,
     push,
     queued,
+    with_plugin,
 )
 from tests.support.provider import Gate, text, verdict
 from tests.support.stack import until
 
 SHORT_LEASE = {"REDRAFT_LEASE_SECONDS": 2}
-
-PLUGIN = """
-import os, signal
-from redraft.checks import CheckType
-from pydantic import model_validator
-
-class Kills(CheckType):
-    def describe(self):
-        return "Anything."
-    def run(self, text):
-        os.kill(os.getpid(), signal.SIGKILL)
-
-class KillsAtOnce(Kills):
-    @model_validator(mode="after")
-    def _read(self):
-        os.kill(os.getpid(), signal.SIGKILL)
-"""
-
-
-def with_plugin(folder):
-    info = folder / "site" / "fatal-1.dist-info"
-    info.mkdir(parents=True)
-    (info / "METADATA").write_text("Name: fatal\nVersion: 1\n")
-    (info / "entry_points.txt").write_text(
-        "[redraft.checks]\nkills=fatal:Kills\nat_once=fatal:KillsAtOnce"
-    )
-    (info.parent / "fatal.py").write_text(PLUGIN)
-    return {"PYTHONPATH": info.parent}
 
 
 def test_a_frozen_workers_step_moves_on_and_a_killed_ones_too(fleet):

@@ -22,6 +22,36 @@ LASTING |= {keys.OFFERS, keys.OFFERS_SEEN, keys.FORMAT, keys.LEDGERS, migration.
 """The keys that belong to no run, and are bounded."""
 
 
+PLUGIN = """
+import os, signal
+from redraft.checks import CheckType
+from pydantic import model_validator
+
+class Kills(CheckType):
+    def describe(self):
+        return "Anything."
+    def run(self, text):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+class KillsAtOnce(Kills):
+    @model_validator(mode="after")
+    def _read(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def with_plugin(folder):
+    """For a worker: the check `kills` ends its process when run, and `at_once` when read."""
+    info = folder / "site" / "fatal-1.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: fatal\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[redraft.checks]\nkills=fatal:Kills\nat_once=fatal:KillsAtOnce"
+    )
+    (info.parent / "fatal.py").write_text(PLUGIN)
+    return {"PYTHONPATH": info.parent}
+
+
 def message(task="redraft.submit", args=(), kwargs=None, *, body=None, **headers):
     """A Celery message as a producer in any language would put it on Redis."""
     if not isinstance(body, bytes):
