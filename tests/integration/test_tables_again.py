@@ -10,6 +10,7 @@ from uuid import uuid4
 import pytest
 
 from redraft import Conflict, InvalidRequest, NotFound
+from redraft.service.tables.record import was
 from tests.support import provider as says
 from tests.support.keyspace import holders
 from tests.support.stack import until
@@ -292,11 +293,37 @@ def test_nested_output_has_its_own_columns_and_an_edit_in_one_counts(any_day):
     assert list(day()[0])[-3:] == ["output.en.title", "output.en.price", "redraft_record"]
     day.edit(0, **{"output.en.title": "Mine", "output.en.price": "41"})
     day.edit(1, **{"output.en.price": "39,50"})
+    save("out.csv", [{name.upper(): cell for name, cell in row.items()} for row in load()])
     mine, same = day()
     assert json.loads(mine["output"]) == {"en": {"title": "Mine", "price": 41}, "tags": ["a"]}
     assert shown([mine, same], "redraft_approved_by") == [("person",), ("judges",)]
     day.edit(1, output='{"en": {"title": "Whole"}}')
     assert day()[1]["output.en.title"] == "Whole" and day.written == []
+
+
+@pytest.mark.parametrize(
+    ("written", "saved", "same"),
+    [
+        ("1239.5", ["1,239.50", "1.239,50", "1 239,5", "1.2395E+03"], True),
+        ("2024-01-31", ["1/31/24", "31.01.2024", "31-Jan-2024", "45322"], True),
+        ("39", ["390", "3,9", "3.9", "-39"], False),
+        ("2024-01-02", ["2024-02-01", "2025-01-02"], False),
+        ("12345678901234567891", ["12345678901234567892"], False),
+    ],
+)
+def test_what_a_spreadsheet_does_to_a_cell_is_no_edit(written, saved, same):
+    assert {was(cell, written) for cell in saved} == {same}
+
+
+def test_a_table_that_a_spreadsheet_saved_keeps_its_keys_and_says_what_differs(day, caplog):
+    day.recipe["writer"] = {"prompt": "<{{ name }}> {{ price }}"}
+    day.rows = [
+        {"sku": f"00{n}", "name": f"item{n}", "price": p} for n, p in enumerate(["5", "5.50"])
+    ]
+    day(key="sku")
+    day.rows = [{"sku": n, "name": f"item{n}", "price": p} for n, p in enumerate(["5", "5,5"])]
+    day(key="sku")
+    assert day.written == ["item1"] and "1 of the changed rows differ only in how" in caplog.text
 
 
 def test_the_texts_of_an_output_with_no_record_are_reviewed_as_drafts(day):

@@ -20,7 +20,7 @@ MAX_CELLS = 10_000_000
 Wanted = Mapping[str, bool]
 """The names that a recipe uses, each with whether it is required."""
 
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
+SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
 
 
 class Shown(str):
@@ -87,7 +87,7 @@ class Table:
             for column, value in row.items():
                 if isinstance(value, str):
                     value = nfc(value if raw and value.strip() else value.strip())
-                    if column in self.names and _SPREADSHEET_ERROR.fullmatch(value):
+                    if column in self.names and SPREADSHEET_ERROR.fullmatch(value):
                         raise InvalidRequest(
                             f"{self.place(index)}, column {column!r}: {value} is a spreadsheet's "
                             "error, not a value; correct the cell"

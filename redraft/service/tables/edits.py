@@ -5,29 +5,33 @@ from collections.abc import Mapping
 from typing import Any
 
 from redraft.errors import InvalidRequest
+from redraft.files.tables.table import SPREADSHEET_ERROR, loose
 from redraft.service.tables.output import FIELD, fields
-from redraft.service.tables.record import Record, as_saved, digest, field_mark, plain
+from redraft.service.tables.record import Record, digest, field_mark, plain, readings, was
 from redraft.store.results import parsed_output
-from redraft.template import as_text
 
 
 def edit_in(
     text: str, cells: Mapping[str, str], record: Record | None, current: str | None
 ) -> str | None:
     """The row's text if it is a new one. `cells` are its `output.` columns, by their paths."""
-    mark = digest(as_saved(text))
-    if record and mark in record.text[1:]:
+    for cell in filter(SPREADSHEET_ERROR.fullmatch, (text, *cells.values())):
+        raise InvalidRequest(f"{cell} is a spreadsheet's error, not a text. Correct the cell.")
+    marks = set(map(digest, readings(text)))
+    edited = record is not None and record.text[0] not in marks
+    if record and edited and marks.intersection(record.text):
         raise InvalidRequest(
             "the file was saved in an encoding that has spoilt this text. Use a copy in UTF-8 or "
             f"xlsx, or give the batch's id, {record.batch_id}."
         )
-    edited = record is not None and mark != record.text[0]
     data = parsed_output(text) if text.strip() else {}
     values = {".".join(path): (path, value) for path, value in fields(data)}
+    spelt = {loose(name): name for name in values}  # a header may have been typed again
+    cells = {n if n in values else spelt.get(loose(n), n): cell for n, cell in cells.items()}
     changed = {
         name: cell
         for name, cell in cells.items()
-        if as_saved(cell) != as_saved(as_text(values.get(name, (None, None))[1]))
+        if not was(cell, values.get(name, (None, None))[1])
         # Beside an edit of the whole text, a field may merely be as it was written.
         and not (edited and record and (not cell or field_mark(name, cell) in record.fields))
     }
@@ -38,10 +42,10 @@ def edit_in(
         )
     if changed:
         for name in sorted(changed, key=len):  # an object before its own fields
-            path, was = values.get(name, (tuple(name.split(".")), ""))
-            _put(data, path, _typed(changed[name], was))
+            path, old = values.get(name, (tuple(name.split(".")), ""))
+            _put(data, path, _typed(changed[name], old))
         text = json.dumps(data, ensure_ascii=False)
-    is_new = (edited or changed) and (current is None or as_saved(text) != as_saved(current))
+    is_new = (edited or changed) and (current is None or not was(text, current))
     return plain(text) if is_new else None
 
 
@@ -53,10 +57,12 @@ def _put(data: dict[str, Any], path: tuple[str, ...], value: Any) -> None:
     data[path[-1]] = value
 
 
-def _typed(cell: str, was: Any) -> Any:
+def _typed(cell: str, old: Any) -> Any:
     """A value keeps its type if it can. If it cannot, it is text, and a check says so."""
     cell = plain(cell)
-    if isinstance(was, str) and was:
+    if isinstance(old, str) and old:
         return cell
-    value = parsed_output(cell.replace(",", ".") if type(was) in (int, float) else cell)
-    return value if value is not None or (not cell and was != "") else cell
+    value = parsed_output(cell)
+    if value is None and type(old) in (int, float):
+        value = parsed_output(next(readings(cell)))
+    return value if value is not None or (not cell and old != "") else cell

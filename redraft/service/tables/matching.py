@@ -68,9 +68,24 @@ def match(
                 raise
             continue
         found = [earlier[known[each]] if each in known else None for each in keys]
+        _by_number(found, today, earlier, column)
         if key or _renamed(found, by_inputs or [], earlier) <= _MOST_RENAMED:
             return column, found
     return None, by_inputs or []
+
+
+def _by_number(
+    found: list[Earlier | None],
+    today: Sequence[Mapping[str, Any]],
+    earlier: Sequence[Earlier],
+    column: str,
+) -> None:
+    """A table that went through a spreadsheet has the key 7 where it had 007."""
+    taken = set(map(id, found))
+    left = {(key_text(e.cells, column) or "").lstrip("0"): e for e in earlier if id(e) not in taken}
+    for index, cells in enumerate(today if left else ()):
+        if found[index] is None and (text := key_text(cells, column) or "").isdecimal():
+            found[index] = left.pop(text.lstrip("0"), None)
 
 
 def _earlier_key(earlier: Earlier, column: str) -> tuple[str, str] | None:

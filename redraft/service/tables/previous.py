@@ -17,7 +17,7 @@ from redraft.schemas.teams import stored_id
 from redraft.service.tables import sheets
 from redraft.service.tables.edits import edit_in
 from redraft.service.tables.matching import Earlier
-from redraft.service.tables.output import CAUSES, FIELD, PREFIX, RESULT
+from redraft.service.tables.output import CAUSES, PREFIX, RESULT
 from redraft.service.tables.record import Record, digest, mark_of, record_in
 from redraft.service.tables.rows import Rows
 from redraft.store import Store
@@ -143,8 +143,9 @@ class _Columns:
         self._own = {name: _named(table, name, [times]) for name in RESULT}
         for name in (*CAUSES, "attachments", "approved_by", "recipe_version", "record"):
             self._own[name] = _named(table, name, range(10, 0, -1))
-        start = PREFIX * times + FIELD
-        self._fields = {c[len(start) :]: c for c in table.columns if c.lower().startswith(start)}
+        parts = ((*column.partition("."), column) for column in table.columns)
+        start = loose(PREFIX * times + "output")
+        self._fields = {path: c for head, dot, path, c in parts if dot and loose(head) == start}
         results = {*self._own.values(), *self._fields.values()}
         self.inputs = [column for column in table.columns if column not in results]
 

@@ -6,7 +6,10 @@ a checksum, so that a find-and-replace cannot turn it into another.
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
@@ -21,8 +24,12 @@ from redraft.template import Values, as_text
 
 EVERY_INPUT = "*"
 
-_NUMBER = re.compile(r"[-+]?\d{1,30}(?:[.,]\d{1,30})?(?:[eE][-+]?\d{1,2})?")
-_DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})")
+_NUMBER = re.compile(r"[-+]?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,2})?")
+_DATES = (
+    "%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d.%m.%y",
+    "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y",
+)  # fmt: skip
+_DAY_ZERO = date(1899, 12, 30)
 
 
 class Record(NamedTuple):
@@ -88,12 +95,26 @@ def plain(cell: str) -> str:
     return cell.lower() if cell in ("TRUE", "FALSE") else cell
 
 
-def as_saved(cell: str) -> str:
-    """The same before and after a spreadsheet, which rewrites numbers, dates and guards."""
+def readings(cell: str) -> Iterator[str]:
+    """What it may have been before a spreadsheet rewrote its numbers, dates and guards."""
     cell = plain(cell.lstrip("'"))
-    if date := _DATE.fullmatch(cell):
-        return str(sorted(int(part) % 100 for part in date.groups()))
-    return repr(float(cell.replace(",", "."))) if _NUMBER.fullmatch(cell) else cell
+    if len(cell) < 30 and cell[-1:].isdigit():
+        bare = re.sub(r"[\s']", "", cell)
+        for grouped, point in (",.", ".,"):
+            whole = re.sub(rf"(?<=\d)[{grouped}](?=\d{{3}}(?!\d))", "", bare)
+            if grouped not in whole and _NUMBER.fullmatch(number := whole.replace(point, ".")):
+                yield str(Decimal(number).normalize())
+        for form in _DATES if not _NUMBER.fullmatch(cell) else ():
+            with suppress(ValueError):
+                yield str(datetime.strptime(cell, form).date())
+        if len(cell) == 5 and cell.isdecimal():
+            yield str(_DAY_ZERO + timedelta(int(cell)))
+    yield cell
+
+
+def was(cell: str, value: Any) -> bool:
+    """Whether the cell is that value, perhaps as a spreadsheet saved it."""
+    return next(readings(as_text(value))) in readings(cell)
 
 
 def text_marks(text: str) -> list[str]:
@@ -101,11 +122,11 @@ def text_marks(text: str) -> list[str]:
     forms = [text]
     if not text.isascii():
         forms += text.encode("cp1252", "replace").decode("cp1252"), _misread(text)
-    return list(dict.fromkeys(digest(as_saved(form)) for form in forms))
+    return list(dict.fromkeys(digest(next(readings(form))) for form in forms))
 
 
 def field_mark(path: str, value: Any) -> str:
-    return digest(f"{path} {as_saved(as_text(value))}", 3)
+    return digest(f"{path} {next(readings(as_text(value)))}", 3)
 
 
 def _misread(text: str) -> str:

@@ -33,10 +33,12 @@ from redraft.service.tables.files import fingerprint, read_files
 from redraft.service.tables.identity import identify, lineage
 from redraft.service.tables.matching import Earlier, key_text, match
 from redraft.service.tables.previous import Previous, read_previous
+from redraft.service.tables.record import plain, was
 from redraft.service.tables.rows import Rows, listed_rows, read_rows, spacing
 from redraft.service.tables.starting import Work
 from redraft.store import Store
 from redraft.store.batches import chunks
+from redraft.template import as_text
 
 _LONGEST_KEY = 200
 """Of a key as a Result shows it. Rows are matched by all of it."""
@@ -87,6 +89,10 @@ def prepare(
     except InvalidRow as error:
         raise (rows.refusal(error) if from_file else error) from None
     _tell_of_lost_edits(rows, previous, found)
+    _tell_of_respelling(
+        rows,
+        [(n, e) for (n, e), d in zip(pairs, decisions, strict=True) if e and d.kind == "changed"],
+    )
 
     request = settings.model_copy(update={"rows": [rows.inputs[n] for n in rows.to_run]})
     batch_id = id_for(asked.team, asked.batch_id, new_id())
@@ -198,6 +204,20 @@ def _tell_of_lost_edits(rows: Rows, previous: Previous, found: list[Earlier | No
         rows.table.remarks.append(
             f"previous: row {', '.join(map(str, lost[:10]))}{' and more' if lost[10:] else ''} was "
             "edited, but is not in this table, so the edit is left out."
+        )
+
+
+def _tell_of_respelling(rows: Rows, changed: list[tuple[int, Earlier]]) -> None:
+    """A spreadsheet saves 39.50 as 39,5. The writer is given it as typed, so it is a change."""
+    alike = 0
+    for index, earlier in changed:
+        pairs = [(as_text(v), earlier.cells.get(c)) for c, v in rows.table.rows[index].items()]
+        differing = [(cell, old) for cell, old in pairs if plain(cell) != plain(as_text(old))]
+        alike += bool(differing) and all(was(*pair) for pair in differing)
+    if alike:
+        rows.table.remarks.append(
+            f"{alike:,} of the changed rows differ only in how a number or date is written, as "
+            "after saving from a spreadsheet. They are written again."
         )
 
 
