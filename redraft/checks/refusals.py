@@ -29,7 +29,6 @@ _LIKELY = (
     r"|(?:it(?:'s| is| would) not(?: be)?|I (?:don't|do not) (?:think|feel) (?:it's|it is))"
     r" (?:appropriate(?: or \w+)?|ethical or \w+) (?:to|for me)"
     r"|I(?:(?:'m| am) not| don't feel) comfortable (?:provid|writ|creat|generat|answer|discuss)ing"
-    r"|I must (?:point out|clarify) that (?:the|your) (?:question|request|phrase)"
     rf"|(?:{_CANNOT}|I (?:don't|do not|didn't)) (?:see|view|open|access|receive|have access to)"
     rf" (?:\w+ ){{1,2}}{_MATERIAL}\b"
     rf"|(?:no|there(?:'s| is| was) no) {_MATERIAL} (?:\w+ ){{0,2}}(?:attached|provided|included)"

@@ -82,6 +82,8 @@ def _read(name: str, data: bytes) -> tuple[str, str]:
 def _pdf_pages(name: str, data: bytes) -> list[str]:
     import pypdfium2
 
+    from redraft.files.pdf_text import page_text
+
     try:
         with closing(pypdfium2.PdfDocument(data)) as document:
             if len(document) > MAX_PAGES:
@@ -89,10 +91,11 @@ def _pdf_pages(name: str, data: bytes) -> list[str]:
                     f"{name!r} has {len(document):,} pages; the limit is {MAX_PAGES:,}. "
                     "Attach only the pages that are needed."
                 )
+            document.init_forms()
             pages, length = [], 0
             for page in document:
-                with closing(page), closing(page.get_textpage()) as text:
-                    pages.append(text.get_text_bounded())
+                with closing(page):
+                    pages.append(page_text(page))
                 if (length := length + len(pages[-1])) > MAX_TEXT_CHARS:
                     raise TooLarge(
                         f"{name!r} has over {MAX_TEXT_CHARS:,} characters of text, the limit. "
@@ -104,8 +107,7 @@ def _pdf_pages(name: str, data: bytes) -> list[str]:
                 f"{name!r} needs a password to open. Save a copy without one."
             ) from None
         raise InvalidRequest(_damaged(name)) from None
-    # PDFium leaves a control character where a word was hyphenated at the end of a line.
-    return [page.replace("\r\n", "\n").replace("\x02", "") for page in pages]
+    return pages
 
 
 def _damaged(name: str) -> str:

@@ -26,11 +26,17 @@ _LEFT_OUT = re.compile(
 
 def slots(text: str) -> list[re.Match[str]]:
     """Not a link, a citation, code or a stage direction."""
+    if not any(bracket in text for bracket in "[{<"):  # `clean` reads every draft
+        return []
     return [found for found in _BRACKETED.finditer(text) if _is_slot(found)]
 
 
 def omission(text: str) -> re.Match[str] | None:
-    return _LEFT_OUT.search(text) if re.search("[Rr]e(?:st|main)|else|ther ", text) else None
+    return (
+        _LEFT_OUT.search(text)
+        if any(sign in text for sign in ("(", "[", "est of ", "der of "))
+        else None
+    )
 
 
 def _is_slot(found: re.Match[str]) -> bool:

@@ -9,7 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 from redraft.checks import validate_checks
 from redraft.errors import InvalidRequest, SettingsError, explain
 from redraft.files.recipes.document import parse_document
-from redraft.files.text import decode, read_bytes, read_text
+from redraft.files.recipes.terms import read_terms
+from redraft.files.text import decode, read_bytes
 from redraft.schemas.base import MAX_REQUEST_BYTES
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Recipe
@@ -50,9 +51,7 @@ def _read_terms_files(part: object, folder: Path, place: str) -> None:
             continue
         file = folder / str(check.pop("terms_file"))
         try:
-            lines = read_text(file).splitlines()
-            if not (terms := list(dict.fromkeys(filter(None, map(str.strip, lines))))):
-                raise InvalidRequest(f"{file} is empty; give one term a line")
+            terms = read_terms(file)
         except InvalidRequest as error:
             raise InvalidRequest(f"{place}checks[{index}].terms_file: {error}") from None
         if isinstance(check.setdefault("terms", []), list):
