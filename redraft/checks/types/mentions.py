@@ -40,6 +40,13 @@ class Mentions(MentionsCheck, CheckType):
         return ".min_share: 0 asks for nothing; give more" if self.min_share == 0 else None
 
     def describe(self) -> str:
+        # Told to give every fact, a capable model recites each flag that is false.
+        return (
+            "Give the facts in full sentences of your own. Of the things that are false or absent, "
+            "name only the few that a reader would ask about."
+        )
+
+    def describe_for_small_model(self) -> str:
         return "Mention every fact you were given, in full sentences of your own."
 
     def run(self, text: str) -> Unmet | None:
