@@ -71,16 +71,16 @@ class DeadLetter(Made):
 
 class FleetStatus(Made):
     workers: list[WorkerInfo]
-    queues: dict[str, int]
+    queues: dict[str, int] = Field(default_factory=dict)
     """Steps not yet claimed: interactive, under_way, new_batch, rate_limited, outage, held,
     handed_over and backing_off."""
-    oldest_step_seconds: float
+    oldest_step_seconds: float = 0
     runs: dict[str, int]
     """Stored runs by status."""
-    dead_letter_count: int
-    dead_letters: list[DeadLetter]
+    dead_letter_count: int = 0
+    dead_letters: list[DeadLetter] = Field(default_factory=list)
     """The newest few."""
-    warnings: list[str]
+    warnings: list[str] = Field(default_factory=list)
     outages: list[str] = Field(default_factory=list)
     """Each model that steps are waiting for, with the cause."""
     differences: list[str] = Field(default_factory=list)

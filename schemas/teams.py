@@ -45,6 +45,10 @@ def stored_id(team: str | None, given: str) -> str:
     return given if team in (None, team_of(given)) else f"{team}~~{given}"
 
 
+def id_seen_by(team: str | None, stored: str) -> str:
+    return stored.removeprefix(f"{team}~~") if team else stored
+
+
 def as_seen_by(team: str | None, value: T) -> T:
     """An answer with the team's ids as it chose them. Users' own values are never looked into."""
     if team and isinstance(value, list):
@@ -53,5 +57,5 @@ def as_seen_by(team: str | None, value: T) -> T:
         return value
     fields = {name: as_seen_by(team, given) for name, given in value}
     for name in filter(fields.get, ("run_id", "batch_id")):
-        fields[name] = fields[name].removeprefix(f"{team}~~")
+        fields[name] = id_seen_by(team, fields[name])
     return value.model_copy(update=fields)

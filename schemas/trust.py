@@ -20,6 +20,7 @@ class Recall(Made):
 class VersionTrust(Made):
     """One version of a recipe, with the models that wrote and judged."""
 
+    team: str | None
     recipe: str
     recipe_version: str
     models: list[str]

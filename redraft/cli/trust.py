@@ -37,7 +37,8 @@ def trust(
 
 def _show(version: VersionTrust) -> None:
     tone: Style = "good" if version.state == "trusted" else "warn" if version.recall else ""
-    emit(f"{version.recipe} {version.recipe_version}: {version.state}", tone)
+    whose = f" ({version.team})" if version.team else ""
+    emit(f"{version.recipe} {version.recipe_version}{whose}: {version.state}", tone)
     emit(version.summary, indent="  ", wrap=True)
     rows = [
         (

@@ -144,7 +144,9 @@ class AsyncClient:
         metadata: Mapping[str, Any] | None = None,
         since: date | None = None,
     ) -> AsyncGenerator[FullRun, None]:
-        runs = history.export(self._store, history.query_of(status, None, metadata, since))
+        runs = history.export(
+            self._store, history.query_of(status, None, metadata, since, self._core.team)
+        )
         while run := await to_thread(lambda: next(runs, None)):
             yield run
 

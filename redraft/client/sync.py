@@ -222,7 +222,7 @@ class Client:
         metadata: Mapping[str, Any] | None = None,
     ) -> RunPage:
         """Newest first. `search` is words of the task and inputs; `metadata` must be equal."""
-        query = history.query_of(status, search, metadata)
+        query = history.query_of(status, search, metadata, team=self._core.team)
         return self._store.views.page(query, cursor, page_size(limit))
 
     def export(
@@ -233,14 +233,18 @@ class Client:
         since: date | None = None,
     ) -> Iterator[FullRun]:
         """Every stored run that matches, in full, newest first."""
-        return history.export(self._store, history.query_of(status, None, metadata, since))
+        return history.export(
+            self._store, history.query_of(status, None, metadata, since, self._core.team)
+        )
 
     def waiting(
         self, batch_id: str | None = None, cursor: str | None = None, limit: int = 50
     ) -> RunPage:
         """The runs that wait for a person, soonest to expire first."""
         batch_id = stored_id(self._core.team, batch_id) if batch_id else None
-        return waiting_page(self._store.connection, batch_id, cursor, page_size(limit))
+        return waiting_page(
+            self._store.connection, self._core.team, batch_id, cursor, page_size(limit)
+        )
 
     def delete_runs(self, *, metadata: Mapping[str, Any]) -> int:
         """Delete every run and batch with this metadata. Returns how many runs there were."""
@@ -274,7 +278,7 @@ class Client:
         return BatchHandle(self._core, batch_id)
 
     def batches(self, cursor: str | None = None, limit: int = 50) -> BatchPage:
-        return self._store.batches.page(cursor, page_size(limit))
+        return self._store.batches.page(cursor, page_size(limit), self._core.team)
 
     def catalog(self) -> Catalog:
         """The recipes, models, tools and ceilings that the workers offer."""
@@ -284,11 +288,11 @@ class Client:
         return self._store.fleet.workers()
 
     def status(self) -> FleetStatus:
-        return self._store.fleet.status()
+        return self._store.fleet.status(self._core.team)
 
     def trust(self, recipe: str | None = None) -> Trust:
         """What people's verdicts show about each version of the named recipe, or of all."""
-        return self._store.trust.report(recipe or None)
+        return self._store.trust.report(recipe or None, self._core.team)
 
     def totals(self) -> Totals:
         return self._store.fleet.totals()

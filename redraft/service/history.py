@@ -33,6 +33,7 @@ def query_of(
     search: str | None = None,
     metadata: Mapping[str, Any] | None = None,
     since: date | None = None,
+    team: str | None = None,
 ) -> Query:
     """A `since` with no zone is in local time."""
     check_status(status)
@@ -40,7 +41,7 @@ def query_of(
     parse(_Filters, {"search": search, "metadata": wanted}, "query")
     if not isinstance(since, date | None):
         raise InvalidRequest(f"since: got {since!r:.60}, but it must be a date or a datetime.")
-    return Query(status, search or "", wanted or {}, _timestamp(since) if since else 0)
+    return Query(status, search or "", wanted or {}, _timestamp(since) if since else 0, team)
 
 
 def export(store: Store, query: Query) -> Iterator[FullRun]:

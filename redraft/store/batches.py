@@ -72,7 +72,7 @@ class Batches:
             "atomic",
             [
                 *(("HSETNX", key, name, value) for name, value in fixed.items()),
-                ("ZADD", keys.BATCHES, "NX", now, batch_id),
+                *(("ZADD", i, "NX", now, batch_id) for i in keys.listing(batch_id, keys.BATCHES)),
                 ("ZADD", keys.BATCH_EXPIRY, now + retention_seconds, batch_id),
                 ("HGET", key, "hash"),
             ],
@@ -116,8 +116,9 @@ class Batches:
     def content_hash(self, batch_id: str) -> str:
         return str((self._redis.call("HGET", keys.batch(batch_id), "hash") or b"").decode())
 
-    def page(self, cursor: str | None, limit: int) -> BatchPage:
-        ids, cursor = page_of(entries_after(self._redis, keys.BATCHES, cursor, limit + 1), limit)
+    def page(self, cursor: str | None, limit: int, team: str | None = None) -> BatchPage:
+        index = keys.of_team(keys.BATCHES, team)
+        ids, cursor = page_of(entries_after(self._redis, index, cursor, limit + 1), limit)
         stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
         return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
 
@@ -260,7 +261,7 @@ class Batches:
         for part in chunks(len(ids)):
             some = ids[part.start : part.stop]
             commands.append(("UNLINK", *map(keys.run, some)))
-            commands += [("ZREM", index, *some) for index in indexes]
+            commands += [("ZREM", index, *some) for index in keys.listing(some[0], *indexes)]
         return commands
 
     def _tries(self, batch_id: str, rows: Sequence[int]) -> list[int]:
@@ -276,7 +277,8 @@ def _removing(batch_id: str) -> list[Command]:
         ("DEL", keys.batch(batch_id), keys.batch_followers(batch_id), keys.batch_calls(batch_id)),
         ("UNLINK", keys.batch_sheet(batch_id), keys.batch_tries(batch_id)),
         *(("SREM", each, batch_id) for each in _SETS),
-        *(("ZREM", index, batch_id) for index in (keys.BATCHES, keys.BATCH_EXPIRY)),
+        *(("ZREM", index, batch_id) for index in keys.listing(batch_id, keys.BATCHES)),
+        ("ZREM", keys.BATCH_EXPIRY, batch_id),
     ]
 
 

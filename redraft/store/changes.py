@@ -81,7 +81,8 @@ def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
         yield endings.noting(run.id)
     wakes_at = run.wakes_at
     if wakes_at != (before and before.wakes_at):
-        yield ("ZADD", keys.TIMERS, wakes_at, run.id) if wakes_at else ("ZREM", keys.TIMERS, run.id)
+        for timers in keys.listing(run.id, keys.TIMERS):
+            yield ("ZADD", timers, wakes_at, run.id) if wakes_at else ("ZREM", timers, run.id)
     if before is None:
         yield from holding(run, "inf")
     # A run is kept until its webhooks are settled, and a row for as long as its batch.
@@ -96,7 +97,7 @@ def holding(run: Run, ends: float | str) -> list[Command]:
 
 
 def listings(run: Run) -> list[str]:
-    return [] if run.announces else [keys.RUNS, keys.runs_with(run.status)]
+    return [] if run.announces else keys.listing(run.id, keys.RUNS, keys.runs_with(run.status))
 
 
 def _batch(before: Run | None, move: Transition, batch_id: str) -> Iterator[Command]:

@@ -98,8 +98,13 @@ class Fleet:
         pairs = zip(flat[::2], flat[1::2], strict=True)
         return totals.read({name.decode(): float(value) for name, value in pairs})
 
-    def status(self) -> FleetStatus:
-        redis, statuses = self._redis, get_args(Status)
+    def status(self, team: str | None = None) -> FleetStatus:
+        """A team is shown only the workers and its own runs."""
+        redis, statuses, workers = self._redis, get_args(Status), self.workers()
+        indexes = (keys.of_team(keys.runs_with(status), team) for status in statuses)
+        runs = dict(zip(statuses, redis.call_all([("ZCARD", i) for i in indexes]), strict=True))
+        if team:
+            return FleetStatus(workers=workers, runs=runs)
         gates = [gate.decode() for gate in redis.call("SMEMBERS", keys.GATES)]
         found = Gates(redis).outages([keys.model_of(gate) for gate in gates])
         outages = [each for each in found if each and each.kind == "outage"]
@@ -107,15 +112,13 @@ class Fleet:
         waiting_in = [*(keys.sent(lane) for lane in LANES), *gate_lanes]
         firsts = redis.call_all([("ZRANGE", name, 0, 0, "WITHSCORES") for name in waiting_in])
         now = redis.now()
-        counts = redis.call_all([("ZCARD", keys.runs_with(status)) for status in statuses])
         letters = redis.call("LRANGE", keys.DEAD_LETTERS, 0, 9)
-        workers = self.workers()
         offers = [offer for offer in self._offers.of(workers) if offer.workers]
         return FleetStatus(
             workers=workers,
             queues=self._queues(gates, [keys.gate(each.model) for each in outages]),
             oldest_step_seconds=now - min([now, *(float(first[1]) for first in firsts if first)]),
-            runs=dict(zip(statuses, counts, strict=True)),
+            runs=runs,
             dead_letter_count=redis.call("LLEN", keys.DEAD_LETTERS),
             dead_letters=[DeadLetter.model_validate_json(letter) for letter in letters],
             warnings=self.warnings() + self._retirements(),

@@ -8,6 +8,7 @@ is to look again by itself is in DUE too.
 from typing import NamedTuple
 
 from redraft.schemas.message import QUEUE
+from redraft.schemas.teams import team_of
 
 FORMAT = "redraft:format"  # string: the format of all that is stored; see migration.py
 DUE = "redraft:due"  # zset: member -> when to publish it (back-off)
@@ -52,6 +53,17 @@ RESULT_FIELD = "~result:"  # + a task id: a Celery result that holds its text
 def run(run_id: str) -> str:
     """Hash: version, status, state (the Run), its records and `event:N`. Also a pub/sub channel."""
     return f"redraft:run:{run_id}"
+
+
+def of_team(index: str, team: str | None) -> str:
+    """That team's own copy of an index, with only its entries. With no team, everyone's."""
+    return f"{index}@{team}" if team else index
+
+
+def listing(stored_id: str, *indexes: str) -> list[str]:
+    """Every copy of these indexes that has this run or batch."""
+    team = team_of(stored_id)
+    return [*indexes, *(of_team(index, team) for index in indexes if team)]
 
 
 def runs_with(status: str | None) -> str:

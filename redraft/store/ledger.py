@@ -21,6 +21,7 @@ from redraft.store.connection import Command, Connection
 class Ledger(NamedTuple):
     """Whose evidence it is. Those that differ only in `max_wrong` share their verdicts."""
 
+    team: str | None
     recipe: str
     recipe_version: str
     writer: str | None
@@ -30,7 +31,7 @@ class Ledger(NamedTuple):
     @classmethod
     def of(cls, run: Run, sample: Sample) -> "Ledger":
         version, models = run.recipe_version or "", list(sample.models)
-        return cls(run.recipe_name, version, sample.writer, models, run.rules.max_wrong)
+        return cls(run.team, run.recipe_name, version, sample.writer, models, run.rules.max_wrong)
 
     @property
     def keys(self) -> keys.TrustKeys:
@@ -74,7 +75,9 @@ def noting(before: Run | None, run: Run) -> Iterator[Command]:
     own, entry = ledger.keys, sampling.entry_of(run, sample)
     yield "HINCRBY", keys.TRUST_DUE, to_json(ledger), 1
     if was is None:
-        yield "ZADD", keys.LEDGERS, sample.at, to_json(ledger)
+        yield from (
+            ("ZADD", i, sample.at, to_json(ledger)) for i in keys.listing(run.id, keys.LEDGERS)
+        )
         yield "HSETNX", own.counts, "first_passed_at", sample.at
     else:
         yield "ZREM", own.line, to_json(entry._replace(fate="open"))

@@ -26,6 +26,7 @@ class Query:
     words: str = ""
     metadata: Mapping[str, JsonValue] = field(default_factory=dict)
     since: float = 0
+    team: str | None = None
 
 
 class Search:
@@ -37,7 +38,7 @@ class Search:
     ) -> Iterator[Entry]:
         """Newest first, and read only as far as the caller goes."""
         needles = needles_of(query.words, query.metadata)
-        index = keys.runs_with(query.status)
+        index = keys.of_team(keys.runs_with(query.status), query.team)
         if needles:
             yield from self._holding(needles, index, entry_of(cursor), query.since)
         while needles == []:

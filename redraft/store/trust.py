@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 from redraft.dispatcher import error_rate, sampling, signals
 from redraft.dispatcher.error_rate import Trial
 from redraft.dispatcher.sampling import Backing, Entry
+from redraft.schemas.teams import id_seen_by
 from redraft.schemas.trust import Recall, Trust, VersionTrust
 from redraft.store import keys
 from redraft.store.connection import Command, Connection
@@ -54,7 +55,7 @@ class Ledgers:
                 self._redis.script("unchanged", guard | {"commands": done})
                 return
 
-    def of(self, ledger: Ledger) -> VersionTrust:
+    def _version(self, ledger: Ledger, seen_by: str | None) -> VersionTrust:
         own, (evidence, unanswered, _) = ledger.keys, read(self._redis, ledger)
         trial, limit = evidence.trial, ledger.max_wrong
         shared, mine = ("passed", "reviewed", "wrong", "released"), ("waiting", "ended_at")
@@ -65,7 +66,7 @@ class Ledgers:
                 ("ZRANGE", own.recalled, 0, -1),
             ]
         )
-        ids = [run_id for _, run_id in sorted(map(from_json, recalled))]
+        ids = [id_seen_by(seen_by, run_id) for _, run_id in sorted(map(from_json, recalled))]
         bounds = _bounds(trial, marks.decode())
         totals: dict[str, Any] = {
             n: int(value or 0) for n, value in zip(shared, counts, strict=True)
@@ -86,13 +87,15 @@ class Ledgers:
             first_passed_at=_time(first or 0),
         )
 
-    def report(self, recipe: str | None = None) -> Trust:
+    def report(self, recipe: str | None, team: str | None) -> Trust:
         """Of limits that share their verdicts: the last used, and any that still needs a person."""
-        names = self._redis.call("ZRANGE", keys.LEDGERS, 0, MOST_SEARCHED - 1, "REV")
+        names = self._redis.call(
+            "ZRANGE", keys.of_team(keys.LEDGERS, team), 0, MOST_SEARCHED - 1, "REV"
+        )
         ledgers = (Ledger(*from_json(name)) for name in names)
         versions, seen = list[VersionTrust](), set[str]()
         for ledger in [each for each in ledgers if recipe in (None, each.recipe)][:MOST_SHOWN]:
-            version = self.of(ledger)
+            version = self._version(ledger, team)
             if ledger.keys.counts not in seen or version.waiting or version.recall:
                 versions.append(version)
             seen.add(ledger.keys.counts)
@@ -143,10 +146,14 @@ class Ledgers:
         self._runs.apply_once(moves, reading.guard)
 
     def _keeping(self, ledger: Ledger) -> list[Command]:
+        idle = self._redis.now() - IDLE_SECONDS
         return [
             *(("EXPIRE", key, IDLE_SECONDS) for key in ledger.keys),
             ("ZREMRANGEBYRANK", ledger.keys.released, 0, -MOST_RECALLED - 1),
-            ("ZREMRANGEBYSCORE", keys.LEDGERS, "-inf", self._redis.now() - IDLE_SECONDS),
+            *(
+                ("ZREMRANGEBYSCORE", keys.of_team(keys.LEDGERS, team), "-inf", idle)
+                for team in {None, ledger.team}
+            ),
         ]
 
 

@@ -13,17 +13,19 @@ from redraft.store.views import Views
 
 
 def waiting_page(
-    redis: Connection, batch_id: str | None, cursor: str | None, limit: int
+    redis: Connection, team: str | None, batch_id: str | None, cursor: str | None, limit: int
 ) -> RunPage:
-    waiting = _waiting(redis, entry_of(cursor) if cursor else (0, ""), batch_id)
+    waiting = _waiting(
+        redis, keys.of_team(keys.TIMERS, team), entry_of(cursor) if cursor else (0, ""), batch_id
+    )
     ids, cursor = page_of(list(islice(waiting, limit + 1)), limit)
     runs = Views(redis).summaries(ids)
     return RunPage(runs=[run for run in runs if run and run.status == "waiting"], cursor=cursor)
 
 
-def _waiting(redis: Connection, last: Entry, batch_id: str | None) -> Iterator[Entry]:
+def _waiting(redis: Connection, index: str, last: Entry, batch_id: str | None) -> Iterator[Entry]:
     """Every wait has a timer, so the timers are the order."""
-    while timers := _timers_after(redis, last):
+    while timers := _timers_after(redis, index, last):
         last = timers[-1]
         if wanted := _of_batch(redis, timers, batch_id) if batch_id else timers:
             ids = [run_id for _, run_id in wanted]
@@ -38,9 +40,9 @@ def _of_batch(redis: Connection, timers: list[Entry], batch_id: str) -> list[Ent
     return [e for e, index in zip(timers, kept, strict=True) if index or own.fullmatch(e[1])]
 
 
-def _timers_after(redis: Connection, last: Entry) -> list[Entry]:
-    ties = redis.call("ZCOUNT", keys.TIMERS, last[0], last[0])
+def _timers_after(redis: Connection, index: str, last: Entry) -> list[Entry]:
+    ties = redis.call("ZCOUNT", index, last[0], last[0])
     span = (repr(last[0]), "+inf", "BYSCORE", "LIMIT", "0", str(CHUNK + ties), "WITHSCORES")
-    [flat] = redis.script("atomic", [("ZRANGE", keys.TIMERS, *span)])
+    flat = redis.call("ZRANGE", index, *span)
     entries = [(float(s), n.decode()) for n, s in zip(flat[::2], flat[1::2], strict=True)]
     return [entry for entry in entries if entry > last]

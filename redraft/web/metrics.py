@@ -75,10 +75,10 @@ def _buckets(histogram: Histogram) -> list[tuple[str, float]]:
 
 
 def _trust(trust: Trust) -> Iterator[Metric]:
-    labels = ["recipe", "recipe_version", "models", "writer", "max_wrong"]
+    labels = ["team", "recipe", "recipe_version", "models", "writer", "max_wrong"]
     for name, meaning, value in _TRUST:
         gauge = Gauge(f"redraft_trust_{name}", meaning, labels=labels)
         for v in trust.versions:
-            whose = [v.recipe, v.recipe_version, ",".join(v.models), v.writer or ""]
+            whose = [v.team or "", v.recipe, v.recipe_version, ",".join(v.models), v.writer or ""]
             gauge.add_metric([*whose, str(v.max_wrong or "")], float(value(v) or 0))
         yield gauge

@@ -20,7 +20,7 @@ from tests.support.web import Server
 CONFIG = "[teams.red]\n[teams.blue]\n"
 SIGNED = {"name": "secretive", "approval": {"max_wrong": 0.05}}
 OPEN_TO_ALL = {"/healthz"}
-OPERATORS = {"/metrics", "/v1/runs", "/v1/waiting", "/v1/batches", "/v1/status", "/v1/trust"}
+OPERATORS = {"/metrics"}
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +129,29 @@ def test_only_an_editor_signs_off_and_in_the_tokens_name(ask):
     run = at_rest(ask, "red-service", {"task": "Ask", "recipe": {"writer": {"can_ask": True}}})
     reply = {"wait_id": run["waiting"]["wait_id"], "action": "answer", "text": "Green"}
     assert ask("red-service", "POST", f"/v1/runs/{run['run_id']}/reply", reply).is_success
+
+
+def test_a_team_lists_counts_and_trusts_its_own_until_they_are_deleted(site, ask):
+    def seen(who):
+        lists = ("runs", "runs?q=listed", "runs?status=waiting", "waiting")
+        runs = [ask(who, "GET", f"/v1/{each}").json()["runs"] for each in lists]
+        batches = ask(who, "GET", "/v1/batches").json()["batches"]
+        ids = [[r["run_id"] for r in each if r["task"] == "Listed"] for each in runs]
+        return ids, [each["batch_id"] for each in batches if each["batch_id"] == "listed"]
+
+    batch = {"rows": [{"task": "Listed"}], "batch_id": "listed", "recipe": SIGNED | {"name": "own"}}
+    for team in ("red", "blue"):
+        ask(f"{team}-service", "POST", "/v1/batches", batch)
+        site.client.run(f"{team}~~listed:1").wait(60)
+    assert seen("red-editor") == ([["listed:1"]] * 4, ["listed"])
+    site.client.run("red~~listed:1").approve()
+    for who, reviewed in (("red-editor", [1]), ("blue-editor", [0]), ("operator", [0, 1])):
+        versions = ask(who, "GET", "/v1/trust?recipe=own").json()["versions"]
+        assert sorted(each["reviewed"] for each in versions) == reviewed
+    waiting = ask("blue-editor", "GET", "/v1/status").json()["runs"]["waiting"]
+    ask("blue-service", "DELETE", "/v1/batches/listed")
+    assert seen("blue-editor") == ([[]] * 4, [])
+    assert ask("blue-editor", "GET", "/v1/status").json()["runs"]["waiting"] == waiting - 1
 
 
 def test_ids_are_each_teams_own(site, ask):

@@ -115,11 +115,14 @@ for _, entry in ipairs(overdue(request.expiry)) do
   local status, run_id = string.match(entry, '^(%S+) (.+)$')
   -- The id may have been used again since its run expired.
   local current = call('HGET', request.run_prefix .. run_id, 'status')
-  if not current then
-    call('ZREM', request.runs, run_id)
-  end
-  if current ~= status then
-    call('ZREM', request.runs .. ':' .. status, run_id)
+  local team = string.match(run_id, '^(.-)~')
+  for _, copy in ipairs({'', team and '@' .. team}) do  -- see keys.listing
+    if not current then
+      call('ZREM', request.runs .. copy, run_id)
+    end
+    if current ~= status then
+      call('ZREM', request.runs .. ':' .. status .. copy, run_id)
+    end
   end
   call('ZREM', request.expiry, entry)
 end

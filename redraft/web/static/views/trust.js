@@ -26,7 +26,7 @@ export async function trustView({ root, query, signal }) {
   // Drawn in parts, so that the recall list keeps its place while the figures move.
   function entry(version) {
     const { recipe, recipe_version, models, writer, max_wrong, state, recall } = version;
-    const id = JSON.stringify([recipe, recipe_version, models, writer, max_wrong]);
+    const id = JSON.stringify([version.team, recipe, recipe_version, models, writer, max_wrong]);
     if (!cards.has(id)) cards.set(id, el("section", { "aria-label": `Recipe ${recipe}` }));
     const [tone, title] = recall && state === "earning" ? ["fail", "Trust ended"] : STATES[state];
     cards.get(id).className = `card lead trust tone-${tone}`;
@@ -50,8 +50,12 @@ export async function trustView({ root, query, signal }) {
   });
 }
 
-const heading = ({ recipe, summary }, tone, title) =>
-  el("header", mark(tone), el("div", el("h2", title), " ", el("b", recipe), el("p.detail", summary)));
+const heading = ({ team, recipe, summary }, tone, title) =>
+  el(
+    "header",
+    mark(tone),
+    el("div", el("h2", title), " ", el("b", recipe), team && ` · ${team}`, el("p.detail", summary)),
+  );
 
 function figures(version) {
   const { passed, reviewed, wrong, released, waiting, needed, models, writer } = version;
