@@ -135,7 +135,9 @@ def _lesson(
     """The next dialect to try, and whether the refusal was about this schema alone."""
     said, meaning = f"{refusal.message} {refusal.body.get('param') or ''}", refusal.meaning()
     about_limit = _ABOUT_THE_LIMIT.search(said)
-    if about_limit and _NOT_SUPPORTED.search(said) and not dialect.renames_limit:
+    # Only if the name itself is refused: a server may ignore the other, and so drop the limit.
+    by_name = re.search(r"(unsupported|unknown|unrecognized) (request )?(param|arg)", said, re.I)
+    if about_limit and by_name and not dialect.renames_limit:
         return replace(dialect, renames_limit=True), False
     # A gateway counts the limit against the credit that is left, and so may say 402.
     too_much = meaning == TOO_LARGE or (about_limit and meaning.kind in ("fatal", "quota"))

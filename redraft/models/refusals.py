@@ -7,20 +7,20 @@ from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple, Self
 
-from redraft.models import quotas
 from redraft.models.answers import failed, loads, objects_in
 from redraft.schemas.calls import Failure, FailureKind
 
 _FLAGGED = re.compile(r"flagged|moderation|guardrail", re.IGNORECASE)
 _POINTER = re.compile(r"(For more information|To monitor your current usage)[^:]*: \S+ ?")
+# No single words: a refusal may quote a user's schema, with its `billing_address`.
 _NO_CREDIT = re.compile(
-    r"insufficient_quota|billing|credit.? (balance|are)|spend(ing)? cap|usage limits?",
-    re.IGNORECASE,
+    r"insufficient_quota|billing_hard_limit|credit.? (balance|are)|spend(ing)? cap|usage limit",
+    re.I,
 )
 _BARRED = re.compile(
     r"FAILED_PRECONDITION|unsupported_country|(location|region|country) is not supported"
-    r"|(account|organization)[\w ]{0,12}(disabled|deactivated|suspended)",
-    re.IGNORECASE,
+    r"|(account|organization) (is|has been) (disabled|deactivated|suspended)",
+    re.I,
 )
 _SIZES = re.compile(r"Limit:? (\d{1,12}), Requested:? (\d{1,12})")
 _LONGEST_PAUSE = 3_600.0
@@ -83,11 +83,10 @@ class Refusal(Exception):
         over = "request too large" in message.lower() or (sizes and int(sizes[2]) > int(sizes[1]))
         if status == 413 or (status == 429 and over):
             return TOO_LARGE
-        if status == 402 or (status == 400 and _NO_CREDIT.search(said)):
-            return Meaning("quota", "the account has no credit left")
+        if status == 402 or (status in (400, 429) and _NO_CREDIT.search(said)):
+            return Meaning("quota", "the account's quota or credit is used up")
         if status == 429:
-            violations = [v for each in self.details for v in objects_in(each.get("violations"))]
-            return Meaning(*quotas.meaning(said, violations, self.delay))
+            return self._limit()
         if "does not support tools" in message:
             return Meaning("fatal", 'the model has no tool calls; set tool_calls = "json"')
         if "image input" in message:  # llama.cpp says so with status 500
@@ -98,6 +97,26 @@ class Refusal(Exception):
         if status == 404 or status < 400:
             return Meaning("fatal", "the model was not found; check its name and base URL")
         return Meaning("fatal", "the provider refused the request")
+
+    def _limit(self) -> Meaning:
+        """Only some 429s pass with waiting. Google says which in its QuotaFailure details."""
+        violations = [v for each in self.details for v in objects_in(each.get("violations"))]
+        sizes = [violation.get("quotaValue") for violation in violations]
+        if "0" in sizes or re.search(r"\blimit: 0\b", self.message):
+            fix = "turn billing on, or name another model"
+            return Meaning("quota", f"this key has no quota at all for the model; {fix}")
+        for violation, size in zip(violations, sizes, strict=True):
+            if "PerDay" in (name := str(violation.get("quotaId"))):
+                quota = "free tier's daily quota" if "FreeTier" in name else "daily quota"
+                quota += f" of {size}" if size else ""
+                hours, minutes = divmod(round((self.delay or 0) / 60), 60)
+                # It may come with the delay of a per-minute limit, which must not be believed.
+                known = (self.delay or 0) >= 120
+                when = f"in {hours} h {minutes} min" if known else "at midnight Pacific time"
+                return Meaning("quota", f"the {quota} is used up, and resets {when}")
+        if not violations and re.search(r"per.?day", self.message, re.I):
+            return Meaning("quota", "the daily quota is used up")
+        return Meaning("throttled", "the rate limit was reached")
 
     def failure(self, key_variable: str | None, flex: bool) -> Failure:
         kind, words = meaning = self.meaning(key_variable)

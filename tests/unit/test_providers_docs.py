@@ -126,6 +126,21 @@ def test_a_refused_account_is_not_the_requests_fault(server, model, name, reply,
     assert failure_of(model(name)).kind == kind
 
 
+@pytest.mark.parametrize("said", ["Bad field billing_address", "Bad field account_disabled"])
+def test_a_users_words_in_a_refusal_say_nothing_of_the_account(server, model, said):
+    server.script(writer=[error(400, said)])
+    assert failure_of(model(OPENAI)).kind == "fatal"
+
+
+def test_a_limit_that_is_only_too_high_keeps_its_name(server, model):
+    server.script(
+        lambda r: (
+            error(400, "max_tokens above 50 is not allowed") if "max_tokens" in r.body else "Hi"
+        )
+    )
+    assert failure_of(model(OPENAI), params=Params(max_output_tokens=99)).kind == "fatal"
+
+
 def test_a_loose_schema_costs_the_strict_ones_nothing(server, model):
     def claude(request):
         given = request.body.get("response_format")
@@ -197,6 +212,12 @@ def test_sight_is_proven_once_and_paid_for_unless_the_alias_states_it(server, mo
     ask, stated = model(OPENAI), model(OPENAI, attachments=["image"])
     read = [each(attachments=[IMAGE]).spend.input_tokens for each in (ask, ask, stated)]
     assert (read, len(server.requests)) == ([340, 320, 320], 4)
+
+
+def test_an_answer_is_paid_for_even_if_the_test_of_sight_fails(server, model):
+    server.script(writer=[reading("image/png"), say.throttled()])
+    failure = failure_of(model(OPENAI), attachments=[IMAGE])
+    assert (failure.kind, failure.spend.input_tokens) == ("transient", 320)
 
 
 def test_vertex_flex_is_not_sent_more_than_it_takes(server, model):
