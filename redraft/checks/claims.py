@@ -6,10 +6,10 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from redraft.checks.types.citations import cited_numbers, report_body, without_references
 from redraft.template import as_text
 from redraft.text.addresses import addresses
 from redraft.text.markup import parsed, visible
+from redraft.text.references import cited_numbers, report_body, without_references
 from redraft.text.sentences import sentence_spans
 
 _LINE = re.compile(r"[^\w\n]*+(\w.*)")

@@ -9,16 +9,10 @@ from redraft.checks.cpu_budget import spend
 from redraft.checks.wording import several
 from redraft.schemas.checks import CitationsCheck
 from redraft.text.addresses import links, trim_url
+from redraft.text.references import CODE_SPAN, REFERENCE, SOURCES_HEADING
 
-_NUMBERS = r"\^?(?:(?i:sources?) )?(\d{1,9}(?: ?[,;–-] ?\d{1,9}){0,50})"
-_REFERENCE = re.compile(rf"\[{_NUMBERS}\]")
-_CODE_SPAN = re.compile(r"`[^`\n]*+`")
 _LINK = re.compile(r"(?:\[(\d{1,9})\]?)?\]\(<?((?:[^\s()<>\[]|\([^\s()]*+\))++)")
 _ENTRY = re.compile(r"(?:[-*+] +)?\**(?:\[\^?(\d{1,9})\]|(\d{1,9})[.)](?= ))\**:?\s*+(.*)")
-SOURCES_HEADING = re.compile(
-    r"^[#*_ ]*+(?:sources?|references?|bibliography|citations|works cited)[*_: ]*+$", re.I | re.M
-)
-GAPS_OPENING = "## Gaps\n\nThe research stopped before these were resolved:"
 _NAME = re.compile(r"[^\s<>\"`|()\[\]*]+")
 
 
@@ -36,26 +30,6 @@ class Citations(CitationsCheck, CheckType):
         return _check(text, findings.sources if findings else [])
 
 
-def cited_numbers(text: str) -> set[int]:
-    """Of the sources that it refers to. [2-4] is three of them."""
-    numbers: set[int] = set()
-    for run in _REFERENCE.findall(_CODE_SPAN.sub("", text)):
-        for item in re.split("[,;]", run):
-            ends = [int(end) for end in re.findall(r"\d+", item)]
-            numbers.update(range(ends[0], min(ends[-1], ends[0] + 1_000) + 1))
-    return numbers
-
-
-def report_body(report: str) -> str:
-    """Without the list of sources and of gaps that end it."""
-    last = max((heading.start() for heading in SOURCES_HEADING.finditer(report)), default=None)
-    return report[:last].partition(GAPS_OPENING)[0]
-
-
-def without_references(text: str) -> str:
-    return _REFERENCE.sub("", text)
-
-
 def _check(text: str, sources: list[str]) -> Unmet | None:
     known = {_key(source) for source in sources}
     faults: list[str] = []
@@ -63,7 +37,7 @@ def _check(text: str, sources: list[str]) -> Unmet | None:
     for line, in_code, in_list in _lines(text):
         spend()
         addresses = links(line)
-        prose = "" if in_code else _CODE_SPAN.sub("", line)
+        prose = "" if in_code else CODE_SPAN.sub("", line)
         targets = [(n, to) for n, to in _LINK.findall(prose) if not to.startswith("#")]
         addresses += [to for _, to in targets]
         faults += [
@@ -71,7 +45,7 @@ def _check(text: str, sources: list[str]) -> Unmet | None:
             for url in addresses
             if _key(url) not in known
         ]
-        numbers = [int(n) for run in _REFERENCE.findall(prose) for n in re.findall(r"\d+", run)]
+        numbers = [int(n) for run in REFERENCE.findall(prose) for n in re.findall(r"\d+", run)]
         labelled = [(int(n), to) for n, to in targets if n and _key(to) in known]
         entry = None if in_code else _list_entry(line, in_list, known)
         if entry:

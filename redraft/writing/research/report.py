@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from redraft.checks.types.citations import GAPS_OPENING, SOURCES_HEADING, cited_numbers
 from redraft.schemas.findings import Findings
+from redraft.text.references import GAPS_OPENING, SOURCES_HEADING, cited_numbers
 
 
 def material(findings: Findings) -> str:
