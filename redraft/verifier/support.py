@@ -5,7 +5,10 @@ import threading
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+from redraft.checks import CannotRun
 from redraft.errors import missing_extra
+from redraft.text.languages import language_of
+from redraft.text.locales import language_name
 from redraft.text.values import not_in_source
 from redraft.verifier.model import Answer, EntailmentModel
 from redraft.verifier.passages import Passages, split_to_fit
@@ -46,6 +49,8 @@ class Verifier:
 
     def support(self, source: str, sentences: Sequence[str]) -> list[float]:
         """From 0 to 1 for each sentence of one text, in order. From 0.5 up, it is supported."""
+        if _CALIBRATED_MODEL in self.name:
+            _refuse_other_languages(source, " ".join(sentences))
         model = self.load()
         passages = Passages(spelled_alike(source), model.size)
         parts = (split_to_fit(spelled_alike(s), model.window // 3, model.size) for s in sentences)
@@ -74,3 +79,15 @@ class Verifier:
             if not answer.contradicted:
                 odds += _BENEFIT_OF_DOUBT_IN_EXCERPT if is_excerpt else _BENEFIT_OF_DOUBT
         return 1 / (1 + math.exp(-odds))
+
+
+def _refuse_other_languages(*texts: str) -> None:
+    """There it is no better than a coin. Names mislead, so only lower-case words count."""
+    for text in texts:
+        plain = [word for word in text[:5_000].split() if not word[0].isupper()]
+        if (language := language_of(" ".join(plain))) not in (None, "en"):
+            raise CannotRun(
+                f"the verifier reads only English, and this is {language_name(language)}. Say "
+                "by: model, or name a multilingual verifier in REDRAFT_VERIFIER_MODEL",
+                lasting=True,
+            )

@@ -18,6 +18,7 @@ _GRAMMAR = frozenset(
 _ISO_DATE = re.compile(r"(?<![\w-])(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T|\b)")
 _PRICE = re.compile(r"([€£]) ?(\d++(?:[.,]\d++)*+)|(?<=\d) ?([€£])")
 _CURRENCIES = {"€": "EUR", "£": "GBP"}
+_FLAG_OFF = re.compile(r"^(.{1,60}): (?:0|false|n)$", re.IGNORECASE | re.MULTILINE)
 _PRONOUN = re.compile(r"(?:(Its|His|Her|Their)|It|He|She|They)\b")
 
 
@@ -34,7 +35,7 @@ def with_subject(sentence: str, subject: str) -> str:
 
 
 def spelled_alike(text: str) -> str:
-    """The model does not know that 2024-03-05 is in March, or that €39 is 39 EUR."""
+    """The model does not know that 2024-03-05 is in March, €39 is 39 EUR, or 0 is no."""
 
     def date(found: re.Match[str]) -> str:
         spelled = (
@@ -42,7 +43,7 @@ def spelled_alike(text: str) -> str:
         )
         return spelled + " at " if found[0].endswith("T") else spelled
 
-    text = _ISO_DATE.sub(date, text)
+    text = _ISO_DATE.sub(date, _FLAG_OFF.sub(r"\1: no, it is not \1", text))
     return _PRICE.sub(lambda price: f"{price[2] or ''} {_CURRENCIES[price[1] or price[3]]}", text)
 
 

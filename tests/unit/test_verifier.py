@@ -1,12 +1,14 @@
 """The real model, on a few short cases. The first run downloads it."""
 
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from redraft.checks import CannotRun
 from redraft.errors import SettingsError
 from redraft.verifier import Verifier, is_installed
 from redraft.verifier.passages import Passages, split_to_fit
@@ -98,6 +100,39 @@ def test_threads_can_share_a_verifier(verifier):
     with ThreadPoolExecutor(2) as pool:
         found = list(pool.map(lambda text: verdicts(verifier, KETTLE, text), texts))
     assert found == [[True], [False]] * 2
+
+
+@needs_extra
+def test_a_flag_that_is_off_supports_no_yes(verifier):
+    source = "name: Brook Kettle\ncordless: 0\nbody: steel\ndishwasher safe: FALSE"
+    claims = [
+        f"The Brook Kettle {said}." for said in ("is cordless", "is dishwasher safe", "is steel")
+    ]
+    assert verdicts(verifier, source, *claims) == [False, False, True]
+
+
+@pytest.mark.parametrize("foreign", [0, 1])
+def test_another_language_is_refused_instead_of_guessed_at(foreign):
+    texts = ["The kettle is made of steel, and holds 1.7 litres."] * 2
+    texts[foreign] = "Der Kessel ist aus Stahl und fasst 1,7 Liter."
+    with pytest.raises(CannotRun, match=r"only English, and this is German.*by: model"):
+        Verifier(MODEL).support(texts[0], [texts[1]])
+
+
+@needs_extra
+def test_what_a_download_that_was_cut_short_left_out_is_fetched(verifier, tmp_path):
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    verifier.load()
+    folder = f"models--{MODEL.replace('/', '--')}"
+    shutil.copytree(f"{HF_HUB_CACHE}/{folder}", tmp_path / folder, symlinks=True)
+    for path in tmp_path.glob("*/snapshots/*/*token*"):
+        path.unlink()
+    code = f"""from redraft.verifier import Verifier
+scores = Verifier({MODEL!r}).support("It is red.", ["It is red.", "It is not."])
+print(list(map(round, scores)))"""
+    env = {**os.environ, "HF_HUB_CACHE": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == "[1, 0]\n"
 
 
 @needs_extra
