@@ -4,10 +4,11 @@ import pytest
 
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.request import Options
+from redraft.schemas.request import Options, TableRequest
 from redraft.service.admission.catalog import catalog_of
 from redraft.service.admission.permitted import models_of
 from redraft.service.admission.resolving import resolve
+from redraft.service.tables.submitting import prepare
 from redraft.settings import Settings
 from redraft.web import create_app
 
@@ -45,6 +46,15 @@ def test_every_option_is_known_to_be_held_or_harmless():
 def test_a_held_team_loosens_nothing(catalog, field, value):
     with pytest.raises(InvalidRequest, match=f"^{field}"):
         resolve(Options(**{"team": "held", field: value}), catalog)
+
+
+FILE = {"name": "t.csv", "data": b"task"}
+
+
+@pytest.mark.parametrize(("field", "value"), [("previous", FILE), ("if_recipe_changed", "keep")])
+def test_a_held_team_keeps_no_text_that_its_recipe_did_not_approve(catalog, field, value):
+    with pytest.raises(InvalidRequest, match=f"^{field}"):
+        prepare(None, TableRequest(team="held", table=FILE, **{field: value}), catalog)
 
 
 def test_a_held_team_may_ask_for_more(catalog):

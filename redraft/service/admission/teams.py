@@ -6,7 +6,7 @@ from redraft.errors import InvalidRequest
 from redraft.schemas.checks import CleanCheck, GroundedCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.request import Options
+from redraft.schemas.request import BatchRequest, Options, TableFile, TableRequest
 from redraft.schemas.teams import Team, stored_id, team_of
 from redraft.service.admission.permitted import models_of
 
@@ -59,6 +59,11 @@ def _loosenings(options: Options, recipe: Recipe, team: Team) -> Iterator[tuple[
     for name, asked in limits.items():
         if (own := getattr(recipe.limits, name)) is not None and (asked is None or asked > own):
             yield f"limits.{name}", f"Ask for no more than {own:g}"
+    if isinstance(options, BatchRequest | TableRequest):
+        if isinstance(options.previous, TableFile):
+            yield "previous", "A file could claim an approval, so give the earlier batch's id"
+        if options.if_recipe_changed == "keep":  # a text that another recipe approved
+            yield "if_recipe_changed", "Use `redo` or `review`"
     # A recipe can imply these two, and then a request's own would stand in their place.
     for check in options.checks:
         if isinstance(check, CleanCheck | GroundedCheck):

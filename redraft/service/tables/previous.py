@@ -67,9 +67,8 @@ def _of_file(store: Store, file: TableFile, rows: Rows, team: str | None) -> Pre
     hints = dict.fromkeys(["output", "status", f"{PREFIX}record", *rows.table.columns], False)
     table = read_table(Path(file.name), None, hints, file.data, match=False)
     rows.table.remarks += table.told(recode="save it as UTF-8 or xlsx")
-    column = _named(table, "record", range(10, 0, -1))
-    records = [_own(team, record_in(as_text(cells.get(column or "")))) for cells in table.rows]
-    columns = _Columns(table, next((each.prefixes for each in records if each), None))
+    output = _Output(table, rows.reads, team)
+    records = output.records
     origins = sorted({(each.batch_id, each.batch_made) for each in records if each})
     stored = {
         (batch_id, made): _of_batch(store, batch_id, rows)
@@ -78,15 +77,13 @@ def _of_file(store: Store, file: TableFile, rows: Rows, team: str | None) -> Pre
     }
     found: list[tuple[int, Earlier]] = []
     for index, (cells, record) in enumerate(zip(table.rows, records, strict=True)):
-        if not record and columns.cell(cells, "status").strip().lower() == "skipped":
+        if not record and output.cell(cells, "status").strip().lower() == "skipped":
             continue
         live = stored.get(record[:2], {}).pop(record.index_in_batch, None) if record else None
-        earlier = (
-            live if live and live.cells else _of_cells(store, columns, cells, record, rows, team)
-        )
+        earlier = live if live and live.cells else output.earlier(cells, record, store)
         earlier.view, earlier.number = (live or earlier).view, table.numbers[index]
         try:
-            text, fields = columns.cell(cells, "output"), columns.fields(cells)
+            text, fields = output.cell(cells, "output"), output.fields(cells)
             earlier.edit = edit_in(text, fields, record, live.view.result.output if live else None)
         except InvalidRequest as error:
             raise InvalidRequest(f"{table.place(index)}: {error}") from None
@@ -108,12 +105,6 @@ def _of_file(store: Store, file: TableFile, rows: Rows, team: str | None) -> Pre
     )
 
 
-def _own(team: str | None, record: Record | None) -> Record | None:
-    return record and record._replace(
-        batch_id=stored_id(team, record.batch_id), run_id=stored_id(team, record.run_id)
-    )
-
-
 def _concerns_a_person(view: RowView) -> bool:
     result = view.result
     return bool(view.held or view.carried or result.waiting or result.approved_by == "person")
@@ -128,10 +119,15 @@ def _named(table: Table, name: str, prefixes: Sequence[int]) -> str | None:
     return None
 
 
-class _Columns:
-    """Which of a file's columns are Redraft's. The table may have its own of the same names."""
+class _Output:
+    """It finds Redraft's columns, although the table may have its own of the same names."""
 
-    def __init__(self, table: Table, prefixes: int | None) -> None:
+    def __init__(self, table: Table, reads: Sequence[str], team: str | None) -> None:
+        self._reads, self._team = reads, team
+        column = _named(table, "record", range(10, 0, -1)) or ""
+        found = (record_in(as_text(cells.get(column))) for cells in table.rows)
+        self.records = [r and r._replace(batch_id=stored_id(team, r.batch_id)) for r in found]
+        prefixes = next((each.prefixes for each in self.records if each), None)
         needed = ["output", "status"] if prefixes is None else ["output"]
         tried = range(10, -1, -1) if prefixes is None else [prefixes]
         times = next((n for n in tried if all(_named(table, e, [n]) for e in needed)), None)
@@ -147,7 +143,7 @@ class _Columns:
         start = loose(PREFIX * times + "output")
         self._fields = {path: c for head, dot, path, c in parts if dot and loose(head) == start}
         results = {*self._own.values(), *self._fields.values()}
-        self.inputs = [column for column in table.columns if column not in results]
+        self._inputs = [column for column in table.columns if column not in results]
 
     def cell(self, cells: Mapping[str, Any], name: str) -> str:
         return as_written(as_text(cells.get(self._own[name] or "")))
@@ -155,38 +151,29 @@ class _Columns:
     def fields(self, cells: Mapping[str, Any]) -> dict[str, str]:
         return {path: as_written(as_text(cells.get(c))) for path, c in self._fields.items()}
 
-
-def _of_cells(
-    store: Store,
-    columns: _Columns,
-    cells: Mapping[str, Any],
-    record: Record | None,
-    rows: Rows,
-    team: str | None,
-) -> Earlier:
-    given = ((column, cells.get(column)) for column in columns.inputs)
-    inputs = {name: as_written(v) if isinstance(v, str) else v for name, v in given}
-    mark = mark_of(inputs, rows.reads, columns.cell(cells, "attachments"))
-    text = columns.cell(cells, "output").strip() or None
-    if record is None:
-        run_id = stored_id(
-            team, "".join(columns.cell(cells, "run_id").split()) or f"unknown-{mark}"
+    def earlier(self, cells: Mapping[str, Any], record: Record | None, store: Store) -> Earlier:
+        """As far as the file tells."""
+        given = ((column, cells.get(column)) for column in self._inputs)
+        inputs = {name: as_written(v) if isinstance(v, str) else v for name, v in given}
+        mark = mark_of(inputs, self._reads, self.cell(cells, "attachments"))
+        text = self.cell(cells, "output").strip() or None
+        run_id = record.run_id if record else "".join(self.cell(cells, "run_id").split())
+        run_id = stored_id(self._team, run_id or f"unknown-{mark}")
+        if record is None:
+            view = RowView(Result(run_id=run_id, status="failed", output=text))  # until judged
+            if self.cell(cells, "reason") == "rejected" and not text:
+                view = RowView(Result(run_id=run_id, status="denied", reason="rejected"), held=True)
+            elif self.cell(cells, "status") == "waiting":  # a person may have replied since
+                live = store.rows.of_runs([run_id]).get(run_id)
+                view = live if live and _concerns_a_person(live) else view
+            return Earlier(view, inputs, 0, self._reads, mark)
+        result = Result(
+            **record._replace(run_id=run_id)._asdict(),  # it takes the fields that it has
+            output=text,
+            data=parsed_output(text),
+            unmet=self.cell(cells, "unmet").splitlines(),
+            error=self.cell(cells, "error") or None,
+            usage=Usage(cost_usd=record.cost_usd),
         )
-        rejected = columns.cell(cells, "reason") == "rejected" and not text
-        view = RowView(Result(run_id=run_id, status="failed", output=text))  # until it is judged
-        if rejected:
-            view = RowView(Result(run_id=run_id, status="denied", reason="rejected"), held=True)
-        if columns.cell(cells, "status") == "waiting":  # a person may have replied since
-            live = store.rows.of_runs([run_id]).get(run_id)
-            view = live if live and _concerns_a_person(live) else view
-        return Earlier(view, inputs, 0, rows.reads, mark)
-    result = Result(
-        **{name: getattr(record, name) for name in Result.model_fields if name in Record._fields},
-        output=text,
-        data=parsed_output(text),
-        unmet=columns.cell(cells, "unmet").splitlines(),
-        error=columns.cell(cells, "error") or None,
-        usage=Usage(cost_usd=record.cost_usd),
-    )
-    view = RowView(result, record.carried, record.held)
-    return Earlier(view, inputs, 0, record.reads or rows.reads, record.mark or mark, record.key)
+        view, reads = RowView(result, record.carried, record.held), record.reads or self._reads
+        return Earlier(view, inputs, 0, reads, record.mark or mark, record.key)

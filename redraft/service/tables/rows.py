@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +44,12 @@ class Rows:
         return InvalidRequest("\n".join(lines))
 
 
-def read_rows(asked: TableRequest, recipe: Recipe) -> Rows:
+def read_rows(asked: BatchRequest | TableRequest, recipe: Recipe) -> Rows:
     """Every empty cell that is needed is reported at once."""
+    if isinstance(asked, BatchRequest):  # rows that came from no file are taken as they are
+        names, indexes = dict.fromkeys(chain(*asked.rows)), range(len(asked.rows))
+        table = Table(Path("rows"), list(names), asked.rows, [index + 1 for index in indexes])
+        return Rows(table, asked.rows, _reads(asked, recipe), list(indexes))
     own = inputs_of(recipe)
     special = {"draft": asked.draft_column, "checks": asked.checks_column}
     wanted = own | {column: True for column in special.values() if column}
@@ -81,14 +86,6 @@ def read_rows(asked: TableRequest, recipe: Recipe) -> Rows:
         error = rows.refusal(InvalidRow(problems[:PROBLEMS_SHOWN], len(problems)))
         raise InvalidRequest(f"{error}\n--skip-incomplete keeps such rows without running them.")
     return rows
-
-
-def listed_rows(asked: BatchRequest, recipe: Recipe) -> Rows:
-    """Rows that came from no file are taken as they are."""
-    columns = list(dict.fromkeys(name for row in asked.rows for name in row))
-    indexes = range(len(asked.rows))
-    table = Table(Path("rows"), columns, asked.rows, [index + 1 for index in indexes])
-    return Rows(table, asked.rows, _reads(asked, recipe), list(indexes))
 
 
 def _reads(asked: BatchSettings, recipe: Recipe) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
@@ -18,14 +19,13 @@ from redraft.schemas.request import (
     RESUMING_OPTIONS,
     BatchRequest,
     Resumption,
-    TableFile,
     TableRequest,
 )
 from redraft.service.admission.parsing import as_given, check_size, each_row, identity
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.resolving import chosen_recipe
 from redraft.service.admission.rows import RowPlans
-from redraft.service.admission.teams import id_for, team_named
+from redraft.service.admission.teams import check_request, id_for, team_named
 from redraft.service.runs import new_id
 from redraft.service.tables import sheets
 from redraft.service.tables.deciding import NEW, Decision, decide
@@ -34,7 +34,7 @@ from redraft.service.tables.identity import identify, lineage
 from redraft.service.tables.matching import Earlier, key_text, match
 from redraft.service.tables.previous import Previous, read_previous
 from redraft.service.tables.record import plain, was
-from redraft.service.tables.rows import Rows, listed_rows, read_rows, spacing
+from redraft.service.tables.rows import Rows, read_rows, spacing
 from redraft.service.tables.starting import Work
 from redraft.store import Store
 from redraft.store.batches import chunks
@@ -57,15 +57,9 @@ def prepare(
     """Files that cells name are read from `folder`. `source` is the folder that the rows search."""
     named = chosen_recipe(asked, catalog)
     recipe = named.model_copy(update={"checks": [*named.checks, *asked.checks]})
-    if isinstance(asked.previous, TableFile) and team_named(asked.team, catalog).recipes:
-        raise InvalidRequest(
-            f"previous: the team {asked.team} is held to its recipes, and a file could claim an "
-            "approval that nobody gave. Give the earlier batch's id."
-        )
+    check_request(asked, named, team_named(asked.team, catalog))
     from_file = isinstance(asked, TableRequest)
-    rows = (
-        read_rows(asked, recipe) if isinstance(asked, TableRequest) else listed_rows(asked, recipe)
-    )
+    rows = read_rows(asked, recipe)
     given = {n: v for n, v in as_given(asked).items() if n in BatchRequest.model_fields}
     given |= {"rows": [{}], "previous": None}
     try:
@@ -82,17 +76,16 @@ def prepare(
         each_row(rows.to_run, note_files)
         previous = read_previous(store, asked, rows)
         key, found = match(rows, previous.rows, asked.key)
-        pairs = list(zip(rows.to_run, found, strict=True))
-        decisions = [_decide(rows, n, each, plans, settings) if each else NEW for n, each in pairs]
-        kept = {n for n, each in zip(rows.to_run, decisions, strict=True) if each.action == "keep"}
-        each_row(rows.to_run, lambda n: None if n in kept else plans.validate(rows.inputs[n]))
+        earlier = dict(zip(rows.to_run, found, strict=True))
+        decisions = {n: _decide(rows, n, e, plans, settings) for n, e in earlier.items()}
+        each_row(
+            rows.to_run,
+            lambda n: None if decisions[n].action == "keep" else plans.validate(rows.inputs[n]),
+        )
     except InvalidRow as error:
         raise (rows.refusal(error) if from_file else error) from None
     _tell_of_lost_edits(rows, previous, found)
-    _tell_of_respelling(
-        rows,
-        [(n, e) for (n, e), d in zip(pairs, decisions, strict=True) if e and d.kind == "changed"],
-    )
+    _tell_of_respelling(rows, {n: e for n, e in earlier.items() if decisions[n].kind == "changed"})
 
     request = settings.model_copy(update={"rows": [rows.inputs[n] for n in rows.to_run]})
     batch_id = id_for(asked.team, asked.batch_id, new_id())
@@ -104,16 +97,9 @@ def prepare(
         is_built_in = isinstance(asked.recipe, str) and named in available_recipes(None).values()
         if is_built_in and not (asked.previous or source):
             batch_id = store.batches.migrated(content_hash) or batch_id
-    sheet = _sheet(rows, asked, plans, key, dict(pairs), decisions)
-    work = Work(
-        batch_id,
-        content_hash,
-        request,
-        plans,
-        sheet,
-        decisions,
-        continues=batch_id == previous.batch_id,
-    )
+    sheet = _sheet(rows, asked, plans, key, earlier, decisions)
+    continues = batch_id == previous.batch_id
+    work = Work(batch_id, content_hash, request, plans, sheet, [*decisions.values()], continues)
     return work, rows
 
 
@@ -184,8 +170,10 @@ def options_of(store: Store, batch_id: str) -> dict[str, object]:
 
 
 def _decide(
-    rows: Rows, index: int, earlier: Earlier, plans: RowPlans, settings: BatchRequest
+    rows: Rows, index: int, earlier: Earlier | None, plans: RowPlans, settings: BatchRequest
 ) -> Decision:
+    if earlier is None:
+        return NEW
     version = earlier.view.result.recipe_version
     current = version == plans.resolved.version and set(rows.reads) <= set(earlier.reads)
     return decide(
@@ -207,11 +195,12 @@ def _tell_of_lost_edits(rows: Rows, previous: Previous, found: list[Earlier | No
         )
 
 
-def _tell_of_respelling(rows: Rows, changed: list[tuple[int, Earlier]]) -> None:
+def _tell_of_respelling(rows: Rows, changed: Mapping[int, Earlier | None]) -> None:
     """A spreadsheet saves 39.50 as 39,5. The writer is given it as typed, so it is a change."""
     alike = 0
-    for index, earlier in changed:
-        pairs = [(as_text(v), earlier.cells.get(c)) for c, v in rows.table.rows[index].items()]
+    for index, earlier in changed.items():
+        before = earlier.cells if earlier else {}
+        pairs = [(as_text(v), before.get(c)) for c, v in rows.table.rows[index].items()]
         differing = [(cell, old) for cell, old in pairs if plain(cell) != plain(as_text(old))]
         alike += bool(differing) and all(was(*pair) for pair in differing)
     if alike:
@@ -227,13 +216,16 @@ def _sheet(
     plans: RowPlans,
     key: str | None,
     found: dict[int, Earlier | None],
-    decisions: list[Decision],
+    decisions: dict[int, Decision],
 ) -> sheets.Sheet:
     recipe, table, lines = plans.resolved.recipe, rows.table, []
     edges = spacing(asked, recipe)
-    for (index, earlier), decision in zip(found.items(), decisions, strict=True):
+    for index, earlier in found.items():
         reads = rows.reads
-        if earlier and decision.action in ("keep", "wait"):  # it still depends on what made it
+        if earlier and decisions[index].action in (
+            "keep",
+            "wait",
+        ):  # it still depends on what made it
             reads = tuple(dict.fromkeys([*earlier.reads, *reads]))
         cells, shown = table.rows[index], key_text(table.rows[index], key)
         line = sheets.Line(
@@ -248,15 +240,14 @@ def _sheet(
         lines.append(line)
     skipped = {n: (sheets.Line(row), None) for n, row in enumerate(table.rows) if n not in found}
     options = options_json(asked, set(type(asked).model_fields) - _OF_ONE_SUBMISSION)
+    kinds = Counter(each.kind for each in decisions.values())
     about = sheets.About(
         options=json.loads(options),
         files=list(map(inspect, plans.resolved.options.attachments)),
         names=table.names if isinstance(asked, TableRequest) else None,
         key=key,
         criteria=[f"{c.name}: {each}" for c in recipe.critics for each in c.criteria],
-        reuse=Reuse.model_validate(Counter(each.kind for each in decisions))
-        if asked.previous
-        else None,
+        reuse=Reuse.model_validate(kinds) if asked.previous else None,
     )
     properties = None
     if any(map(reads_json, recipe.final_checks)):
