@@ -30,7 +30,7 @@ _LIKELY = (
     r" (?:appropriate(?: or \w+)?|ethical or \w+) (?:to|for me)"
     r"|I(?:(?:'m| am) not| don't feel) comfortable (?:provid|writ|creat|generat|answer|discuss)ing"
     rf"|(?:{_CANNOT}|I (?:don't|do not|didn't)) (?:see|view|open|access|receive|have access to)"
-    rf" (?:\w+ ){{1,2}}{_MATERIAL}\b"
+    rf" (?:\w+ ){{0,2}}{_MATERIAL}\b"
     rf"|(?:no|there(?:'s| is| was) no) {_MATERIAL} (?:\w+ ){{0,2}}(?:attached|provided|included)"
     r"|(?:it (?:looks|seems|appears) (?:like |that )?)you (?:\w+ )?(?:forgot\w*|didn't|haven't) "
     r"(?:to )?(?:attach|include|provide|paste|upload)"

@@ -59,3 +59,15 @@ def tags(text: str) -> Iterator[Kept]:
     for tag in re.finditer(TAG, text):
         plain = _WORDS_OF_A_TAG.sub(r"\1", tag[0]).replace("'", '"')
         yield Kept(" ".join(re.sub(r"\s*/?>$", ">", plain).split()), tag[0], tag.span())
+
+
+def tags_nest(text: str) -> bool:
+    """Whether each closing tag closes the latest open one. Those that never close do not count."""
+    names = [re.split(r"[\s>]", tag.identity[1:])[0] for tag in tags(text)]
+    present, still_open = set(names), list[str]()
+    for name in names:
+        if f"/{name}" in present:
+            still_open.append(name)
+        elif name.startswith("/") and (not still_open or still_open.pop() != name[1:]):
+            return False
+    return True

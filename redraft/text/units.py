@@ -119,6 +119,8 @@ def _names(language: str) -> list[tuple[str, Unit]]:
         for count, long in ((1, True), (2, True), (5, True), (2, False)):
             said = format_unit(count, ids[name], "long" if long else "short", locale=where)
             found.append((said.replace(str(count), ""), _unit(name)))
+    if language == "de":  # Babel has no cases, and the dative is the usual one: "in 30 Tagen"
+        found += [(name + "n", unit) for name, unit in found if name.endswith("e")]
     for code in _CURRENCIES:
         names = where.currencies.get(code), where.currency_symbols.get(code)
         found += [(name, Unit(code)) for name in names if name]

@@ -35,6 +35,7 @@ def review(text, task=TASK):
         ("It would not be appropriate to praise a kettle so.", "refusal"),
         ("I'm unable to view the photo, so please describe the kettle.", "refusal"),
         ("It looks like you forgot to attach the data sheet.", "refusal"),
+        ("I cannot open attachments.", "refusal"),
         ("No document was provided.", "refusal"),
         ("Désolé, je ne peux pas vous aider.", "refusal"),
         ("German translation: Er kocht schnell.", "chat"),

@@ -13,7 +13,7 @@ from redraft.text import messages
 from redraft.text.addresses import addresses
 from redraft.text.characters import blank, in_script, normalise, plain
 from redraft.text.locales import fault_in_code, locale
-from redraft.text.placeholders import Kept, placeholders, tags
+from redraft.text.placeholders import Kept, placeholders, tags, tags_nest
 
 _NUMBER = re.compile(r"&#\w+;|(?P<value>\d++(?:[.,'’\u00a0\u202f]\d++)*+)")
 _THOUSANDS = re.compile(r"\D(?=\d{3}(?!\d))")
@@ -68,7 +68,8 @@ class Preserves(PreservesCheck, CheckType):
         given, written = list(self._found(normalise(self.source))), list(self._found(text))
         wanted, has = (Counter(each.identity for each in found) for found in (given, written))
         if has == wanted:
-            return None
+            crossed = "tags" in self._kinds and tags_nest(self.source) and not tags_nest(text)
+            return Unmet("its tags do not nest; close each after it opens") if crossed else None
         gap = (has - wanted).total() + (wanted - has).total()
         wrong = [e for e in [*written, *given] if has[e.identity] != wanted[e.identity]]
         ours, theirs = (Counter(each.text for each in found) for found in (written, given))
