@@ -276,6 +276,10 @@ class Chaos:
         failed = [r for r in results if r.ended and (r.status, r.iterations) != ("success", drafts)]
         for result in failed[:5]:
             print(result.run_id, result.reason, result.error, file=sys.stderr)
+        used, *_ = self.client.usage(by="").rows
+        summed = sum(
+            (Counter(dict(result.usage)) for result in results), Counter(runs=len(results))
+        )
         return {
             "calls needed": 2 * drafts * self.submitted,
             "calls made": len(answered),
@@ -289,6 +293,7 @@ class Chaos:
                 "harmful inputs mishandled": len(self.mishandled),
                 "lost": self.submitted - sum(result.ended for result in results),
                 "failed": len(failed),
+                "usage unlike the runs'": sum(abs(used[n] - summed[n]) > 1e-6 for n in used),
                 "forked": len(forked),
                 "other repeats": unexplained,
                 "workers that died": sum(

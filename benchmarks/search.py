@@ -16,6 +16,7 @@ from contextlib import closing
 
 from benchmarks.speed.rig import cpu_seconds
 from redraft import Client
+from redraft.settings import Settings
 from tests.support.stack import RedisServer
 
 VOCABULARY = 20_000
@@ -35,7 +36,7 @@ def fill(client: Client, runs: int, words: int) -> None:
         for _ in range(VOCABULARY)
     ]
     weights = list(itertools.accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
-    client.submit("Describe the zebrawood kettle", metadata={"customer": "first"})
+    client.submit("Describe the zebrawood kettle", metadata={"customer": "first"}, team="small")
     rows = (
         {
             "task": "Describe it",
@@ -43,7 +44,7 @@ def fill(client: Client, runs: int, words: int) -> None:
         }
         for _ in range(runs - 1)
     )
-    client.submit_batch(rows, metadata={"customer": "second"})
+    client.submit_batch(rows, metadata={"customer": "second"}, team="large")
 
 
 def measure(name: str, server: RedisServer, search: Callable[[], object], rounds: int) -> None:
@@ -71,7 +72,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(RedisServer(folder, *logging_slow)) as server,
-        Client(server.url) as client,
+        Client(server.url, settings=Settings(teams={"small": {}, "large": {}})) as client,
     ):
         fill(client, options.runs, options.words)
         while server.client.info("persistence")["aof_rewrite_in_progress"]:
@@ -79,6 +80,9 @@ def main() -> None:
         assert len(client.runs(**OLDEST).runs) == 1
         for name, query in QUERIES.items():
             measure(name, server, lambda query=query: client.runs(**query), options.rounds)
+        client._core.team = "small"  # as its token does
+        measure("a small team's list", server, client.runs, options.rounds)
+        measure("a small team's search", server, lambda: client.runs(**OLDEST), options.rounds)
 
 
 if __name__ == "__main__":

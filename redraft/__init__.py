@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from redraft.errors import (
+    BudgetSpent,
     Conflict,
     InvalidRequest,
     NotFound,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AsyncClient",
     "Attachment",
+    "BudgetSpent",
     "Client",
     "Conflict",
     "Event",

@@ -23,6 +23,10 @@ class TooLarge(InvalidRequest):
     """It is over a size limit."""
 
 
+class BudgetSpent(InvalidRequest):
+    """Its team's monthly budget is spent."""
+
+
 class InvalidRow(InvalidRequest):
     """Rows of a batch break a rule. `problems` pairs each row's 0-based index with its fault."""
 

@@ -8,10 +8,11 @@ from pydantic import Field
 from redraft.schemas.base import Made
 from redraft.schemas.result import Delayed, ModelUsage, Reason, Result, Status
 
-Stop = Literal["cost", "quota", "credentials", "outage", "cancelled", "paused"]
+Stop = Literal["cost", "budget", "quota", "credentials", "outage", "cancelled", "paused"]
 
 STOPS: dict[str, tuple[Reason, str]] = {
     "cost": ("cost", "the batch reached its max_cost_usd"),
+    "budget": ("cost", "its team's monthly budget is spent"),
     "quota": ("quota", "not started: another row of the batch ran out of quota"),
     "credentials": ("credentials", "not started: another row of the batch had its key refused"),
     "outage": ("retries_exhausted", "not started: another row of the batch gave up on an outage"),

@@ -49,6 +49,9 @@ class Catalog(Made):
     reads: dict[str, list[str]] = Field(default_factory=dict)
     """For each of `models`, the kinds of attachment that it takes: image, pdf."""
 
+    def budget_of(self, team: str | None) -> float | None:
+        return self.teams[team].monthly_budget_usd if team in self.teams else None
+
 
 class WorkerInfo(Made):
     name: str

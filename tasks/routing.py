@@ -45,6 +45,7 @@ def choose(runtime: Runtime, model: str | None, run: Run, step: Step) -> Route:
         wait_seconds=seconds,
         has_fallback=len(targets) > 1,
         has_spare=has_spare,
+        budget_usd=runtime.catalog.budget_of(run.team),
     )
     return Route(target, gate)
 
@@ -89,6 +90,7 @@ def _candidates(runtime: Runtime, model: str | None, run: Run) -> list[Target]:
 
 
 def _has_cost_limit(runtime: Runtime, run: Run) -> bool:
-    if run.rules.max_cost_usd or runtime.catalog.ceilings.max_cost_usd:
+    catalog = runtime.catalog
+    if run.rules.max_cost_usd or catalog.ceilings.max_cost_usd or catalog.budget_of(run.team):
         return True
     return run.row is not None and runtime.store.batches.has_cost_limit(run.row.batch_id)

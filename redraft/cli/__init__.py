@@ -21,6 +21,7 @@ COMMANDS = {
     "cancel": "history:cancel",
     "delete": "deleting:delete",
     "status": "status:status",
+    "usage": "usage:usage",
     "trust": "trust:trust",
     "approve": "reply_commands:approve",
     "reject": "reply_commands:reject",

@@ -7,6 +7,7 @@ from redraft.schemas.batch import Reuse, Summary
 
 _ADVICE = {
     "cost": "The batch reached its cost limit. Raise --max-cost-usd and run it again to resume.",
+    "budget": "The team's monthly budget is spent. Raise it, and run the same command to resume.",
     "quota": "The quota ran out. When it is back, run the same command to resume.",
     "credentials": "The key is missing or was refused. Mend it and run the same command to resume.",
     "outage": "The provider kept failing. When it is back, run the same command to resume.",

@@ -165,4 +165,5 @@ class AsyncClient:
     workers = awaited(Client.workers)
     status = awaited(Client.status)
     trust = awaited(Client.trust)
+    usage = awaited(Client.usage)
     totals = awaited(Client.totals)

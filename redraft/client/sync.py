@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import date
 from pathlib import Path
@@ -29,7 +29,8 @@ from redraft.schemas.result import FullRun, Result, RunPage, Status
 from redraft.schemas.teams import stored_id
 from redraft.schemas.transcript import Call
 from redraft.schemas.trust import Trust
-from redraft.service import deletion, history, runs
+from redraft.schemas.usage import UsageReport
+from redraft.service import deletion, history, runs, usage
 from redraft.service.admission.parsing import as_given
 from redraft.service.admission.repeating import request_of
 from redraft.service.briefing import full_run
@@ -294,5 +295,11 @@ class Client:
         """What people's verdicts show about each version of the named recipe, or of all."""
         return self._store.trust.report(recipe or None, self._core.team)
 
-    def totals(self) -> Totals:
-        return self._store.fleet.totals()
+    def usage(
+        self, month: str | None = None, by: str | Sequence[str] = "team,recipe,model"
+    ) -> UsageReport:
+        """Of a month, as YYYY-MM, or of this one. `by` may have team, recipe, model and day."""
+        return usage.report(self._store, self._core.catalog(), self._core.team, month, by)
+
+    def totals(self, team: str | None = None) -> Totals:
+        return self._store.fleet.totals(self._core.team or team)

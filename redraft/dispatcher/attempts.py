@@ -46,7 +46,7 @@ def claim(move: Transition, signal: Claim) -> None:
 def count(move: Transition, spend: Spend | None) -> None:
     if spend is None:
         return
-    run, usage = move.run, move.run.usage
+    run, usage, move.spend = move.run, move.run.usage, spend
     run.usage = usage.model_copy(
         update={
             "input_tokens": usage.input_tokens + spend.input_tokens,

@@ -17,7 +17,6 @@ _ALLOWED: dict[WaitKind, tuple[Action, ...]] = {
     "tool": ("approve", "revise", "reject"),
     "question": ("answer", "reject"),
 }
-_BATCH_SPENT = "its batch has reached its cost limit"
 
 
 def take_reply(move: Transition, signal: Replied) -> None:
@@ -64,7 +63,7 @@ def current_wait(run: Run, reply: Reply, now: float) -> Wait:
     return wait
 
 
-def why_no_rewrite(run: Run, now: float, batch_spent: bool) -> str | None:
+def why_no_rewrite(run: Run, now: float, spent: str | None) -> str | None:
     """What keeps the text that waits from being sent back, if anything."""
     rules = run.rules
     if not closing.may_send_back(run):
@@ -73,19 +72,18 @@ def why_no_rewrite(run: Run, now: float, batch_spent: bool) -> str | None:
         return f"it has used {run.steps_used} of {rules.max_steps} steps, too many for a rewrite"
     if limit := budget.exceeded(run, now):
         return f"the run has reached a limit ({limit[1]})"
-    return _BATCH_SPENT if batch_spent else None
+    return spent
 
 
 def _check_affordable(run: Run, wait: Wait, signal: Replied, now: float) -> None:
     """A reply whose next call cannot start would end the run, and lose what the person saw."""
     action = signal.reply.action
     if wait.kind == "approval":
-        if action == "revise" and (why := why_no_rewrite(run, now, signal.batch_spent)):
+        if action == "revise" and (why := why_no_rewrite(run, now, signal.spent)):
             raise InvalidRequest(f"It cannot be sent back: {why}. Approve, edit or reject it.")
-    elif action != "reject" and signal.batch_spent:
+    elif action != "reject" and signal.spent:
         raise InvalidRequest(
-            f"The run cannot go on: {_BATCH_SPENT}. Submit the batch again with a higher limit, "
-            "or reject this."
+            f"The run cannot go on: {signal.spent}. Raise that limit, or reject this."
         )
 
 

@@ -124,8 +124,8 @@ class Replied:
     reply: Reply
     edit_reviews: Sequence[Review] = ()
     """The checks on the text of an approval with an edit."""
-    batch_spent: bool = False
-    """The run's batch has reached its cost limit, so no further call would start."""
+    spent: str | None = None
+    """Which limit of its batch's or its team's would let no further call start, in words."""
 
 
 @dataclass(frozen=True)

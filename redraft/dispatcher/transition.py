@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, TypeVar
 
+from redraft.schemas.calls import Spend
 from redraft.schemas.events import EventType
 from redraft.schemas.message import task_id
 from redraft.schemas.recipe import Role
@@ -40,6 +41,8 @@ class Transition:
         """Seconds to wait before enqueueing, for each new or retried step that must wait."""
         self.events: list[NewEvent] = []
         self.records: dict[str, bytes] = {}
+        self.spend: Spend | None = None
+        """Of the call that it counts."""
         self.trusted_at: int | None = None
         """As its signal has it."""
         self._parent = run.root

@@ -7,7 +7,7 @@ from redraft.dispatcher import closing, people
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Briefing, FullRun, WhyWaiting
 from redraft.schemas.state import Rules, Run
-from redraft.service.runs import batch_is_spent
+from redraft.service.runs import spent_limit
 from redraft.store import Store
 from redraft.store.ledger import Ledger, read
 from redraft.writing.evidence import context_of, context_records, inputs_seen
@@ -39,9 +39,7 @@ def _briefing(store: Store, run: Run, recipe: Recipe) -> Briefing:
         why=why,
         why_in_words=words,
         most_drafts=run.rules.most_drafts,
-        why_no_rewrite=people.why_no_rewrite(
-            run, store.connection.now(), batch_is_spent(store, run)
-        ),
+        why_no_rewrite=people.why_no_rewrite(run, store.connection.now(), spent_limit(store, run)),
         rewrite_waits=_rewrite_waits(run.rules),
     )
 

@@ -18,6 +18,7 @@ from redraft.service.admission.parsing import identity, parse
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.resolving import resolve
 from redraft.service.admission.teams import id_for
+from redraft.service.usage import over_budget
 from redraft.store import Store
 from redraft.store.ledger import Ledger
 from redraft.writing.evidence import context_of, context_records, evidence_of, tool_results
@@ -36,6 +37,8 @@ def submit(
     try:
         resolved = resolve(request, catalog)
         resolved.check_inputs(request.task, request.inputs, request.attachments, request.draft)
+        if refusal := over_budget(store, catalog, request.team):
+            raise refusal
     except InvalidRequest:
         # A repeat gets its run even if the settings would no longer admit it.
         stored = store.runs.find(run_id)
@@ -73,7 +76,7 @@ def reply(store: Store, run_id: str, body: object) -> Run:
     wait = people.current_wait(stored.run, signal.reply, store.connection.now())
     if wait.kind == "approval" and signal.reply.action == "approve" and signal.reply.text:
         signal = _with_checked_edit(store, stored.run, signal.reply)
-    signal = replace(signal, batch_spent=batch_is_spent(store, stored.run))
+    signal = replace(signal, spent=spent_limit(store, stored.run))
     run = store.runs.apply(stored, signal).run
     if run.sample:
         # At once, or a quick editor would go on to read texts that this verdict releases.
@@ -82,9 +85,16 @@ def reply(store: Store, run_id: str, body: object) -> Run:
     return run
 
 
-def batch_is_spent(store: Store, run: Run) -> bool:
+def spent_limit(store: Store, run: Run) -> str | None:
     batch = store.batches.get(run.row.batch_id) if run.row else None
-    return bool(batch and batch.max_cost_usd and (batch.cost_usd or 0) >= batch.max_cost_usd)
+    if batch and batch.max_cost_usd and (batch.cost_usd or 0) >= batch.max_cost_usd:
+        return "its batch has reached its cost limit"
+    catalog = store.fleet.catalog() if run.team else None
+    return (
+        "its team's monthly budget is spent"
+        if catalog and over_budget(store, catalog, run.team)
+        else None
+    )
 
 
 def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:

@@ -19,6 +19,7 @@ from redraft.store.search import Search
 from redraft.store.sheets import Sheets
 from redraft.store.tokens import Tokens
 from redraft.store.trust import Ledgers
+from redraft.store.usage import Spending
 from redraft.store.views import Views
 from redraft.store.watch import Watcher
 
@@ -45,6 +46,7 @@ class Store:
         self.offers = Offers(self.connection)
         self.trust = Ledgers(self.connection)
         self.tokens = Tokens(self.connection)
+        self.usage = Spending(self.connection)
         self.gates = Gates(self.connection)
         self.erasure = Erasure(self.connection)
         self.endings = Endings(self.connection)

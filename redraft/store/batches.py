@@ -276,7 +276,7 @@ def _removing(batch_id: str) -> list[Command]:
     return [
         ("DEL", keys.batch(batch_id), keys.batch_followers(batch_id), keys.batch_calls(batch_id)),
         ("UNLINK", keys.batch_sheet(batch_id), keys.batch_tries(batch_id)),
-        *(("SREM", each, batch_id) for each in _SETS),
+        *(("SREM", each, batch_id) for each in keys.listing(batch_id, *_SETS)),
         *(("ZREM", index, batch_id) for index in keys.listing(batch_id, keys.BATCHES)),
         ("ZREM", keys.BATCH_EXPIRY, batch_id),
     ]

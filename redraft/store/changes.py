@@ -8,7 +8,7 @@ from redraft.dispatcher import Transition
 from redraft.schemas.message import StepMessage
 from redraft.schemas.result import Usage
 from redraft.schemas.state import UNDER_WAY, Run, Step
-from redraft.store import endings, envelope, keys, ledger, totals
+from redraft.store import endings, envelope, keys, ledger, totals, usage
 from redraft.store.connection import Command
 
 _ARGUMENTS = 1_000  # Lua cannot pass one command many more
@@ -30,6 +30,7 @@ def commands_for(
     commands += _steps(before, move, lease_seconds)
     commands += _indexes(before, run, move.now)
     commands += totals.of_transition(before, run)
+    commands += usage.of_transition(before, run, move.spend, move.now)
     commands += ledger.noting(before, run)
     if run.row is not None:
         commands += _batch(before, move, run.row.batch_id)

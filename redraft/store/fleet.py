@@ -93,8 +93,8 @@ class Fleet:
     def ping(self) -> None:
         self._redis.call("PING")
 
-    def totals(self) -> Totals:
-        flat = self._redis.call("HGETALL", keys.TOTALS)
+    def totals(self, team: str | None = None) -> Totals:
+        flat = self._redis.call("HGETALL", keys.of_team(keys.TOTALS, team))
         pairs = zip(flat[::2], flat[1::2], strict=True)
         return totals.read({name.decode(): float(value) for name, value in pairs})
 

@@ -29,6 +29,8 @@ class Gate:
     """The step may use other models too."""
     has_spare: bool = False
     """One of those has quota left."""
+    budget_usd: float | None = None
+    """Its team's, for the month."""
 
     @property
     def per_token(self) -> float:

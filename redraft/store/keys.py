@@ -101,6 +101,16 @@ def trust(digest: str, limit: float | None) -> TrustKeys:
     return TrustKeys(key, f"{key}:marks", *own)
 
 
+def usage(month: str, team: str | None) -> str:
+    """Hash: "counter [day, recipe, model]" -> its sum; and `spent`, the month's whole cost."""
+    return f"redraft:usage:{month}:{team or ''}"
+
+
+def usage_teams(month: str) -> str:
+    """Set: the teams that used anything. The operator is ""."""
+    return f"redraft:usage:{month}"
+
+
 def celery_result(task_id: str) -> str:
     """String, and a pub/sub channel: Celery's own, for one task's result."""
     return f"celery-task-meta-{task_id}"

@@ -16,7 +16,7 @@ from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, Brief, Records
 from redraft.schemas.state import Run, Step
-from redraft.store import changes, envelope, keys, ledger, totals
+from redraft.store import changes, envelope, keys, ledger, totals, usage
 from redraft.store.connection import Command, Connection
 from redraft.store.gates import Gate, outage_from
 from redraft.store.search_terms import terms_of
@@ -182,7 +182,7 @@ class Runs:
             if step is not None:
                 request["reads"] = reads
                 if not step.traits.notice:
-                    request["claim"] = _admission(run, step, gate, released)
+                    request["claim"] = _admission(run, step, gate, released, move.now)
             elif stop and run.row:
                 request["commands"] += changes.stop_batch(run, run.row.batch_id, stop.why)
                 # Or the row would end, and stop its batch again, once that is resumed.
@@ -237,7 +237,14 @@ class Runs:
                 own = keys.batch(row.batch_id), keys.batch_calls(row.batch_id)
                 cost = (outcome.spend.cost_usd or 0) if outcome.spend else False
                 also.append(("CALLED", *own, member, keys.gate(gate.model), cost))
-        stored = self.apply(claimed.stored, outcome, also)
+        try:
+            stored = self.apply(claimed.stored, outcome, also)
+        except NotFound:  # or deleting a run in mid-call would get round its team's budget
+            billed = usage.adding(claimed.stored.run, outcome.spend, self._redis.now(), 0, 0)
+            request = {"key": keys.run(""), "version": 0, "commands": billed, "reads": ()}
+            if outcome.spend:
+                self._redis.script("commit", request)
+            raise
         if len(self._recent) >= RECENT_RUNS:  # other workers took their next steps
             self._recent.clear()
         if stored.run.steps:
@@ -289,7 +296,9 @@ def _request(
     }
 
 
-def _admission(run: Run, step: Step, gate: Gate | None, released: bool) -> dict[str, Any]:
+def _admission(
+    run: Run, step: Step, gate: Gate | None, released: bool, now: float
+) -> dict[str, Any]:
     terms: dict[str, Any] = {"place": changes.place_of(run, step)}
     if run.row is not None and run.rules.carried != "edit":  # judging an edit is free
         terms["batch"] = keys.batch(run.row.batch_id)
@@ -299,6 +308,8 @@ def _admission(run: Run, step: Step, gate: Gate | None, released: bool) -> dict[
         terms["starts_row"] = run.status == "queued"
     if gate is not None:
         terms |= gate.terms(step, released)
+        if gate.budget_usd is not None:
+            terms |= {"budget": gate.budget_usd, "usage": keys.usage(usage.month_at(now), run.team)}
     return terms
 
 

@@ -17,15 +17,21 @@ STEP_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, math.inf)
 def of_transition(before: Run | None, run: Run) -> Iterator[Command]:
     if before is None:
         return
+    for key in keys.listing(run.id, keys.TOTALS):
+        yield from _counts(key, before, run)
+    if run.ended and not before.ended:
+        yield from _observe("iterations", ITERATIONS, len(run.drafts))
+
+
+def _counts(key: str, before: Run, run: Run) -> Iterator[Command]:
     old, new = before.usage, run.usage
     if new.input_tokens != old.input_tokens or new.output_tokens != old.output_tokens:
-        yield "HINCRBY", keys.TOTALS, "input_tokens", new.input_tokens - old.input_tokens
-        yield "HINCRBY", keys.TOTALS, "output_tokens", new.output_tokens - old.output_tokens
+        yield "HINCRBY", key, "input_tokens", new.input_tokens - old.input_tokens
+        yield "HINCRBY", key, "output_tokens", new.output_tokens - old.output_tokens
     if new.cost_usd and new.cost_usd != old.cost_usd:
-        yield "HINCRBYFLOAT", keys.TOTALS, "cost_usd", new.cost_usd - (old.cost_usd or 0)
+        yield "HINCRBYFLOAT", key, "cost_usd", new.cost_usd - (old.cost_usd or 0)
     if run.ended and not before.ended:
-        yield "HINCRBY", keys.TOTALS, f"ended {run.reason}", 1
-        yield from _observe("iterations", ITERATIONS, len(run.drafts))
+        yield "HINCRBY", key, f"ended {run.reason}", 1
 
 
 def of_step(kind: str, seconds: float) -> list[Command]:

@@ -15,7 +15,7 @@ _READS = {
     "get_run", "get_attachment", "stream_events", "list_calls",
     "get_batch", "list_batch_results", "project_batch", "download_batch",
     "summarise_batch", "get_batch_options",
-    "list_runs", "list_waiting", "list_batches", "get_status", "get_trust",
+    "list_runs", "list_waiting", "list_batches", "get_status", "get_trust", "get_usage",
     "list_recipes", "list_endings", "get_token",
 }  # fmt: skip
 _WORK = {

@@ -49,7 +49,7 @@ async def submit_batch(request: Request, serving: Shared) -> Response:
     return submitted(batch, created, f"/v1/batches/{batch.batch_id}")
 
 
-@router.post("/v1/tables", responses=refusals(409, 413), openapi_extra=takes("TableRequest"))
+@router.post("/v1/tables", responses=refusals(402, 409, 413), openapi_extra=takes("TableRequest"))
 async def submit_table(request: Request, serving: Shared) -> TableReport:
     """Check, start or resume a batch from a file, as `redraft batch` does. It may be 75 MB."""
     start = await _start_of(body := pieces(request, BATCH))
@@ -125,7 +125,7 @@ async def pause_batch(batch_id: str, serving: Shared) -> Batch:
     return await serving.client.batch(batch_id).pause()
 
 
-@one.post("/resume", responses=refusals(409, 413), openapi_extra=takes("Resumption", False))
+@one.post("/resume", responses=refusals(402, 409, 413), openapi_extra=takes("Resumption", False))
 async def resume_batch(batch_id: str, request: Request, serving: Shared) -> Batch:
     """Go on after a pause or a stop, or run again the rows that failed."""
     body = b"".join([piece async for piece in pieces(request, ONE)])

@@ -12,6 +12,7 @@ from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import ENDINGS, Reason, Status
 from redraft.schemas.teams import Token
 from redraft.schemas.trust import Trust
+from redraft.schemas.usage import UsageReport
 from redraft.service.admission.resolving import inputs_of
 from redraft.web.metrics import Reading
 from redraft.web.openapi import gives
@@ -62,6 +63,14 @@ async def get_trust(serving: Shared, recipe: str | None = None) -> Trust:
     return await serving.client.trust(recipe)
 
 
+@router.get("/v1/usage", responses=refusals(422))
+async def get_usage(
+    serving: Shared, month: str | None = None, by: str = "team,recipe,model"
+) -> UsageReport:
+    """Runs, calls, tokens and cost in a month (YYYY-MM), by any of team, recipe, model and day."""
+    return await serving.client.usage(month, by)
+
+
 @router.get("/v1/token")
 async def get_token(serving: Shared) -> Token | None:
     """The name, team and role of the request's token. Null for the operator."""
@@ -82,5 +91,10 @@ async def get_health(serving: Shared) -> dict[str, str]:
 async def get_metrics(serving: Shared) -> Response:
     """For Prometheus. The figures are the whole fleet's, so scrape one server."""
     client = serving.client
-    reading = Reading(await client.totals(), await client.status(), await client.trust())
+    # Only the teams that are configured, which bounds the label's values.
+    teams = {name: await client.totals(name) for name in (await client.catalog()).teams}
+    budgets = (await client.usage(by="")).budgets if teams else []
+    reading = Reading(
+        await client.totals(), await client.status(), await client.trust(), teams, budgets
+    )
     return Response(generate_latest(reading), media_type=CONTENT_TYPE_PLAIN_0_0_4)

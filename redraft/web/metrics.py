@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
@@ -10,8 +11,9 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from redraft.schemas.fleet import FleetStatus, Histogram, Totals
 from redraft.schemas.result import ENDINGS
 from redraft.schemas.trust import Trust, VersionTrust
+from redraft.schemas.usage import Budget
 
-_TRUST: list[tuple[str, str, Callable[[VersionTrust], float | None]]] = [
+_TRUST: list[tuple[str, str, Callable[[VersionTrust], Any]]] = [
     ("trusted", "1 while its texts are released unread.", lambda v: v.state == "trusted"),
     ("wrong_at_most", "The bound on its share of wrong texts.", lambda v: v.wrong_at_most),
     ("waiting", "Its passing texts that wait.", lambda v: v.waiting),
@@ -28,14 +30,25 @@ class Reading:
     totals: Totals
     status: FleetStatus
     trust: Trust
+    teams: Mapping[str, Totals]
+    budgets: list[Budget]
 
     def collect(self) -> Iterator[Metric]:
         yield from _trust(self.trust)
         totals, status, workers = self.totals, self.status, self.status.workers
-        ended = Counter("redraft_runs_ended", "Ended runs.", labels=["status", "reason"])
+        ended = Counter("redraft_runs_ended", "Ended runs.")
         for reason, (ending, _) in ENDINGS.items():  # zeros too, so that rate() sees the first one
-            ended.add_metric([ending, reason], totals.endings.get(reason, 0))
-        yield ended
+            self._add(ended, lambda t: t.endings.get(reason, 0), status=ending, reason=reason)  # noqa: B023
+        tokens = Counter("redraft_tokens", "Models' tokens.")
+        self._add(tokens, lambda t: t.input_tokens, direction="input")
+        self._add(tokens, lambda t: t.output_tokens, direction="output")
+        cost = Counter("redraft_cost_usd", "Cost of the priced calls.")
+        self._add(cost, lambda t: t.cost_usd)
+        yield from (ended, tokens, cost)
+        limits = {each.team: each.monthly_budget_usd for each in self.budgets}
+        yield _by("budget_usd", "Each team's monthly budget.", "team", limits)
+        spent = {each.team: each.spent_usd for each in self.budgets}
+        yield _by("budget_spent_usd", "What it has spent this month.", "team", spent)
 
         drafts = totals.iterations
         yield HistogramMetricFamily(
@@ -46,11 +59,8 @@ class Reading:
             steps.add_metric([kind], _buckets(histogram), histogram.sum)
         yield steps
 
-        tokens = {"input": totals.input_tokens, "output": totals.output_tokens}
-        yield _by(Counter, "tokens", "Models' tokens.", "direction", tokens)
-        yield Counter("redraft_cost_usd", "Cost of the priced calls.", totals.cost_usd)
-        yield _by(Gauge, "runs", "Stored runs.", "status", status.runs)
-        yield _by(Gauge, "queue_depth", "Steps not yet claimed.", "queue", status.queues)
+        yield _by("runs", "Stored runs.", "status", status.runs)
+        yield _by("queue_depth", "Steps not yet claimed.", "queue", status.queues)
         for name, meaning, value in (
             ("oldest_step_seconds", "The oldest unclaimed step's age.", status.oldest_step_seconds),
             ("workers", "Live workers.", len(workers)),
@@ -60,11 +70,16 @@ class Reading:
         ):
             yield Gauge(f"redraft_{name}", meaning, value)
 
+    def _add(self, counter: Counter, read: Callable[[Totals], float], **labels: str) -> None:
+        """A sample for each team, and one with no team for all the rest."""
+        shares = [({"team": name}, read(own)) for name, own in self.teams.items()]
+        rest = max(0, round(read(self.totals) - sum(share for _, share in shares), 9))
+        for team, value in (({}, rest), *shares):
+            counter.add_sample(f"{counter.name}_total", labels | team, value)
 
-def _by(
-    kind: type[Counter | Gauge], name: str, meaning: str, label: str, values: Mapping[str, int]
-) -> Metric:
-    metric = kind(f"redraft_{name}", meaning, labels=[label])
+
+def _by(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    metric = Gauge(f"redraft_{name}", meaning, labels=[label])
     for key, value in values.items():
         metric.add_metric([key], value)
     return metric

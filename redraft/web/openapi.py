@@ -36,7 +36,7 @@ def starts(model: type[BaseModel]) -> dict[str, Any]:
         "status_code": 202,
         "response_model": model,
         "response_description": "It was created. This is how it stands so far.",
-        "responses": {200: again, **refusals(409, 413)},
+        "responses": {200: again, **refusals(402, 409, 413)},
     }
 
 

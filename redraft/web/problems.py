@@ -19,6 +19,7 @@ class Forbidden(errors.RedraftError):
 
 STATUSES = {
     401: ("unauthorized", "The token is missing, wrong or revoked."),
+    402: ("budget_spent", "The team's monthly budget is spent."),
     403: ("forbidden", "The token's role does not allow it, or the request is foreign."),
     404: ("not_found", "There is no such run or batch, or it has expired."),
     405: ("method_not_allowed", "The route does not take this method."),
@@ -30,6 +31,7 @@ STATUSES = {
 }
 _RAISED = (
     (Forbidden, 403),
+    (errors.BudgetSpent, 402),
     (errors.TooLarge, 413),
     (errors.InvalidRequest, 422),
     (errors.Conflict, 409),

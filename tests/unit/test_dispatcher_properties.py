@@ -187,7 +187,9 @@ class World:
         reply = Reply(wait_id=waiting.wait_id, action=action, text="edit" if edited else None)
         edit_fails, batch_spent = rng.random() < 0.3, rng.random() < 0.1
         with suppress(Conflict, InvalidRequest):
-            self.sim.send(signals.Replied(reply, checks(edit_fails), batch_spent))
+            self.sim.send(
+                signals.Replied(reply, checks(edit_fails), "spent" if batch_spent else None)
+            )
             assert self.sim.run.ended or not batch_spent, "it went on with no money"
             if waiting.kind == "approval" and action == "approve":
                 assert not (edited and edit_fails)

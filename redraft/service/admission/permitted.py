@@ -68,12 +68,12 @@ def _check_verifier(catalog: Catalog) -> None:
         )
 
 
-def check_priced(recipe: Recipe, catalog: Catalog) -> None:
+def check_priced(recipe: Recipe, catalog: Catalog, limit: str = "max_cost_usd") -> None:
     for name in (model or catalog.default_model for model in models_of(recipe)):
         if not (catalog.models[name] if name in catalog.models else has_price(name)):
             raise InvalidRequest(
-                f"max_cost_usd: the price of {name} is not known, so a cost limit cannot be kept. "
-                "Give it `prices` under an alias in redraft.toml, or use max_tokens."
+                f"{limit}: the price of {name} is not known, so a cost limit cannot be kept. "
+                "Give it `prices` under an alias in redraft.toml."
             )
 
 

@@ -183,6 +183,8 @@ def resolve(options: Options, catalog: Catalog) -> Resolved:
     asked = _overridden(chosen, options, catalog)
     recipe = teams.on_its_models(_as_offered(asked, catalog), options, team, catalog)
     permitted.check_recipe(recipe, catalog)
+    if team.monthly_budget_usd is not None:
+        permitted.check_priced(recipe, catalog, f"teams.{options.team}.monthly_budget_usd")
     attachments.check_readable(options.attachments, recipe, catalog)
     if options.webhook_url is not None:
         permitted.check_webhook(options.webhook_url, catalog.webhook_hosts)

@@ -17,6 +17,7 @@ from redraft.service.deletion import finish_deleting
 from redraft.service.projection import sample_of
 from redraft.service.tables import sheets
 from redraft.service.tables.deciding import Decision, decide
+from redraft.service.usage import over_budget
 from redraft.store import Store
 from redraft.store.batches import RowState, chunks, row_run_id
 from redraft.store.runs import NewRun
@@ -36,6 +37,7 @@ class Work:
     def start(self, store: Store) -> bool:
         """Whether the batch is new."""
         request, resolved = self.request, self.plans.resolved
+        self._within_budget(store)
         before = store.batches.find(self.batch_id)
         created = store.batches.open(
             self.batch_id,
@@ -57,6 +59,7 @@ class Work:
         return created
 
     def resume(self, store: Store) -> None:
+        self._within_budget(store)
         stopped = store.batches.get(self.batch_id).stopped
         store.batches.reopen(self.batch_id, self.request.max_cost_usd)
         self._run(store, stirred=stopped is not None)
@@ -154,6 +157,13 @@ class Work:
         return new._replace(
             also=store.batches.replacing(batch_id, index, state, sheets.stored(line))
         )
+
+    def _within_budget(self, store: Store) -> None:
+        """A batch that has nothing left to pay for may always be sent again, for its results."""
+        if refusal := over_budget(store, self.plans.resolved.catalog, self.request.team):
+            parts = (self.due(store, part) for part in chunks(len(self.request.rows)))
+            if any(decision.may_cost for part in parts for *_, decision in part):
+                raise refusal
 
     def _unless_deleted(self, store: Store) -> None:
         if store.batches.is_being_deleted(self.batch_id):

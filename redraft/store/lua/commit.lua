@@ -59,6 +59,10 @@ if left then
   return parked
 end
 
+if claim and claim.budget and (tonumber(call('HGET', claim.usage, 'spent')) or 0) >= claim.budget then
+  return {'stopped', 'budget', claim.batch and call('HGET', claim.batch, 'opened') or false}
+end
+
 if claim and claim.batch then
   local batch = call('HMGET', claim.batch,
     'cost', 'max_cost_usd', 'stopped', 'running', 'rested', 'opened', 'stumbled')
@@ -188,6 +192,16 @@ function special.FOLLOW(followers, batch, tries, expiry, ends, run_id, was, stat
       call('ZADD', expiry, 'GT', ends, id)
     end
   end
+end
+
+function special.USE(usage, teams, team, ends, group, counts)
+  for name, count in pairs(counts) do
+    call('HINCRBYFLOAT', usage, name .. ' ' .. group, count)
+  end
+  call('HINCRBYFLOAT', usage, 'spent', counts.cost_usd or 0)
+  call('SADD', teams, team)
+  call('EXPIREAT', usage, ends)
+  call('EXPIREAT', teams, ends)
 end
 
 function special.UNUSE(recipe)

@@ -58,18 +58,26 @@ end
 
 -- A batch has only this many unstarted rows in the queue, and offers another as each starts. So
 -- batches take turns, and a new one waits behind a few rows of each other, whatever their size.
+-- A team's batches share that number, so that it gains no turns by splitting its work.
 local ROWS_OFFERED = 10
 
 -- Rows go to the due set, from which the sweeper publishes them.
 local function offer_rows(batch, held, parked, due, holding, batch_id)
   local waiting = call('ZCARD', held)
-  local room = ROWS_OFFERED - ((tonumber(call('HGET', batch, 'queued')) or 0) - waiting)
+  local team = string.match(batch_id, '^(.-)~')
+  local rivals = team and holding .. '@' .. team  -- see keys.of_team
+  local share = math.ceil(ROWS_OFFERED / math.max(1, rivals and call('SCARD', rivals) or 0))
+  local room = share - ((tonumber(call('HGET', batch, 'queued')) or 0) - waiting)
   local popped = room > 0 and call('ZPOPMIN', held, room) or {}
   for i = 1, #popped, 2 do
     call('HDEL', parked, popped[i])
     call('ZADD', due, popped[i + 1], popped[i])
   end
-  call(waiting > #popped / 2 and 'SADD' or 'SREM', holding, batch_id)
+  local holds = waiting > #popped / 2
+  call(holds and 'SADD' or 'SREM', holding, batch_id)
+  if rivals then
+    call(holds and not call('HGET', batch, 'stopped') and 'SADD' or 'SREM', rivals, batch_id)
+  end
 end
 
 -- Hold an attachment until `ends`, a time or 'inf'. Its keys expire with its longest hold, and go

@@ -13,6 +13,7 @@ import { newRunView } from "./views/new-run.js";
 import { runView } from "./views/run.js";
 import { runsView } from "./views/runs.js";
 import { trustView } from "./views/trust.js";
+import { usageView } from "./views/usage.js";
 
 const VIEWS = new Map([
   ["runs", runsView],
@@ -23,6 +24,7 @@ const VIEWS = new Map([
   ["batches", batchesView],
   ["batches/id", batchView],
   ["trust", trustView],
+  ["usage", usageView],
 ]);
 
 const main = document.getElementById("view");

@@ -9,6 +9,7 @@ const OPEN = ["waiting", "running", "queued"];
 const FORMATS = { csv: "CSV", xlsx: "Excel", jsonl: "JSON Lines" };
 const STOPS = {
   cost: "It reached its limit on cost.",
+  budget: "The team's monthly budget is spent.",
   quota: "The provider's quota ran out.",
   credentials: "A key is missing or was refused.",
   outage: "The provider kept failing.",

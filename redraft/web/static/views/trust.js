@@ -29,7 +29,7 @@ export async function trustView({ root, query, signal }) {
     const id = JSON.stringify([version.team, recipe, recipe_version, models, writer, max_wrong]);
     if (!cards.has(id)) cards.set(id, el("section", { "aria-label": `Recipe ${recipe}` }));
     const [tone, title] = recall && state === "earning" ? ["fail", "Trust ended"] : STATES[state];
-    cards.get(id).className = `card lead trust tone-${tone}`;
+    cards.get(id).className = `card lead plotted tone-${tone}`;
     sync(cards.get(id), [
       ["head", [tone, title, version.summary], () => heading(version, tone, title)],
       ["figures", { ...version, recall: null }, figures],
