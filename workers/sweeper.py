@@ -1,6 +1,5 @@
 """The thread in every worker that acts on time: retries, gates, leases, timers, lost messages."""
 
-import random
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +17,6 @@ LONGEST_SLEEP = 0.25
 SHORTEST_SLEEP = 0.005
 ROUND_SECONDS = 1.0
 """Between heartbeats, and between searches for lost messages."""
-MOST_LOSSES = 5
 
 _CRASHED = Failure(kind="crashed", cause="its worker died or stopped answering")
 
@@ -81,8 +79,8 @@ class Sweeper:
         suspects = self._store.due.unclaimed()
         for lost in suspects & self._suspects:
             with _skipping_unreadable():
-                if stored := self._awaiting(lost.message):
-                    self._send_again(stored, lost)
+                if self._awaiting(lost.message) and self._store.due.republish(lost):
+                    log.warning("republished", extra=_where(lost.message))
         self._suspects = suspects
         self._store.rests.announce()
 
@@ -110,20 +108,6 @@ class Sweeper:
             return stored
         self._store.due.forget(message)
         return None
-
-    def _send_again(self, stored: Stored, lost: Unclaimed) -> None:
-        """A step that kills its worker before its claim has used no attempt, and is only lost."""
-        message, losses = lost.message, self._store.due.losses(lost.message)
-        if losses >= MOST_LOSSES:
-            cause = (
-                f"its {message.kind} step was sent {losses + 1} times, and no worker survived it"
-            )
-            place = message.step, message.ticket, message.iteration
-            ending = signals.Claim(*place, "sweeper", ("retries_exhausted", cause), None)
-            self._store.runs.apply(stored, ending)
-        # Steps that were lost together again go at different times, so that only the culprit ends.
-        elif (not losses or random.random() < 1 / 3) and self._store.due.republish(lost):
-            log.warning("republished", extra=_where(message))
 
     def _take_over(self, stored: Stored, message: StepMessage) -> None:
         failed = signals.Failed(_CRASHED, step=message.step, ticket=message.ticket)

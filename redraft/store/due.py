@@ -74,14 +74,8 @@ class Due:
             "was": lost.sent,
             "now": now,
             "push": envelope.push(lost.message, lost.lane, now),
-            "run": keys.run(lost.message.run_id),
-            "losses": _losses_field(lost.message),
         }
         return bool(self._redis.script("republish", request))
-
-    def losses(self, message: StepMessage) -> int:
-        """How often it has been sent again."""
-        return int(self._redis.call("HGET", keys.run(message.run_id), _losses_field(message)) or 0)
 
     def expired_batches(self) -> list[str]:
         """As `sweep` gives them, but with no write, which a full Redis would refuse."""
@@ -119,7 +113,3 @@ class Due:
 
     def forget_timer(self, run_id: str) -> None:
         self._redis.call("ZREM", keys.TIMERS, run_id)
-
-
-def _losses_field(message: StepMessage) -> str:
-    return f"lost:{message.step}.{message.ticket}"

@@ -4,6 +4,7 @@ Each test has models of its own, since a model's health outlasts a test.
 """
 
 import re
+import time
 from collections import Counter
 from itertools import pairwise
 
@@ -283,6 +284,28 @@ def test_a_batchs_limit_holds_at_the_price_of_a_dearer_fallback(pair):
     status = pair.client.submit_batch(rows(30), **options).wait(60)
     assert status.stopped == "cost" and status.cost_usd < 3.5 * dear
     assert not pair.redis.client.keys("redraft:batch-calls:*")
+
+
+def test_rows_with_no_cost_limit_are_called_at_once(pair):
+    gate = says.Gate()
+    pair.provider.script(writer=[says.text("Done").held(gate)])
+    batch = pair.client.submit_batch(rows(12), recipe=ONE_CALL)
+    gate.wait(8)
+    gate.release()
+    assert batch.wait(60).counts == {"success": 12}
+
+
+def test_calls_that_wait_for_a_batchs_first_price_are_not_taken_for_lost(pair):
+    gate = says.Gate()
+    pair.provider.script(writer=["Done"], critic=[says.verdict(9).held(gate)])
+    recipe = {"critics": [{"name": name, "model": "spare"} for name in "abc"]}
+    batch = pair.client.submit_batch(rows(2), recipe=recipe, max_cost_usd=1)
+    gate.wait()
+    lost = [len(worker.logs("republished")) for worker in pair.workers]
+    time.sleep(3)  # more than two searches for lost messages
+    assert (gate.arrived, [len(w.logs("republished")) for w in pair.workers]) == (1, lost)
+    gate.release()
+    assert batch.wait(60).counts == {"success": 2}
 
 
 def test_a_tool_exchange_passes_to_the_other_provider_and_back(pair):

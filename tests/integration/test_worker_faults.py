@@ -7,7 +7,6 @@ import time
 import pytest
 
 from redraft.store import keys
-from redraft.workers.sweeper import MOST_LOSSES
 from tests.support.faults import (
     ONE_CALL,
     assert_slots,
@@ -102,19 +101,6 @@ def test_a_submit_message_that_kills_its_worker_ends_as_a_dead_letter_alone(flee
     assert (refused["status"], answered["result"]["output"]) == ("FAILURE", "Done")
     [letter] = fleet.client.status().dead_letters
     assert "taken 3 times" in letter.cause and len(fleet.workers) == 1 + 3
-
-
-def test_a_step_that_is_lost_every_time_ends_its_run(fleet):
-    redis = fleet.redis.client
-    run = fleet.client.submit("Write", recipe=ONE_CALL)
-    assert redis.rpop(keys.lane(0))
-    redis.hset(keys.run(run.id), "lost:1.0", MOST_LOSSES)
-    once = fleet.client.submit("Write", recipe=ONE_CALL)
-    assert redis.rpop(keys.lane(0))
-    fleet.provider.script(writer=["Done"])
-    fleet.worker()
-    assert "sent 6 times" in run.result(60).error and run.result().reason == "retries_exhausted"
-    assert (once.result(60).output, redis.hget(keys.run(once.id), "lost:1.0")) == ("Done", b"1")
 
 
 def test_sigterm_finishes_calls_longer_than_the_lease_and_takes_no_new_work(fleet):

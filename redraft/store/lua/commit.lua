@@ -90,7 +90,8 @@ end
 
 -- Under a batch's limit, only as many calls at once as the money left would pay for at the price of
 -- its dearest call so far. A model that it has yet to pay, such as a fallback, gets one at a time.
-local budgeted = claim and claim.batch and claim.gate and call('HGET', claim.batch, 'max_cost_usd')
+local budgeted = claim and claim.batch and claim.gate
+  and tonumber(call('HGET', claim.batch, 'max_cost_usd'))
 local function affordable()
   local batch = call('HMGET', claim.batch, 'cost', 'dearest', 'trying ' .. claim.gate)
   local calls = call('SCARD', claim.calls)
@@ -98,7 +99,7 @@ local function affordable()
     return false
   end
   local need = (tonumber(batch[1]) or 0) + (calls + 1) * (tonumber(batch[2]) or 0)
-  return calls == 0 or need <= tonumber(budgeted)
+  return calls == 0 or need <= budgeted
 end
 if budgeted and not affordable() then
   for _, member in ipairs(call('SMEMBERS', claim.calls)) do
@@ -107,7 +108,8 @@ if budgeted and not affordable() then
     end
   end
   if not affordable() then
-    return park(claim.place, nil, nil, clock() + 0.5)
+    local rows = tonumber(call('HGET', claim.batch, 'running')) or 0
+    return park(claim.place, nil, nil, clock() + math.max(1, rows / 20))
   end
 end
 

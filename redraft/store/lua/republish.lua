@@ -4,7 +4,4 @@ if tonumber(call('ZSCORE', request.sent, request.member)) ~= request.was then
 end
 call(unpack(request.push))
 call('ZADD', request.sent, request.now, request.member)
-if call('EXISTS', request.run) == 1 then
-  call('HINCRBY', request.run, request.losses, 1)
-end
 return 1
