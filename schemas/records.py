@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, TypeAdapter
 
 from redraft.schemas.base import Made
 from redraft.schemas.calls import ModelTurn, ToolCall, ToolResult
+from redraft.schemas.request import Reply
 from redraft.schemas.result import Delivery, Draft, Edit, Plan, ReplyView, Review, RowPlace
 from redraft.schemas.state import Run
 
@@ -102,6 +103,8 @@ EDITS = Record("edits", list[Edit])
 """Those that made a draft, by its iteration."""
 COMPOSED = Record("composed", Draft)
 EDIT = Record("edit", str)
+PROPOSED = Record("proposed", Reply)
+"""An approval whose edit the slow checks have yet to pass."""
 TURN = Record("turn", StoredTurn)
 CALL = Record("call", StoredCall)
 RESULT = Record("result", StoredResult)

@@ -88,6 +88,10 @@ class Waiting(Made):
     wait_id: str
     kind: WaitKind
     text: str
+    edit: str | None = None
+    """A person's edit of `text` that a slow check failed, or could not judge."""
+    refused: str | None = None
+    """Why."""
 
 
 class Delayed(Made):

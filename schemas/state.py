@@ -194,6 +194,8 @@ class Wait(Made):
     since: float
     expires_at: float
     call: int | None = None
+    refused: str | None = None
+    """Why the edit in the record PROPOSED was not taken."""
 
 
 class Output(Made):
@@ -300,6 +302,8 @@ class Run(BaseModel):
     recomposing: bool = False
     """The composed text being verified is the one rewrite that it gets."""
     wait: Wait | None = None
+    vetting: Wait | None = None
+    """The wait that a person has answered with an edit, while the slow checks judge that."""
     sample: Sample | None = None
     replies: int = 0
     guidance: list[int] = Field(default_factory=list)

@@ -15,7 +15,7 @@ from redraft.checks.claims import Claim
 from redraft.checks.inquiry import Inquiry
 from redraft.checks.judging import failing_as
 from redraft.dispatcher import closing
-from redraft.dispatcher.signals import Failed, Outcome, Verified
+from redraft.dispatcher.signals import EditJudged, Failed, Outcome, Verified
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure, Spend
 from redraft.schemas.findings import Findings
@@ -54,7 +54,9 @@ def _validators(runtime: Runtime, recipe: Recipe) -> dict[str, ValidatorConfig]:
 
 
 def _reads(run: Run, step: Step) -> list[str]:
-    if step.index:
+    if run.vetting:
+        own = [r.PROPOSED(), r.DRAFT(closing.basis(run)[0] or 0)]
+    elif step.index:
         own = [r.COMPOSED(step.index), r.DRAFT(closing.basis(run)[0] or 0)]
     else:
         own = [r.DRAFT(step.iteration), r.DRAFT(step.iteration - 1)]
@@ -65,7 +67,7 @@ def _verify(job: Job) -> Outcome:
     seconds = job.runtime.settings.call_timeout_seconds
     seconds += sum(v.timeout_seconds for v in _validators(job.runtime, job.context.recipe).values())
     try:
-        return _within(seconds, lambda: _rest(job, None))
+        return _within(seconds, lambda: _edit(job) if job.run.vetting else _rest(job, None))
     except CannotRun as error:
         return Failed(Failure(kind="fatal" if error.lasting else "transient", cause=str(error)))
     except TimeoutError:
@@ -76,6 +78,17 @@ def _verify(job: Job) -> Outcome:
             f"gave no verdict within {seconds:g} s (REDRAFT_CALL_TIMEOUT_SECONDS)"
         )
         return Failed(Failure(kind="transient", cause=cause))
+
+
+def _edit(job: Job) -> EditJudged:
+    reply, findings = job.records.get(r.PROPOSED), None
+    if job.context.recipe.writer.output == "findings":
+        findings = Findings.read(job.records.find(r.DRAFT, closing.basis(job.run)[0] or 0))
+    checks, evidence = job.context.final_checks, job.evidence(findings)
+    judged = judge(checks, reply.text or "", evidence, author="person", slow="if the rest pass")
+    for error in judged.errors.values():
+        raise error
+    return EditJudged(reply, judged.reviews)
 
 
 def _ground(job: Job) -> Outcome:
@@ -139,9 +152,9 @@ def _supported(job: Job, findings: Findings, ask: _Ask | None) -> tuple[Findings
     return findings.model_copy(update={"findings": kept}), why[: research.DROPPED_SHOWN]
 
 
-def _within(seconds: float, work: Callable[[], Verified]) -> Verified:
+def _within(seconds: float, work: Callable[[], Outcome]) -> Outcome:
     """A check cannot be interrupted, so one that hangs is left behind on a thread of its own."""
-    future: Future[Verified] = Future()
+    future: Future[Outcome] = Future()
 
     def run() -> None:
         try:

@@ -50,12 +50,6 @@ class Judgement:
             return True
         return self.inquiry.judge if self.inquiry else False
 
-    @property
-    def missing_plugin(self) -> str | None:
-        """The type of a check that could not run because it is not installed here."""
-        types = (self.checks[index].type for index in self.errors)
-        return next((name for name in types if name not in registry.check_types()), None)
-
     def reviews_and_errors(self) -> list[Review]:
         """For a person at hand, to whom a check that cannot run is one that fails."""
         failed = [

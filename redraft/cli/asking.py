@@ -35,7 +35,7 @@ def user_name() -> str | None:
 def ask(run: RunHandle, waiting: Waiting) -> bool:
     """False if the person leaves it for later."""
     render.wait(say, waiting)
-    draft = waiting.text
+    draft = waiting.edit or waiting.text
     while True:
         try:
             action, text = _decide(waiting, draft)

@@ -194,6 +194,8 @@ _ASKS = {
 
 def wait(out: Out, waiting: Waiting) -> None:
     text_block(out, f"{_ASKS[waiting.kind]}:", waiting.text)
+    if waiting.edit:
+        text_block(out, f"This edit was not taken ({waiting.refused}):", waiting.edit)
 
 
 def how_to_reply(out: Out, run_id: str, waiting: Waiting, options: str = "") -> None:

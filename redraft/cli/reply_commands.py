@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
+from redraft.checks import traits
 from redraft.cli import options
 from redraft.cli.asking import user_name
 from redraft.cli.following import follow, report
@@ -88,7 +89,10 @@ def _reply(
         recipe = session.store.runs.recipe(run.recipe_hash)
         if run.status != "waiting" or run.wait is None or recipe is None:
             raise Conflict(f"Run {run_id} is not waiting for a person; it is {run.status}.")
-        ends = action == "reject" or (action == "approve" and run.wait.kind == "approval")
+        vetted = text and any(
+            traits(c).slow and not traits(c).estimate for c in recipe.final_checks
+        )
+        ends = action == "reject" or (action == "approve" and not (run.wait.call or vetted))
         ours = session.embedded and not (ends or no_wait or session.has_worker())
         if ours:
             _need_tools(session, recipe)

@@ -79,6 +79,8 @@ def _take_work(move: Transition, step: Step, outcome: s.Outcome) -> None:
             drafting.take_plan(move, outcome.plan)
         case s.Drafted():
             drafting.take_draft(move, outcome)
+        case s.EditJudged():
+            people.take_vetted(move, outcome)
         case s.Verified() if step.index:
             closing.take_verified(move, outcome)
         case s.Verified():

@@ -92,7 +92,9 @@ def fail(move: Transition, step: Step, failed: Failed) -> None:
         return
     if step.traits.calls == "tool":
         actions.record_failure(move, step, failure.cause)
-    if ending:
+    if run.vetting:
+        closing.wait(move, "approval", refused=failure.cause)
+    elif ending:
         closing.end(move, *ending)
     elif step.traits.calls == "tool":
         actions.proceed(move)

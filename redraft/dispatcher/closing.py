@@ -150,21 +150,26 @@ def release(move: Transition, place: int) -> None:
         end(move, "approved")
 
 
-def open_wait(move: Transition, kind: WaitKind, call: int | None) -> Wait:
+def open_wait(
+    move: Transition, kind: WaitKind, call: int | None, refused: str | None = None
+) -> Wait:
     run = move.run
     run.wait = Wait(
         id=repeats.digest(run.id, repr(run.created_at), str(run.events)),
         kind=kind,
         call=call,
+        refused=refused,
         since=move.now,
         expires_at=move.now + run.rules.wait_seconds,
     )
     return run.wait
 
 
-def wait(move: Transition, kind: WaitKind, call: int | None = None) -> None:
-    move.run.status = "waiting"
-    move.emit("run.waiting", wait_id=open_wait(move, kind, call).id, kind=kind)
+def wait(
+    move: Transition, kind: WaitKind, call: int | None = None, refused: str | None = None
+) -> None:
+    move.run.status, move.run.vetting = "waiting", None
+    move.emit("run.waiting", wait_id=open_wait(move, kind, call, refused).id, kind=kind)
     notices.announce(move, "run.waiting")
 
 

@@ -1,15 +1,16 @@
 """A person's reply to a wait."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from redraft.dispatcher import actions, budget, closing, drafting, policy, repeats, sampling
-from redraft.dispatcher.signals import Replied
+from redraft.dispatcher.signals import EditJudged, Replied
 from redraft.dispatcher.transition import Transition
 from redraft.errors import Conflict, InvalidRequest
 from redraft.schemas.calls import ToolResult
-from redraft.schemas.records import EDIT, REPLY
+from redraft.schemas.records import EDIT, PROPOSED, REPLY
 from redraft.schemas.request import Action, Reply
-from redraft.schemas.result import ReplyView, WaitKind
+from redraft.schemas.result import ReplyView, Review, WaitKind
 from redraft.schemas.state import Output, Run, Wait
 
 _ALLOWED: dict[WaitKind, tuple[Action, ...]] = {
@@ -24,6 +25,30 @@ def take_reply(move: Transition, signal: Replied) -> None:
     run, reply = move.run, signal.reply
     wait = current_wait(run, reply, move.now)
     _check_affordable(run, wait, signal, move.now)
+    if wait.call is None and reply.action == "approve":
+        _check_approval(run, signal)
+    if signal.edit_pending:  # only a worker can reach a validator
+        move.write(PROPOSED, 0, reply)
+        run.status, run.wait, run.vetting = "running", None, wait
+        move.enqueue("verify")
+    else:
+        _count(move, wait, reply)
+
+
+def take_vetted(move: Transition, judged: EditJudged) -> None:
+    assert move.run.vetting is not None
+    if faults := _faults(judged.reviews):
+        closing.wait(move, "approval", refused=faults)
+    else:
+        _count(move, move.run.vetting, judged.reply)
+
+
+def _faults(reviews: Sequence[Review]) -> str:
+    return "; ".join(f"{each.source}: {each.feedback}" for each in reviews if not each.passed)
+
+
+def _count(move: Transition, wait: Wait, reply: Reply) -> None:
+    run = move.run
     shown = run.output.iteration if run.output and wait.kind == "approval" else None
     run.replies += 1
     record = ReplyView(
@@ -35,11 +60,11 @@ def take_reply(move: Transition, signal: Replied) -> None:
     )
     move.write(REPLY, run.replies, record)
     move.emit("run.replied", wait_id=wait.id, action=reply.action, by=reply.by)
-    run.status, run.wait = "running", None
+    run.status, run.wait, run.vetting = "running", None, None
     if wait.call is not None:
         _about_call(move, wait.call, reply)
     elif reply.action == "approve":
-        _approve(move, signal)
+        _approve(move, reply.text)
     else:
         _refuse_text(move, reply)
 
@@ -109,8 +134,8 @@ def _about_call(move: Transition, number: int, reply: Reply) -> None:
     actions.proceed(move)
 
 
-def _approve(move: Transition, signal: Replied) -> None:
-    run, edit = move.run, signal.reply.text
+def _check_approval(run: Run, signal: Replied) -> None:
+    edit = signal.reply.text
     assert run.output is not None
     as_it_is = edit is None or repeats.fingerprint(edit) == run.output.fingerprint
     sampling.decide(run, "right" if as_it_is else "wrong")
@@ -122,8 +147,14 @@ def _approve(move: Transition, signal: Replied) -> None:
     if edit is not None:
         if not edit.strip():
             raise InvalidRequest("text: the edit is empty; leave it out to approve the text as is.")
-        if faults := [f"{r.source}: {r.feedback}" for r in signal.edit_reviews if not r.passed]:
-            raise InvalidRequest(f"text: an edit must pass the checks. {'; '.join(faults)}")
+        if faults := _faults(signal.edit_reviews):
+            raise InvalidRequest(f"text: an edit must pass the checks. {faults}")
+
+
+def _approve(move: Transition, edit: str | None) -> None:
+    run = move.run
+    assert run.output is not None
+    if edit is not None:
         move.write(EDIT, 0, edit)
         run.output = Output(
             record="edit",

@@ -70,6 +70,14 @@ class Drafted(Outcome):
 
 
 @dataclass(frozen=True)
+class EditJudged(Outcome):
+    """The slow checks, on a person's edit."""
+
+    reply: Reply
+    reviews: Sequence[Review]
+
+
+@dataclass(frozen=True)
 class Verified(Outcome):
     """More of the checks, on the latest draft or composed text."""
 
@@ -126,6 +134,8 @@ class Replied:
     """The checks on the text of an approval with an edit."""
     spent: str | None = None
     """Which limit of its batch's or its team's would let no further call start, in words."""
+    edit_pending: bool = False
+    """Slow checks have yet to judge the edit."""
 
 
 @dataclass(frozen=True)

@@ -114,10 +114,6 @@ def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:
     catalog = store.fleet.catalog()
     slow = catalog.slow_checks if catalog else []
     edit = judge(context.final_checks, reply.text or "", evidence, author="person", slow_types=slow)
-    if edit.missing_plugin:
-        raise InvalidRequest(
-            f"text: an edit must pass the check {edit.missing_plugin!r}, whose plugin is not "
-            "installed here. Install it, or reply through the `redraft.reply` task, which runs on "
-            "a worker."
-        )
-    return signals.Replied(reply.model_copy(update={"text": edit.text}), edit.reviews_and_errors())
+    # What is slow, or cannot run here, is left to a worker.
+    reply = reply.model_copy(update={"text": edit.text})
+    return signals.Replied(reply, edit.reviews, edit_pending=edit.pending is True)

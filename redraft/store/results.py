@@ -33,6 +33,8 @@ def result_records(run: Run) -> list[str]:
         names.append(r.REVIEWS(run.output.reviewed or 0))
     if run.wait and run.wait.call:
         names.append(r.CALL(run.wait.call))
+    if run.wait and run.wait.refused:
+        names.append(r.PROPOSED())
     return names
 
 
@@ -137,7 +139,8 @@ def _waiting(run: Run, records: r.Records, output: str | None) -> Waiting | None
         stored = records.get(r.CALL, run.wait.call)
         arguments = json.dumps(stored.call.arguments, ensure_ascii=False)
         text = stored.question or f"{stored.call.name}({arguments})"
-    return Waiting(wait_id=run.wait.id, kind=run.wait.kind, text=text)
+    wait, edit = run.wait, records.get(r.PROPOSED).text if run.wait.refused else None
+    return Waiting(wait_id=wait.id, kind=wait.kind, text=text, edit=edit, refused=wait.refused)
 
 
 def _draft(run: Run, records: r.Records, number: int, replies: list[ReplyView]) -> Draft:

@@ -77,10 +77,10 @@ def submit(stack):
     stack.provider.script(writer=["```sql\nSELECT 1\n```", "SELECT 2"])
     stack.service.asked.clear()
 
-    def submit(*answers, name="sql"):
+    def submit(*answers, name="sql", **options):
         stack.service.answers = list(answers)
         recipe = {"checks": [{"type": "validator", "name": name}], "limits": {"max_attempts": 2}}
-        return stack.client.submit("Count", inputs={"db": "shop"}, recipe=recipe)
+        return stack.client.submit("Count", inputs={"db": "shop"}, recipe=recipe, **options)
 
     return submit
 
@@ -126,3 +126,23 @@ def test_only_what_the_operator_set_up_can_be_asked(stack, submit, name, said):
     with pytest.raises(InvalidRequest, match=said):
         submit(name=name)
     assert stack.provider.requests == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "why"),
+    [((200, b'{"passed": false, "feedback": "it writes"}'), "it writes"), ((503, b""), "503")],
+    ids=["fails", "is down"],
+)
+def test_a_persons_edit_meets_it_and_is_kept_if_it_does_not_pass(stack, submit, answer, why):
+    run = submit(PASSED, answer, approval={})
+    first = run.wait(60).waiting
+    assert run.approve(text="DROP TABLE sales").status == "running"
+    waiting = run.wait(60).waiting
+    assert (waiting.text, waiting.edit) == ("SELECT 1", "DROP TABLE sales")
+    assert why in waiting.refused and waiting.wait_id != first.wait_id
+    stack.service.answers = [PASSED]
+    run.approve(text="SELECT 3", by="ann")
+    result = run.result(60)
+    assert (result.output, result.approved_by) == ("SELECT 3", "person")
+    assert [(reply.text, reply.by) for reply in run.get().replies] == [("SELECT 3", "ann")]
+    assert stack.service.asked[-1][1]["text"] == "SELECT 3"

@@ -19,9 +19,11 @@ const REWRITES = {
   passed: "If you send it back, the rewrite comes back to you only if it passes.",
 };
 
+const BEING_CHECKED = "Your edit is being checked. If it fails, it comes back for review.";
+
 /** `onDone` is called once the reply has counted, or a stale panel is dismissed. */
 export function replyPanel(run, endings, onDone) {
-  const { wait_id, kind, text } = run.waiting;
+  const { wait_id, kind, text, edit, refused } = run.waiting;
   const reviews = (kind === "approval" && reviewsOf(run)) || [];
   const noRewrite = kind === "approval" && run.briefing?.why_no_rewrite;
   const failsCheck = reviews.some(
@@ -59,6 +61,8 @@ export function replyPanel(run, endings, onDone) {
       heading(run, endings),
       lastSendBack(run),
       kind === "tool" ? el("pre", text) : shownText(text, reviews),
+      edit && el("p.error", { role: "alert" }, `This edit was not taken. ${capital(refused)}`),
+      edit && el("pre", edit),
       evidenceList(text, reviews),
       verdicts,
       el(
@@ -89,8 +93,8 @@ export function replyPanel(run, endings, onDone) {
     if (text) unsent.set({ sent });
     else if (sent.by) unsent.values.sent = sent;
     try {
-      await post(`${runPath(run.run_id)}/reply`, { wait_id, ...sent });
-      done(action);
+      const { status } = await post(`${runPath(run.run_id)}/reply`, { wait_id, ...sent });
+      done(action, kind === "approval" && action === "approve" && status === "running");
     } catch (refusal) {
       const now = await findRun(run.run_id).catch(() => run);
       state = "open";
@@ -99,10 +103,10 @@ export function replyPanel(run, endings, onDone) {
     }
   }
 
-  function done(action) {
+  function done(action, isBeingChecked = false) {
     state = "done";
     unsent.clear();
-    toast(`${capital(PAST[action])}.`);
+    toast(isBeingChecked ? BEING_CHECKED : `${capital(PAST[action])}.`);
     refreshFleet();
     onDone();
   }
