@@ -1,6 +1,15 @@
 """The rules of the loop, as one pure function. It does no I/O and reads no clock."""
 
-from redraft.dispatcher import actions, attempts, closing, drafting, notices, people, repeats
+from redraft.dispatcher import (
+    actions,
+    attempts,
+    closing,
+    drafting,
+    notices,
+    people,
+    repeats,
+    sampling,
+)
 from redraft.dispatcher import signals as s
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.records import DRAFT
@@ -43,6 +52,7 @@ def _start(move: Transition, draft: str | None) -> None:
     if run.announces:
         closing.end(move, "answered")
     elif run.closing:  # it carries on from a run whose wait expired
+        sampling.line_up_again(run, move.now)
         closing.wait(move, "approval")
     else:
         if draft is not None and run.rules.carried:  # so that no ending can lose the text

@@ -54,6 +54,13 @@ def draw(run: Run, now: float) -> Sample:
     )
 
 
+def line_up_again(run: Run, now: float) -> None:
+    """A text whose review expired goes to the back of the line, or a large batch could neither
+    earn trust nor be released after its first day."""
+    unread = run.sample if run.sample and run.sample.fate == "unread" else None
+    run.sample = unread and unread.model_copy(update={"at": now, "fate": "open"})
+
+
 def decide(run: Run, fate: Fate, place: int | None = None) -> None:
     """Only the first thing that happens to a text is its fate."""
     if run.sample and run.sample.fate == "open":

@@ -27,7 +27,7 @@ _OF_ONE_RUN = ("", "brief", "event", "delivery", "snapshot", "caller")
 _STARTED_ANEW = (
     "id", "request_hash", "recipe_hash", "row", "traceparent", "attachments", "retention_seconds",
     "ended_at", "status", "reason", "error", "usage", "models", "events", "steps", "abandoned",
-    "deliveries", "sample",
+    "deliveries",
 )  # fmt: skip
 
 _jumps = random.Random()

@@ -133,6 +133,15 @@ def test_an_expired_review_is_no_verdict(desk):
     assert (desk.now.state, desk.now.reviewed, desk.now.wrong) == ("trusted", TO_TRUST, 0)
 
 
+def test_rows_whose_review_expired_earn_trust_and_are_released_the_next_day(desk, provider):
+    rows, client = [{"task": f"Row {n}"} for n in range(TO_TRUST + 3)], desk.client
+    monday = client.submit_batch(rows, recipe=desk.recipe(timeout_seconds=0.05))
+    until(lambda: monday.status().counts == {"blocked": len(rows)})
+    tuesday = client.submit_batch(rows, recipe=desk.recipe(), previous=monday.id)
+    assert review(client, tuesday) == TO_TRUST
+    assert (desk.now.released, len(provider.requests)) == (3, len(rows))
+
+
 def test_a_table_whose_last_third_is_bad_releases_nothing(desk, provider):
     provider.script(lambda request: "A bad one." if "Hard" in request.text else "A good one.")
     rows = [{"task": f"{'Easy' if n < 60 else 'Hard'} {n}"} for n in range(90)]
