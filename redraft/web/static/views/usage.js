@@ -10,7 +10,7 @@ const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [440, 190, 58, 14, 16, 22];
 const MONTHS = 25;
 
 const monthName = (month) =>
-  new Date(`${month}-01`).toLocaleString("en", { month: "long", year: "numeric", timeZone: "UTC" });
+  new Date(`${month}-01`).toLocaleString("en", { month: "short", year: "numeric", timeZone: "UTC" });
 
 export async function usageView({ root, query, signal }) {
   const list = el("div.stack");
@@ -73,7 +73,7 @@ function plot(month, days, limit, label) {
   const costs = new Map(days.map(({ day, cost_usd }) => [Number(day.slice(8)), cost_usd ?? 0]));
   let sum = 0;
   const sums = Array.from({ length: Math.max(today, 0) + 1 }, (_, day) => (sum += costs.get(day) ?? 0));
-  const most = Math.max(sum, limit ?? 0) || 1;
+  const most = Math.max(sum, limit ?? 0, 0.01);
   const x = (day) => LEFT + (day / length) * (WIDTH - LEFT - RIGHT);
   const y = (usd) => TOP + (1 - usd / most) * (HEIGHT - TOP - BOTTOM);
   const across = (spec, usd) => svg(spec, { x1: LEFT, x2: WIDTH - RIGHT, y1: y(usd), y2: y(usd) });
