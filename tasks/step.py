@@ -6,7 +6,7 @@ The commit enqueues what follows, each message carrying its iteration.
 import math
 import secrets
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -38,6 +38,9 @@ WORK: dict[StepKind, Work] = {
     "respond": callers.RESPOND,
 }
 
+MOST_DEATHS = 3
+_DEADLY: signals.Refusal = "retries_exhausted", "one worker after another died on reading its step"
+
 
 class _Arguments(BaseModel, strict=True):
     run_id: str = Field(pattern=r"^\P{C}*$")
@@ -47,6 +50,8 @@ class _Arguments(BaseModel, strict=True):
     format: int
     released: bool = False
     """It has had its turn at the model's gate."""
+    again: bool = False
+    """It was thought lost, and sent again."""
 
 
 def run_step(task: Any, /, *args: object, **kwargs: Any) -> str:
@@ -98,7 +103,14 @@ def _claim(app: Any, given: _Arguments, owner: str) -> Job:
     if step is None or step.owner not in (None, owner):
         raise NotStarted(Why.STALE)
     work, role, route, limits = WORK[step.kind], None, None, list[Limit]()
-    if not (refusal := work.hand_over(runtime, stored, step) if work.hand_over else None):
+    # Reading its recipe runs plugins' code, and a step that dies of that has used no attempt.
+    message, refusal = StepMessage.of(run, step), None
+    with runtime.presence.risking(message) if given.again else nullcontext(0) as deaths:
+        if deaths >= MOST_DEATHS:
+            refusal = _DEADLY
+        elif work.hand_over:
+            refusal = work.hand_over(runtime, stored, step)
+    if not refusal:
         if work.role and (role := work.role(runtime.recipe(run.recipe_hash).recipe, run, step)):
             route = routing.choose(runtime, role.model, run, step)
         limits += routing.limits_of(route.target, run) if route else work.limit(runtime, run)
@@ -107,7 +119,7 @@ def _claim(app: Any, given: _Arguments, owner: str) -> Job:
     if step.problem and step.problem.kind == "crashed" and step.attempts >= 2:
         limits.insert(0, Limit("suspects", 1, runtime.leases.longest))
     if limits:
-        runtime.limited.take(limits, owner, StepMessage.of(run, step))
+        runtime.limited.take(limits, owner, message)
     claimed = runtime.store.runs.claim(
         stored,
         signals.Claim(

@@ -73,9 +73,18 @@ class Due:
             "member": member,
             "was": lost.sent,
             "now": now,
-            "push": envelope.push(lost.message, lost.lane, now),
+            "push": envelope.push(lost.message, lost.lane, now, again=True),
         }
         return bool(self._redis.script("republish", request))
+
+    def add_taker(self, step: StepMessage, worker: str) -> set[str]:
+        """Returns all of its takers."""
+        key = keys.takers(step.run_id, step.step, step.ticket)
+        commands = ("SADD", key, worker), ("EXPIRE", key, 3_600), ("SMEMBERS", key)
+        return set(map(bytes.decode, self._redis.script("atomic", commands)[-1]))
+
+    def forget_takers(self, step: StepMessage) -> None:
+        self._redis.call("DEL", keys.takers(step.run_id, step.step, step.ticket))
 
     def expired_batches(self) -> list[str]:
         """As `sweep` gives them, but with no write, which a full Redis would refuse."""

@@ -24,11 +24,12 @@ def message_of(member: bytes) -> StepMessage:
     return StepMessage(*from_json(member))
 
 
-def push(message: StepMessage, lane: int, now: float, released: bool = False) -> Command:
-    return "LPUSH", keys.lane(lane), _envelope(message, lane, now, released)
+def push(message: StepMessage, lane: int, now: float, **flags: bool) -> Command:
+    """`flags` join its arguments."""
+    return "LPUSH", keys.lane(lane), _envelope(message, lane, now, flags)
 
 
-def _envelope(message: StepMessage, lane: int, now: float, released: bool) -> bytes:
+def _envelope(message: StepMessage, lane: int, now: float, flags: dict[str, bool]) -> bytes:
     own_id = task_id(message.run_id, message.step, message.ticket)
     kwargs = {
         "run_id": message.run_id,
@@ -36,9 +37,8 @@ def _envelope(message: StepMessage, lane: int, now: float, released: bool) -> by
         "step": message.step,
         "ticket": message.ticket,
         "format": MESSAGE_FORMAT,
+        **flags,
     }
-    if released:
-        kwargs["released"] = True
     return to_json(
         {
             "sent": now,  # first, where unclaimed.lua looks for it

@@ -177,6 +177,11 @@ def of_batch(batch_id: str) -> dict[str, str]:
     return {"id": batch_id, "run": run(""), "keeping": KEEPING, **own}
 
 
+def takers(run_id: str, step: int, ticket: int) -> str:
+    """Set: the workers that began on a step that was sent again, and have not come through."""
+    return f"redraft:takers:{step}.{ticket}:{run_id}"
+
+
 def batch_calls(batch_id: str) -> str:
     """Set: members of its rows' model calls in flight, while it has a cost limit."""
     return f"redraft:batch-calls:{batch_id}"

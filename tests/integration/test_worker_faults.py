@@ -103,6 +103,18 @@ def test_a_submit_message_that_kills_its_worker_ends_as_a_dead_letter_alone(flee
     assert "taken 3 times" in letter.cause and len(fleet.workers) == 1 + 3
 
 
+def test_a_lost_step_ends_its_run_only_if_workers_died_of_it(fleet):
+    redis = fleet.redis.client
+    deadly, unlucky = (fleet.client.submit("Write", recipe=ONE_CALL) for _ in range(2))
+    redis.delete(keys.lane(0))
+    redis.sadd(keys.takers(deadly.id, 1, 0), "1.0", "2.0", "3.0")
+    redis.sadd(keys.takers(unlucky.id, 1, 0), "1.0", "2.0")
+    fleet.provider.script(writer=["Done"])
+    fleet.worker()
+    assert "died on reading" in deadly.result(60).error
+    assert unlucky.result(60).output == "Done" and not redis.keys("redraft:takers:*")
+
+
 def test_sigterm_finishes_calls_longer_than_the_lease_and_takes_no_new_work(fleet):
     leaving = fleet.worker(concurrency=4, **SHORT_LEASE)
     runs, gate = hold_calls(fleet, 2)
