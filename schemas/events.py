@@ -12,7 +12,7 @@ EventType = Literal[
     "step.started",    # step (its kind), attempt, and critic or tool where it has one
     "step.failed",     # step, attempt, kind, cause, retry (whether it will be tried again)
     "plan.made",       # subqueries, max_iterations (the cap from here on)
-    "draft.made",      # text, reviews (its checks), repeat_of, and edits if it was made by them
+    "draft.made",      # text, reviews (its checks), repeat_of, edits
     "draft.reviewed",  # review (one critic's, or that of a check in `redraft.verify`)
     "tools.proposed",  # names
     "tool.called",     # name, status

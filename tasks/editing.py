@@ -8,6 +8,7 @@ from redraft.checks.fields import reads_a_field
 from redraft.dispatcher.signals import Drafted
 from redraft.schemas import records as r
 from redraft.schemas.calls import ModelReply
+from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Writer
 from redraft.schemas.result import Edit, Review
 from redraft.tasks.job import Job, parse_reply
@@ -43,24 +44,20 @@ def editing_of(job: Job, role: Writer) -> Editing | None:
         return base
     # What a person asks for has no place in the text that code knows of.
     sent_back = run.drafts[run.base - 1].fingerprint in run.refused_texts
-    if sent_back or not _faults_have_places(job, base) or len(words(base.text)) < FEWEST_WORDS:
+    placed = {
+        _has_place(each, job.context.checks, base.text) for each in base.reviews if each.faults
+    }
+    if sent_back or placed != {True} or len(words(base.text)) < FEWEST_WORDS:
         return None
     # A run that a rewrite could save must not end because edits got it nowhere.
-    step, repeated = job.step, any(review.kind == "repeat" for review in run.reviews)
-    refused = step.problem is not None and step.problem.kind in ("unusable", "cut_off")
-    return base._replace(
-        asks=not (repeated or (refused and step.attempts >= run.rules.max_attempts))
-    )
+    repeated = any(review.kind == "repeat" for review in run.reviews)
+    last_attempt = job.step.problem and job.step.attempts >= run.rules.max_attempts
+    return base._replace(asks=not (repeated or last_attempt))
 
 
-def _faults_have_places(job: Job, base: Editing) -> bool:
-    def has_place(review: Review) -> bool:
-        at = review.check
-        return bool(review.spans) or (at is not None and reads_a_field(checks[at], base.text))
-
-    checks = job.context.checks
-    faults = [review for review in base.reviews if review.faults]
-    return bool(faults) and all(map(has_place, faults))
+def _has_place(review: Review, checks: Sequence[Check], text: str) -> bool:
+    at = review.check
+    return bool(review.spans) or (at is not None and reads_a_field(checks[at], text))
 
 
 def edited(job: Job, role: Writer, base: Editing, reply: ModelReply) -> Drafted | None:
@@ -70,11 +67,7 @@ def edited(job: Job, role: Writer, base: Editing, reply: ModelReply) -> Drafted 
     def read(said: str) -> tuple[list[Edit], str] | None:
         if role.mode == "auto" and edits.is_whole_text(said, base.text, base.asks):
             return None
-        made = edits.read(said)
-        text = edits.apply(base.text, made)
-        if not text.strip():
-            raise ValueError("the edits would leave no text")
-        return made, text
+        return (made := edits.read(said)), edits.apply(base.text, made)
 
     if (found := parse_reply(reply, read)) is None:
         return None

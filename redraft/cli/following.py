@@ -11,7 +11,7 @@ from redraft.cli.terminal import activity, emit, emit_edited, emit_json, say
 from redraft.client import RunHandle
 from redraft.errors import NotFound, Unavailable, WaitTimeout
 from redraft.schemas.events import Event
-from redraft.schemas.result import DELAYS, Edit, Result, Review
+from redraft.schemas.result import DELAYS, Draft, Result, Review
 from redraft.schemas.state import STEPS
 
 
@@ -83,9 +83,8 @@ class _Follower:
     def __init__(self, session: Session, run: RunHandle, quiet: bool, after: int) -> None:
         self._session, self._run, self._quiet, self._after = session, run, quiet, after
         self._doing = "Starting"
-        self._draft = ""
+        self._draft: Draft | None = None
         self._explained: set[str] = set()
-        self._model: str | None = None
         self.asked: str | None = None
 
     def to_rest(self) -> Result:
@@ -145,24 +144,15 @@ class _Follower:
             case "plan.made" if data["subqueries"]:
                 render.text_block(say, "Plan", "\n".join(f"- {q}" for q in data["subqueries"]))
             case "draft.made":
-                model = data.get("model")
-                by = model if self._draft and model != self._model else None
-                edits = [Edit(**each) for each in data["edits"]] if "edits" in data else None
-                text, reviews = data["text"], _reviews(event)
-                render.draft(say, event.iteration, text, reviews, self._draft, by, edits)
-                self._draft, self._model = text, model
+                before, self._draft = self._draft, Draft(iteration=event.iteration, **data)
+                render.draft(say, self._draft, before)
             case "text.composed":
-                heading = f"Composed text {data['number']}"
-                render.text_block(say, heading, data["text"], _reviews(event))
-                self._draft = data["text"]
-            case "draft.reviewed" | "text.reviewed":
-                render.review(say, Review.model_validate(data["review"]), text=self._draft)
+                self._draft = made = Draft(iteration=event.iteration, **data)
+                render.text_block(say, f"Composed text {data['number']}", made.text, made.reviews)
+            case "draft.reviewed" | "text.reviewed" if self._draft:
+                render.review(say, Review.model_validate(data["review"]), text=self._draft.text)
             case "tool.called":
                 say(f"Tool {data['name']}: {data['status']}", "dim")
             case "run.replied":
                 self._doing = "Going on"
         activity(self._doing)
-
-
-def _reviews(event: Event) -> list[Review]:
-    return [Review.model_validate(review) for review in event.data["reviews"]]

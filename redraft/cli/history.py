@@ -58,14 +58,13 @@ def _show(run: FullRun) -> None:
         _calls_and_answers(run, number)
         if number <= len(run.drafts):
             draft = run.drafts[number - 1]
-            before = run.drafts[number - 2].text if number > 1 else ""
-            by = None if draft.model == run.drafts[max(number - 2, 0)].model else draft.model
-            render.draft(emit, number, draft.text, draft.reviews, before, by, draft.edits)
+            before = run.drafts[number - 2] if number > 1 else None
+            render.draft(emit, draft, before)
             render.evidence(emit, draft.text, draft.reviews)
-            rewritten = before and draft.text != before and draft.edits is None
-            if rewritten and not render.is_findings(draft.text):
+            whole = draft.edits is None and not render.is_findings(draft.text)
+            if whole and before and draft.text != before.text:
                 emit(f"  Changes from draft {number - 1}:", "dim")
-                render.changes(emit, before, draft.text)
+                render.changes(emit, before.text, draft.text)
     for number, composed in enumerate(run.composed, 1):
         render.text_block(emit, f"Composed text {number}", composed.text, composed.reviews)
         render.evidence(emit, composed.text, composed.reviews)

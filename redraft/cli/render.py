@@ -13,7 +13,7 @@ from redraft.schemas.result import (
     DELAYS,
     ENDINGS,
     Delayed,
-    Edit,
+    Draft,
     Result,
     Review,
     Span,
@@ -42,20 +42,11 @@ def text_block(out: Out, heading: str, text: str, reviews: Sequence[Review] = ()
         review(out, each, text=text)
 
 
-def draft(
-    out: Out,
-    number: int,
-    text: str,
-    reviews: Sequence[Review],
-    before: str,
-    by: str | None,
-    edits: Sequence[Edit] | None,
-) -> None:
-    """Findings are stored as JSON that holds every earlier pass too, so only the new are listed.
-
-    `by` is its model, if that is not the model of the draft before.
-    """
-    title = f"Draft {number}, by {by}" if by else f"Draft {number}"
+def draft(out: Out, made: Draft, before: Draft | None) -> None:
+    """Findings are stored as JSON that holds every earlier pass too, so only the new are listed."""
+    text, reviews, edits = made.text, made.reviews, made.edits
+    by = before and made.model and made.model != before.model
+    title = f"Draft {made.iteration}" + (f", by {made.model}" if by else "")
     if edits is not None:  # in place of the text, in which they would be hard to find
         out()
         out(f"{title}: {count(len(edits), 'edit')}", "bold")
@@ -69,7 +60,7 @@ def draft(
     if not is_findings(text):
         text_block(out, title, text, reviews)
         return
-    known, lines, subquery = Findings.read(before).findings, [], None
+    known, lines, subquery = Findings.read(before.text if before else "").findings, [], None
     for finding in Findings.read(text).findings:
         if finding not in known:
             lines += [] if finding.subquery == subquery else [finding.subquery]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from redraft.dispatcher import budget, closing, policy, ranking, repeats
 from redraft.dispatcher.signals import Drafted, Pending, Verified
@@ -68,12 +67,10 @@ def take_draft(move: Transition, draft: Drafted) -> None:
     if draft.spend:
         move.run.authors = {**move.run.authors, move.run.iteration: draft.spend.model}
     original = _store(move, draft.text, draft.reviews, draft.dropped)
-    made: dict[str, Any] = {"reviews": list(move.run.reviews), "repeat_of": original}
     move.run.edited = draft.edits is not None
     if draft.edits is not None:
         move.write(EDITS, move.run.iteration, draft.edits)
-        made["edits"] = draft.edits
-    move.emit("draft.made", **made)
+    move.emit("draft.made", reviews=list(move.run.reviews), repeat_of=original, edits=draft.edits)
     _judge(move, original, draft.pending)
 
 

@@ -104,11 +104,11 @@ def apply(draft: str, edits: Sequence[Edit]) -> str:
     ]
     if faults:
         raise ValueError(f"no edit was made ({'; '.join(faults[:_FAULTS_TOLD])})")
-    parts, at = [], 0
-    for splice in splices:
-        parts += [draft[at : splice.start], splice.text]
-        at = splice.end
-    return "".join(parts) + draft[at:]
+    for start, end, text, _ in reversed(splices):
+        draft = draft[:start] + text + draft[end:]
+    if not draft.strip():
+        raise ValueError("the edits would leave no text")
+    return draft
 
 
 def _place(values: Sequence[_Value], edit: Edit, number: int) -> _Splice:
