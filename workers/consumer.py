@@ -66,6 +66,7 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         store.connection.on_silence = self._on_silence
         self._intake = Intake(self, store.inbox)
         self.timer.call_repeatedly(EVENTS_SECONDS, self._send_events)
+        self.timer.call_repeatedly(self.app.settings.lease_seconds / 2, self._intake.renew)
 
     def connect(self) -> Any:
         """Wait until Redis takes writes.

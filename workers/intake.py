@@ -15,6 +15,7 @@ from celery.worker import state
 from redraft.errors import Unavailable
 from redraft.schemas.message import QUEUE
 from redraft.schemas.state import INTERACTIVE, NEW_BATCH, UNDER_WAY
+from redraft.store.envelope import STEP_TAG_PREFIX
 from redraft.store.inbox import HANDED_OVER, PRIORITIES, Inbox, Taken
 
 BATCH_TURN = 10
@@ -54,6 +55,12 @@ class Intake:
         self._idle.clear()
         with suppress(Unavailable):
             self._inbox.put_back()
+
+    def renew(self) -> None:
+        """Or a caller's task that is only slow would come back, and use up its tries."""
+        tags = [request.message.delivery_tag for request in list(state.reserved_requests)]
+        with suppress(Unavailable):
+            self._inbox.renew([tag for tag in tags if not tag.startswith(STEP_TAG_PREFIX)])
 
     def _watch(self, lane: int) -> None:
         while self._idle.wait() and not self._stopped:
@@ -107,7 +114,7 @@ class Intake:
     def _deliver(self, taken: Taken) -> None:
         """Unguarded, one malformed message takes down each worker that it is restored to."""
         if taken.tries > MOST_TRIES:
-            cause = f"it was taken {MOST_TRIES} times, and each time its worker died or stalled"
+            cause = f"it was taken {MOST_TRIES} times, and each time its worker died or froze"
             self._consumer.fail_task(taken.task_id.decode(errors="replace"), RuntimeError(cause))
             return self._give_up(taken, cause)
         if taken.tries > 1:

@@ -60,6 +60,11 @@ class Inbox:
         """Leave what wait() found to another worker."""
         self.take((), 0)
 
+    def renew(self, tags: Sequence[str]) -> None:
+        """Their worker is alive, so these messages are not to be delivered again yet."""
+        if pairs := [part for tag in tags for part in (self._redis.now(), tag)]:
+            self._redis.call("ZADD", f"{keys.UNACKED}:index", "XX", *pairs)
+
     def forget(self, tag: bytes) -> None:
         """Drop the record of a message that will never be acknowledged."""
         commands = [("HDEL", keys.UNACKED, tag), ("ZREM", f"{keys.UNACKED}:index", tag)]

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from redraft.store import keys
+from redraft.store.inbox import TRIES
 from tests.support.faults import (
     ONE_CALL,
     assert_slots,
@@ -101,6 +102,17 @@ def test_a_submit_message_that_kills_its_worker_ends_as_a_dead_letter_alone(flee
     assert (refused["status"], answered["result"]["output"]) == ("FAILURE", "Done")
     [letter] = fleet.client.status().dead_letters
     assert "taken 3 times" in letter.cause and len(fleet.workers) == 1 + 3
+
+
+def test_a_submit_message_that_is_only_slow_is_not_delivered_again(fleet, tmp_path):
+    worker = fleet.worker(REDRAFT_LEASE_SECONDS=1, SLOW_ONCE=6, **with_plugin(tmp_path))
+    fleet.provider.script(writer=["Done"])
+    request = {"task": "Write", "recipe": ONE_CALL, "checks": [{"type": "slow"}]}
+    push(fleet.redis.client, message(args=[request], id="slow"))
+    until(lambda: fleet.redis.client.exists(TRIES))
+    time.sleep(4)  # past the time after which a dead worker's would be back
+    assert fleet.redis.client.hvals(TRIES) == [b"1"] and not worker.logs("submitted")
+    until(lambda: fleet.redis.client.exists("celery-task-meta-slow"))
 
 
 def test_a_lost_step_ends_its_run_only_if_workers_died_of_it(fleet):

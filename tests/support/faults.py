@@ -23,7 +23,7 @@ LASTING |= {keys.OFFERS, keys.OFFERS_SEEN, keys.FORMAT, keys.LEDGERS, migration.
 
 
 PLUGIN = """
-import os, signal
+import os, signal, time
 from redraft.checks import CheckType
 from pydantic import model_validator
 
@@ -32,6 +32,14 @@ class Kills(CheckType):
         return "Anything."
     def run(self, text):
         os.kill(os.getpid(), signal.SIGKILL)
+
+class Slow(Kills):
+    @model_validator(mode="after")
+    def _read(self):
+        time.sleep(float(os.environ.pop("SLOW_ONCE", 0)))
+        return self
+    def run(self, text):
+        return None
 
 class KillsAtOnce(Kills):
     @model_validator(mode="after")
@@ -46,7 +54,7 @@ def with_plugin(folder):
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Name: fatal\nVersion: 1\n")
     (info / "entry_points.txt").write_text(
-        "[redraft.checks]\nkills=fatal:Kills\nat_once=fatal:KillsAtOnce"
+        "[redraft.checks]\nkills=fatal:Kills\nat_once=fatal:KillsAtOnce\nslow=fatal:Slow"
     )
     (info.parent / "fatal.py").write_text(PLUGIN)
     return {"PYTHONPATH": info.parent}
