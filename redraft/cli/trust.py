@@ -7,7 +7,7 @@ import typer
 
 from redraft.cli.options import JsonOption
 from redraft.cli.session import open_session
-from redraft.cli.terminal import Style, count, emit, emit_json, say, table
+from redraft.cli.terminal import Style, count, emit, emit_json, say
 from redraft.files.recipes import load_recipe
 from redraft.schemas.trust import VersionTrust
 
@@ -40,18 +40,12 @@ def _show(version: VersionTrust) -> None:
     whose = f" ({version.team})" if version.team else ""
     emit(f"{version.recipe} {version.recipe_version}{whose}: {version.state}", tone)
     emit(version.summary, indent="  ", wrap=True)
-    rows = [
-        (
-            "Models",
-            f"{', '.join(version.models) or 'none'} (written by {version.writer or 'callers'})",
-        ),
-        (
-            "Passed",
-            f"{version.passed:,}: {version.released:,} released, {version.waiting:,} waiting",
-        ),
-        ("Reviewed", f"{version.reviewed:,}: {version.wrong:,} wrong"),
+    lines = [
+        f"Models    {', '.join(version.models) or 'none'} (by {version.writer or 'callers'})",
+        f"Passed    {version.passed:,}: {version.released:,} released, {version.waiting:,} waiting",
+        f"Reviewed  {version.reviewed:,}: {version.wrong:,} wrong",
     ]
-    emit(table(rows), indent="  ")
+    emit("\n".join(lines), indent="  ")
     if recall := version.recall:
         ids = recall.run_ids
         ended = f"Trust ended on {recall.at.astimezone():%Y-%m-%d at %H:%M}"

@@ -12,7 +12,7 @@ from redraft.schemas.state import Run
 from redraft.schemas.teams import team_of
 from redraft.store import changes, keys
 from redraft.store.attachments import Attachments
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Part, pairs
 from redraft.store.delays import Delays
 from redraft.store.paging import entries_after, page_of
 from redraft.store.search_terms import terms_of
@@ -48,10 +48,7 @@ def chunks(total: int) -> Iterator[range]:
     return (range(start, min(start + CHUNK, total)) for start in range(0, total, CHUNK))
 
 
-class Batches:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class Batches(Part):
     def open(
         self,
         batch_id: str,
@@ -68,14 +65,11 @@ class Batches:
         while self._redis.call("HEXISTS", key, "deleted"):  # half expired: it cannot be resumed
             self.expire(batch_id)
         fixed = {"hash": content_hash, "recipe": recipe, "total": total, "created_at": now}
-        created, *_, stored_hash = self._redis.script(
-            "atomic",
-            [
-                *(("HSETNX", key, name, value) for name, value in fixed.items()),
-                *(("ZADD", i, "NX", now, batch_id) for i in keys.listing(batch_id, keys.BATCHES)),
-                ("ZADD", keys.BATCH_EXPIRY, now + retention_seconds, batch_id),
-                ("HGET", key, "hash"),
-            ],
+        created, *_, stored_hash = self._redis.atomic(
+            *(("HSETNX", key, name, value) for name, value in fixed.items()),
+            *(("ZADD", i, "NX", now, batch_id) for i in keys.listing(batch_id, keys.BATCHES)),
+            ("ZADD", keys.BATCH_EXPIRY, now + retention_seconds, batch_id),
+            ("HGET", key, "hash"),
         )
         if stored_hash.decode() != content_hash:
             raise Conflict(
@@ -91,9 +85,7 @@ class Batches:
     def reopen(self, batch_id: str, max_cost_usd: float | None) -> None:
         key = keys.batch(batch_id)
         limit = ("HSET", key, "max_cost_usd", max_cost_usd or "")
-        self._redis.script(
-            "atomic", [limit, ("HDEL", key, "stopped"), ("HINCRBY", key, "opened", 1)]
-        )
+        self._redis.atomic(limit, ("HDEL", key, "stopped"), ("HINCRBY", key, "opened", 1))
         self._release(batch_id)
 
     def find(self, batch_id: str) -> Batch | None:
@@ -130,8 +122,7 @@ class Batches:
         return [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
 
     def places(self, batch_id: str, rows: Sequence[int]) -> list[Place]:
-        names = [f"kept:{row}" for row in rows]
-        kept = self._redis.call("HMGET", keys.batch_tries(batch_id), *names) if rows else []
+        kept = self._redis.fields(keys.batch_tries(batch_id), [f"kept:{row}" for row in rows])
         return [
             Place(tries, words[1], cast(Status, words[0]), len(words) > 2)
             if (words := (place or b"").decode().split())
@@ -220,19 +211,22 @@ class Batches:
         rows = range(start, min(start + CHUNK, batch.total if batch else 0))
         ids = self.every_run(batch_id, rows)
         Attachments(self._redis).release(ids)
-        commands = self._deleting(ids)
+        indexes = keys.listing(batch_id, keys.RUNS, *map(keys.runs_with, get_args(Status)))
+        commands: list[Command] = []
+        for some in (ids[part.start : part.stop] for part in chunks(len(ids))):
+            commands += [("UNLINK", *map(keys.run, some)), *(("ZREM", i, *some) for i in indexes)]
         if batch and rows.stop < batch.total:
             commands.append(("HSET", keys.batch(batch_id), "deleted", rows.stop))
             commands.append(("ZADD", keys.BATCH_EXPIRY, 0, batch_id))
         else:
             commands += _removing(batch_id)
-        self._redis.script("atomic", commands)
+        self._redis.atomic(*commands)
 
     def begin_deleting(self, batch_id: str) -> None:
         key = keys.batch(batch_id)
         # HDEL first, because a full Redis lets a script that has begun with it go on.
         stop = [("HDEL", key, "stopped"), ("HSET", key, "stopped", "cancelled", "deleting", 1)]
-        self._redis.script("atomic", stop)
+        self._redis.atomic(*stop)
 
     def is_being_deleted(self, batch_id: str) -> bool:
         total, deleting = self._redis.call("HMGET", keys.batch(batch_id), "total", "deleting")
@@ -240,7 +234,7 @@ class Batches:
 
     def remove(self, batch_id: str) -> None:
         """Once its rows have gone."""
-        self._redis.script("atomic", _removing(batch_id))
+        self._redis.atomic(*_removing(batch_id))
 
     def every_run(self, batch_id: str, rows: range) -> list[str]:
         """The ids of all that these rows have had."""
@@ -251,22 +245,11 @@ class Batches:
         ]
 
     def deleted(self, batch_id: str, ids: Sequence[str]) -> set[str]:
-        names = [f"deleted:{run_id}" for run_id in ids]
-        marks = self._redis.call("HMGET", keys.batch_tries(batch_id), *names) if ids else []
+        marks = self._redis.fields(keys.batch_tries(batch_id), [f"deleted:{i}" for i in ids])
         return {run_id for run_id, mark in zip(ids, marks, strict=True) if mark}
 
-    def _deleting(self, ids: Sequence[str]) -> list[Command]:
-        indexes = [keys.RUNS, *map(keys.runs_with, get_args(Status))]
-        commands: list[Command] = []
-        for part in chunks(len(ids)):
-            some = ids[part.start : part.stop]
-            commands.append(("UNLINK", *map(keys.run, some)))
-            commands += [("ZREM", index, *some) for index in keys.listing(some[0], *indexes)]
-        return commands
-
     def _tries(self, batch_id: str, rows: Sequence[int]) -> list[int]:
-        counts = self._redis.call("HMGET", keys.batch_tries(batch_id), *rows) if rows else []
-        return [int(count or 0) for count in counts]
+        return [int(count or 0) for count in self._redis.fields(keys.batch_tries(batch_id), rows)]
 
     def _release(self, batch_id: str) -> None:
         self._redis.script("release", changes.offering(batch_id))
@@ -283,7 +266,7 @@ def _removing(batch_id: str) -> list[Command]:
 
 
 def _fields(flat: Sequence[bytes]) -> dict[str, Any]:
-    return {n.decode(): value.decode() for n, value in zip(flat[::2], flat[1::2], strict=True)}
+    return {name: value.decode() for name, value in pairs(flat)}
 
 
 def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:

@@ -14,17 +14,14 @@ from pydantic_core import from_json, to_json
 from redraft.schemas.state import Step
 from redraft.schemas.transcript import Message
 from redraft.store import keys
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Part
 from redraft.store.runs import no_such_run
 
 FIELDS_AT_ONCE = 50
 _WORTH_COMPRESSING = 300
 
 
-class CallLog:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class CallLog(Part):
     def note(self, run_id: str, step: Step, fields: Mapping[str, bytes]) -> bool:
         """False if the step is no longer this claim's."""
         notes = [writing(run_id, fields)[1:]]

@@ -87,7 +87,7 @@ class Connection:
             return self._raw.execute_command(*command)  # type: ignore[no-untyped-call]
 
     def call_all(self, commands: Sequence[Command]) -> list[Any]:
-        """Several commands in one round trip. Not atomic: for that, use a script."""
+        """Several commands in one round trip. Not atomic: for that, use `atomic`."""
         pipeline = self._raw.pipeline(transaction=False)
         for command in commands:
             pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
@@ -97,6 +97,14 @@ class Connection:
         """Run lua/<name>.lua, which gets the request as JSON."""
         with self._reaching():
             return self._script(name)(args=[to_json(request)])
+
+    def atomic(self, *commands: Command) -> Any:
+        """Several commands with nothing in between."""
+        return self.script("atomic", commands)
+
+    def fields(self, key: str, names: Sequence[object]) -> list[Any]:
+        """HMGET, which itself would refuse to read none."""
+        return list(self.call("HMGET", key, *names)) if names else []
 
     def script_all(self, name: str, requests: Sequence[object]) -> list[Any]:
         pipeline = self._raw.pipeline(transaction=False)
@@ -159,6 +167,18 @@ class Connection:
                 self._pool.doubt_all()
                 self.on_silence(unavailable)
             raise unavailable from None
+
+
+class Part:
+    """One part of the store."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+
+
+def pairs(flat: Sequence[bytes]) -> Iterator[tuple[str, bytes]]:
+    """From a reply that has names and values in turn."""
+    return zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)
 
 
 def _trouble(error: Exception) -> str:

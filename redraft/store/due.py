@@ -6,7 +6,7 @@ from typing import NamedTuple
 from redraft.schemas.message import StepMessage
 from redraft.schemas.state import LANES, UNDER_WAY
 from redraft.store import envelope, keys
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Part
 
 _SWEEP = {
     "due": keys.DUE,
@@ -38,10 +38,7 @@ class Unclaimed(NamedTuple):
     sent: float
 
 
-class Due:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class Due(Part):
     def sweep(self, longest_sleep: float, lease_seconds: float) -> Swept:
         """Publish the steps whose time has come, and hand over what needs the dispatcher."""
         request = {**_SWEEP, "longest_sleep": longest_sleep, "lease": lease_seconds}
@@ -81,7 +78,7 @@ class Due:
         """Returns all of its takers."""
         key = keys.takers(step.run_id, step.step, step.ticket)
         commands = ("SADD", key, worker), ("EXPIRE", key, 3_600), ("SMEMBERS", key)
-        return set(map(bytes.decode, self._redis.script("atomic", commands)[-1]))
+        return set(map(bytes.decode, self._redis.atomic(*commands)[-1]))
 
     def forget_takers(self, step: StepMessage) -> None:
         self._redis.call("DEL", keys.takers(step.run_id, step.step, step.ticket))
@@ -96,7 +93,7 @@ class Due:
         member = envelope.member_of(message)
         commands: list[Command] = [("ZADD", keys.DUE, self._redis.now() + seconds, member)]
         commands += [("ZREM", keys.sent(lane), member) for lane in LANES]
-        self._redis.script("atomic", commands)
+        self._redis.atomic(*commands)
 
     def hasten(self, message: StepMessage) -> bool:
         """Make a postponed step due now. False if it is no longer waiting."""

@@ -5,7 +5,7 @@ is added to a stream, which exists only while some worker keeps asking for it.
 """
 
 from redraft.store import keys
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Part
 
 MOST_KEPT = 10_000
 KEPT_SECONDS = 7 * 86_400
@@ -15,16 +15,10 @@ def noting(run_id: str) -> Command:
     return "XADD", keys.ENDINGS, "NOMKSTREAM", "MAXLEN", "~", MOST_KEPT, "*", "run", run_id
 
 
-class Endings:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class Endings(Part):
     def take(self) -> list[str]:
         """The ids of those since the last time that any worker asked."""
         emptied = ("XADD", keys.ENDINGS, "MAXLEN", 0, "*", "run", "")  # which also creates it
-        commands: list[Command] = [
-            ("XRANGE", keys.ENDINGS, "-", "+"),
-            emptied,
-            ("EXPIRE", keys.ENDINGS, KEPT_SECONDS),
-        ]
-        return [fields[1].decode() for _, fields in self._redis.script("atomic", commands)[0]]
+        kept = ("EXPIRE", keys.ENDINGS, KEPT_SECONDS)
+        taken, *_ = self._redis.atomic(("XRANGE", keys.ENDINGS, "-", "+"), emptied, kept)
+        return [fields[1].decode() for _, fields in taken]

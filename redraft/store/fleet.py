@@ -8,7 +8,7 @@ from redraft.schemas.fleet import Catalog, DeadLetter, FleetStatus, Totals, Work
 from redraft.schemas.result import Status
 from redraft.schemas.state import LANES
 from redraft.store import keys, totals
-from redraft.store.connection import Connection
+from redraft.store.connection import Connection, pairs
 from redraft.store.gates import Gates
 from redraft.store.offers import Offers
 from redraft.store.pooling import differences
@@ -71,12 +71,9 @@ class Fleet:
             task=task and _printable(task)[:200],
             message=_printable(message),
         )
-        self._redis.script(
-            "atomic",
-            [
-                ("LPUSH", keys.DEAD_LETTERS, letter.model_dump_json()),
-                ("LTRIM", keys.DEAD_LETTERS, 0, DEAD_LETTERS_KEPT - 1),
-            ],
+        self._redis.atomic(
+            ("LPUSH", keys.DEAD_LETTERS, letter.model_dump_json()),
+            ("LTRIM", keys.DEAD_LETTERS, 0, DEAD_LETTERS_KEPT - 1),
         )
 
     def note_retirement(self, model: str, day: date) -> None:
@@ -84,19 +81,14 @@ class Fleet:
         self._redis.call_all([noted, ("EXPIRE", keys.RETIREMENTS, RETIREMENTS_KEPT_SECONDS)])
 
     def _retirements(self) -> list[str]:
-        flat = [each.decode() for each in self._redis.call("HGETALL", keys.RETIREMENTS)]
         return [
-            f"The provider retires {model} on {day}. Name another model before then."
-            for model, day in sorted(zip(flat[::2], flat[1::2], strict=True))
+            f"The provider retires {model} on {day.decode()}. Name another model before then."
+            for model, day in sorted(pairs(self._redis.call("HGETALL", keys.RETIREMENTS)))
         ]
-
-    def ping(self) -> None:
-        self._redis.call("PING")
 
     def totals(self, team: str | None = None) -> Totals:
         flat = self._redis.call("HGETALL", keys.of_team(keys.TOTALS, team))
-        pairs = zip(flat[::2], flat[1::2], strict=True)
-        return totals.read({name.decode(): float(value) for name, value in pairs})
+        return totals.read({name: float(value) for name, value in pairs(flat)})
 
     def status(self, team: str | None = None) -> FleetStatus:
         """A team is shown only the workers and its own runs."""

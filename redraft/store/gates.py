@@ -9,7 +9,7 @@ from redraft.schemas.calls import Failure
 from redraft.schemas.message import StepMessage
 from redraft.schemas.state import Run, Step
 from redraft.store import keys
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Part
 from redraft.store.envelope import member_of
 
 
@@ -85,10 +85,7 @@ class Outage(NamedTuple):
         return f"{self.model} has been {state} for {max(0, now - self.since):,.0f} s: {self.cause}"
 
 
-class Gates:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class Gates(Part):
     def outages(self, models: Sequence[str]) -> list[Outage | None]:
         """For each model, None if it is working."""
         request = {"gates": [keys.gate(model) for model in models], "leases": keys.LEASES}

@@ -38,6 +38,10 @@ class Ledger(NamedTuple):
         digest = hashlib.blake2b(to_json(self[:-1]), digest_size=12).hexdigest()
         return keys.trust(digest, self.max_wrong)
 
+    @property
+    def indexes(self) -> set[str]:
+        return {keys.LEDGERS, keys.of_team(keys.LEDGERS, self.team)}
+
     def field(self, name: str) -> str:
         """In the shared hash, one that is this limit's own."""
         return f"{name}:{self.max_wrong}"
@@ -75,9 +79,7 @@ def noting(before: Run | None, run: Run) -> Iterator[Command]:
     own, entry = ledger.keys, sampling.entry_of(run, sample)
     yield "HINCRBY", keys.TRUST_DUE, to_json(ledger), 1
     if was is None:
-        yield from (
-            ("ZADD", i, sample.at, to_json(ledger)) for i in keys.listing(run.id, keys.LEDGERS)
-        )
+        yield from (("ZADD", index, sample.at, to_json(ledger)) for index in ledger.indexes)
         yield "HSETNX", own.counts, "first_passed_at", sample.at
     else:
         yield "ZREM", own.line, to_json(entry._replace(fate="open"))

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from redraft.schemas.fleet import Catalog, WorkerInfo
 from redraft.store import keys
-from redraft.store.connection import Connection
+from redraft.store.connection import Connection, pairs
 from redraft.store.pooling import pooled
 
 
@@ -44,7 +44,7 @@ class Offers:
         for worker in sorted(workers, key=lambda each: each.started_at):
             live[worker.catalog] = [*live.pop(worker.catalog, []), worker.name]
         flat = self._redis.call("ZRANGE", keys.OFFERS_SEEN, 0, -1, "WITHSCORES")
-        seen = {name.decode(): float(at) for name, at in zip(flat[::2], flat[1::2], strict=True)}
+        seen = {name: float(at) for name, at in pairs(flat)}
         return [
             Offer(digest, catalog, live.get(digest, []), seen.get(digest, 0))
             for digest in [*(each for each in seen if each not in live), *live]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from redraft.errors import InvalidRequest
-from redraft.store.connection import Connection
+from redraft.store.connection import Connection, pairs
 
 Entry = tuple[float, str]
 """When it was created, and its id."""
@@ -27,7 +27,7 @@ def entries_after(
     ties = redis.call("ZCOUNT", index, last[0], last[0]) if cursor else 0
     span = (repr(last[0]), repr(since), "BYSCORE", "REV", "LIMIT", "0", str(count + ties))
     flat = redis.call("ZRANGE", index, *span, "WITHSCORES")
-    entries = zip(map(float, flat[1::2]), map(bytes.decode, flat[::2]), strict=True)
+    entries = ((float(at), name) for name, at in pairs(flat))
     return sorted((entry for entry in entries if entry < last), reverse=True)[:count]
 
 

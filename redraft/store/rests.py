@@ -37,7 +37,7 @@ class Rests:
             self._redis.call("HSET", key, "webhook", url)
         commands = [("HINCRBY", key, "stirred", int(stirred)), ("SADD", keys.RESTLESS, batch_id)]
         if self._redis.call("HEXISTS", key, "webhook"):
-            self._redis.script("atomic", commands)
+            self._redis.atomic(*commands)
 
     def announce(self) -> None:
         for batch_id in map(bytes.decode, self._redis.call("SMEMBERS", keys.RESTLESS)):

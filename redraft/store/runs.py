@@ -3,7 +3,7 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -17,7 +17,7 @@ from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, Brief, Records
 from redraft.schemas.state import Run, Step
 from redraft.store import changes, envelope, keys, ledger, totals, usage
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Connection, pairs
 from redraft.store.gates import Gate, outage_from
 from redraft.store.search_terms import terms_of
 from redraft.store.starting import NotStarted, Why
@@ -57,15 +57,6 @@ class Claimed(NamedTuple):
     reserved_tokens: int = 0
 
 
-class _Stop(NamedTuple):
-    """Why the store would not admit a claim, so that its run ends instead."""
-
-    why: str
-    refusal: signals.Refusal
-    opened: str | Literal[False]
-    """How often its batch had been opened by then."""
-
-
 class Runs:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
@@ -93,8 +84,7 @@ class Runs:
         return recent if recent and found and found.owner is None else self.load(run_id)
 
     def records(self, run_id: str, names: Sequence[str]) -> Records:
-        values = self._redis.call("HMGET", keys.run(run_id), *names) if names else []
-        return records_of(names, values)
+        return records_of(names, self._redis.fields(keys.run(run_id), names))
 
     def options(self, run: Run) -> list[bytes]:
         """Its batch's, then its own. Empty if they were not kept."""
@@ -109,9 +99,13 @@ class Runs:
 
     def create(self, new: Sequence[NewRun]) -> list[tuple[Run, bool]]:
         """Each run, with whether it was created now; if its id was taken, the run that has it."""
-        moves = list(map(self._start, new))
-        requests = []
-        for each, move in zip(new, moves, strict=True):
+        moves, requests = [], []
+        for each in new:
+            move = advance(each.run, signals.Start(each.draft), self._redis.now())
+            assert move is not None
+            move.records |= each.records
+            move.write(BRIEF, 0, each.brief)
+            moves.append(move)
             recipe = keys.recipe(each.run.recipe_hash)
             also = [("HSET", recipe, "body", each.recipe_json), ("HINCRBY", recipe, "users", 1)]
             also = also if each.recipe_json else []
@@ -125,8 +119,7 @@ class Runs:
     def waiting_again(self, new: NewRun, lapsed: Run) -> NewRun:
         """A run that starts where that one's wait expired, with its drafts and their reviews."""
         flat = self._redis.script("records", {"key": keys.run(lapsed.id), "aside": keys.ASIDE})
-        pairs = zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)
-        records = {n: v for n, v in pairs if n.rpartition(":")[0] not in _OF_ONE_RUN}
+        records = {n: v for n, v in pairs(flat) if n.rpartition(":")[0] not in _OF_ONE_RUN}
         rules = {name: getattr(new.run.rules, name) for name in ("webhook", "wait_seconds")}
         run = lapsed.model_copy(update={name: getattr(new.run, name) for name in _STARTED_ANEW})
         run.rules = lapsed.rules.model_copy(update=rules)
@@ -167,14 +160,14 @@ class Runs:
         released: bool,
     ) -> Claimed:
         """Take a step and read the records that it needs, or raise NotStarted."""
-        stop: _Stop | None = None
+        # Why the store last refused it, so that its run is to end instead, and for which opening.
+        why, opened, signal = "", False, claim
         while True:
             run = stored.run
             mine = run.step(claim.step, claim.ticket)
             if mine is not None and mine.owner == claim.owner:
                 # An earlier try was committed, but Redis went away before it could say so.
                 return Claimed(stored, mine, self.records(run.id, reads), self._redis.now())
-            signal = replace(claim, refusal=stop.refusal) if stop else claim
             if (move := advance(run, signal, self._redis.now())) is None:
                 raise NotStarted(Why.STALE)
             request = _request(stored, move, (), lease_seconds)
@@ -183,11 +176,13 @@ class Runs:
                 request["reads"] = reads
                 if not step.traits.notice:
                     request["claim"] = _admission(run, step, gate, released, move.now)
-            elif stop and run.row:
-                request["commands"] += changes.stop_batch(run, run.row.batch_id, stop.why)
+            elif why and run.row:
+                request["commands"] += changes.stop_batch(run, run.row.batch_id, why)
                 # Or the row would end, and stop its batch again, once that is resumed.
-                expect = {"opened": stop.opened}
-                request["guard"] = {"key": keys.batch(run.row.batch_id), "expect": expect}
+                request["guard"] = {
+                    "key": keys.batch(run.row.batch_id),
+                    "expect": {"opened": opened},
+                }
             match self._redis.script("commit", request):
                 case [b"done", tokens, values] if step:
                     now_stored = Stored(move.run, request["next"])
@@ -197,9 +192,13 @@ class Runs:
                 case [b"parked"]:
                     raise NotStarted(Why.WAITING)
                 case [b"conflict", version, state]:
-                    stored, stop = _since(run, version, state), None
-                case [b"stopped", why, opened, *outage]:
-                    stop = _stop(why.decode(), opened, outage, gate, move.now)
+                    stored, why, signal = _since(run, version, state), "", claim
+                case [b"stopped", stop, times, *outage]:
+                    why, opened = stop.decode(), times.decode() if times else False
+                    reason, said = STOPS[why]
+                    if outage and gate:
+                        said = outage_from(gate.model, outage).in_words(move.now)
+                    signal = replace(claim, refusal=(reason, said))
 
     def hand_over(self, stored: Stored, step: Step, digest: str | None, lacks: str) -> None:
         """Leave an unclaimed step to the workers with that catalog or, with None, for later."""
@@ -250,13 +249,6 @@ class Runs:
         if stored.run.steps:
             self._recent[stored.run.id] = stored
         return stored.run
-
-    def _start(self, new: NewRun) -> Transition:
-        move = advance(new.run, signals.Start(new.draft), self._redis.now())
-        assert move is not None
-        move.records |= new.records
-        move.write(BRIEF, 0, new.brief)
-        return move
 
 
 def parse_run(state: bytes) -> Run:
@@ -311,15 +303,6 @@ def _admission(
         if gate.budget_usd is not None:
             terms |= {"budget": gate.budget_usd, "usage": keys.usage(usage.month_at(now), run.team)}
     return terms
-
-
-def _stop(
-    why: str, opened: bytes | None, outage: list[bytes], gate: Gate | None, now: float
-) -> _Stop:
-    reason, said = STOPS[why]
-    if outage and gate:
-        said = outage_from(gate.model, outage).in_words(now)
-    return _Stop(why, (reason, said), opened.decode() if opened else False)
 
 
 def records_of(names: Sequence[str], values: Sequence[bytes | None]) -> Records:

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from redraft.schemas.result import Status
 from redraft.store import keys
-from redraft.store.connection import Connection
+from redraft.store.connection import Part
 from redraft.store.paging import Entry, cursor_of, entries_after, entry_of
 from redraft.store.search_terms import needles_of
 
@@ -29,10 +29,7 @@ class Query:
     team: str | None = None
 
 
-class Search:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class Search(Part):
     def matches(
         self, query: Query, cursor: str | None = None, at_once: int = RUNS_AT_ONCE
     ) -> Iterator[Entry]:

@@ -4,13 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from redraft.store import keys
 from redraft.store.batches import chunks
-from redraft.store.connection import Connection
+from redraft.store.connection import Part
 
 
-class Sheets:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class Sheets(Part):
     def put(self, batch_id: str, fields: Mapping[str, str]) -> None:
         pairs = list(fields.items())
         for part in chunks(len(pairs)):

@@ -7,15 +7,12 @@ from datetime import UTC, datetime
 from redraft.errors import Conflict, NotFound
 from redraft.schemas.teams import Token, TokenRole
 from redraft.store import keys
-from redraft.store.connection import Connection
+from redraft.store.connection import Part
 
 PREFIX = "redraft_"
 
 
-class Tokens:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class Tokens(Part):
     def create(self, name: str, team: str, role: TokenRole) -> str:
         """Returns the secret, which cannot be had again."""
         secret = PREFIX + secrets.token_urlsafe(32)

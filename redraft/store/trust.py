@@ -16,7 +16,7 @@ from redraft.dispatcher.sampling import Backing, Entry
 from redraft.schemas.teams import id_seen_by
 from redraft.schemas.trust import Recall, Trust, VersionTrust
 from redraft.store import keys
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Part
 from redraft.store.ledger import Ledger, Reading, read
 from redraft.store.runs import Runs
 
@@ -29,10 +29,7 @@ MOST_SEARCHED, MOST_SHOWN, POINTS = 10_000, 200, 60
 _RIGHT, _WRONG = ".", "x"
 
 
-class Ledgers:
-    def __init__(self, connection: Connection) -> None:
-        self._redis, self._runs = connection, Runs(connection)
-
+class Ledgers(Part):
     def settle_due(self) -> None:
         for name in self._redis.call("HRANDFIELD", keys.TRUST_DUE, 100):
             self.settle(Ledger(*from_json(name)))
@@ -68,9 +65,7 @@ class Ledgers:
         )
         ids = [id_seen_by(seen_by, run_id) for _, run_id in sorted(map(from_json, recalled))]
         bounds = _bounds(trial, marks.decode())
-        totals: dict[str, Any] = {
-            n: int(value or 0) for n, value in zip(shared, counts, strict=True)
-        }
+        totals: dict[str, Any] = dict(zip(shared, (int(n or 0) for n in counts), strict=True))
         return VersionTrust(
             **ledger._asdict(),
             **totals,
@@ -89,9 +84,7 @@ class Ledgers:
 
     def report(self, recipe: str | None, team: str | None) -> Trust:
         """Of limits that share their verdicts: the last used, and any that still needs a person."""
-        names = self._redis.call(
-            "ZRANGE", keys.of_team(keys.LEDGERS, team), 0, MOST_SEARCHED - 1, "REV"
-        )
+        names = self._redis.call("ZREVRANGE", keys.of_team(keys.LEDGERS, team), 0, MOST_SEARCHED)
         ledgers = (Ledger(*from_json(name)) for name in names)
         versions, seen = list[VersionTrust](), set[str]()
         for ledger in [each for each in ledgers if recipe in (None, each.recipe)][:MOST_SHOWN]:
@@ -112,15 +105,11 @@ class Ledgers:
         done.update(text for text, _ in sampling.going(evidence, left) if text.fate != "open")
         if not (done or others):
             return []
+        checks = sum(text.spot_check for text in done)
         commands: list[Command] = [
             ("HSET", own.counts, ledger.field("evidence"), to_json(evidence)),
             ("HINCRBY", own.counts, "turn", 1),
-            (
-                "HINCRBY",
-                own.counts,
-                ledger.field("unanswered"),
-                -sum(t.spot_check for t in done) or 0,
-            ),
+            ("HINCRBY", own.counts, ledger.field("unanswered"), -checks),
             ("APPEND", own.marks, "".join(_WRONG if wrong else _RIGHT for wrong in marks)),
             *(("ZREM", own.line, to_json(text)) for text in done),
         ]
@@ -136,24 +125,21 @@ class Ledgers:
     def _release(
         self, ledger: Ledger, going: Sequence[tuple[Entry, int]], reading: Reading
     ) -> None:
-        places = {(text.run_id, text.at): place for text, place in going}
+        runs, places = Runs(self._redis), {(text.run_id, text.at): place for text, place in going}
         moves = [
             (stored, signals.Release(places[name]))
-            for stored in self._runs.find_all([run_id for run_id, _ in places])
+            for stored in runs.find_all([run_id for run_id, _ in places])
             # Not another run that has since taken its id.
             if (sample := stored.run.sample) and (name := (stored.run.id, sample.at)) in places
         ]
-        self._runs.apply_once(moves, reading.guard)
+        runs.apply_once(moves, reading.guard)
 
     def _keeping(self, ledger: Ledger) -> list[Command]:
         idle = self._redis.now() - IDLE_SECONDS
         return [
             *(("EXPIRE", key, IDLE_SECONDS) for key in ledger.keys),
             ("ZREMRANGEBYRANK", ledger.keys.released, 0, -MOST_RECALLED - 1),
-            *(
-                ("ZREMRANGEBYSCORE", keys.of_team(keys.LEDGERS, team), "-inf", idle)
-                for team in {None, ledger.team}
-            ),
+            *(("ZREMRANGEBYSCORE", index, "-inf", idle) for index in ledger.indexes),
         ]
 
 

@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 from redraft.schemas.calls import Spend
 from redraft.schemas.state import Run
 from redraft.store import keys
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Part, pairs
 
 MONTHS_KEPT = 25
 
@@ -58,10 +58,7 @@ def _calls_over(run: Run) -> int:
     return run.usage.model_calls - in_flight
 
 
-class Spending:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class Spending(Part):
     def spent(self, team: str, month: str | None = None) -> float:
         key = keys.usage(month or month_at(self._redis.now()), team)
         return round(float(self._redis.call("HGET", key, "spent") or 0), 10)
@@ -70,12 +67,11 @@ class Spending:
         """With no team, everyone's."""
         everyone = () if team else self._redis.call("SMEMBERS", keys.usage_teams(month))
         for name in [team] if team else [each.decode() or None for each in everyone]:
-            groups: dict[bytes, dict[str, float]] = defaultdict(dict)
-            flat = self._redis.call("HGETALL", keys.usage(month, name))
-            for field, value in zip(flat[::2], flat[1::2], strict=True):
-                counter, _, group = field.partition(b" ")
-                groups[group][counter.decode()] = float(value)
-            groups.pop(b"", None)  # the total
+            groups: dict[str, dict[str, float]] = defaultdict(dict)
+            for field, value in pairs(self._redis.call("HGETALL", keys.usage(month, name))):
+                counter, _, group = field.partition(" ")
+                groups[group][counter] = float(value)
+            groups.pop("", None)  # the total
             for group, counts in groups.items():
                 day, recipe, model = from_json(group)
                 yield Used(name, f"{month}-{day:02}", recipe, model, counts)

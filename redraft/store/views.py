@@ -12,7 +12,7 @@ from redraft.schemas.events import Event
 from redraft.schemas.result import FullRun, Result, RunPage, RunSummary
 from redraft.schemas.state import Run
 from redraft.store import keys, results
-from redraft.store.connection import Connection
+from redraft.store.connection import Part, pairs
 from redraft.store.delays import Delays
 from redraft.store.paging import page_of
 from redraft.store.runs import no_such_run, parse_run, records_of
@@ -21,21 +21,14 @@ from redraft.store.search import Query, Search
 R = TypeVar("R", bound=Result)
 
 
-class Views:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-
+class Views(Part):
     def result(self, run_id: str) -> Result:
-        return self.results([run_id])[0] or no_such_run(run_id)
+        return self.result_of(self._run(run_id))
 
     def result_of(self, run: Run) -> Result:
         """For a run already in hand, or a snapshot of one."""
         (records,) = self._records([run])
         return self._shown(results.result, [(run, records or no_such_run(run.id))])[run.id]
-
-    def results(self, run_ids: Sequence[str]) -> list[Result | None]:
-        found = self._shown(results.result, self._read(run_ids))
-        return [found.get(run_id) for run_id in run_ids]
 
     def with_heads(self, run_ids: Sequence[str]) -> list[tuple[Run, Result]]:
         """Those that are there."""
@@ -55,7 +48,7 @@ class Views:
     def full(self, run_id: str) -> FullRun:
         request = {"key": keys.run(run_id), "aside": keys.ASIDE}
         flat = self._redis.script("records", request) or no_such_run(run_id)
-        fields = {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
+        fields = dict(pairs(flat))
         read = [(parse_run(fields["state"]), r.Records(fields))]
         return self._shown(results.full_run, read)[run_id]
 
@@ -63,19 +56,18 @@ class Views:
         """The events after that id, and whether the run has ended and they are its last."""
         key, run = keys.run(run_id), self._run(run_id)
         numbers = range(max(after, 0) + 1, run.events + 1)
-        stored = self._redis.call("HMGET", key, *(f"event:{n}" for n in numbers)) if numbers else []
+        stored = self._redis.fields(key, [f"event:{n}" for n in numbers])
         events = [
             _event(run_id, number, body or no_such_run(run_id))
             for number, body in zip(numbers, stored, strict=True)
         ]
         # Texts are stored once, so they join their events here.
         names = {event.id: name for event in events if (name := _text_record(event))}
-        if names:
-            texts = self._redis.call("HMGET", key, *names.values())
-            for number, text in zip(names, texts, strict=True):
-                value = from_json(text or no_such_run(run_id))
-                data = events[number - numbers[0]].data
-                data["text"] = value if isinstance(value, str) else value["text"]
+        texts = self._redis.fields(key, list(names.values()))
+        for number, text in zip(names, texts, strict=True):
+            value = from_json(text or no_such_run(run_id))
+            data = events[number - numbers[0]].data
+            data["text"] = value if isinstance(value, str) else value["text"]
         return events, run.ended
 
     def page(self, query: Query, cursor: str | None, limit: int) -> RunPage:

@@ -7,7 +7,7 @@ from itertools import islice
 from redraft.schemas.result import RunPage
 from redraft.store import keys
 from redraft.store.batches import CHUNK
-from redraft.store.connection import Connection
+from redraft.store.connection import Connection, pairs
 from redraft.store.paging import Entry, entry_of, page_of
 from redraft.store.views import Views
 
@@ -15,9 +15,8 @@ from redraft.store.views import Views
 def waiting_page(
     redis: Connection, team: str | None, batch_id: str | None, cursor: str | None, limit: int
 ) -> RunPage:
-    waiting = _waiting(
-        redis, keys.of_team(keys.TIMERS, team), entry_of(cursor) if cursor else (0, ""), batch_id
-    )
+    last = entry_of(cursor) if cursor else (0, "")
+    waiting = _waiting(redis, keys.of_team(keys.TIMERS, team), last, batch_id)
     ids, cursor = page_of(list(islice(waiting, limit + 1)), limit)
     runs = Views(redis).summaries(ids)
     return RunPage(runs=[run for run in runs if run and run.status == "waiting"], cursor=cursor)
@@ -43,6 +42,5 @@ def _of_batch(redis: Connection, timers: list[Entry], batch_id: str) -> list[Ent
 def _timers_after(redis: Connection, index: str, last: Entry) -> list[Entry]:
     ties = redis.call("ZCOUNT", index, last[0], last[0])
     span = (repr(last[0]), "+inf", "BYSCORE", "LIMIT", "0", str(CHUNK + ties), "WITHSCORES")
-    flat = redis.call("ZRANGE", index, *span)
-    entries = [(float(s), n.decode()) for n, s in zip(flat[::2], flat[1::2], strict=True)]
+    entries = ((float(at), name) for name, at in pairs(redis.call("ZRANGE", index, *span)))
     return [entry for entry in entries if entry > last]
