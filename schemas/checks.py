@@ -19,6 +19,9 @@ from pydantic_core.core_schema import CoreSchema, tagged_union_schema
 from redraft.schemas.base import Given
 from redraft.schemas.calls import Params
 
+CLIENTS_CLASS = "python:"
+"""Starts the name of a validator that is a Python client's `output_type`."""
+
 Count = Annotated[int, Field(ge=0)]
 Text = Annotated[str, Field(min_length=1)]
 Unit = Literal[
@@ -215,7 +218,7 @@ class LanguageCheck(CommonOptions):
 class ValidatorCheck(CommonOptions):
     type: Literal["validator"]
     name: Source
-    """One of the operator's `[validators]`."""
+    """One of the operator's `[validators]`, or a Python client's `output_type`."""
 
 
 class CustomCheck(Given):

@@ -14,11 +14,12 @@ from redraft.files.photos import without_metadata
 from redraft.models.target import Target
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure, ModelCall, ModelReply, Params, ToolResult
-from redraft.schemas.checks import Check
+from redraft.schemas.checks import CLIENTS_CLASS, Check
 from redraft.schemas.findings import Findings
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step
+from redraft.store import classes
 from redraft.store.runs import Claimed, Stored
 from redraft.tasks import handover
 from redraft.tasks.processor import LONG_TEXT_CHARS
@@ -66,7 +67,12 @@ class Job:
         support = verifier.support if verifier else None
         run, inputs = self.run, self.context.brief.inputs
         about: dict[str, Any] = {"inputs": inputs, "run_id": run.id, "iteration": run.iteration}
-        ask = partial(validate, self.runtime.settings, about)
+
+        def ask(name: str, text: str) -> tuple[bool, str]:
+            if name.startswith(CLIENTS_CLASS):
+                return classes.ask(self.runtime.store.connection, name, text)
+            return validate(self.runtime.settings, about, name, text)
+
         texts = partial(persist, lambda: self.runtime.store.attachments.texts(run.attachments))
         return evidence_of(self.context, lambda: self.tool_results, findings, support, ask, texts)
 

@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv6Address
 from typing import Any
 from uuid import UUID
 
 import pydantic
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 _EMAIL = re.compile(r"[^@\s]++@[^@\s.]++(?:\.[^@\s.]++)++")
 _STARTS_WITH_A_DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -32,6 +33,19 @@ def format_checker() -> Any:
         lambda value: not isinstance(value, str) or bool(_EMAIL.fullmatch(value))
     )
     return checker
+
+
+def fits_as_in_pydantic(pattern: str, text: str) -> bool | None:
+    """Its engine is linear too, but `\\w` knows every alphabet. None if it refuses the pattern."""
+    try:
+        return _matcher(pattern).isinstance_python(text)
+    except SchemaError:
+        return None
+
+
+@lru_cache(128)
+def _matcher(pattern: str) -> SchemaValidator:
+    return SchemaValidator(core_schema.str_schema(pattern=pattern))
 
 
 def _parses_as(kind: Any) -> Callable[[object], bool]:

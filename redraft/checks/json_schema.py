@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
-from redraft.checks.json_formats import format_checker
+from redraft.checks.json_formats import fits_as_in_pydantic, format_checker
 from redraft.checks.patterns import BadPattern, compile_pattern, matches
 
 MAX_ERRORS = 10
@@ -146,7 +146,10 @@ def _safe(dialect: Any) -> Any:
     from jsonschema import ValidationError, validators
 
     def pattern(validator: Any, expected: str, value: Any, schema: Any) -> Iterator[Any]:
-        if isinstance(value, str) and not _matches(expected, value, unknown=True):
+        if not isinstance(value, str):
+            return
+        fits = fits_as_in_pydantic(expected, value) if validator.format_checker else None
+        if not (_matches(expected, value, unknown=True) if fits is None else fits):
             yield ValidationError(f"{value!r} does not match the pattern {expected}")
 
     def by_pattern(validator: Any, parts: Any, value: Any, schema: Any) -> Iterator[Any]:

@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from redraft.client.options import as_fields
+from redraft.client.typed import fault_in, validator_name
 from redraft.errors import InvalidRequest
 from redraft.files.attachments import from_path
 from redraft.schemas.batch import Batch, Summary, TableReport
@@ -19,6 +22,7 @@ from redraft.service.tables import output, submitting
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 from redraft.store.batches import CHUNK
+from redraft.store.classes import answering
 
 LONGEST_PAGE = CHUNK
 CONNECTIONS = 8
@@ -31,6 +35,7 @@ class Core:
         self.team: str | None = None
         """The one team that it sees and acts for. None is the operator, who sees them all."""
         self._owned = ExitStack()
+        self._classes: dict[str, Any] = {}
         self.store = Store(redis_url or self._own_url(), CONNECTIONS - 1)  # its watcher has its own
         self._owned.callback(self.store.close)
 
@@ -51,6 +56,16 @@ class Core:
         if self.team is None:
             return catalog
         return catalog.model_copy(update={"recipes": recipes_for(self.team, catalog)})
+
+    def fields_of(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """A request's. From now until it is closed, it judges texts by their `output_type`."""
+        fields, wanted = as_fields(options), options.get("output_type")
+        if wanted and (name := validator_name(wanted)):
+            is_new, self._classes[name] = name not in self._classes, wanted
+            if is_new:
+                store, judge = self.store, lambda text: fault_in(self._classes[name], text)
+                self._owned.enter_context(answering(store.connection, store.watcher, name, judge))
+        return fields
 
     def submit(self, request: object) -> tuple[str, bool]:
         parsed = parse(Request, self._as_own(request))

@@ -13,7 +13,6 @@ from redraft.client.options import (
     BatchOptions,
     RunOptions,
     TableOptions,
-    as_fields,
     previous_of,
     table_file,
 )
@@ -201,7 +200,9 @@ class Client:
         self._core.close()
 
     def submit(self, task: str | None = None, **options: Unpack[RunOptions]) -> RunHandle:
-        return RunHandle(self._core, *self._core.submit({"task": task, **as_fields(options)}))
+        return RunHandle(
+            self._core, *self._core.submit({"task": task, **self._core.fields_of(options)})
+        )
 
     def submit_request(self, request: Request | Mapping[str, Any]) -> RunHandle:
         return RunHandle(self._core, *self._core.submit(request))
@@ -256,7 +257,7 @@ class Client:
     ) -> BatchHandle:
         """Start a batch, or with the `batch_id` and rows of an earlier one, resume that."""
         request = {
-            **as_fields(options),
+            **self._core.fields_of(options),
             "rows": [dict(r) if isinstance(r, Mapping) else r for r in rows],
         }
         return BatchHandle(self._core, *self._core.submit_batch(request))
@@ -269,7 +270,7 @@ class Client:
     ) -> BatchHandle:
         """As `redraft batch` does. `previous` is a batch's id or its output file."""
         files = {"table": table_file(path), "previous": previous_of(options.get("previous"))}
-        request = {**as_fields(options), **files}
+        request = {**self._core.fields_of(options), **files}
         report = self._core.submit_table(request, Path(path).expanduser().parent)
         for notice in report.notices:
             logging.getLogger("redraft").warning(notice)

@@ -150,6 +150,16 @@ def own_bell(digest: str) -> str:
     return f"redraft:for:{digest}:bell"
 
 
+def class_questions(name: str) -> str:
+    """A pub/sub channel: the texts that a client's `output_type` is to judge."""
+    return f"redraft:class:{name}"
+
+
+def class_answer(token: str) -> str:
+    """List, for a few seconds: the fault that the class found in one text."""
+    return f"redraft:class-answer:{token}"
+
+
 def batch(batch_id: str) -> str:
     """Hash: its settings, cost and counts by status."""
     return f"redraft:batch:{batch_id}"

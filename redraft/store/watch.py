@@ -38,9 +38,11 @@ class Watcher:
         return self._closed.is_set()
 
     @contextmanager
-    def watching(self, run_id: str, listener: Listener) -> Iterator[None]:
+    def watching(
+        self, run_id: str, listener: Listener, key: Callable[[str], str] = keys.run
+    ) -> Iterator[None]:
         """Read the run after entering, and again on each call. Follow the first read by nudge()."""
-        channel = keys.run(run_id)
+        channel = key(run_id)
         with self._lock:
             if channel not in self._listeners:
                 self._changed.add(channel)

@@ -5,7 +5,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, field_validator
 
 from redraft import InvalidRequest
 
@@ -47,3 +47,26 @@ def test_a_filter_is_refused_by_name_before_any_spend(client, provider):
     with pytest.raises(InvalidRequest, match=r"\{\{ name \| upper \}\} names no input"):
         client.submit(inputs={"name": "K"}, recipe={"writer": {"prompt": "{{ name | upper }}"}})
     assert provider.requests == []
+
+
+class Booking(BaseModel):
+    city: str = Field(pattern=r"^\w+$")
+    at: AwareDatetime
+    rooms: dict[int, str]
+
+    @field_validator("city")
+    @classmethod
+    def _served(cls, city):
+        if city == "Atlantis":
+            raise ValueError("we do not go there")
+        return city
+
+
+def test_the_errors_of_the_class_itself_go_to_the_refiner(client, provider):
+    good = {"city": "Zürich", "at": "2027-03-04T09:30:00Z", "rooms": {"1": "twin"}}
+    bad = {"city": "Atlantis", "at": "2027-03-04T09:30:00", "rooms": {"a": "twin"}}
+    model = provider.script(writer=[json.dumps(bad), json.dumps(good)])
+    run = client.submit("Book it", recipe={}, model=model, output_type=Booking)
+    assert run.result(60).parsed(Booking).city == "Zürich"
+    said = run.get().drafts[0].reviews[-1].feedback
+    assert all(fault in said for fault in ("we do not go there", "timezone", "rooms.a"))

@@ -7,7 +7,7 @@ from redraft.checks import validate_checks
 from redraft.errors import InvalidRequest, missing_extra
 from redraft.models.prices import has_price
 from redraft.models.registry import FORMS, load, parse
-from redraft.schemas.checks import ValidatorCheck
+from redraft.schemas.checks import CLIENTS_CLASS, ValidatorCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
 
@@ -30,7 +30,8 @@ def tools_of(recipe: Recipe) -> list[str]:
 
 def validators_of(recipe: Recipe) -> list[str]:
     checks = (check for checks in recipe.check_lists.values() for check in checks)
-    return list(dict.fromkeys(check.name for check in checks if isinstance(check, ValidatorCheck)))
+    names = dict.fromkeys(check.name for check in checks if isinstance(check, ValidatorCheck))
+    return [name for name in names if not name.startswith(CLIENTS_CLASS)]
 
 
 def check_recipe(recipe: Recipe, catalog: Catalog) -> None:
