@@ -70,6 +70,7 @@ class Chaos:
         self.config = ""
         self.outage, self.refused = None, set()
         self.junk = self.submitted = 0
+        self.deleted = []
         self.plugin = faults.with_plugin(folder)
         self.mishandled, self.pauses = [], {}
 
@@ -147,6 +148,7 @@ class Chaos:
         outage = False
         while time.monotonic() < deadline and not (status := batch.wait(0.25)).done:
             outage |= bool(self.client.status().outages)
+        self.deleted += batch.results()
         causes = [result.error or "" for result in batch.results()]
         batch.delete()
         return not (outage or status.stopped) and all("HTTP 500" in cause for cause in causes)
@@ -277,9 +279,7 @@ class Chaos:
         for result in failed[:5]:
             print(result.run_id, result.reason, result.error, file=sys.stderr)
         used, *_ = self.client.usage(by="").rows
-        summed = sum(
-            (Counter(dict(result.usage)) for result in results), Counter(runs=len(results))
-        )
+        summed = sum((Counter(runs=1, **dict(r.usage)) for r in results + self.deleted), Counter())
         return {
             "calls needed": 2 * drafts * self.submitted,
             "calls made": len(answered),
