@@ -22,7 +22,8 @@ def load(tmp_path):
 
 def test_the_built_in_recipes_are_as_documented():
     recipes = available_recipes(None)
-    assert sorted(recipes) == ["agent", "describe", "edit", "essay", "research", "tweet", "write"]
+    names = ["agent", "describe", "edit", "essay", "research", "support", "tweet", "write"]
+    assert sorted(recipes) == names
     caps = [recipes[n].limits.max_iterations for n in ("write", "essay", "tweet", "research")]
     assert caps == [3, 5, 5, 3]
     assert [critic.bar for critic in recipes["write"].critics] == [8]
