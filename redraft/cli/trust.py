@@ -1,14 +1,13 @@
 """`redraft trust`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from redraft.cli.options import JsonOption
+from redraft.cli.options import JsonOption, choose_recipe
 from redraft.cli.session import open_session
 from redraft.cli.terminal import Style, count, emit, emit_json, say
-from redraft.files.recipes import load_recipe
+from redraft.schemas.recipe import Recipe
 from redraft.schemas.trust import VersionTrust
 
 RECALLS_SHOWN = 20
@@ -19,8 +18,8 @@ def trust(
     as_json: JsonOption = False,
 ) -> None:
     """Show what people's verdicts say of each recipe's error rate, and any texts to recall."""
-    if recipe and Path(recipe).is_file():
-        recipe = load_recipe(Path(recipe)).name
+    if recipe and isinstance(chosen := choose_recipe(recipe), Recipe):
+        recipe = chosen.name
     with open_session() as session:
         report = session.client.trust(recipe)
     if as_json:
