@@ -20,6 +20,7 @@ from redraft.files.recipes import load_recipe
 from redraft.files.tables import write_table
 from redraft.schemas.request import TableRequest
 from redraft.service.tables import output
+from redraft.service.tables.rows import collect_seldom
 from redraft.service.tables.submitting import prepare
 from tests.support.stack import RedisServer, clean_env
 
@@ -46,6 +47,7 @@ def finish(store, work):
 def measure(file, url):
     recipe, out = load_recipe(RECIPE).model_copy(update={"critics": []}), file.with_stem("out")
     spent = []
+    collect_seldom()  # as the command does
 
     def timed(work, *arguments):
         started = time.process_time()

@@ -32,6 +32,7 @@ from redraft.files.tables import check_destination
 from redraft.schemas.request import IfRecipeChanged, Resumption, TableRequest
 from redraft.service.admission.parsing import parse
 from redraft.service.tables import output
+from redraft.service.tables.rows import collect_seldom
 from redraft.service.tables.starting import Work
 from redraft.service.tables.submitting import prepare, resumed
 
@@ -70,6 +71,7 @@ def batch(
     """Run a recipe on every row of a table. The same command again resumes it."""
     _check_limit(max_cost_usd)
     check_destination(out, file)
+    collect_seldom()
     fields = {
         "recipe": choose_recipe(recipe),
         "checks": parse_checks(check),

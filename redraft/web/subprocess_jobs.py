@@ -18,6 +18,7 @@ from redraft.client.core import Core
 from redraft.embedded import embedded_stack
 from redraft.errors import RedraftError
 from redraft.schemas.teams import as_seen_by
+from redraft.service.tables.rows import collect_seldom
 from redraft.web.bodies import decode
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ async def in_child(
 def _work() -> object:
     settings, parent, team, job, arguments, has_body = pickle.load(sys.stdin.buffer)
     trace_context.join(parent)
+    collect_seldom()
     body = [decode(sys.stdin.buffer.read())] if has_body else []
     url = settings.redis_url
     stack = nullcontext(url.get_secret_value()) if url else embedded_stack(settings, worker=False)

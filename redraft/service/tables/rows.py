@@ -1,5 +1,6 @@
 """A table's rows: from the file to each one's inputs."""
 
+import gc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
@@ -42,6 +43,12 @@ class Rows:
         if error.count > len(error.problems):
             lines.append(f"And {error.count - len(error.problems):,} more.")
         return InvalidRequest("\n".join(lines))
+
+
+def collect_seldom() -> None:
+    """For a process that is there to handle one table. Its rows are no garbage, and looking
+    through them again and again would take a fifth of the time."""
+    gc.set_threshold(200_000)
 
 
 def read_rows(asked: BatchRequest | TableRequest, recipe: Recipe) -> Rows:
