@@ -15,6 +15,7 @@ from redraft.text.sentences import sentence_spans
 _LINE = re.compile(r"[^\w\n]*+(\w.*)")
 _BLOCK_TAG = re.compile(r"</?(?:p|div|li|ul|ol|h[1-6]|br|tr|table)\b[^<>]{0,500}>", re.IGNORECASE)
 _MARKUP = re.compile(r"[<&*_`\[]")
+_CAPTION = re.compile(r"""!\[([^\[\]]++)\]\(|\b(?:alt|title)=(?:"([^"]++)"|'([^']++)')""")
 _LEADING_REFERENCES = re.compile(r"(?:\[[\d,;–\- ]++\] ?)++")
 
 
@@ -81,9 +82,10 @@ def _escaped(opening: str) -> int:
 
 
 def _seen(written: str) -> str:
-    """With where its links lead, which is a claim too."""
+    """With where its links lead and what its images and titles say, which are claims too."""
     seen = visible(written, "markdown") if _MARKUP.search(written) else written
     places = [each.text for each in addresses(written)] if seen != written else []
+    places += (each[each.lastindex or 0] for each in _CAPTION.finditer(written))
     return " ".join([*seen.split(), *(f"({place})" for place in places if place not in seen)])
 
 

@@ -1,15 +1,11 @@
 """Whether a translated ICU message has the branches that its source and its language need."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
 
 from redraft.checks.wording import listed
 from redraft.text.locales import locale
 from redraft.text.messages import Choice
-
-if TYPE_CHECKING:
-    from babel.plural import PluralRule
 
 _FORMS = ("zero", "one", "two", "few", "many", "other")
 
@@ -27,7 +23,8 @@ def branch_faults(choice: Choice, given: Choice | None, language: str | None) ->
         allowed = {key for key in keys if key[0] == "=" and key[1:].isdecimal()} | set(_FORMS)
         needed = {key for key in theirs if key[0] == "=" and key != "=1"}
         if language:
-            allowed -= set(_FORMS) - _rule(choice, language).tags - {"other"}
+            # French has a form for millions, and Czech one for fractions.
+            allowed -= set(_FORMS[:-1]) - forms(choice, language, [*range(200), 10**6, 0.5]).keys()
             needed |= {
                 form
                 for form, counts in forms(choice, language).items()
@@ -39,14 +36,12 @@ def branch_faults(choice: Choice, given: Choice | None, language: str | None) ->
         yield f"{name} needs a branch for {listed(missing, 'and')}"
 
 
-def forms(choice: Choice, language: str) -> dict[str, list[int]]:
-    """Each that everyday counts take, with those counts. French has one more, for millions."""
-    found = defaultdict(list)
-    for count in range(200):
-        found[_rule(choice, language)(count)].append(count)
+def forms(
+    choice: Choice, language: str, counts: Iterable[float] = range(200)
+) -> dict[str, list[float]]:
+    """Each that these counts take, with its counts. By default, the everyday ones."""
+    where, found = locale(language), defaultdict(list)
+    rule = where.ordinal_form if choice.kind == "selectordinal" else where.plural_form
+    for count in counts:
+        found[rule(count)].append(count)
     return found
-
-
-def _rule(choice: Choice, language: str) -> "PluralRule":
-    where = locale(language)
-    return where.ordinal_form if choice.kind == "selectordinal" else where.plural_form

@@ -30,6 +30,10 @@ _EARLIER_DAY = re.compile(r"\b(\d\d?)[a-z.]{0,2} ?(?:[-–&/]|[a-z]{1,7}) ?$")
 _LATER_DAY = re.compile(r" ?(?:[-–&/]|[a-z]{1,7}) ?(\d\d?)(?!\d)")
 _RANGE = re.compile(r" ?(?:[-–x×]|to) ?")
 
+Standing = Literal["given", "new", "altered", "doubtful"]
+"""`altered`: the source has its number, but only with another unit, currency or sign. `doubtful`:
+"one day" which may be a quantity or a turn of phrase."""
+
 
 class Figure(NamedTuple):
     """A quantity, a date or a time in a text."""
@@ -37,8 +41,7 @@ class Figure(NamedTuple):
     span: tuple[int, int]
     whole: tuple[int, int]
     """With its sign and unit."""
-    standing: Literal["given", "new", "altered"]
-    """`altered`: the source has its number, but only with another unit, currency or sign."""
+    standing: Standing
 
 
 class GivenNumbers:
@@ -76,13 +79,8 @@ class GivenNumbers:
         found = list(times(source))
         self._times = {(hour, time.minute) for time in found for hour in time.hours}
         for time in found:  # 17:00 allows "until 5", and a length of 3:45 "3 minutes 45"
-            parts: list[Decimal | int | None] = [
-                time.hour,
-                _as_decimal(time),
-                time.minute or None,
-                time.second or None,
-            ]
-            parts += [] if time.minute else [time.hour % 12 or 12]
+            parts: list[Decimal | int | None] = [time.hour, _as_decimal(time), time.second or None]
+            parts.append(time.minute or time.hour % 12 or 12)
             self._parts |= {(part, unit) for part in parts for unit in (HOUR, MINUTE, SECOND)}
         return blank(source, ((time.start, time.end) for time in found))
 
@@ -106,24 +104,24 @@ class GivenNumbers:
     def find_in(self, text: str) -> Iterator[Figure]:
         languages = tuple(dict.fromkeys((*self._languages, *languages_to_read(text))))
         text = blank(text, list_numbering(text))
-        for start, end, readings in (days := dates(text, languages)):
-            yield Figure(
-                (start, end), (start, end), "given" if any(map(self._has_day, readings)) else "new"
-            )
+        for date in (days := dates(text, languages)):
+            is_given = any(map(self._has_day, date.readings))
+            yield Figure(date[:2], date[:2], "given" if is_given else "new")
         text = blank(text, ((date.start, date.end) for date in days))
         for time in (hours := list(times(text))):
             yield Figure(time[:2], time[:2], "given" if self._has_time(time) else "new")
         text = blank(text, (time[:2] for time in hours))
         found = list(quantities(text, languages))
-        found += [q for word, q in _in_words(text, found) if self._is_claim(text, word, q)]
+        for word, each in list(_in_words(text, found)):
+            if self._is_claim(text, word, each):
+                found.append(each)
+            elif not word.is_ordinal and any(unit for _, unit in each.amounts):
+                yield Figure(each[:2], each.whole, "doubtful")
+        numbers = set(map(_unsigned, self._units))
         for each in found:
-            span = each.start, each.end
-            if self._has(each):
-                yield Figure(span, each.whole, "given")
-            elif any(self._units.get(v) for value, _ in each.amounts for v in _either_sign(value)):
-                yield Figure(span, each.whole, "altered")
-            else:
-                yield Figure(span, each.whole, "new")
+            is_known = any(_unsigned(value) in numbers for value, _ in each.amounts)
+            otherwise: Standing = "altered" if is_known else "new"
+            yield Figure(each[:2], each.whole, "given" if self._has(each) else otherwise)
 
     def _is_claim(self, text: str, word: Spelled, found: Quantity) -> bool:
         """Not "one of our best", "three reviews", "a thousand thanks" or "the first"."""
@@ -154,11 +152,8 @@ class GivenNumbers:
     def _has_day(self, date: Day) -> bool:
         year, month, day = date
         has_year = year is None or self._has_amount(Decimal(year))
-        if (year, month, day or 0) in self._days or (
-            has_year and (None, month, day or 0) in self._days
-        ):
-            return True
-        if year is None and any(other[1:] == (month, day or 0) for other in self._days):
+        years = {other[0] for other in self._days if other[1:] == (month, day or 0)}
+        if years and has_year and (year is None or years & {year, None}):
             return True
         # It may be given in pieces, or with a month in a language that is not read.
         months = self._loose_months
@@ -200,5 +195,5 @@ def _as_decimal(time: Time) -> Decimal:
     return Decimal(f"{time.hour}.{time.minute:02}")
 
 
-def _either_sign(value: Decimal | str) -> tuple[Decimal | str, ...]:
-    return (value, value.copy_negate()) if isinstance(value, Decimal) else (value,)
+def _unsigned(value: Decimal | str) -> Decimal | str:
+    return value.copy_abs() if isinstance(value, Decimal) else value

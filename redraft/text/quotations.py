@@ -11,7 +11,8 @@ from redraft.text.characters import HAN_AND_KANA, nfc
 _UNSPACED = f"{HAN_AND_KANA}\u0e01-\u0eff\u1000-\u103f\u1780-\u17d3"
 # A number keeps its sign and decimals, and the signs that change a value count as words.
 _PIECE = re.compile(
-    rf"(?:(?<!\w)[-−])?\d++(?:[.,]\d++)*+|[{_UNSPACED}%$¢-¥₠-⃀]|[^\W\d_{_UNSPACED}]++"
+    rf"(?:(?<!\w)[-−])?\d++(?:[.,]\d++)*+|[{_UNSPACED}%$¢-¥₠-⃀]"
+    rf"|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0963\u0981-\u0df3])++"  # with India's vowel signs
 )
 _JSON_ESCAPE = re.compile(r"\\(?:u(?!d[89a-f])([0-9a-f]{4})|u[0-9a-f]{4}|[nrt])", re.IGNORECASE)
 _ELLIPSIS = re.compile(r"\.{3}|…")

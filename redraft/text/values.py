@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from redraft.schemas.checks import ValueKind
 from redraft.text.addresses import Value, addresses, allowed_by, identity
 from redraft.text.characters import blank, plain
-from redraft.text.given_numbers import GivenNumbers
+from redraft.text.given_numbers import GivenNumbers, Standing
 from redraft.text.names import new_names
 from redraft.text.phones import GivenPhones
 from redraft.unicode import whole
@@ -20,22 +20,24 @@ _MARKUP = re.compile(
 )
 
 
-def not_in_source(text: str, source: str, kinds: Collection[ValueKind]) -> list[Value]:
-    """Each value of these kinds that the source does not hold in any form, in the text's order."""
-    return [value for value, _ in _compared(text, source, kinds)]
-
-
 def altered(text: str, source: str) -> list[Value]:
     """The quantities whose number the source has, but only with another unit, currency or sign."""
-    return [value for value, is_altered in _compared(text, source, ["numbers"]) if is_altered]
+    return not_in_source(text, source, ["numbers"], wanted=["altered"])
 
 
 def holds_value(text: str) -> bool:
     """Whether it states a quantity, a date, a time or an address."""
-    return bool(not_in_source(text, "", ["numbers", "urls", "emails", "phones"]))
+    kinds: list[ValueKind] = ["numbers", "urls", "emails", "phones"]
+    return bool(not_in_source(text, "", kinds, wanted=["new", "doubtful"]))
 
 
-def _compared(text: str, source: str, kinds: Collection[ValueKind]) -> list[tuple[Value, bool]]:
+def not_in_source(
+    text: str,
+    source: str,
+    kinds: Collection[ValueKind],
+    wanted: Collection[Standing] = ("new", "altered"),
+) -> list[Value]:
+    """Each value of these kinds that the source does not hold in any form, in the text's order."""
     source = plain(whole(_ESCAPE.sub(_unescape, source)))
     # Each stage blanks what it has read, so the digits of a link are not also a number.
     sent, written = list(addresses(source)), list(addresses(rest := plain(whole(text))))
@@ -47,18 +49,13 @@ def _compared(text: str, source: str, kinds: Collection[ValueKind]) -> list[tupl
     phones = [p for p in given_phones.find_in(rest) if p.given or "phones" in kinds]
     found += [Value("phones", "", p.start, p.end) for p in phones if not p.given]
     facts, rest = blank(facts, given_phones.spans), blank(rest, ((p.start, p.end) for p in phones))
-    changed = set()
     for span, in_full, standing in GivenNumbers(facts).find_in(rest) if "numbers" in kinds else ():
-        if standing == "altered":
-            changed.add((span := in_full)[0])
-        if standing != "given":
-            found.append(Value("numbers", "", *span))
+        if standing in wanted:
+            found.append(Value("numbers", "", *(in_full if standing == "altered" else span)))
     if "names" in kinds:
         found += [Value("names", "", *span) for span in new_names(rest, source)]
     values = (each._replace(text=text[each.start : each.end]) for each in found)
-    return [
-        (v, v.start in changed) for v in sorted(values, key=lambda v: v.start) if v.kind in kinds
-    ]
+    return sorted((v for v in values if v.kind in kinds), key=lambda value: value.start)
 
 
 def _unescape(escape: re.Match[str]) -> str:

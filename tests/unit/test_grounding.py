@@ -174,3 +174,13 @@ def test_a_report_must_quote_the_source_that_it_cites():
     review = reviewed(report, *rulings, evidence=evidence)
     assert marked(report, review.spans) == ["The bridge is red [1]."]
     assert reviewed(report.replace("red [1]", "red [2]"), *rulings, evidence=evidence).passed
+
+
+@pytest.mark.parametrize("text", ["![Holds 9 litres](k.png)", '<img src="k" alt="Holds 9 litres">'])
+def test_what_an_image_is_said_to_show_is_a_claim(text):
+    assert [claim.text for claim in claims_of(text)] == ["(Holds 9 litres)"]
+
+
+def test_a_vowel_sign_is_part_of_a_quoted_word():
+    source = Quotable("कीमत कम है")
+    assert source.find("कमी") is None and source.find("कम है") == "कम है"

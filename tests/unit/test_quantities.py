@@ -117,6 +117,7 @@ def test_the_same_value_in_another_spelling_is_given(text, source):
     ("sentence", "holds"),
     [
         ("It lasts two years.", True),
+        ("It lasts one year.", True),
         ("Wir öffnen am 3. Mai.", True),
         ("See example.com for more.", True),
         ("Thanks, Anna: it is one of our favourites.", False),

@@ -13,10 +13,10 @@ from redraft.text import messages
 from redraft.text.addresses import addresses
 from redraft.text.characters import blank, in_script, normalise, plain
 from redraft.text.locales import fault_in_code, locale
+from redraft.text.numbers import readings
 from redraft.text.placeholders import Kept, placeholders, tags, tags_nest
 
 _NUMBER = re.compile(r"&#\w+;|(?P<value>\d++(?:[.,'’\u00a0\u202f]\d++)*+)")
-_THOUSANDS = re.compile(r"\D(?=\d{3}(?!\d))")
 _REORDERED = "the arguments are in another order; keep their order, or number them, as in %2$s"
 _SCRIPTS_WITHOUT_PLURALS = ("Han", "Hiragana", "Hangul", "Thai")
 
@@ -140,8 +140,8 @@ class Preserves(PreservesCheck, CheckType):
 
 
 def _value(number: str) -> str:
-    number = re.sub(r"\D", ".", _THOUSANDS.sub("", plain(number)))
-    return number.rstrip("0").rstrip(".") if number.count(".") == 1 else number
+    values = readings(plain(number))
+    return str(max(values).normalize()) if values else number
 
 
 def _fault(shown: str, count: int, wanted: int) -> str:
