@@ -99,11 +99,11 @@ class Batches(Part):
         delayed = None if batch.done else Delays(self._redis).of_batch(batch_id)
         return batch.model_copy(update={"delayed": delayed})
 
-    def migrated(self, content_hash: str) -> str | None:
-        """The batch of that request to which Redraft 0.1 gave an id, if it is still stored."""
+    def migrated(self) -> dict[str, str]:
+        """The content hash of each stored batch to which Redraft 0.1 gave an id, by that id."""
         ids = sorted(name.decode() for name in self._redis.call("SMEMBERS", keys.MIGRATED))
         hashes = self._redis.call_all([("HGET", keys.batch(each), "hash") for each in ids])
-        return ids[hashes.index(content_hash.encode())] if content_hash.encode() in hashes else None
+        return {name: found.decode() for name, found in zip(ids, hashes, strict=True) if found}
 
     def content_hash(self, batch_id: str) -> str:
         return str((self._redis.call("HGET", keys.batch(batch_id), "hash") or b"").decode())

@@ -138,6 +138,27 @@ def test_a_batch_is_found_although_its_built_in_recipe_has_changed(fleet, monkey
     assert not fleet.client.submit_table("named.csv").created
 
 
+def test_a_batch_that_reused_rows_is_found_by_its_table_and_its_previous_file(fleet):
+    restored(fleet, 2)
+    client, redis = fleet.client, fleet.redis.client
+    [batch_id] = [each.batch_id for each in client.batches().batches if each.total == 3]
+    sheet = keys.batch_sheet(batch_id)
+    result = json.dumps({"run_id": "old", "status": "success", "output": "Xanthic"})
+    line = json.dumps([[{}, {"task": "Fourth", "Price": "6"}, "", "", None], result])
+    layout = [*json.loads(redis.hget(sheet, "layout"))[:3], [3]]
+    redis.hset(sheet, mapping={"layout": json.dumps(layout), "settled:3": line})
+
+    def submit(text, price=6):
+        Path("named.csv").write_text(f"{record.FILES['named.csv']}Fourth,{price}\n")
+        Path("old.csv").write_text(f"task,Price,output,status,run_id\nFourth,6,{text},success,old")
+        return client.submit_table("named.csv", previous=Path("old.csv"))
+
+    assert submit("Xanthic").id == batch_id
+    client.batch(batch_id).write("out.csv")
+    assert [row["output"] for row in table("out.csv")][::3] == ["A better kettle, café.", "Xanthic"]
+    assert submit("Edited since").created and submit("Xanthic", price=7).created
+
+
 def test_deleting_a_run_reaches_a_batch_that_reused_it(fleet):
     restored(fleet, 2)
     redis, sheet = fleet.redis.client, keys.batch_sheet("batch")

@@ -83,7 +83,10 @@ def entries(store: Store, batch_id: str, sheet: Sheet) -> Iterator[Entry]:
 
 
 def keep_layout(store: Store, batch_id: str, sheet: Sheet) -> None:
-    fields = {f"settled:{n}": f"[{stored(line)}, null]" for n, (line, _) in sheet.settled.items()}
+    fields = {
+        f"settled:{n}": f"[{stored(line)}, {json.dumps(result and result.model_dump_json())}]"
+        for n, (line, result) in sheet.settled.items()
+    }
     layout = [sheet.columns, sheet.properties, sheet.has_files, sorted(sheet.settled)]
     about = sheet.about.model_dump(mode="json")
     store.sheets.put(batch_id, fields | {_LAYOUT: json.dumps([*layout, about])})

@@ -11,7 +11,6 @@ from redraft.checks import output_schema
 from redraft.checks.fences import reads_json
 from redraft.errors import Conflict, InvalidRequest, InvalidRow, NotFound
 from redraft.files.attachments import inspect
-from redraft.files.recipes import available_recipes
 from redraft.files.tables import Table
 from redraft.schemas.batch import Reuse, TableReport
 from redraft.schemas.fleet import Catalog
@@ -32,6 +31,7 @@ from redraft.service.tables.deciding import NEW, Decision, decide
 from redraft.service.tables.files import fingerprint, read_files
 from redraft.service.tables.identity import identify, lineage
 from redraft.service.tables.matching import Earlier, key_text, match
+from redraft.service.tables.migrated import Reused, begun_before
 from redraft.service.tables.previous import Previous, read_previous
 from redraft.service.tables.record import plain, was
 from redraft.service.tables.rows import Rows, read_rows, spacing
@@ -87,20 +87,23 @@ def prepare(
     _tell_of_lost_edits(rows, previous, found)
     _tell_of_respelling(rows, {n: e for n, e in earlier.items() if decisions[n].kind == "changed"})
 
-    request = settings.model_copy(update={"rows": [rows.inputs[n] for n in rows.to_run]})
-    batch_id = id_for(asked.team, asked.batch_id, new_id())
-    content_hash = identity(request, RESUMING_OPTIONS)
+    batch_id, reused = id_for(asked.team, asked.batch_id, new_id()), Reused()
     if asked.batch_id is None and (from_file or asked.key or asked.name or asked.previous):
-        content = id_for(asked.team, None, identify(request.rows, recipe, settings, source))
-        batch_id = lineage(content, previous, settings)
-        # A built-in recipe may have changed with the release, and the id with it.
-        is_built_in = isinstance(asked.recipe, str) and named in available_recipes(None).values()
-        if is_built_in and not (asked.previous or source):
-            batch_id = store.batches.migrated(content_hash) or batch_id
+        content = identify([rows.inputs[n] for n in rows.to_run], recipe, settings, source)
+        batch_id = lineage(id_for(asked.team, None, content), previous, settings)
+        same = {n: e for n, e in earlier.items() if e and decisions[n].kind != "changed"}
+        begun = begun_before(store, settings, named, rows, source, same if asked.previous else None)
+        batch_id, reused = begun or (batch_id, reused)
+    if reused:
+        earlier = {n: None for n in rows.to_run if n not in reused}
+        decisions = {n: Decision("reused", "keep") if n in reused else NEW for n in rows.to_run}
+        rows.to_run = list(earlier)
     sheet = _sheet(rows, asked, plans, key, earlier, decisions)
-    continues = batch_id == previous.batch_id
-    work = Work(batch_id, content_hash, request, plans, sheet, [*decisions.values()], continues)
-    return work, rows
+    sheet.settled |= {n: (sheet.settled[n][0], result) for n, result in reused.items()}
+    request = settings.model_copy(update={"rows": [rows.inputs[n] for n in rows.to_run]})
+    content_hash, continues = identity(request, RESUMING_OPTIONS), batch_id == previous.batch_id
+    decided = [decisions[n] for n in rows.to_run]
+    return Work(batch_id, content_hash, request, plans, sheet, decided, continues), rows
 
 
 def submit_table(
