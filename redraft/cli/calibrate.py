@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Exit
 
-from redraft.cli.measuring import TrialOption, runner_for
-from redraft.cli.options import JsonOption, ModelOption, choose_recipe
+from redraft.cli.measuring import TRIAL, runner_for, spent
+from redraft.cli.options import JsonOption, ModelOption, choose_recipe, flag, option
 from redraft.cli.session import Session, notice, open_session
-from redraft.cli.terminal import count, emit, emit_json, money, say, shorten, table
+from redraft.cli.terminal import count, emit, emit_json, say, shorten, table
 from redraft.errors import InvalidRequest
 from redraft.evaluation.calibration import labelled
 from redraft.evaluation.calibration.holding import Holding, holding
@@ -24,34 +24,25 @@ from redraft.evaluation.figures import Interval
 from redraft.evaluation.judge import as_judge
 from redraft.schemas.recipe import Recipe
 
-DraftColumn = Annotated[str, typer.Option(metavar="C", help="Holds the text.")]
-LabelColumn = Annotated[
-    str, typer.Option(metavar="C", help="Holds true/false, yes/no, accept/reject or 1/0.")
-]
-FromReviews = Annotated[
-    bool, typer.Option("--from-reviews", help="Use people's decisions on the recipe's runs.")
-]
-Encoding = Annotated[str | None, typer.Option(metavar="E", help="The file's, such as cp1250.")]
+DRAFT_COLUMN = option("C", "Holds the text.", "draft")
+LABEL_COLUMN = option("C", "Holds true/false, yes/no, accept/reject or 1/0.", "label")
+FROM_REVIEWS = flag("--from-reviews", "Use people's decisions on the recipe's runs.")
+ENCODING = option("E", "The file's, such as cp1250.")
 
 HEAD = ["", "good passed", "bad caught", "approvals wrong", "balanced accuracy"]
 _ERRORS_SHOWN = 3
 
 
 def calibrate(
-    recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="Whose judges to measure.")],
-    file: Annotated[
-        Path | None, typer.Argument(help="A table of texts, their labels and their inputs.")
-    ] = None,
-    draft_column: DraftColumn = "draft",
-    label_column: LabelColumn = "label",
-    from_reviews: FromReviews = False,
-    max_wrong: Annotated[
-        float | None,
-        typer.Option(metavar="SHARE", help="Find a bar that holds this, such as 0.05."),
-    ] = None,
+    file: Annotated[Path | None, Argument(help="A table of texts, labels and inputs.")] = None,
+    recipe: str = option("NAME|FILE", "Whose judges to measure.", ...),
+    draft_column: str = DRAFT_COLUMN,
+    label_column: str = LABEL_COLUMN,
+    from_reviews: bool = FROM_REVIEWS,
+    max_wrong: float | None = option("SHARE", "Find a bar that holds this, such as 0.05."),
     model: ModelOption = None,
-    encoding: Encoding = None,
-    trial: TrialOption = 1,
+    encoding: str | None = ENCODING,
+    trial: int = TRIAL,
     as_json: JsonOption = False,
 ) -> None:
     """Measure a recipe's checks and critics against texts that people have judged."""
@@ -106,7 +97,7 @@ def exit_on(errors: list[str]) -> None:
         notice(f"{count(len(errors), 'run')} gave no verdict. The same command retries them.")
         for error in errors[:_ERRORS_SHOWN]:
             say(error, "warn", indent="  ")
-        raise typer.Exit(1)
+        raise Exit(1)
 
 
 def _holding_in_words(held: Holding) -> str:
@@ -143,10 +134,7 @@ def _in_words(report: CalibrationReport) -> str:
                 said = [shorten(words, 100) for words in (each.draft, each.feedback) if words]
                 lines += [f"  {each.place}", *(f"    {words}" for words in said)]
         parts.append("\n".join([title, *lines]) if lines else "")
-    parts.append(
-        f"{count(report.usage.model_calls, 'model call')}, {money(report.usage.cost_usd)}."
-    )
-    return "\n\n".join(filter(None, parts))
+    return "\n\n".join(filter(None, [*parts, spent(report.usage)]))
 
 
 def figures(judge: Agreement) -> list[str]:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from redraft.cli.measuring import TrialOption, points, runner_for
-from redraft.cli.options import JsonOption, ModelOption, choose_recipe
+from redraft.cli.measuring import TRIAL, points, runner_for
+from redraft.cli.options import JsonOption, ModelOption, choose_recipe, flag, option
 from redraft.cli.session import notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, table
 from redraft.errors import InvalidRequest
@@ -31,18 +31,14 @@ _HEAD = ["", "passed", "rate", "95% interval", "calls", "calls/pass", "tokens/pa
 
 
 def evaluate(
-    file: Annotated[Path, typer.Argument(help="JSON Lines of task and checks, or a batch table.")],
-    recipe: Annotated[list[str] | None, typer.Option(metavar="NAME|FILE", help=_RECIPE)] = None,
-    judge: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_JUDGE)] = None,
+    file: Annotated[Path, Argument(help="JSON Lines of task and checks, or a batch table.")],
+    recipe: Annotated[list[str] | None, Option(metavar="NAME|FILE", help=_RECIPE)] = None,
+    judge: str | None = option("NAME|FILE", _JUDGE),
     model: ModelOption = None,
-    calls: Annotated[int | None, typer.Option(min=1, max=MAX_STEPS, help=_CALLS)] = None,
-    trial: TrialOption = 1,
-    skip_incomplete: Annotated[
-        bool, typer.Option("--skip-incomplete", help="Leave out rows that lack a value.")
-    ] = False,
-    no_best_of_n: Annotated[
-        bool, typer.Option("--no-best-of-n", help="Leave best-of-N out, to save its calls.")
-    ] = False,
+    calls: int | None = option("N", _CALLS, min=1, max=MAX_STEPS),
+    trial: int = TRIAL,
+    skip_incomplete: bool = flag("--skip-incomplete", "Leave out rows that lack a value."),
+    no_best_of_n: bool = flag("--no-best-of-n", "Leave best-of-N out, to save its calls."),
     as_json: JsonOption = False,
 ) -> None:
     """Compare one call, best-of-N and the loop, or two recipes, on your own tasks."""

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from redraft.cli import calibrate, measuring
-from redraft.cli.options import JsonOption, ModelOption, choose_recipe
+from redraft.cli.options import JsonOption, ModelOption, choose_recipe, flag, option
 from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, table
 from redraft.errors import InvalidRequest
@@ -31,19 +31,17 @@ _PROMPT_TOKENS, _REPLY_TOKENS = 200, 500  # beside the request's own: a guess, f
 
 
 def improve(
-    recipe: Annotated[str, Option(metavar="NAME|FILE", help="The recipe. It is not changed.")],
     out: Annotated[Path, Option(metavar="NEW.yaml", help="The new recipe's file.")],
-    file: Annotated[
-        Path | None, Argument(help="A table of drafts, each with an edit, a note or a label.")
-    ] = None,
-    from_reviews: calibrate.FromReviews = False,
-    draft_column: calibrate.DraftColumn = "draft",
-    label_column: calibrate.LabelColumn = "label",
-    most: Annotated[int, Option(metavar="N", min=4, help="Use about N texts at most.")] = 400,
-    estimate: Annotated[bool, Option("--estimate", help="Only say what it would cost.")] = False,
+    file: Annotated[Path | None, Argument(help="Drafts with an edit, note or label.")] = None,
+    recipe: str = option("NAME|FILE", "The recipe. It is not changed.", ...),
+    from_reviews: bool = calibrate.FROM_REVIEWS,
+    draft_column: str = calibrate.DRAFT_COLUMN,
+    label_column: str = calibrate.LABEL_COLUMN,
+    most: int = option("N", "Use about N texts at most.", 400, min=4),
+    estimate: bool = flag("--estimate", "Only say what it would cost."),
     model: ModelOption = None,
-    encoding: calibrate.Encoding = None,
-    trial: measuring.TrialOption = 1,
+    encoding: str | None = calibrate.ENCODING,
+    trial: int = measuring.TRIAL,
     as_json: JsonOption = False,
 ) -> None:
     """Learn rules from editors' edits and notes, write a new recipe, and test it."""
@@ -83,7 +81,7 @@ def improve(
         for rule in rules:
             emit(f"- Writer: {rule.writer}\n  Critic: {rule.critic}\n", wrap=True)
         emit(_in_words(tried))
-        emit(f"{count(usage.model_calls, 'model call')}, {money(usage.cost_usd)}.")
+        emit(measuring.spent(usage))
     calibrate.exit_on(tried.errors)
 
 

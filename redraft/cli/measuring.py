@@ -3,19 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated
 
-from typer import Option
-
+from redraft.cli.options import option
 from redraft.cli.session import Session
-from redraft.cli.terminal import activity, say
+from redraft.cli.terminal import activity, count, money, say
 from redraft.evaluation.figures import Paired
 from redraft.evaluation.runner import Marks, Runner
 from redraft.schemas.recipe import Recipe
+from redraft.schemas.result import Usage
 
-TrialOption = Annotated[
-    int, Option(min=1, help="The same number resumes; another measures afresh.")
-]
+TRIAL = option("N", "The same number resumes; another measures afresh.", 1, min=1)
 
 _LINES = 20
 
@@ -24,7 +21,7 @@ def runner_for(
     session: Session, recipes: Sequence[Recipe], model: str | None, trial: int
 ) -> Runner:
     session.work(*recipes, model=model)
-    return Runner(session.client, model, trial, _tallying, session.check)
+    return Runner(session.client, session.store, model, trial, _tallying, session.check)
 
 
 @contextmanager
@@ -49,6 +46,10 @@ def _tallying(total: int, title: str) -> Iterator[Callable[[Marks], None]]:
         raise
     finally:
         activity(None)
+
+
+def spent(usage: Usage) -> str:
+    return f"{count(usage.model_calls, 'model call')}, {money(usage.cost_usd)}."
 
 
 def points(gap: Paired) -> str:

@@ -9,7 +9,6 @@ from redraft.cli.options import named_recipe
 from redraft.cli.terminal import activity, count, say
 from redraft.client import Client
 from redraft.embedded import Stack
-from redraft.embedded.stack import Owner
 from redraft.embedded.worker_model import default_model, fit_for, target_of
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.models.names import missing_credentials
@@ -135,7 +134,7 @@ class Session:
             return settings.model_copy(update={"model": (on_this_machine or models)[0]})
         return settings
 
-    def _fit_to_join(self, owner: Owner, models: list[str | None]) -> None:
+    def _fit_to_join(self, owner: str, models: list[str | None]) -> None:
         settings, catalog = self.settings, self.client.catalog()
         self._need_source(catalog)
         theirs = catalog.default_model

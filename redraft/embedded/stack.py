@@ -1,13 +1,11 @@
 """One command's share in the embedded stack: joining it, owning its worker, taking over."""
 
-import json
 import os
 import shutil
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import NamedTuple
 
 from pydantic import SecretStr
 
@@ -25,15 +23,6 @@ RETRY_SECONDS = 10.0
 ERASE_SECONDS = 5.0
 FULL_DISK_SECONDS = 10.0
 """How long a command waits for room, with the answers that it cannot save yet."""
-
-
-class Owner(NamedTuple):
-    """The command whose worker is running."""
-
-    pid: int
-
-    def __str__(self) -> str:
-        return f"The embedded worker belongs to another command (process {self.pid})"
 
 
 class Stack:
@@ -71,15 +60,12 @@ class Stack:
         if shutil.disk_usage(self._server.folder).free < disk.LEAST_FREE_BYTES:
             raise disk.no_room(self._server.folder)
 
-    def owner(self) -> Owner | None:
-        if self._ready.is_free(shared=True):
-            return None
-        try:
-            return Owner(json.loads(self._ready.path.read_bytes())[0])
-        except ValueError:  # being written
-            return None
+    def owner(self) -> str | None:
+        """Which command's worker is running, as the start of a sentence."""
+        pid = "" if self._ready.is_free(shared=True) else self._ready.path.read_text().strip("[]")
+        return f"The embedded worker belongs to another command (process {pid})" if pid else None
 
-    def work(self, settings: Settings, starting: Callable[[], None] = lambda: None) -> Owner | None:
+    def work(self, settings: Settings, starting: Callable[[], None] = lambda: None) -> str | None:
         """Return once a worker takes steps: with its owner if that is another command.
 
         From then on, this command starts one with these settings whenever there is none.
@@ -94,7 +80,7 @@ class Stack:
         self._wanted = settings
         return None if self._worker else owner
 
-    def tell_what_is_lacking(self, owner: Owner, settings: Settings) -> None:
+    def tell_what_is_lacking(self, owner: str, settings: Settings) -> None:
         catalog = self._store.fleet.catalog()
         if catalog and (lacks := worker_model.lacking(settings, catalog)):
             self._say(f"{owner}, and {'; '.join(lacks)}. That holds until that command ends.")
@@ -114,7 +100,7 @@ class Stack:
         """Tell the other commands that this one's worker takes steps."""
         self._ready.take(wait=True)
         with disk.writing_to(self._server.folder):
-            self._ready.path.write_text(json.dumps(Owner(self._pid)))
+            self._ready.path.write_text(f"[{self._pid}]")
 
     def close(self) -> None:
         if self._closed.is_set() or os.getpid() != self._pid:  # a fork leaves it to its parent

@@ -18,6 +18,7 @@ from redraft.schemas.result import Result
 from redraft.service.admission.parsing import identity, short_hash
 from redraft.service.admission.permitted import models_of
 from redraft.service.admission.resolving import Resolved, chosen_recipe, resolve
+from redraft.store import Store
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -53,12 +54,14 @@ class Runner:
     def __init__(
         self,
         client: Client,
+        store: Store,
         model: str | None = None,
         trial: int = 1,
         progress: Progress = lambda *_: nullcontext(lambda _: None),
         check_worker: Callable[[], None] = lambda: None,
     ) -> None:
-        self.client, self.catalog, self._model = client, client.catalog(), model
+        self.client, self.catalog = client, client.catalog()
+        self._store, self._model = store, model
         self._conditions = [version("redraft"), trial]
         self._progress, self._check_worker = progress, check_worker
         self._stop = threading.Event()
@@ -126,7 +129,7 @@ class Runner:
             except Conflict:  # it differs only in what does not bear on the result
                 run = self.client.run(run_id)
             for source in task.sources:
-                self.client._store.erasure.note_copy(source, run_id)
+                self._store.erasure.note_copy(source, run_id)
             ended = Ended(self._wait(run), list(run.events()))
             if run.created and ended.result.reason in _HOPELESS:
                 raise Interrupted(task, ended.result)

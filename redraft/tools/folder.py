@@ -18,6 +18,7 @@ from filelock import FileLock
 from redraft.errors import InvalidRequest
 from redraft.files.text import decode
 from redraft.schemas.calls import ToolResult, ToolSpec
+from redraft.settings import Settings
 from redraft.tools import documents
 from redraft.tools.failures import failed
 from redraft.tools.results import Part, assemble
@@ -47,13 +48,11 @@ _GAP = "\u200b"
 
 
 class FolderTools:
-    def __init__(
-        self, name: str, folder: Path, cache_dir: Path, limit: int, seconds: float
-    ) -> None:
-        self._name, self._limit, self._seconds = name, limit, seconds
+    def __init__(self, name: str, folder: Path, limit: int, settings: Settings) -> None:
+        self._name, self._limit, self._seconds = name, limit, settings.call_timeout_seconds
         self._root = folder.expanduser().resolve()
         digest = hashlib.sha256(os.fsencode(self._root)).hexdigest()[:16]
-        self._index = cache_dir / "folders" / f"{digest}-1.sqlite"
+        self._index = settings.cache_dir / "folders" / f"{digest}-1.sqlite"
         self._fresh_until = 0.0
 
     def specs(self) -> list[ToolSpec]:

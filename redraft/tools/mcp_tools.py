@@ -13,7 +13,7 @@ from mcp import types
 
 from redraft.errors import CallFailed
 from redraft.schemas.calls import ToolResult, ToolSpec
-from redraft.settings import ToolConfig
+from redraft.settings import Settings, ToolConfig
 from redraft.text.markup import parsed
 from redraft.tools import results
 from redraft.tools.failures import failed, refused
@@ -31,10 +31,9 @@ _TAVILY_STATUS = {
 
 
 class McpTools:
-    def __init__(
-        self, name: str, config: ToolConfig, env: Mapping[str, str], seconds: float
-    ) -> None:
-        self._name, self._config, self._env, self._seconds = name, config, env, seconds
+    def __init__(self, name: str, config: ToolConfig, settings: Settings) -> None:
+        self._name, self._config = name, config
+        self._env, self._seconds = settings.env, settings.call_timeout_seconds
         self._session: Session | None = None
         self._listing: tuple[float, list[ToolSpec]] | None = None
         self._running = contextlib.ExitStack()

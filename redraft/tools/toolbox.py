@@ -76,16 +76,14 @@ class Toolbox:
             raise failed("credentials", problem)
         if problem := _setup_problem(name, config):
             raise failed("fatal", problem)
-        seconds = settings.call_timeout_seconds
         if config.folder:
             from redraft.tools.folder import FolderTools
 
-            limit = config.max_result_chars
-            return FolderTools(name, config.folder, settings.cache_dir, limit, seconds)
+            return FolderTools(name, config.folder, config.max_result_chars, settings)
 
         from redraft.tools.mcp_tools import McpTools
 
-        return McpTools(name, config, settings.env, seconds)
+        return McpTools(name, config, settings)
 
     @contextlib.contextmanager
     def _classified(self, name: str) -> Iterator[None]:

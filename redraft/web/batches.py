@@ -16,7 +16,7 @@ from redraft.schemas.request import TableRequest
 from redraft.schemas.teams import as_seen_by
 from redraft.service.admission.parsing import parse
 from redraft.service.tables.submitting import options_of
-from redraft.web.bodies import BATCH, ONE, decode, pieces
+from redraft.web.bodies import BATCH, decode, pieces, read_json
 from redraft.web.openapi import Cursor, Limit, StatusFilter, gives, starts, submitted, takes
 from redraft.web.problems import refusals
 from redraft.web.serving import Serving, Shared
@@ -116,7 +116,7 @@ async def summarise_batch(batch_id: str, serving: Shared) -> Summary:
 @one.get("/options", responses=refusals(409))
 async def get_batch_options(batch_id: str, serving: Shared) -> dict[str, Any]:
     """Its recipe and options, to send with the next table."""
-    return await to_thread(options_of, serving.client._store, batch_id)
+    return await to_thread(options_of, serving.core.store, batch_id)
 
 
 @one.post("/pause")
@@ -128,8 +128,7 @@ async def pause_batch(batch_id: str, serving: Shared) -> Batch:
 @one.post("/resume", responses=refusals(402, 409, 413), openapi_extra=takes("Resumption", False))
 async def resume_batch(batch_id: str, request: Request, serving: Shared) -> Batch:
     """Go on after a pause or a stop, or run again the rows that failed."""
-    body = b"".join([piece async for piece in pieces(request, ONE)])
-    asked = decode(body) if body.strip() else {}
+    asked = await read_json(request, optional=True)
     return Batch.model_validate(await _for_every_row(serving, Core.resume_batch, batch_id, asked))
 
 
@@ -150,8 +149,7 @@ async def _for_every_row(
 ) -> Any:
     if (await serving.client.batch(batch_id).status()).total > LIGHT_ROWS:
         return await in_child(serving, job, batch_id, *more)
-    core = serving.client._core
-    return as_seen_by(core.team, await to_thread(job, core, batch_id, *more))
+    return as_seen_by(serving.core.team, await to_thread(job, serving.core, batch_id, *more))
 
 
 async def _start_of(body: AsyncIterator[bytes]) -> bytes:

@@ -77,8 +77,9 @@ async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
         yield piece
 
 
-async def read_json(request: "Request", bounds: Bounds = ONE) -> Any:
-    return decode(b"".join([piece async for piece in pieces(request, bounds)]))
+async def read_json(request: "Request", bounds: Bounds = ONE, optional: bool = False) -> Any:
+    body = b"".join([piece async for piece in pieces(request, bounds)])
+    return {} if optional and not body.strip() else decode(body)
 
 
 def decode(body: bytes) -> Any:

@@ -114,7 +114,7 @@ class Guard:
         return None if scope["auth"] else problem(401, _WRONG)
 
     async def _token(self, given: str) -> Token | None:
-        find = self._serving.client._store.tokens.find
+        find = self._serving.core.store.tokens.find
         return await asyncio.to_thread(find, given) if given.startswith(tokens.PREFIX) else None
 
     async def _while_valid(self, answering: Awaitable[None], given: str) -> bool:

@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 
 from redraft import trace_context
 from redraft.client import AsyncClient
+from redraft.client.core import Core
 from redraft.schemas.teams import Token
 from redraft.settings import Settings
 
@@ -26,6 +27,11 @@ class Serving:
     def client(self) -> AsyncClient:
         assert self.opened is not None, "the server must run the application's lifespan"
         return self.opened._for_team(self.token.team) if self.token else self.opened
+
+    @property
+    def core(self) -> Core:
+        """For the jobs that no client offers."""
+        return self.client._core
 
 
 async def _serving(request: Request) -> Serving:

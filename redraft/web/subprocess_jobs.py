@@ -37,7 +37,7 @@ async def in_child(
     """What `job(core, *arguments)` returns or raises. A body, if there is one, comes last."""
     # -P keeps the working directory off its path; its own session keeps Ctrl-C from it.
     command, parent = (sys.executable, "-P", "-m", __name__), trace_context.current()
-    team = serving.token.team if serving.token else None
+    team = serving.core.team
     order = pickle.dumps((serving.settings, parent, team, job, arguments, bool(rest)))
     async with serving.subprocess_slots:
         child = await asyncio.create_subprocess_exec(

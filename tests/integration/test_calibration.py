@@ -47,7 +47,7 @@ def labelled(tmp_path, provider):
 
 def calibrate(client, path, recipe=RECIPE):
     require_both_kinds(texts := read_labelled(path, recipe))
-    return summarise(recipe, judge_texts(Runner(client), recipe, texts))
+    return summarise(recipe, judge_texts(Runner(client, client._store), recipe, texts))
 
 
 def counts(judge):
@@ -262,7 +262,7 @@ def test_deleting_a_run_deletes_the_runs_that_calibrated_its_text(client, provid
     run = client.submit(f"Sell {tmp_path.name}", recipe=recipe)
     run.wait(60)
     run.approve()
-    judge_texts(Runner(client), recipe, from_reviews(client, recipe))
+    judge_texts(Runner(client, client._store), recipe, from_reviews(client, recipe))
     assert len(client.runs(search=tmp_path.name).runs) == 2
     run.delete()
     assert client.runs(search=tmp_path.name).runs == []

@@ -34,7 +34,9 @@ def tasks(tmp_path, provider):
 
 def compare(client, path, recipes, judge):
     tasks = read_tasks(path, recipes)
-    return comparison.compare(Runner(client), tasks, list(map(unattended, recipes)), judge)
+    return comparison.compare(
+        Runner(client, client._store), tasks, list(map(unattended, recipes)), judge
+    )
 
 
 def scores(report):

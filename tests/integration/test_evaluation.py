@@ -35,7 +35,7 @@ def tasks(tmp_path):
 
 def evaluate(client, path, recipe=CHECKED, calls=None, best_of_n=True, **options):
     study = plan_study(read_tasks(path, [recipe]), recipe, calls)
-    return run_study(Runner(client, **options), study, best_of_n)
+    return run_study(Runner(client, client._store, **options), study, best_of_n)
 
 
 def scores(report):
