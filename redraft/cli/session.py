@@ -149,8 +149,9 @@ class Session:
             if not has_key(catalog, name) and (
                 name in catalog.models or name not in settings.models
             ):
+                key = target_of(settings, name).key_variable
                 raise SettingsError(
-                    f"{owner}, which has no key for the model {name}. Wait until that command "
+                    f"{owner}, which has no {key} for the model {name}. Wait until that command "
                     "ends, or restart it with the key set."
                 )
 

@@ -72,7 +72,8 @@ def test_a_covered_question_gives_a_cited_report_in_one_pass(research):
     run = research(SEARCH, found(range(5)), REPORT)
     assert (run.status, run.iterations, run.plan.subqueries) == ("success", 1, SUBQUERIES)
     assert run.output == f"{REPORT}\n\n## Sources\n\n- [1] {SITES[0]}\n- [2] {SITES[1]}"
-    assert (run.usage.model_calls, run.usage.tool_calls) == (5, 2)
+    assert (run.usage.model_calls, run.usage.tool_calls) == (6, 2)
+    assert run.composed[0].reviews[-1].evidence  # the sixth held the report to its sources
 
 
 def test_gaps_go_back_to_the_researcher_and_no_finding_is_lost(research, stack):
