@@ -2,6 +2,7 @@
 
 from typing import Literal, NotRequired
 
+from pydantic import ConfigDict
 from typing_extensions import TypedDict
 
 from redraft.schemas.base import Made
@@ -30,6 +31,9 @@ class Budget(Made):
 
 
 class UsageReport(Made):
+    # Or OpenAPI would promise every key of a row, whatever it was grouped by.
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     month: str
     """YYYY-MM, by UTC."""
     rows: list[UsageRow]

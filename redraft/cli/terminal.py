@@ -11,7 +11,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TextIO
 
 from pydantic_core import to_jsonable_python
-from rich.cells import cell_len, set_cell_size
 
 Style = Literal["", "dim", "bold", "good", "bad", "warn"]
 
@@ -81,10 +80,16 @@ def width(stream: TextIO | None = None) -> int:
 def shorten(text: str, columns: int) -> str:
     """One line that takes no more than that many columns."""
     text = " ".join(plain(text.strip()[: 4 * columns + 200]).split())
+    if text.isascii() and len(text) <= columns:  # which spares a quick command loading rich
+        return text
+    from rich.cells import cell_len, set_cell_size
+
     return text if cell_len(text) <= columns else set_cell_size(text, columns - 3).rstrip() + "..."
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
+    from rich.cells import cell_len, set_cell_size
+
     cells = [[" ".join(plain(str(cell)).split()) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     lines = ("  ".join(map(set_cell_size, row, widths)) for row in cells)

@@ -44,7 +44,7 @@ def test_every_attempt_has_the_prompt_that_was_sent_and_the_raw_reply(client, pr
         assert call.seconds is not None and call.model
     assert [call.reply for call in calls[:2]] == ["A ket", "<think>Hm.</think>A kettle."]
     assert [bool(call.error) for call in calls] == [True, False, False, False, False]
-    assert calls[0].options["params"] == {"temperature": 0.3, "max_output_tokens": 16_384}
+    assert calls[0].options["params"] == {"temperature": 0.3, "max_output_tokens": 32_768}
     assert sum(call.input_tokens for call in calls) == result.usage.input_tokens
     assert sum(call.cost_usd for call in calls) == pytest.approx(result.usage.cost_usd)
 
@@ -119,12 +119,10 @@ def test_a_rerun_of_a_row_has_the_batchs_options_and_its_own_checks(shared, clie
     assert (again.inputs, again.batch_id) == ({"sku": "K1"}, None)
 
 
-def test_a_run_stored_without_its_options_is_rerun_only_if_it_had_none(shared, client, provider):
+def test_a_run_whose_options_the_migration_could_not_recover_is_not_rerun(shared, client, provider):
     provider.script(writer=["A kettle."], critic=[says.verdict(9)])
-    plain, barred = client.submit("Hi", recipe="tweet"), client.submit("Hi", recipe="tweet", bar=9)
-    for run in (plain, barred):
-        shared.redis.client.hdel(keys.run(run.id), keys.OPTIONS_FIELD)
-    assert plain.rerun().get().recipe == "tweet"
+    barred = client.submit("Hi", recipe="tweet", bar=9)
+    shared.redis.client.hdel(keys.run(barred.id), keys.OPTIONS_FIELD)
     with pytest.raises(Conflict, match="Submit the request again"):
         barred.rerun()
     with pytest.raises(NotFound):

@@ -307,7 +307,11 @@ def test_users_scripts_pass_mypy_strict_and_a_mistake_does_not(tmp_path):
         "score: str = run.result().score\n"
     )
     examples = [ROOT / "examples" / name for name in ("python_client.py", "async_client.py")]
-    options = ["--strict", "--follow-imports=silent", "--cache-dir", ROOT / ".mypy_cache/user"]
+    # The SDKs take a minute to read, and are no part of what a caller sees.
+    (tmp_path / "mypy.ini").write_text(
+        "[mypy]\nfollow_imports = skip\n[mypy-redraft.*,pydantic.*]\nfollow_imports = silent\n"
+    )
+    options = ["--strict", "--cache-dir", ROOT / ".mypy_cache/user"]
     found = subprocess.run(
         [sys.executable, "-m", "mypy", *options, "mistaken.py", *examples],
         capture_output=True,

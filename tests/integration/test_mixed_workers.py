@@ -109,7 +109,7 @@ def test_a_webhook_is_left_to_a_worker_that_allows_its_host(mixed, receiver):
 
 @pytest.mark.skipif(not is_installed(), reason="needs the `verify` extra")
 def test_a_worker_with_no_verifier_writes_and_leaves_only_the_verifying(mixed):
-    checks = [{"type": "grounded"}]
+    checks = [{"type": "grounded", "by": "verifier"}]
     runs = [mixed.client.submit("Write", recipe=ONE_CALL, checks=checks) for _ in range(10)]
     assert {run.result(60).status for run in runs} == {"success"}
     by_the_old = set(outcomes(mixed.workers[0], runs))

@@ -128,5 +128,5 @@ def test_a_person_can_overrule_an_estimate_but_no_other_check(stack, submit):
 
 def test_with_no_verifier_grounded_is_refused_before_any_spend(stack, submit):
     with pytest.raises(InvalidRequest, match=r"pip install .*\[verify\]"):
-        stack.client.submit(inputs={"name": "Brook"}, recipe="describe")
+        stack.client.submit(inputs={"name": "Brook"}, recipe="describe", model="local")
     assert stack.provider.requests == []

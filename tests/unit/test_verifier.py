@@ -125,7 +125,9 @@ def test_what_a_download_that_was_cut_short_left_out_is_fetched(verifier, tmp_pa
 
     verifier.load()
     folder = f"models--{MODEL.replace('/', '--')}"
-    shutil.copytree(f"{HF_HUB_CACHE}/{folder}", tmp_path / folder, symlinks=True)
+    shutil.copytree(
+        f"{HF_HUB_CACHE}/{folder}", tmp_path / folder, symlinks=True, copy_function=os.symlink
+    )
     for path in tmp_path.glob("*/snapshots/*/*token*"):
         path.unlink()
     code = f"""from redraft.verifier import Verifier
