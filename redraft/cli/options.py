@@ -72,11 +72,14 @@ def flag(name: str, help: str) -> Any:
     return Option(False, name, help=help)
 
 
+RECIPE_ENDINGS = (".yaml", ".yml", ".json")
+
+
 def choose_recipe(value: str | None) -> str | Recipe:
     """A file if it looks like a path; else a name, which the workers know or refuse."""
     if value is None:
         return "write"
-    if os.sep in value or value.lower().endswith((".yaml", ".yml", ".json")):
+    if os.sep in value or value.lower().endswith(RECIPE_ENDINGS):
         return load_recipe(Path(os.path.expanduser(value)))
     return value
 

@@ -1,10 +1,11 @@
 """`redraft trust`."""
 
+import os
 from typing import Annotated
 
 import typer
 
-from redraft.cli.options import JsonOption, choose_recipe
+from redraft.cli.options import RECIPE_ENDINGS, JsonOption, choose_recipe
 from redraft.cli.session import open_session
 from redraft.cli.terminal import Style, count, emit, emit_json, say
 from redraft.schemas.recipe import Recipe
@@ -18,7 +19,8 @@ def trust(
     as_json: JsonOption = False,
 ) -> None:
     """Show what people's verdicts say of each recipe's error rate, and any texts to recall."""
-    if recipe and isinstance(chosen := choose_recipe(recipe), Recipe):
+    is_file = recipe and (os.path.isfile(recipe) or recipe.lower().endswith(RECIPE_ENDINGS))
+    if is_file and isinstance(chosen := choose_recipe(recipe), Recipe):  # a name may hold a slash
         recipe = chosen.name
     with open_session() as session:
         report = session.client.trust(recipe)

@@ -20,6 +20,11 @@ VERSES = [
 ]
 
 
+def drafts_of(*kinds):
+    files = (DATA / f"faithful-{kind}.jsonl" for kind in kinds)
+    return [json.loads(line)["draft"] for file in files for line in file.read_text().splitlines()]
+
+
 def review(text, task=TASK):
     return run_checks(checks({"type": "clean"}), text, Evidence(task=task))[0]
 
@@ -101,9 +106,15 @@ def test_apologies_choruses_and_corrections_are_legitimate(text, task):
 
 @pytest.mark.skipif(not DATA.exists(), reason="the labelled texts are not here")
 def test_under_one_in_a_hundred_descriptions_and_summaries_is_flagged():
-    files = sorted(DATA.glob("faithful-*.jsonl"))
-    rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
-    assert sum(not review(row["draft"]).passed for row in rows) < len(rows) / 100
+    texts = drafts_of("entities", "summaries")
+    assert sum(not review(text).passed for text in texts) < len(texts) / 100
+
+
+@pytest.mark.skipif(not DATA.exists(), reason="the labelled texts are not here")
+def test_of_long_answers_just_those_that_open_with_chat_are_flagged():
+    texts = drafts_of("records", "answers")
+    flagged = [text for text in texts if not review(text).passed]
+    assert flagged == [text for text in texts if text.startswith("Sure!")]
 
 
 @pytest.mark.parametrize(
