@@ -70,6 +70,7 @@ def _prepared(worker: Any) -> Runtime:
     runtime.models.prepare(target)
     worker.app.tracer = tracer_for(settings.env, runtime.store)
     gc.freeze()  # what has been imported is never garbage, so collections need not walk it
+    gc.set_threshold(5_000)  # one call makes more objects than the default of 700, and frees them
     # At Python's default of 5 ms, a hundred threads waste CPU waking to ask for the interpreter.
     sys.setswitchinterval(0.02)
     return runtime

@@ -90,8 +90,12 @@ def _part(body: bytes) -> tuple[str, dict[str, bytes]]:
 
 
 def _packed(body: bytes) -> bytes:
+    if len(body) < _WORTH_COMPRESSING:
+        return body
+    # At the usual sizes, setting up its tables costs more than packing a prompt does.
+    packer = zlib.compressobj(1, wbits=13, memLevel=4)
     # In base64, because scripts take their arguments as JSON.
-    return body if len(body) < _WORTH_COMPRESSING else base64.b64encode(zlib.compress(body, 1))
+    return base64.b64encode(packer.compress(body) + packer.flush())
 
 
 def _unpacked(value: bytes) -> Any:
