@@ -11,15 +11,8 @@ from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, say, shorten, table
 from redraft.errors import InvalidRequest
 from redraft.evaluation.calibration import labelled
-from redraft.evaluation.calibration.holding import Holding, holding
-from redraft.evaluation.calibration.report import (
-    ENOUGH,
-    Agreement,
-    CalibrationReport,
-    JudgeReport,
-    judge_texts,
-    summarise,
-)
+from redraft.evaluation.calibration.report import ENOUGH, Agreement, JudgeReport, Report, measure
+from redraft.evaluation.calibration.tuning import Holding
 from redraft.evaluation.figures import Interval
 from redraft.evaluation.judge import as_judge
 from redraft.schemas.recipe import Recipe
@@ -52,7 +45,7 @@ def calibrate(
     with open_session() as session:
         chosen = session.recipe(choice)
         texts = texts_of(session, chosen, file, from_reviews, draft_column, label_column, encoding)
-        labelled.require_both_kinds(texts)
+        labelled.require_measurable(texts, chosen)
         if from_reviews and chosen.approval and chosen.approval.when != "always":
             notice(
                 f"With `approval.when: {chosen.approval.when}`, people saw only texts that the "
@@ -65,14 +58,13 @@ def calibrate(
         runner = runner_for(session, [as_judge(chosen)], model, trial)
         good = sum(text.good for text in texts)
         say(f"Judging {good:,} good and {count(len(texts) - good, 'bad text')} by {chosen.name}.")
-        judged = judge_texts(runner, chosen, texts)
-    report, held = summarise(chosen, judged), holding(judged, max_wrong) if max_wrong else None
+        report = measure(runner, chosen, texts, max_wrong)
     if as_json:
-        emit_json({**dict(report), "max_wrong": held})
+        emit_json(report)
     else:
         emit(_in_words(report))
-        if held:
-            emit(f"\n{_holding_in_words(held)}", wrap=True)
+        if report.max_wrong:
+            emit(f"\n{_holding_in_words(report.max_wrong)}", wrap=True)
     exit_on(report.errors)
 
 
@@ -114,7 +106,7 @@ def _holding_in_words(held: Holding) -> str:
     return f"No bar is shown to hold {limit}, so people would read every text. {found}{more}"
 
 
-def _in_words(report: CalibrationReport) -> str:
+def _in_words(report: Report) -> str:
     rows = [*report.judges.items(), ("overall", report.overall)]
     parts = [
         table([HEAD, *([name, *figures(judge)] for name, judge in rows)]),

@@ -14,7 +14,7 @@ from redraft.evaluation.arms import unattended, writers_of
 from redraft.evaluation.comparison import Comparison, compare
 from redraft.evaluation.figures import Arm, Paired
 from redraft.evaluation.judge import as_judge, can_judge, require_judge
-from redraft.evaluation.study import Report, plan_study, run_study
+from redraft.evaluation.study import Report, Study
 from redraft.evaluation.tasks import read_tasks
 from redraft.schemas.base import MAX_STEPS
 
@@ -70,7 +70,7 @@ def evaluate(
             tasks, chosen = read_tasks(file, recipes, skip_incomplete, notice), recipes[0]
             if not recipe and all(task.request.checks or chosen.checks for task in tasks):
                 chosen = chosen.model_copy(update={"critics": []})
-            study = plan_study(tasks, chosen, calls)
+            study = Study(tasks, chosen, calls)
             runner = runner_for(session, recipes=[chosen], model=model, trial=trial)
             writers = dict.fromkeys(str(r.model) for r in writers_of(runner, chosen, study.drafts))
             say(
@@ -78,7 +78,7 @@ def evaluate(
                 f"{chosen.name}, {count(len(chosen.critics), 'critic')}, at most "
                 f"{count(study.calls, 'call')} a task each way."
             )
-            report = run_study(runner, study, best_of_n=not no_best_of_n)
+            report = study.run(runner, best_of_n=not no_best_of_n)
             words = _in_words(report)
     if as_json:
         emit_json(report)

@@ -12,8 +12,7 @@ from redraft.cli.options import JsonOption, ModelOption, choose_recipe, flag, op
 from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, table
 from redraft.errors import InvalidRequest
-from redraft.evaluation.figures import added
-from redraft.evaluation.improvement.rules import Case, distil, distiller, lesson
+from redraft.evaluation.improvement.rules import Case, distil, distiller, lesson, why_not
 from redraft.evaluation.improvement.trial import Trial, split, try_out
 from redraft.evaluation.judge import Judge, as_judge, grounded_by_model
 from redraft.evaluation.tasks import Task
@@ -52,17 +51,22 @@ def improve(
         _check(old, path, out, session.settings.recipes_dir)
         columns = draft_column, label_column
         texts = calibrate.texts_of(session, old, file, from_reviews, *columns, encoding)
-        learn, test = split(texts, old, most)
-        tested = [text.as_task(old) for case in test for text in case]
+        learn, test = split(texts, most)
+        tested = [text.as_task(old) for text in test]
         say(
-            f"Learning from {count(len(learn), 'case')}; testing on {count(len(tested), 'text')} "
-            f"of {len(test):,} others. {_estimate(session, old, model, learn, tested)}"
+            f"Learning from {count(len(learn), 'case')}; testing on {count(len(test), 'text')} of "
+            f"others. {_estimate(session, old, model, learn, tested)}"
         )
         if estimate:
             return
         runner = measuring.runner_for(session, [distiller(old), as_judge(old)], model, trial)
         runner.admit(tested, Judge(runner, old).recipe)
-        rules, usage = distil(runner, old, learn, notice)
+        rules = []
+        for rule in distil(runner, old, learn):
+            if fault := why_not(rule, old, learn):
+                notice(f"A rule was left out: {fault}.")
+            else:
+                rules.append(rule)
         if not rules:
             notice("No general rule was found, so no file was written.")
             raise Exit(1)
@@ -74,15 +78,15 @@ def improve(
         out.write_text(text, "utf-8")
         say(f"Wrote {count(len(rules), 'rule')} to {out}.")
         tried = try_out(runner, old, new, test)
-    usage = added([usage, tried.usage])
+    usage, errors = runner.usage, sorted(runner.errors)
     if as_json:
-        emit_json({"out": out, "rules": rules, **dict(tried), "usage": usage})
+        emit_json({"out": out, "rules": rules, **dict(tried), "usage": usage, "errors": errors})
     else:
         for rule in rules:
             emit(f"- Writer: {rule.writer}\n  Critic: {rule.critic}\n", wrap=True)
         emit(_in_words(tried))
         emit(measuring.spent(usage))
-    calibrate.exit_on(tried.errors)
+    calibrate.exit_on(errors)
 
 
 def _check(recipe: Recipe, path: Path | None, out: Path, live: Path | None) -> None:

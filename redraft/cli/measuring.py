@@ -1,8 +1,7 @@
 """What the commands that measure a recipe share: their runner, and its progress."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 from redraft.cli.options import option
 from redraft.cli.session import Session
@@ -21,26 +20,19 @@ def runner_for(
     session: Session, recipes: Sequence[Recipe], model: str | None, trial: int
 ) -> Runner:
     session.work(*recipes, model=model)
-    return Runner(session.client, session.store, model, trial, _tallying, session.check)
+    return Runner(session.client, session.store, model, trial, _tally, session.check)
 
 
-@contextmanager
-def _tallying(total: int, title: str) -> Iterator[Callable[[Marks], None]]:
-    done, tally = 0, Counter[str]()
-
-    def on_done(marks: Marks) -> None:
-        nonlocal done
-        done += 1
-        tally.update({name: int(mark) for name, mark in marks.items()})
-        counts = ", ".join(f"{name} {number:,}" for name, number in tally.items())
-        line = f"{done:,}/{total:,} | {title}: {counts}"
-        if done % max(1, total // _LINES) == 0:
-            say(line, "dim")
-        activity(f"{done:,}/{total:,}")
-
+def _tally(finished: Iterable[Marks], total: int, title: str) -> None:
+    tally = Counter[str]()
     try:
         activity(f"0/{total:,}")
-        yield on_done
+        for done, marks in enumerate(finished, 1):
+            tally.update({name: int(mark) for name, mark in marks.items()})
+            if done % max(1, total // _LINES) == 0:
+                counts = ", ".join(f"{name} {number:,}" for name, number in tally.items())
+                say(f"{done:,}/{total:,} | {title}: {counts}", "dim")
+            activity(f"{done:,}/{total:,}")
     except KeyboardInterrupt:
         say("Stopped. Run the same command to resume.", "warn")
         raise

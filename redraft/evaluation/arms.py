@@ -13,7 +13,7 @@ from redraft.schemas.result import Usage
 from redraft.schemas.state import WRITING
 
 
-def unattended(recipe: Recipe, **limits: int) -> Recipe:
+def unattended(recipe: Recipe, **limits: int | None) -> Recipe:
     """With no approval and no questions, and with these limits in place of its own."""
     alone = {"can_ask": False}
     return recipe.model_copy(
@@ -29,10 +29,8 @@ def unattended(recipe: Recipe, **limits: int) -> Recipe:
 def on_budget(recipe: Recipe, calls: int, drafts: int = MAX_ITERATIONS) -> Recipe:
     """Only the number of calls binds, and the recipe's rules for giving up."""
     unbound = dict.fromkeys(("max_tokens", "max_cost_usd", "deadline_seconds"))
-    recipe = recipe.model_copy(update={"limits": recipe.limits.model_copy(update=unbound)})
-    return unattended(
-        recipe, max_iterations=min(calls, drafts), max_attempts=calls, max_steps=calls
-    )
+    most = min(calls, drafts)
+    return unattended(recipe, max_iterations=most, max_attempts=calls, max_steps=calls, **unbound)
 
 
 def whole_run(ended: Ended) -> Entry:
@@ -54,10 +52,8 @@ def first_reply(ended: Ended) -> Entry:
 
 
 def writers_replies(ended: Ended) -> list[Event]:
-    replies = filter(_is_reply, ended.events)
-    return [
-        each for each in replies if each.type == "draft.made" or each.data.get("step") in WRITING
-    ]
+    writing = (e for e in ended.events if e.type == "draft.made" or e.data.get("step") in WRITING)
+    return list(filter(_is_reply, writing))
 
 
 def _is_reply(event: Event) -> bool:
@@ -74,30 +70,31 @@ def writers_of(runner: Runner, recipe: Recipe, drafts: int) -> list[Role]:
     bring it to the loop."""
     limits, escalation = recipe.limits, recipe.escalate
     roles = [recipe.writer, *[recipe.rewriter] * (drafts - 1)]
-    models = [runner.model_for(role.model) for role in roles]
+    writers = [Role(model=runner.model_for(role.model), params=role.params) for role in roles]
     if escalation:
         after = min(escalation.after, limits.max_repeats + 1, limits.patience + 1)
-        models[after:] = [escalation.model] * (drafts - after)
-    return [
-        Role(model=model, params=role.params) for model, role in zip(models, roles, strict=True)
-    ]
+        writers[after:] = [Role(model=escalation.model, params=r.params) for r in roles[after:]]
+    return writers
 
 
 def sampled(
     runner: Runner, task: Task, recipe: Recipe, writers: Sequence[Role], calls: int, so_far: Entry
-) -> tuple[Entry, bool]:
-    """Plain replies by these writers in turn, after those `so_far`, until one passes. Also whether
-    a safety filter blocked the last.
+) -> Entry:
+    """Plain replies by these writers in turn, after those `so_far`, until one passes or is blocked.
 
     Writing and judging are separate runs, because only a critic's bad reply is retried. The first
     has no step to spare for its critics, but keeps them: they are what turns `clean` on.
     """
     judging = len(recipe.critics) + runner.resolved(task, recipe).rules.grounded
-    turns, blocked = Counter[str | None](), False
+    turns = Counter[str | None]()
     for number, role in enumerate(writers, 1):
         turns[role.model] += 1
         # As in the loop, a draft is started only if there are calls left to judge it.
-        if so_far.passed or blocked or calls - so_far.usage.model_calls <= judging:
+        if (
+            so_far.passed
+            or so_far.reason == "policy"
+            or calls - so_far.usage.model_calls <= judging
+        ):
             break
         if number <= so_far.iterations:
             continue
@@ -109,5 +106,4 @@ def sampled(
             judge = on_budget(recipe, calls - so_far.usage.model_calls, drafts=1)
             result = runner.run(task.by(judge, draft=result.output), f"judge{number}").result
             so_far = so_far.then(result, number)
-        blocked = result.reason == "policy"
-    return so_far, blocked
+    return so_far

@@ -8,21 +8,14 @@ from redraft.evaluation.runner import Marks, Runner
 from redraft.evaluation.tasks import Task
 from redraft.schemas.base import Made
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.result import Usage
-
-
-class JudgedEntry(Entry):
-    """`passed` is the judge's verdict, and `usage` the recipe's."""
-
-    own_success: bool
-    unmet: list[str]
-    judge_usage: Usage
+from redraft.schemas.result import ENDINGS, Usage
 
 
 class ComparedTask(Made):
     place: str
     task: str | None
-    entries: list[JudgedEntry]
+    entries: list[Entry]
+    """`passed` and `unmet` are the judge's verdict, and the rest is the recipe's own."""
 
 
 class RecipeArm(Arm):
@@ -48,21 +41,16 @@ def compare(
     runner.admit(tasks, *recipes, judge.recipe)
     names = "write", "again" if recipes[0] == recipes[1] else "write"
 
-    def entry(task: Task, recipe: Recipe, name: str) -> JudgedEntry:
+    def entry(task: Task, recipe: Recipe, name: str) -> Entry:
         """A recipe that gave up still hands over its best draft, and the judge may accept it."""
         written = runner.run(task.by(recipe), name).result
-        own, verdict = Entry().then(written, written.iterations), None
-        if written.output:
-            verdict = runner.run(task.by(judge.recipe, draft=written.output), "judge").result
-            verdicts[verdict.run_id] = verdict  # equal texts share one, which is paid for once
-        return JudgedEntry(
-            **own.model_dump(exclude={"passed", "run_ids"}),
-            passed=verdict is not None and verdict.status == "success",
-            run_ids=[run.run_id for run in (written, verdict) if run],
-            own_success=own.passed,
-            unmet=verdict.unmet if verdict else [],
-            judge_usage=verdict.usage if verdict else Usage(),
-        )
+        own = Entry().then(written, written.iterations)
+        if not written.output:
+            return own
+        verdict = runner.run(task.by(judge.recipe, draft=written.output), "judge").result
+        verdicts[verdict.run_id] = verdict  # equal texts share one, which is paid for once
+        judged = own.then(verdict, 0).model_dump(include={"passed", "unmet", "run_ids"})
+        return own.model_copy(update=judged)
 
     def both(task: Task) -> ComparedTask:
         entries = [entry(task, *side) for side in zip(recipes, names, strict=True)]
@@ -75,17 +63,17 @@ def compare(
         judge=judging.name,
         judge_models=sorted({model for verdict in verdicts.values() for model in verdict.models}),
         recipes=[
-            RecipeArm(
-                **dict(arm_of(side, most)),
-                recipe=recipe.name,
-                own_successes=sum(each.own_success for each in side),
-            )
+            RecipeArm(**dict(arm_of(side, most)), recipe=recipe.name, own_successes=_own(side))
             for recipe, side in zip(recipes, sides, strict=True)
         ],
         difference=paired(second, first),
         judge_usage=added(verdict.usage for verdict in verdicts.values()),
         tasks=done,
     )
+
+
+def _own(entries: Sequence[Entry]) -> int:
+    return sum(ENDINGS[entry.reason][0] == "success" for entry in entries if entry.reason)
 
 
 def _marks(task: ComparedTask) -> Marks:

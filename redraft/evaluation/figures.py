@@ -6,7 +6,7 @@ from math import sqrt
 from pydantic import Field
 
 from redraft.schemas.base import Made
-from redraft.schemas.result import Result, Usage
+from redraft.schemas.result import Reason, Result, Usage
 from redraft.service.projection import wilson
 
 _Z = 1.96  # every interval is a 95% one
@@ -18,6 +18,8 @@ class Entry(Made):
     """One task, done one way."""
 
     passed: bool = False
+    reason: Reason | None = None
+    unmet: list[str] = Field(default_factory=list)
     iterations: int = 0
     """The writer's replies, one that was cut off or empty included."""
     usage: Usage = Field(default_factory=Usage)
@@ -29,6 +31,8 @@ class Entry(Made):
         """With one more run, which has the last word."""
         return Entry(
             passed=result.status == "success",
+            reason=result.reason,
+            unmet=result.unmet,
             iterations=iterations,
             usage=added([self.usage, result.usage]),
             models=list(dict.fromkeys([*self.models, *result.models])),

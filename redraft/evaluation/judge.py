@@ -1,7 +1,6 @@
 """A recipe as a judge of finished texts, with no writer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from redraft.checks import traits
@@ -10,10 +9,13 @@ from redraft.evaluation.runner import Runner
 from redraft.evaluation.tasks import Task
 from redraft.schemas.checks import Check, CleanCheck, GroundedCheck
 from redraft.schemas.recipe import Critic, Limits, Recipe, Writer
-from redraft.schemas.result import Review, Usage
+from redraft.schemas.result import Review
 from redraft.service.admission.catalog import is_small
 
 _JUDGED = ("approved", "answered", "iterations")
+
+Verdicts = dict[str, Review | None]
+"""On one text, by check or critic. None where it gave none; absent where it does not apply."""
 
 
 def as_judge(recipe: Recipe) -> Recipe:
@@ -64,28 +66,6 @@ def require_judge(tasks: Sequence[Task], recipe: Recipe, verb: str) -> None:
         )
 
 
-@dataclass
-class Verdicts:
-    """On one text."""
-
-    reviews: dict[str, Review | None] = field(default_factory=dict)
-    """By check or critic. None where it gave no verdict; absent where it does not apply."""
-    usage: dict[str, Usage] = field(default_factory=dict)
-    """By run."""
-    errors: list[str] = field(default_factory=list)
-
-    @property
-    def given(self) -> list[Review]:
-        return [review for review in self.reviews.values() if review]
-
-    @property
-    def passed(self) -> bool | None:
-        """By all of them. One objection settles it, whoever else could not answer."""
-        if any(not review.passed for review in self.given):
-            return False
-        return None if None in self.reviews.values() else True
-
-
 class Judge:
     def __init__(self, runner: Runner, recipe: Recipe) -> None:
         self._runner, judge, catalog = runner, as_judge(recipe), runner.catalog
@@ -112,21 +92,19 @@ class Judge:
         quick checks are one run, and each slow check and each critic another. That also means that
         changing one of them pays again only for that one.
         """
-        found, quick = Verdicts(), self._quick
-        together: list[Review] = []
+        found, quick, together = Verdicts(), self._quick, list[Review]()
         if (inferring := self.recipe.infer_checks) or len(quick) > 1:
-            together = self._reviews(task, found, checks=[*quick.values()], infer_checks=inferring)
+            together = self._reviews(task, checks=[*quick.values()], infer_checks=inferring)
         by_check = {review.check: review for review in together}
         for index, (name, check) in enumerate(quick.items()):
             # A check that cannot run must not take the others' verdicts with it.
-            found.reviews[name] = by_check.get(index) or self._alone(task, found, check)
+            found[name] = by_check.get(index) or self._alone(task, check)
         if inferred := [r for r in together if r.check is not None and r.check >= len(quick)]:
-            found.reviews["inferred checks"] = min(inferred, key=lambda review: review.passed)
-        for name, check in self._slow.items():
-            found.reviews[name] = self._alone(task, found, check)
+            found["inferred checks"] = min(inferred, key=lambda review: review.passed)
+        found |= {name: self._alone(task, check) for name, check in self._slow.items()}
 
         # A critic's prompt lists the checks' rules, so it keeps those that let the text through.
-        passed = {name for name, review in found.reviews.items() if review and review.passed}
+        passed = {name for name, review in found.items() if review and review.passed}
         rules = {
             "checks": [check for name, check in quick.items() if name in passed - self._implied],
             "infer_checks": "inferred checks" in passed,
@@ -135,18 +113,18 @@ class Judge:
             # A critic is told neither its name nor its bar, so changing those costs nothing.
             told = critic.model_dump(include={"criteria", "instructions", "params"})
             asked = Critic(**told, bar=1, model=self._runner.model_for(critic.model))
-            reviews = self._reviews(task, found, critics=[asked], **rules)
+            reviews = self._reviews(task, critics=[asked], **rules)
             if review := next((each for each in reviews if each.kind == "critic"), None):
                 meets = review.passed and (review.score or 0) >= critic.bar
                 own = {"source": critic.name, "bar": critic.bar, "passed": meets}
                 review = review.model_copy(update=own)
-            found.reviews[name] = review
+            found[name] = review
         return found
 
-    def _alone(self, task: Task, found: Verdicts, check: Check) -> Review | None:
-        return next(iter(self._reviews(task, found, checks=[check])), None)
+    def _alone(self, task: Task, check: Check) -> Review | None:
+        return next(iter(self._reviews(task, checks=[check])), None)
 
-    def _reviews(self, task: Task, found: Verdicts, **judges: Any) -> list[Review]:
+    def _reviews(self, task: Task, **judges: Any) -> list[Review]:
         """None at all if the run fails. The same command again then tries it afresh."""
         writer = self.recipe.writer
         deciding = Recipe(writer=writer.model_copy(update={"model": None}), **judges)
@@ -155,10 +133,10 @@ class Judge:
         result, _ = self._runner.attempt(
             task, "verdict", lambda earlier: earlier.result.reason in _JUDGED, same_as=deciding
         )
-        found.usage[result.run_id] = result.usage
         if result.reason in _JUDGED:
             return self._runner.client.get(result.run_id).drafts[0].reviews
-        found.errors.append(f"{task.place}: {result.error or result.reason} (run {result.run_id})")
+        cause = result.error or result.reason
+        self._runner.errors.append(f"{task.place}: {cause} (run {result.run_id})")
         return []
 
 

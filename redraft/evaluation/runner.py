@@ -2,19 +2,20 @@
 
 import json
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from importlib.metadata import version
 from itertools import count, product
 from typing import NamedTuple, TypeVar
 
 from redraft.client import Client, RunHandle
 from redraft.errors import Conflict, RedraftError, Unavailable, WaitTimeout
+from redraft.evaluation.figures import added
 from redraft.evaluation.tasks import Task, at
 from redraft.schemas.events import Event
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.result import Result
+from redraft.schemas.result import Result, Usage
 from redraft.service.admission.parsing import identity, short_hash
 from redraft.service.admission.permitted import models_of
 from redraft.service.admission.resolving import Resolved, chosen_recipe, resolve
@@ -23,13 +24,14 @@ from redraft.store import Store
 T = TypeVar("T")
 R = TypeVar("R")
 Marks = dict[str, bool]
-Progress = Callable[[int, str], AbstractContextManager[Callable[[Marks], None]]]
-"""Given a total and a title, it yields a function to call with each finished task's marks."""
+Progress = Callable[[Iterable[Marks], int, str], object]
+"""Takes each task's marks as it finishes, given their total and a title."""
 
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 32, 200
 _TRIES = 3
 _HOPELESS = ("credentials", "quota", "invalid_request", "cancelled")
 """Endings that every other task would meet too."""
+_BROKEN = ("model_error", "tool_error")
 
 
 class Interrupted(RedraftError):
@@ -57,7 +59,7 @@ class Runner:
         store: Store,
         model: str | None = None,
         trial: int = 1,
-        progress: Progress = lambda *_: nullcontext(lambda _: None),
+        progress: Progress = lambda finished, *_: list(finished),
         check_worker: Callable[[], None] = lambda: None,
     ) -> None:
         self.client, self.catalog = client, client.catalog()
@@ -65,6 +67,14 @@ class Runner:
         self._conditions = [version("redraft"), trial]
         self._progress, self._check_worker = progress, check_worker
         self._stop = threading.Event()
+        self.results: dict[str, Result] = {}
+        """Of each run that it has used, new or resumed."""
+        self.errors: list[str] = []
+        """Why each run that was to give a verdict gave none."""
+
+    @property
+    def usage(self) -> Usage:
+        return added(result.usage for result in self.results.values())
 
     def model_for(self, named: str | None) -> str:
         """That of a role which names this one."""
@@ -87,14 +97,12 @@ class Runner:
         slots = sum(worker.concurrency for worker in self.client.workers())
         threads = ThreadPoolExecutor(min(max(2 * slots, _FEWEST_AT_ONCE), _MOST_AT_ONCE))
         self._stop.clear()
-        with self._progress(len(tasks), title) as on_done:
-            try:
-                futures = [threads.submit(job, task) for task in tasks]
-                for future in as_completed(futures):
-                    on_done(marks(future.result()))
-            finally:
-                self._stop.set()
-                threads.shutdown(cancel_futures=True)
+        try:
+            futures = [threads.submit(job, task) for task in tasks]
+            self._progress((marks(f.result()) for f in as_completed(futures)), len(tasks), title)
+        finally:
+            self._stop.set()
+            threads.shutdown(cancel_futures=True)
         return [future.result() for future in futures]
 
     def run(self, task: Task, name: str) -> Ended:
@@ -103,7 +111,7 @@ class Runner:
             ended = self.attempt(task, name, lambda earlier: not _spoiled(earlier))
             if not (cause := _spoiled(ended)):
                 return ended
-            if ended.result.reason in ("model_error", "tool_error"):
+            if ended.result.reason in _BROKEN:
                 break
         raise Interrupted(task, ended.result, cause)
 
@@ -134,6 +142,7 @@ class Runner:
             if run.created and ended.result.reason in _HOPELESS:
                 raise Interrupted(task, ended.result)
             if run.created or usable(ended):
+                self.results[run_id] = ended.result
                 return ended
         raise CancelledError
 
@@ -151,9 +160,8 @@ class Runner:
 
 
 def _spoiled(ended: Ended) -> str | None:
-    result = ended.result
-    if result.reason in (*_HOPELESS, "model_error", "tool_error"):
-        return result.error or result.reason
+    if ended.result.reason in _HOPELESS + _BROKEN:
+        return ended.result.error or ended.result.reason
     for event in ended.events:
         lost = event.type == "step.failed" and event.data["kind"] in ("transient", "crashed")
         if lost and event.data["step"] != "verify":  # a slow check's retry uses up no call

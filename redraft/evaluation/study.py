@@ -8,7 +8,7 @@ If that reply was shaped by a grammar it is the loop's own, and the others make 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
 
 from redraft.errors import InvalidRequest
 from redraft.evaluation import arms
@@ -65,67 +65,53 @@ class Report(Made):
     tasks: list[TaskReport]
 
 
-class Study(NamedTuple):
-    tasks: Sequence[Task]
-    recipe: Recipe
-    calls: int
-    """For one task, done one way."""
-
-    @property
-    def drafts(self) -> int:
-        """A draft that fails a check costs no critic's call."""
-        return self.calls - len(self.recipe.critics)
-
-
-def plan_study(tasks: Sequence[Task], recipe: Recipe, calls: int | None = None) -> Study:
-    tools = recipe.writer.tools or recipe.rewriter.tools
-    for part, present in (("plan", recipe.plan), ("compose", recipe.compose), ("tools", tools)):
-        if present:
+class Study:
+    def __init__(self, tasks: Sequence[Task], recipe: Recipe, calls: int | None = None) -> None:
+        """`calls` are for one task, done one way."""
+        tools = recipe.writer.tools or recipe.rewriter.tools
+        for part, present in (("plan", recipe.plan), ("compose", recipe.compose), ("tools", tools)):
+            if present:
+                raise InvalidRequest(
+                    f"The recipe {recipe.name} has {part}, so one call is not a result and there "
+                    "is nothing to compare the loop with. Use one without plan, compose or tools."
+                )
+        require_judge(tasks, recipe, "use")
+        per_draft = 1 + len(recipe.critics) + len(grounded_by_model(recipe))
+        if calls is not None and calls < per_draft:
             raise InvalidRequest(
-                f"The recipe {recipe.name} has {part}, so one call is not a result and there is "
-                "nothing to compare the loop with. Use a recipe without plan, compose or tools."
+                f"--calls {calls} is too few; the recipe {recipe.name} needs {per_draft} to write "
+                "and judge one draft. Raise it."
             )
-    require_judge(tasks, recipe, "use")
-    per_draft = 1 + len(recipe.critics) + len(grounded_by_model(recipe))
-    if calls is not None and calls < per_draft:
-        raise InvalidRequest(
-            f"--calls {calls} is too few; the recipe {recipe.name} needs {per_draft} to write and "
-            "judge one draft. Raise it."
-        )
-    return Study(tasks, recipe, calls or DEFAULT_DRAFTS * per_draft)
+        self.tasks, self.recipe, self.calls = tasks, recipe, calls or DEFAULT_DRAFTS * per_draft
+        self.drafts = self.calls - len(recipe.critics)  # one that fails a check costs no critic
 
+    def run(self, runner: Runner, best_of_n: bool = True) -> Report:
+        looping = arms.on_budget(self.recipe, self.calls)
+        runner.admit(self.tasks, looping)
+        plain = self.recipe.model_copy(update={"shape": False, "refiner": None, "escalate": None})
+        writers = arms.writers_of(runner, self.recipe, self.drafts)
 
-def run_study(runner: Runner, study: Study, best_of_n: bool = True) -> Report:
-    looping = arms.on_budget(study.recipe, study.calls)
-    runner.admit(study.tasks, looping)
-    plain = study.recipe.model_copy(update={"shape": False, "refiner": None, "escalate": None})
-    writers = arms.writers_of(runner, study.recipe, study.drafts)
-    models = list(dict.fromkeys(str(role.model) for role in writers))
+        def every_way(task: Task) -> TaskReport:
+            ended = runner.run(task.by(looping), "loop")
+            first, sampled = arms.first_reply(ended), partial(arms.sampled, runner, task, plain)
+            shaped = any(reply.data.get("shaped") for reply in arms.writers_replies(ended)[:1])
+            single = sampled(writers[:1], self.calls, Entry()) if shaped else first
+            singles = {str(writers[0].model): single}
+            for role in writers:
+                if role.model not in singles:
+                    singles[str(role.model)] = sampled([role], self.calls, Entry())
+            return TaskReport(
+                place=task.place,
+                task=task.request.task,
+                single=single,
+                singles=singles,
+                best_of_n=sampled(writers, self.calls, single) if best_of_n else None,
+                loop=arms.whole_run(ended),
+                shaped=shaped,
+                loop_first_reply=first,
+            )
 
-    def every_way(task: Task) -> TaskReport:
-        ended = runner.run(task.by(looping), "loop")
-        loop, first = arms.whole_run(ended), arms.first_reply(ended)
-        single, blocked = first, ended.result.reason == "policy" and loop.iterations == 1
-        if shaped := any(reply.data.get("shaped") for reply in arms.writers_replies(ended)[:1]):
-            single, blocked = arms.sampled(runner, task, plain, writers[:1], study.calls, Entry())
-        singles = {models[0]: single}
-        for model in models[1:]:
-            alone = [next(role for role in writers if role.model == model)]
-            singles[model] = arms.sampled(runner, task, plain, alone, study.calls, Entry())[0]
-        further = writers if best_of_n and not blocked else []
-        best = arms.sampled(runner, task, plain, further, study.calls, single)[0]
-        return TaskReport(
-            place=task.place,
-            task=task.request.task,
-            single=single,
-            singles=singles,
-            best_of_n=best if best_of_n else None,
-            loop=loop,
-            shaped=shaped,
-            loop_first_reply=first,
-        )
-
-    return _report(study, runner.each(every_way, study.tasks, "passed", _marks), models)
+        return _report(self, runner.each(every_way, self.tasks, "passed", _marks))
 
 
 def _marks(task: TaskReport) -> Marks:
@@ -133,7 +119,8 @@ def _marks(task: TaskReport) -> Marks:
     return {name: entry.passed for name, entry in ways.items() if entry}
 
 
-def _report(study: Study, tasks: list[TaskReport], models: list[str]) -> Report:
+def _report(study: Study, tasks: list[TaskReport]) -> Report:
+    models = list(tasks[0].singles)
     singles = {model: arm_of([task.singles[model] for task in tasks]) for model in models}
     # The loop must beat the best of its own models, or the gain is that model's.
     model = max(singles, key=lambda name: singles[name].passed)

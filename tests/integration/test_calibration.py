@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation.calibration.labelled import from_reviews, read_labelled, require_both_kinds
-from redraft.evaluation.calibration.report import judge_texts, summarise
+from redraft.evaluation.calibration.labelled import from_reviews, read_labelled, require_measurable
+from redraft.evaluation.calibration.report import measure
 from redraft.evaluation.runner import Interrupted, Runner
 from redraft.schemas.recipe import Recipe
 from tests.conftest import ROOT
@@ -46,8 +46,8 @@ def labelled(tmp_path, provider):
 
 
 def calibrate(client, path, recipe=RECIPE):
-    require_both_kinds(texts := read_labelled(path, recipe))
-    return summarise(recipe, judge_texts(Runner(client, client._store), recipe, texts))
+    require_measurable(texts := read_labelled(path, recipe), recipe)
+    return measure(Runner(client, client._store), recipe, texts)
 
 
 def counts(judge):
@@ -262,7 +262,7 @@ def test_deleting_a_run_deletes_the_runs_that_calibrated_its_text(client, provid
     run = client.submit(f"Sell {tmp_path.name}", recipe=recipe)
     run.wait(60)
     run.approve()
-    judge_texts(Runner(client, client._store), recipe, from_reviews(client, recipe))
+    measure(Runner(client, client._store), recipe, from_reviews(client, recipe))
     assert len(client.runs(search=tmp_path.name).runs) == 2
     run.delete()
     assert client.runs(search=tmp_path.name).runs == []

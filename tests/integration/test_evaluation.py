@@ -9,7 +9,7 @@ import pytest
 
 from redraft.errors import InvalidRequest
 from redraft.evaluation.runner import Interrupted, Runner
-from redraft.evaluation.study import plan_study, run_study
+from redraft.evaluation.study import Study
 from redraft.evaluation.tasks import read_tasks
 from redraft.schemas.recipe import Recipe
 from tests.support.provider import Gate, bad_key, blocked, cut_off, reset, rulings, text, verdict
@@ -34,8 +34,8 @@ def tasks(tmp_path):
 
 
 def evaluate(client, path, recipe=CHECKED, calls=None, best_of_n=True, **options):
-    study = plan_study(read_tasks(path, [recipe]), recipe, calls)
-    return run_study(Runner(client, client._store, **options), study, best_of_n)
+    study = Study(read_tasks(path, [recipe]), recipe, calls)
+    return study.run(Runner(client, client._store, **options), best_of_n)
 
 
 def scores(report):

@@ -63,7 +63,7 @@ def test_rules_are_learnt_from_some_texts_and_tested_on_others_and_it_resumes(re
     provider.script(answer)
 
     done = redraft(*IMPROVE)
-    assert done.code == 0 and "24/24 | agreed with the editors: old 12, new 24" in done.err
+    assert done.code == 0 and re.findall(r"24/24 .* agreed (\d+)", done.err) == ["12", "24"]
     assert "+50 points" in done.out and "agrees better" in done.out
     [lesson] = [request.text for request in provider.requests if "distil" in request.system]
     judged = "".join(request.text for request in provider.of("critic") if request.text != lesson)

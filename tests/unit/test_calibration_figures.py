@@ -1,10 +1,8 @@
 import pytest
 
-from redraft.evaluation.calibration.labelled import Labelled
-from redraft.evaluation.calibration.report import Judged, agreement, summarise
-from redraft.evaluation.calibration.tuning import FOLDS, Scored, cross_validated, folds_of
-from redraft.evaluation.judge import Verdicts
-from redraft.schemas.recipe import Recipe
+from redraft.evaluation.calibration.labelled import Judged, Labelled
+from redraft.evaluation.calibration.report import agreement, one_judge
+from redraft.evaluation.calibration.tuning import FOLDS, cross_validated, folds_of
 from redraft.schemas.result import Review
 
 
@@ -28,30 +26,28 @@ def test_a_judge_that_passes_or_fails_everything_is_a_coin():
     assert found.too_few and found.wrong_approvals is None
 
 
+def text(group, good=True):
+    return Labelled(f"row {group}", "Text", good, None, {}, group=str(group))
+
+
 def test_a_group_stays_in_one_fold():
-    groups = [str(n % 12) for n in range(60)]
-    assert len(set(zip(groups, folds_of(groups), strict=True))) == 12
-    assert set(folds_of(groups)) == set(range(FOLDS))
+    folds = folds_of([text(n % 12) for n in range(60)])
+    assert len(folds) == 12 and set(folds.values()) == set(range(FOLDS))
 
 
 def test_a_cut_off_is_scored_on_texts_that_had_no_say_in_it():
     # Each group is split perfectly by a cut-off that is useless for the other.
-    texts = [
-        Scored(3, True, "a"),
-        Scored(2, False, "a"),
-        Scored(9, True, "b"),
-        Scored(8, False, "b"),
-    ]
-    assert cross_validated(texts, range(1, 11), 5) == [False, False, True, True]
+    texts = [(3, text("a")), (2, text("a", False)), (9, text("b")), (8, text("b", False))]
+    passes = [passed for _, passed in cross_validated(texts, range(1, 11), 5)]
+    assert passes == [False, False, True, True]
 
 
 def supported(pairs):
     judged = []
     for n, (good, support) in enumerate(pairs):
         review = Review(source="grounded", passed=support >= 0.5, support=support)
-        text = Labelled(f"row {n}", "Text", good, None, {})
-        judged.append(Judged(text, str(n), Verdicts({"g": review})))
-    return summarise(Recipe(), judged).judges["g"]
+        judged.append(Judged(text(n, good), {"g": review}))
+    return one_judge("g", judged)
 
 
 def test_a_threshold_is_recommended_only_if_it_does_better():

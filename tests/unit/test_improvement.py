@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation.calibration.holding import holding, wrong_at_most
-from redraft.evaluation.calibration.labelled import Labelled, read_labelled
-from redraft.evaluation.calibration.report import Judged
+from redraft.evaluation.calibration import labelled
+from redraft.evaluation.calibration.labelled import Judged, Labelled, read_labelled
+from redraft.evaluation.calibration.tuning import holding, wrong_at_most
 from redraft.evaluation.improvement.rules import Rule, why_not
 from redraft.evaluation.improvement.trial import gain, split
-from redraft.evaluation.judge import Verdicts
 from redraft.files.recipes import load_recipe
 from redraft.files.recipes.writing import with_rules
 from redraft.schemas.recipe import Recipe
@@ -87,15 +86,16 @@ def test_no_draft_or_group_is_on_both_sides_whoever_edited_it(grouped):
         for n in range(20)
         for by in "ab"
     ]
-    learn, test = split(texts, Recipe(), 400)
+    texts = labelled.grouped(texts, Recipe())
+    learn, test = split(texts, 400)
     seen, tested = (
-        {int(t.draft.split()[1]) // (1 + grouped) for c in half for t in c}
-        for half in (learn, test)
+        {int(text.draft.split()[1]) // (1 + grouped) for text in half}
+        for half in ([text for case in learn for text in case], test)
     )
     assert len(seen) == len(tested) and not seen & tested
-    assert [text.good for case in test for text in case].count(False) == 10
+    assert [text.good for text in test].count(False) == 10
     with pytest.raises(InvalidRequest, match="too little to learn from"):
-        split(texts[:4], Recipe(), 400)
+        split(texts[:4], 400)
 
 
 def test_the_interval_of_a_gain_allows_for_texts_that_fall_together():
@@ -139,11 +139,8 @@ def test_a_new_file_differs_only_by_its_rules(source, tmp_path):
 def scored(pairs):
     return [
         Judged(
-            Labelled("", "Text", good, None, {}),
-            str(number),
-            Verdicts(
-                {"e": Review(source="e", kind="critic", passed=score >= 5, score=score, bar=5)}
-            ),
+            Labelled("", "Text", good, None, {}, group=str(number)),
+            {"e": Review(source="e", kind="critic", passed=score >= 5, score=score, bar=5)},
         )
         for number, (good, score) in enumerate(pairs)
     ]

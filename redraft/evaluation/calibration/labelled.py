@@ -11,13 +11,14 @@ from pydantic import JsonValue
 from redraft.client import Client
 from redraft.dispatcher.repeats import fingerprint
 from redraft.errors import InvalidRequest
-from redraft.evaluation.judge import as_judge
+from redraft.evaluation.judge import Judge, Verdicts, as_judge, can_judge
+from redraft.evaluation.runner import Marks, Runner
 from redraft.evaluation.tasks import Task, at
 from redraft.files.tables import read_table
 from redraft.files.tables.table import listed, loose
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Request
-from redraft.schemas.result import FullRun, ReplyView
+from redraft.schemas.result import FullRun, ReplyView, Review
 from redraft.service.admission.parsing import parse
 from redraft.service.admission.resolving import inputs_of
 from redraft.template import as_text, inputs_for
@@ -38,6 +39,8 @@ class Labelled(NamedTuple):
     edit: str | None = None
     """What a person made of the draft."""
     note: str | None = None
+    group: str = ""
+    """Equal for texts that are alike, and so must not test one another."""
 
     def as_task(self, recipe: Recipe) -> Task:
         inputs = {"plan": "(none)"} if recipe.plan and "plan" in inputs_of(as_judge(recipe)) else {}
@@ -48,8 +51,38 @@ class Labelled(NamedTuple):
             return Task(self.place, parse(Request, fields, "row"), sources=sources)
 
 
-def groups_of(texts: Sequence[Labelled], recipe: Recipe) -> list[str]:
-    """Equal for texts that are alike: of one `group`, or else written from the same inputs."""
+class Judged(NamedTuple):
+    text: Labelled
+    verdicts: Verdicts
+
+    @property
+    def given(self) -> list[Review]:
+        return [review for review in self.verdicts.values() if review]
+
+    @property
+    def passed(self) -> bool | None:
+        """By all of its judges. One objection settles it, whoever else could not answer."""
+        if any(not review.passed for review in self.given):
+            return False
+        return None if None in self.verdicts.values() else True
+
+
+def judge_texts(runner: Runner, recipe: Recipe, texts: Sequence[Labelled]) -> list[Judged]:
+    judge = Judge(runner, recipe)
+    runner.admit([text.as_task(recipe) for text in texts], judge.recipe)
+
+    def judged(text: Labelled) -> Judged:
+        return Judged(text, judge.verdicts(text.as_task(recipe)))
+
+    def marks(done: Judged) -> Marks:
+        good = done.text.good
+        return {"agreed": done.passed is good, "disagreed": done.passed is (not good)}
+
+    return runner.each(judged, texts, "with the labels", marks)
+
+
+def grouped(texts: Sequence[Labelled], recipe: Recipe) -> list[Labelled]:
+    """By their `group`, or else by the inputs that they were written from."""
     names = inputs_of(as_judge(recipe))
     for way in (
         [text.inputs.get("group") for text in texts],
@@ -62,7 +95,7 @@ def groups_of(texts: Sequence[Labelled], recipe: Recipe) -> list[str]:
         groups = [first.setdefault(text.draft, key) for text, key in zip(texts, keys, strict=True)]
         if len(set(groups)) > 1:
             break
-    return groups
+    return [text._replace(group=group) for text, group in zip(texts, groups, strict=True)]
 
 
 def read_labelled(
@@ -114,7 +147,7 @@ def read_labelled(
                 raise InvalidRequest(f"{draft_column!r} is empty. Fill it in, or remove the row.")
         good = not edit and (label in _GOOD if label else bool(cells.get("edit")) or not note)
         texts.append(Labelled(place, draft, good, cells["task"] or None, row, None, edit, note))
-    return texts
+    return grouped(texts, recipe)
 
 
 def from_reviews(client: Client, recipe: Recipe) -> list[Labelled]:
@@ -132,7 +165,7 @@ def from_reviews(client: Client, recipe: Recipe) -> list[Labelled]:
             "runs that are still stored. Give it `approval: {when: always}` and review some, or "
             "give a file of labelled texts."
         )
-    return texts
+    return grouped(texts, recipe)
 
 
 def _shown(run: FullRun) -> Iterator[tuple[ReplyView, str]]:
@@ -154,7 +187,12 @@ def _changed(edit: str | None, draft: str) -> str | None:
     return edit if edit and not _same(edit, draft) else None
 
 
-def require_both_kinds(texts: Sequence[Labelled]) -> None:
+def require_measurable(texts: Sequence[Labelled], recipe: Recipe) -> None:
+    if not can_judge(recipe):
+        raise InvalidRequest(
+            f"The recipe {recipe.name} has no check or critic that can judge a finished text "
+            "alone. Add one, or name another recipe."
+        )
     if len({text.good for text in texts}) == 1:
         have, lack = ("good", "bad") if texts[0].good else ("bad", "good")
         raise InvalidRequest(

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from math import hypot
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from redraft.errors import InvalidRequest
-from redraft.evaluation.calibration.labelled import Labelled, groups_of
-from redraft.evaluation.calibration.tuning import Scored, best_cut_off, cross_validated
-from redraft.evaluation.figures import Interval, added
-from redraft.evaluation.judge import Judge, Verdicts, can_judge
-from redraft.evaluation.runner import Marks, Runner
+from redraft.evaluation.calibration import tuning
+from redraft.evaluation.calibration.labelled import Judged, Labelled, judge_texts
+from redraft.evaluation.figures import Interval
+from redraft.evaluation.judge import Verdicts
+from redraft.evaluation.runner import Runner
 from redraft.schemas.base import Made
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Review, Usage
@@ -20,15 +19,8 @@ ENOUGH = 20
 FEWEST_TO_TUNE = 5
 DISAGREEMENTS = 5
 
-_BARS = range(1, 11)
 # A verifier's scores crowd both ends of the scale.
 _THRESHOLDS = (0.01, 0.02, 0.05, *(n / 10 for n in range(1, 10)), 0.95, 0.98, 0.99)
-
-
-class Judged(NamedTuple):
-    text: Labelled
-    group: str
-    verdicts: Verdicts
 
 
 class Agreement(Made):
@@ -76,47 +68,30 @@ class JudgeReport(Agreement):
     suggestion: Suggestion | None = None
 
 
-class CalibrationReport(Made):
+class Report(Made):
     recipe: str
     overall: JudgeReport
     judges: dict[str, JudgeReport]
     usage: Usage
     errors: list[str]
+    max_wrong: tuning.Holding | None
 
 
-def judge_texts(runner: Runner, recipe: Recipe, texts: Sequence[Labelled]) -> list[Judged]:
-    if not can_judge(recipe):
-        raise InvalidRequest(
-            f"The recipe {recipe.name} has no check or critic that can judge a finished text "
-            "alone. Add one, or name another recipe."
-        )
-    judge = Judge(runner, recipe)
-    runner.admit([text.as_task(recipe) for text in texts], judge.recipe)
-
-    def judged(grouped: tuple[Labelled, str]) -> Judged:
-        return Judged(*grouped, judge.verdicts(grouped[0].as_task(recipe)))
-
-    grouped = list(zip(texts, groups_of(texts, recipe), strict=True))
-    return runner.each(judged, grouped, "with the labels", _marks)
-
-
-def _marks(judged: Judged) -> Marks:
-    passed, good = judged.verdicts.passed, judged.text.good
-    return {"agreed": passed is good, "disagreed": passed is (not good)}
-
-
-def summarise(recipe: Recipe, judged: Sequence[Judged]) -> CalibrationReport:
-    found = [each.verdicts for each in judged]
-    reviews = [(name, review) for each in found for name, review in each.reviews.items()]
+def measure(
+    runner: Runner, recipe: Recipe, texts: Sequence[Labelled], max_wrong: float | None = None
+) -> Report:
+    judged = judge_texts(runner, recipe, texts)
+    reviews = [pair for each in judged for pair in each.verdicts.items()]
     # As in a run, the `clean` that a recipe implies is mentioned only if it objects.
     implied = {"clean"} - {check.type for check in recipe.final_checks}
     names = dict.fromkeys(n for n, r in reviews if n not in implied or (r and not r.passed))
-    return CalibrationReport(
+    return Report(
         recipe=recipe.name,
         overall=_report(judged),
-        judges={name: _one_judge(name, judged) for name in names},
-        usage=added({run: used for each in found for run, used in each.usage.items()}.values()),
-        errors=[error for each in found for error in each.errors],
+        judges={name: one_judge(name, judged) for name in names},
+        usage=runner.usage,
+        errors=sorted(runner.errors),
+        max_wrong=tuning.holding(judged, max_wrong) if max_wrong else None,
     )
 
 
@@ -149,29 +124,28 @@ def agreement(verdicts: Sequence[tuple[bool, bool]]) -> Agreement:
     )
 
 
-def _one_judge(name: str, judged: Sequence[Judged]) -> JudgeReport:
-    asked = [(e, e.verdicts.reviews[name]) for e in judged if name in e.verdicts.reviews]
-    report = _report([each._replace(verdicts=Verdicts({name: review})) for each, review in asked])
-    verdicts = [(each, review) for each, review in asked if review]
-    return report.model_copy(update={"suggestion": _suggestion(verdicts, report)})
+def one_judge(name: str, judged: Sequence[Judged]) -> JudgeReport:
+    asked = [Judged(text, {name: found[name]}) for text, found in judged if name in found]
+    report = _report(asked)
+    return report.model_copy(update={"suggestion": _suggestion(asked, report)})
 
 
 def _report(judged: Sequence[Judged]) -> JudgeReport:
-    verdicts = [(each.text.good, p) for each in judged if (p := each.verdicts.passed) is not None]
+    verdicts = [(each.text.good, each.passed) for each in judged if each.passed is not None]
     # By how good it looked to the judge that liked it least.
-    ranked = sorted(judged, key=lambda each: min(map(_liking, each.verdicts.given), default=1))
-    missed = [each for each in reversed(ranked) if each.verdicts.passed and not each.text.good]
-    refused = [each for each in ranked if each.verdicts.passed is False and each.text.good]
+    ranked = sorted(judged, key=lambda each: min(map(_liking, each.given), default=1))
+    missed = [each for each in reversed(ranked) if each.passed and not each.text.good]
+    refused = [each for each in ranked if each.passed is False and each.text.good]
     worst = [
         Disagreement(place=text.place, good=text.good, draft=text.draft, feedback=_faults(found))
-        for text, _, found in missed[:DISAGREEMENTS] + refused[:DISAGREEMENTS]
+        for text, found in missed[:DISAGREEMENTS] + refused[:DISAGREEMENTS]
     ]
     no_verdict = len(judged) - len(verdicts)
     return JudgeReport(**dict(agreement(verdicts)), no_verdict=no_verdict, disagreements=worst)
 
 
 def _faults(found: Verdicts) -> str:
-    return "; ".join(fault for review in found.given for fault in review.faults)
+    return "; ".join(fault for review in found.values() if review for fault in review.faults)
 
 
 def _liking(review: Review) -> float:
@@ -180,25 +154,18 @@ def _liking(review: Review) -> float:
     return review.passed if review.score is None else review.score / 10
 
 
-def _suggestion(verdicts: Sequence[tuple[Judged, Review]], now: Agreement) -> Suggestion | None:
-    if min(now.good_total, now.bad_total) < FEWEST_TO_TUNE:
+def _suggestion(judged: Sequence[Judged], now: Agreement) -> Suggestion | None:
+    reviews = [(review, each.text) for each in judged for review in each.given]
+    scores = any(review.bar or review.support is not None for review, _ in reviews)
+    if not scores or min(now.good_total, now.bad_total) < FEWEST_TO_TUNE:
         return None
-    reviews = [review for _, review in verdicts]
-    candidates: Sequence[float]
-    if bar := reviews[0].bar:
-        # An unmet criterion fails a text at any bar.
-        scores = [0.0 if review.unmet else review.score or 0 for review in reviews]
-        candidates, usual = _BARS, float(bar)
-    elif any(review.support is not None for review in reviews):
-        scores, candidates, usual = list(map(_liking, reviews)), _THRESHOLDS, 0.5
-    else:
-        return None
-    texts = [Scored(s, e.text.good, e.group) for s, (e, _) in zip(scores, verdicts, strict=True)]
-    passes = cross_validated(texts, candidates, usual)
-    unseen = agreement([(text.good, passed) for text, passed in zip(texts, passes, strict=True)])
+    bar = reviews[0][0].bar
+    score, candidates = (tuning.highest_bar, tuning.BARS) if bar else (_liking, _THRESHOLDS)
+    texts = [(score(review), text) for review, text in reviews]
+    value = tuning.best_cut_off(texts, candidates, bar or 0.5)
+    unseen = agreement(tuning.cross_validated(texts, candidates, bar or 0.5))
     gains = (unseen.balanced_accuracy or 0) > (now.balanced_accuracy or 0)
-    value = best_cut_off(texts, candidates, usual)
-    changes = any((s >= value) != r.passed for s, r in zip(scores, reviews, strict=True))
+    changes = any((score(review) >= value) != review.passed for review, _ in reviews)
     return Suggestion(
         setting="bar" if bar else "threshold",
         value=value,

@@ -1,6 +1,6 @@
 """Having a model distil rules from editors' verdicts, and keeping only those that are general."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, groupby
 
@@ -14,7 +14,6 @@ from redraft.schemas.base import Given
 from redraft.schemas.checks import JsonCheck
 from redraft.schemas.recipe import Limits, Recipe, Writer
 from redraft.schemas.request import Request
-from redraft.schemas.result import Usage
 from redraft.template import as_text
 from redraft.text.addresses import addresses
 from redraft.text.names import new_names
@@ -78,25 +77,15 @@ def lesson(recipe: Recipe, cases: Sequence[Case]) -> Task:
     return Task("Distilling rules", request, sources=sources)
 
 
-def distil(
-    runner: Runner, recipe: Recipe, cases: Sequence[Case], say: Callable[[str], None]
-) -> tuple[list[Rule], Usage]:
-    job = partial(runner.run, name="rules")
-    [(result, _)] = runner.each(
-        job, [lesson(recipe, cases)], "rules", lambda _: {"distilled": True}
-    )
+def distil(runner: Runner, recipe: Recipe, cases: Sequence[Case]) -> list[Rule]:
+    job, task = partial(runner.run, name="rules"), lesson(recipe, cases)
+    [(result, _)] = runner.each(job, [task], "rules", lambda _: {"distilled": True})
     if result.status != "success":
         raise RedraftError(
             f"The model gave no usable rules ({result.error or result.reason}; run "
             f"{result.run_id}). Try a stronger --model, or another --trial."
         )
-    kept = []
-    for rule in result.parsed(_Rules).rules:
-        if fault := why_not(rule, recipe, cases):
-            say(f"A rule was left out: {fault}.")
-        else:
-            kept.append(rule)
-    return kept, result.usage
+    return result.parsed(_Rules).rules
 
 
 def why_not(rule: Rule, recipe: Recipe, cases: Sequence[Case]) -> str | None:
@@ -129,12 +118,8 @@ def _particulars(said: str, cases: Sequence[Case]) -> list[str]:
     words = plain_words(said)
     odd = (word for word in words if not (word.isascii() and (word.isalpha() or len(word) == 1)))
     quotations = map(" ".join, runs_of(words, _QUOTATION_WORDS))
-    return [
-        *filter(names.__contains__, words),
-        *odd,
-        *(a.text for a in addresses(said)),
-        *quotations,
-    ]
+    found = (address.text for address in addresses(said))
+    return [*filter(names.__contains__, words), *odd, *found, *quotations]
 
 
 def _names(text: str) -> list[str]:

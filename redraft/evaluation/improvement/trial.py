@@ -6,15 +6,13 @@ from itertools import accumulate
 from math import hypot, sqrt
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation.calibration.labelled import Labelled, groups_of
+from redraft.evaluation.calibration.labelled import Labelled, judge_texts
 from redraft.evaluation.calibration.report import Agreement, agreement
-from redraft.evaluation.figures import Paired, added, difference
+from redraft.evaluation.figures import Paired, difference
 from redraft.evaluation.improvement.rules import Case
-from redraft.evaluation.judge import Judge, Verdicts
-from redraft.evaluation.runner import Marks, Runner
+from redraft.evaluation.runner import Runner
 from redraft.schemas.base import Made
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.result import Usage
 from redraft.service.admission.parsing import short_hash
 from redraft.service.projection import student
 
@@ -26,22 +24,20 @@ class Trial(Made):
     """In balanced accuracy. Null if no good text, or no bad one, got both verdicts."""
     better: bool
     """The whole of that interval is above zero."""
-    usage: Usage
-    errors: list[str]
 
 
-def split(texts: Sequence[Labelled], recipe: Recipe, most: int) -> tuple[list[Case], list[Case]]:
-    """Cases to learn from, and cases to test on, in which each edit is a good text of its own."""
+def split(texts: Sequence[Labelled], most: int) -> tuple[list[Case], list[Labelled]]:
+    """Cases to learn from, and the texts of others to test on, where each edit is a good text."""
     grouped = defaultdict(list)
-    for text, group in zip(texts, groups_of(texts, recipe), strict=True):
-        grouped[short_hash(group)].append(text)
+    for text in texts:
+        grouped[short_hash(text.group)].append(text)
     cases: list[Case] = [grouped[group] for group in sorted(grouped)]
     cases = cases[: 1 + sum(size < most for size in accumulate(map(len, cases)))]
     # Dealt in turn, kind by kind, so that both halves get their share of each.
     cases.sort(key=lambda case: sorted({text.good for text in _to_judge(case)}))
-    learn, test = cases[::2], list(map(_to_judge, cases[1::2]))
+    learn, test = cases[::2], [text for case in cases[1::2] for text in _to_judge(case)]
     faulted = sum(not all(text.good for text in case) for case in learn)
-    if faulted < 2 or len(test) < 2 or len({text.good for case in test for text in case}) < 2:
+    if faulted < 2 or len(cases) < 4 or len({text.good for text in test}) < 2:
         raise InvalidRequest(
             f"There is too little to learn from and to test on: {len(texts):,} texts, of "
             f"{len(grouped):,} requests or groups. It takes at least four with a text that was "
@@ -56,37 +52,23 @@ def _to_judge(case: Case) -> Case:
     return list({(text.draft, text.good): text for text in (*case, *edits)}.values())
 
 
-def try_out(runner: Runner, old: Recipe, new: Recipe, cases: Sequence[Case]) -> Trial:
-    judges = Judge(runner, old), Judge(runner, new)
-    texts = [(number, text) for number, case in enumerate(cases) for text in case]
-
-    def both(text: Labelled) -> tuple[bool, list[Verdicts]]:
-        return text.good, [judge.verdicts(text.as_task(old)) for judge in judges]
-
-    def marks(done: tuple[bool, list[Verdicts]]) -> Marks:
-        return {"old": done[1][0].passed is done[0], "new": done[1][1].passed is done[0]}
-
-    done = runner.each(both, [text for _, text in texts], "agreed with the editors", marks)
+def try_out(runner: Runner, old: Recipe, new: Recipe, texts: Sequence[Labelled]) -> Trial:
+    pairs = zip(judge_texts(runner, old, texts), judge_texts(runner, new, texts), strict=True)
     rows = [
-        (case, good, before.passed, after.passed)
-        for (case, _), (good, (before, after)) in zip(texts, done, strict=True)
+        (before.text, before.passed, after.passed)
+        for before, after in pairs
         if before.passed is not None and after.passed is not None
     ]
-    gap = gain(
-        [(case, good, (after == good) - (before == good)) for case, good, before, after in rows]
-    )
-    found = [verdicts for _, pair in done for verdicts in pair]
+    gap = gain([(t.group, t.good, (now == t.good) - (was == t.good)) for t, was, now in rows])
     return Trial(
-        old=agreement([(good, before) for _, good, before, _ in rows]),
-        new=agreement([(good, after) for _, good, _, after in rows]),
+        old=agreement([(text.good, was) for text, was, _ in rows]),
+        new=agreement([(text.good, now) for text, _, now in rows]),
         difference=gap,
         better=gap is not None and gap.interval[0] > 0,
-        usage=added({run: used for each in found for run, used in each.usage.items()}.values()),
-        errors=[error for each in found for error in each.errors],
     )
 
 
-def gain(leads: Sequence[tuple[int, bool, int]]) -> Paired | None:
+def gain(leads: Sequence[tuple[str, bool, int]]) -> Paired | None:
     """In balanced accuracy, from each text's case, whether it is good, and 1, 0 or -1 as it was
     won or lost.
 
@@ -100,7 +82,7 @@ def gain(leads: Sequence[tuple[int, bool, int]]) -> Paired | None:
     value = (kinds[True].value + kinds[False].value) / 2
     centre = sum(sum(kind.interval) for kind in kinds.values()) / 4
     plain = hypot(*(kind.interval[1] - kind.interval[0] for kind in kinds.values())) / 4
-    errors = defaultdict[int, float](float)
+    errors = defaultdict[str, float](float)
     for case, good, lead in leads:
         errors[case] += (lead - kinds[good].value) / (2 * sizes[good])
     freedom = max(1, len(errors) - 1)
