@@ -80,7 +80,7 @@ def main() -> None:
         assert len(client.runs(**OLDEST).runs) == 1
         for name, query in QUERIES.items():
             measure(name, server, lambda query=query: client.runs(**query), options.rounds)
-        client._core.team = "small"  # as its token does
+        client._team = "small"  # as its token does
         measure("a small team's list", server, client.runs, options.rounds)
         measure("a small team's search", server, lambda: client.runs(**OLDEST), options.rounds)
 

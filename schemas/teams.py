@@ -58,4 +58,6 @@ def as_seen_by(team: str | None, value: T) -> T:
     fields = {name: as_seen_by(team, given) for name, given in value}
     for name in filter(fields.get, ("run_id", "batch_id")):
         fields[name] = id_seen_by(team, fields[name])
+    if "run_ids" in fields:
+        fields["run_ids"] = [id_seen_by(team, each) for each in fields["run_ids"]]
     return value.model_copy(update=fields)

@@ -2,75 +2,79 @@
 
 import copy
 from asyncio import to_thread
-from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
-from contextlib import aclosing
-from datetime import date
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from itertools import islice
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from redraft.client.core import LONGEST_PAGE, Core
-from redraft.client.sync import BatchHandle, Client, RunHandle
-from redraft.client.waiting import Handle, has_ended, is_at_rest
+from redraft.client.sync import BatchHandle, Client, Handle, RunHandle
+from redraft.client.waiting import has_ended, is_at_rest
 from redraft.errors import WaitTimeout
 from redraft.schemas.batch import Batch
 from redraft.schemas.events import Event
-from redraft.schemas.result import FullRun, Result, Status
+from redraft.schemas.result import Result
 from redraft.schemas.teams import as_seen_by
-from redraft.service import history
 from redraft.settings import Settings
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Awaited = Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]
+H = TypeVar("H", bound=Handle)
+Method = Callable[Concatenate[Any, P], T]
 
 
-def awaited(method: Callable[Concatenate[Any, P], T]) -> Awaited[P, T]:
-    """A blocking method that returns at once, on a thread. It may call no other method."""
+def awaited(method: Method[P, T]) -> Method[P, Coroutine[Any, Any, T]]:
+    """A blocking method that returns at once, on a thread."""
+    return starting(lambda value: value, method)
+
+
+def starting(kind: Callable[[Any], T], method: Method[P, Any]) -> Method[P, Coroutine[Any, Any, T]]:
+    """Likewise, with the handle that it returns made one of this kind."""
 
     @wraps(method)
-    async def call(self: Any, /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        return as_seen_by(self._core.team, await to_thread(method, self, *arguments, **keywords))
+    async def call(self: Any, /, *given: P.args, **keywords: P.kwargs) -> T:
+        made = await to_thread(method, self._blocking, *given, **keywords)
+        return kind(as_seen_by(self._blocking._team, made))
 
     return call
 
 
-def starting(kind: type[T], method: Callable[Concatenate[Any, P], Handle]) -> Awaited[P, T]:
-    """Likewise, for a method that returns a handle."""
-    make: Callable[..., T] = kind
-
+def iterated(method: Method[P, Iterator[T]]) -> Method[P, AsyncGenerator[T, None]]:
     @wraps(method)
-    def call(self: Any, /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        made = method(self, *arguments, **keywords)
-        return make(self._core, made.id, made.created)
+    async def call(self: Any, /, *given: P.args, **keywords: P.kwargs) -> AsyncGenerator[T, None]:
+        items = method(self._blocking, *given, **keywords)
+        while some := await to_thread(lambda: list(islice(items, 50))):
+            for item in some:
+                yield item
 
-    return awaited(call)
+    return call
 
 
-class AsyncRunHandle(Handle):
+class _AsyncHandle(Generic[H]):
+    def __init__(self, blocking: H) -> None:
+        self._blocking, self.id, self.created = blocking, blocking.id, blocking.created
+
+    def __repr__(self) -> str:
+        return f"Async{self._blocking!r}"
+
+
+class AsyncRunHandle(_AsyncHandle[RunHandle]):
     """See RunHandle."""
 
     async def result(self, timeout: float | None = None) -> Result:
-        return await self._for_result(has_ended, timeout).async_first()
+        return await self._blocking._result_when(has_ended, timeout).async_only()
 
     async def wait(self, timeout: float | None = None) -> Result:
         try:
-            result = await self._for_result(is_at_rest, timeout).async_first()
+            result = await self._blocking._result_when(is_at_rest, timeout).async_only()
         except WaitTimeout:
-            result = await to_thread(self._store.views.result, self.id)
-        return as_seen_by(self._core.team, result)
+            result = await to_thread(self._blocking._result)
+        return as_seen_by(self._blocking._team, result)
 
-    async def events(
-        self, after: int = 0, timeout: float | None = None
-    ) -> AsyncGenerator[Event, None]:
-        async with aclosing(self._for_events(after, timeout).async_readings()) as readings:
-            async for events, ended in readings:
-                for event in events:
-                    yield as_seen_by(self._core.team, event)
-                if ended:
-                    return
+    def events(self, after: int = 0, timeout: float | None = None) -> AsyncGenerator[Event, None]:
+        return aiter(self._blocking._events(after, timeout))
 
     async def rerun(self, run_id: str | None = None) -> "AsyncRunHandle":
-        return await starting(AsyncRunHandle, RunHandle.rerun)(self, run_id)
+        return AsyncRunHandle(await to_thread(self._blocking.rerun, run_id))
 
     get = awaited(RunHandle.get)
     calls = awaited(RunHandle.calls)
@@ -84,23 +88,16 @@ class AsyncRunHandle(Handle):
     answer = awaited(RunHandle.answer)
 
 
-class AsyncBatchHandle(Handle):
+class AsyncBatchHandle(_AsyncHandle[BatchHandle]):
     """See BatchHandle."""
-
-    async def results(self) -> AsyncGenerator[Result, None]:
-        cursor: str | None = "0"
-        while cursor:
-            page = await self.page(cursor, LONGEST_PAGE)
-            for result in page.results:
-                yield result
-            cursor = page.cursor
 
     async def wait(self, timeout: float | None = None) -> Batch:
         try:
-            return await self._for_rest(timeout).async_first()
+            return await self._blocking._at_rest(timeout).async_only()
         except WaitTimeout:
             return await self.status()
 
+    results = iterated(BatchHandle.results)
     status = awaited(BatchHandle.status)
     page = awaited(BatchHandle.page)
     projection = awaited(BatchHandle.projection)
@@ -116,8 +113,7 @@ class AsyncClient:
     """See Client. Making one blocks only if it has to start the embedded stack."""
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
-        self._core = Core(redis_url, settings)
-        self._store = self._core.store
+        self._blocking = Client(redis_url, settings=settings)
 
     async def __aenter__(self) -> Self:
         return self
@@ -126,35 +122,21 @@ class AsyncClient:
         await self.close()
 
     def _for_team(self, team: str) -> Self:
-        """For the HTTP API: this client as that team's token has it."""
         scoped = copy.copy(self)
-        scoped._core = self._core.for_team(team)
+        scoped._blocking = self._blocking._for_team(team)
         return scoped
 
     def run(self, run_id: str) -> AsyncRunHandle:
-        return AsyncRunHandle(self._core, run_id)
+        return AsyncRunHandle(self._blocking.run(run_id))
 
     def batch(self, batch_id: str) -> AsyncBatchHandle:
-        return AsyncBatchHandle(self._core, batch_id)
-
-    async def export(
-        self,
-        status: Status | None = None,
-        *,
-        metadata: Mapping[str, Any] | None = None,
-        since: date | None = None,
-    ) -> AsyncGenerator[FullRun, None]:
-        runs = history.export(
-            self._store, history.query_of(status, None, metadata, since, self._core.team)
-        )
-        while run := await to_thread(lambda: next(runs, None)):
-            yield run
+        return AsyncBatchHandle(self._blocking.batch(batch_id))
 
     submit = starting(AsyncRunHandle, Client.submit)
     submit_request = starting(AsyncRunHandle, Client.submit_request)
     submit_batch = starting(AsyncBatchHandle, Client.submit_batch)
-    submit_batch_request = starting(AsyncBatchHandle, Client.submit_batch_request)
     submit_table = starting(AsyncBatchHandle, Client.submit_table)
+    export = iterated(Client.export)
     close = awaited(Client.close)
     get = awaited(Client.get)
     runs = awaited(Client.runs)

@@ -1,4 +1,4 @@
-"""The request's fields as typed keywords."""
+"""The client's arguments: the request's fields as typed keywords, files, and a page's size."""
 
 import os
 import re
@@ -8,14 +8,17 @@ from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel
 
-from redraft.client.typed import with_output_type
+from redraft.errors import InvalidRequest
+from redraft.files.attachments import from_path
 from redraft.files.tables.table import MAX_TABLE_BYTES
 from redraft.files.text import read_bytes
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Approval, Limits, Recipe
 from redraft.schemas.request import IfRecipeChanged, Priority
+from redraft.store.batches import CHUNK
 
+LONGEST_PAGE = CHUNK
 _PATH_LIKE = re.compile(r"[/\\]|\.(csv|tsv|jsonl?|ndjson|xlsx)$", re.IGNORECASE)
 
 
@@ -66,9 +69,9 @@ class TableOptions(_BatchSettings, total=False):
     raw_cells: bool
 
 
-def as_fields(options: Mapping[str, Any]) -> dict[str, Any]:
+def with_paths(options: Mapping[str, Any]) -> dict[str, Any]:
     """Only as a keyword can text be a path: a request may have come over HTTP."""
-    fields = with_output_type(options)
+    fields = dict(options)
     if (given := fields.pop("attachments", None)) is not None:
         several = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
         fields["attachments"] = [
@@ -76,6 +79,22 @@ def as_fields(options: Mapping[str, Any]) -> dict[str, Any]:
             for each in (given if several else [given])
         ]
     return fields
+
+
+def as_json(given: object) -> object:
+    """The signatures take any Mapping, also as a field's value, and a Path as an attachment."""
+    if not isinstance(given, Mapping):
+        return given
+    fields = {key: dict(each) if isinstance(each, Mapping) else each for key, each in given.items()}
+    if isinstance(files := fields.get("attachments"), list):
+        fields["attachments"] = [from_path(f) if isinstance(f, Path) else f for f in files]
+    return fields
+
+
+def page_size(limit: int) -> int:
+    if not 1 <= limit <= LONGEST_PAGE:
+        raise InvalidRequest(f"limit: {limit} is out of range; use 1 to {LONGEST_PAGE}.")
+    return limit
 
 
 def table_file(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -1,65 +1,92 @@
 """The blocking client."""
 
+import atexit
+import copy
 import logging
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack
 from datetime import date
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
-from redraft.client.core import LONGEST_PAGE, Core, as_json, page_size
 from redraft.client.options import (
+    LONGEST_PAGE,
     BatchOptions,
     RunOptions,
     TableOptions,
+    as_json,
+    page_size,
     previous_of,
     table_file,
+    with_paths,
 )
-from redraft.client.waiting import Handle, has_ended, is_at_rest
-from redraft.errors import Conflict, NotFound, WaitTimeout
+from redraft.client.typed import OutputTypes
+from redraft.client.waiting import Awaiting, Read, Wanted, has_ended, is_at_rest
+from redraft.errors import Conflict, InvalidRequest, NotFound, WaitTimeout
 from redraft.files.tables import check_destination
 from redraft.schemas.attachments import Attachment
-from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summary
+from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summary, TableReport
 from redraft.schemas.events import Event
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
-from redraft.schemas.request import Action, BatchRequest, Reply, Request
+from redraft.schemas.request import Action, BatchRequest, Reply, Request, Resumption, TableRequest
 from redraft.schemas.result import FullRun, Result, RunPage, Status
-from redraft.schemas.teams import stored_id
+from redraft.schemas.teams import as_seen_by, stored_id
 from redraft.schemas.transcript import Call
 from redraft.schemas.trust import Trust
 from redraft.schemas.usage import UsageReport
 from redraft.service import deletion, history, runs, usage
-from redraft.service.admission.parsing import as_given
+from redraft.service.admission.parsing import as_given, parse
 from redraft.service.admission.repeating import request_of
+from redraft.service.admission.teams import recipes_for
 from redraft.service.briefing import full_run
 from redraft.service.projection import project
-from redraft.service.tables import output, paging
-from redraft.settings import Settings
+from redraft.service.tables import output, paging, submitting
+from redraft.settings import Settings, load_settings
+from redraft.store import Store
 from redraft.store.waiting import waiting_page
+
+T = TypeVar("T")
+Asked = TypeVar("Asked", Request, BatchRequest, TableRequest)
+
+CONNECTIONS = 8
+"""At most, however many threads share the client. All who wait share one of them."""
+
+
+class Handle:
+    """`created` is true if the call that returned this handle started what it names."""
+
+    def __init__(self, client: "Client", id: str, created: bool | None = None) -> None:
+        if not (isinstance(id, str) and id.isprintable()):
+            raise NotFound(f"There is nothing with the id {id!r:.60}; an id is a printable string.")
+        self._client, self._store, self._team = client, client._store, client._team
+        # Whatever a team names is its own, so no handle of its can reach another team's.
+        self.id, self.created = stored_id(self._team, id), bool(created)
+        self._known = created is not None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.id!r})"
+
+    def _awaiting(self, read: Read[T], wanted: Wanted | None, timeout: float | None) -> Awaiting[T]:
+        return Awaiting(self._store.watcher, self.id, self._known, read, wanted, timeout)
 
 
 class RunHandle(Handle):
-    """One run. `created` is true if the call that returned this handle started it."""
-
     def result(self, timeout: float | None = None) -> Result:
         """The Result once the run has ended, whatever its status. Raises WaitTimeout."""
-        return self._for_result(has_ended, timeout).first()
+        return self._result_when(has_ended, timeout).only()
 
     def wait(self, timeout: float | None = None) -> Result:
         """The Result once the run has ended or waits for a person; at the timeout, as it stands."""
         try:
-            return self._for_result(is_at_rest, timeout).first()
+            return self._result_when(is_at_rest, timeout).only()
         except WaitTimeout:
-            return self._store.views.result(self.id)
+            return self._result()
 
     def events(self, after: int = 0, timeout: float | None = None) -> Generator[Event, None, None]:
         """Each event after the id `after`, as it happens. The last is `run.ended`."""
-        with closing(self._for_events(after, timeout).readings()) as readings:
-            for events, ended in readings:
-                yield from events
-                if ended:
-                    return
+        return iter(self._events(after, timeout))
 
     def get(self) -> FullRun:
         return full_run(self._store, self.id)
@@ -71,7 +98,7 @@ class RunHandle(Handle):
     def rerun(self, run_id: str | None = None) -> "RunHandle":
         """A new run of the same request. With a `run_id` for it, this is safe to repeat."""
         request = {**as_given(request_of(self._store, self.id)), "run_id": run_id}
-        return RunHandle(self._core, *self._core.submit(request))
+        return self._client.submit_request(request)
 
     def attachment(self, index: int) -> Attachment:
         """One of the full run's `attachments`, with its bytes as `data`."""
@@ -98,28 +125,45 @@ class RunHandle(Handle):
         self, text: str | None = None, *, wait_id: str | None = None, by: str | None = None
     ) -> Result:
         """Approve a draft or a tool call. `text` is an edit, which must pass the checks."""
-        return _act(self, "approve", text, wait_id, by)
+        return self._act("approve", text, wait_id, by)
 
     def revise(self, text: str, *, wait_id: str | None = None, by: str | None = None) -> Result:
-        return _act(self, "revise", text, wait_id, by)
+        return self._act("revise", text, wait_id, by)
 
     def reject(
         self, text: str | None = None, *, wait_id: str | None = None, by: str | None = None
     ) -> Result:
-        return _act(self, "reject", text, wait_id, by)
+        return self._act("reject", text, wait_id, by)
 
     def answer(self, text: str, *, wait_id: str | None = None, by: str | None = None) -> Result:
-        return _act(self, "answer", text, wait_id, by)
+        return self._act("answer", text, wait_id, by)
 
+    def _act(self, action: Action, text: str | None, wait_id: str | None, by: str | None) -> Result:
+        if wait_id is None:
+            now = self._result()
+            if now.status != "waiting" or now.waiting is None:
+                raise Conflict(f"Run {self.id} is not waiting for a person; it is {now.status}.")
+            wait_id = now.waiting.wait_id
+        return self.reply({"wait_id": wait_id, "action": action, "text": text, "by": by})
 
-def _act(run: Handle, action: Action, text: str | None, wait: str | None, by: str | None) -> Result:
-    if wait is None:
-        now = run._store.runs.load(run.id).run
-        if now.status != "waiting" or now.wait is None:
-            raise Conflict(f"Run {run.id} is not waiting for a person; it is {now.status}.")
-        wait = now.wait.id
-    reply = {"wait_id": wait, "action": action, "text": text, "by": by}
-    return run._store.views.result_of(runs.reply(run._store, run.id, reply))
+    def _result(self) -> Result:
+        return self._store.views.result(self.id)
+
+    def _result_when(self, wanted: Wanted, timeout: float | None) -> Awaiting[Result]:
+        def read() -> tuple[list[Result], bool]:
+            result = self._store.views.result_if(self.id, wanted)
+            return ([result], True) if result else ([], False)
+
+        return self._awaiting(read, wanted, timeout)
+
+    def _events(self, after: int, timeout: float | None) -> Awaiting[Event]:
+        def read() -> tuple[list[Event], bool]:
+            nonlocal after
+            events, ended = self._store.views.events(self.id, after)
+            after = events[-1].id if events else after
+            return as_seen_by(self._team, events), ended
+
+        return self._awaiting(read, lambda status: True, timeout)
 
 
 class BatchHandle(Handle):
@@ -143,7 +187,7 @@ class BatchHandle(Handle):
     def wait(self, timeout: float | None = None) -> Batch:
         """The batch once each row has ended or waits for a person, or as it is at the timeout."""
         try:
-            return self._for_rest(timeout).first()
+            return self._at_rest(timeout).only()
         except WaitTimeout:
             return self.status()
 
@@ -153,7 +197,7 @@ class BatchHandle(Handle):
 
     def summary(self) -> Summary:
         """What it has come to so far."""
-        return self._core.summary(self.id)
+        return output.summarise(self._store, self.id)
 
     def write(self, path: str | os.PathLike[str], *, raw_cells: bool = False) -> None:
         """Its table with the results so far, as .csv, .tsv, .jsonl or .xlsx."""
@@ -162,22 +206,30 @@ class BatchHandle(Handle):
 
     def resume(self, *, retry_failed: bool = False, max_cost_usd: float | None = None) -> Batch:
         """Go on after a pause or a stop. Without `max_cost_usd`, it keeps its limit."""
-        asked = {"retry_failed": retry_failed, "max_cost_usd": max_cost_usd}
-        return self._core.resume_batch(self.id, asked)
+        asked = parse(Resumption, {"retry_failed": retry_failed, "max_cost_usd": max_cost_usd})
+        submitting.resumed(self._store, self.id, asked, self._client.catalog()).resume(self._store)
+        return self.status()
 
     def pause(self) -> Batch:
         """Start no more rows until the batch is resumed. Rows under way finish."""
         self._store.batches.pause(self.id)
-        return self._store.batches.get(self.id)
+        return self.status()
 
     def cancel(self) -> Batch:
         """End the rows that have not started. Rows under way finish."""
         self._store.batches.cancel(self.id)
-        return self._store.batches.get(self.id)
+        return self.status()
 
     def delete(self) -> None:
         """Remove it and its rows from Redis. Open rows are cancelled first."""
         deletion.delete(self._store, deletion.of_batch(self._store, self.id))
+
+    def _at_rest(self, timeout: float | None) -> Awaiting[Batch]:
+        def read() -> tuple[list[Batch], bool]:
+            batch = self.status()
+            return ([], False) if batch.unfinished else ([batch], True)
+
+        return self._awaiting(read, None, timeout)
 
 
 class Client:
@@ -187,8 +239,14 @@ class Client:
     """
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
-        self._core = Core(redis_url, settings)
-        self._store = self._core.store
+        self._settings = cache(lambda: settings or load_settings())
+        self._team: str | None = None
+        """The one team that it sees and acts for. None is the operator, who sees them all."""
+        self._owned = ExitStack()
+        self._url = redis_url or self._own_url()
+        self._store = Store(self._url, CONNECTIONS - 1)  # its watcher has its own
+        self._owned.callback(self._store.close)
+        self._types = OutputTypes(self._store, self._owned)
 
     def __enter__(self) -> Self:
         return self
@@ -197,22 +255,22 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._core.close()
+        atexit.unregister(self.close)
+        self._owned.close()
 
     def submit(self, task: str | None = None, **options: Unpack[RunOptions]) -> RunHandle:
-        return RunHandle(
-            self._core, *self._core.submit({"task": task, **self._core.fields_of(options)})
-        )
+        return self.submit_request({"task": task, **self._fields(options)})
 
     def submit_request(self, request: Request | Mapping[str, Any]) -> RunHandle:
-        return RunHandle(self._core, *self._core.submit(request))
+        run, created = runs.submit(self._store, self._parse(Request, request), self.catalog())
+        return RunHandle(self, run.id, created)
 
     def run(self, run_id: str) -> RunHandle:
         """A handle on a run that was submitted elsewhere."""
-        return RunHandle(self._core, run_id)
+        return RunHandle(self, run_id)
 
     def get(self, run_id: str) -> FullRun:
-        return RunHandle(self._core, run_id).get()
+        return self.run(run_id).get()
 
     def runs(
         self,
@@ -224,7 +282,7 @@ class Client:
         metadata: Mapping[str, Any] | None = None,
     ) -> RunPage:
         """Newest first. `search` is words of the task and inputs; `metadata` must be equal."""
-        query = history.query_of(status, search, metadata, team=self._core.team)
+        query = history.query_of(status, search, metadata, team=self._team)
         return self._store.views.page(query, cursor, page_size(limit))
 
     def export(
@@ -235,18 +293,15 @@ class Client:
         since: date | None = None,
     ) -> Iterator[FullRun]:
         """Every stored run that matches, in full, newest first."""
-        return history.export(
-            self._store, history.query_of(status, None, metadata, since, self._core.team)
-        )
+        query = history.query_of(status, None, metadata, since, self._team)
+        return history.export(self._store, query)
 
     def waiting(
         self, batch_id: str | None = None, cursor: str | None = None, limit: int = 50
     ) -> RunPage:
         """The runs that wait for a person, soonest to expire first."""
-        batch_id = stored_id(self._core.team, batch_id) if batch_id else None
-        return waiting_page(
-            self._store.connection, self._core.team, batch_id, cursor, page_size(limit)
-        )
+        batch_id = self.batch(batch_id).id if batch_id else None
+        return waiting_page(self._store.connection, self._team, batch_id, cursor, page_size(limit))
 
     def delete_runs(self, *, metadata: Mapping[str, Any]) -> int:
         """Delete every run and batch with this metadata. Returns how many runs there were."""
@@ -256,51 +311,89 @@ class Client:
         self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]
     ) -> BatchHandle:
         """Start a batch, or with the `batch_id` and rows of an earlier one, resume that."""
-        request = {
-            **self._core.fields_of(options),
-            "rows": [dict(r) if isinstance(r, Mapping) else r for r in rows],
-        }
-        return BatchHandle(self._core, *self._core.submit_batch(request))
-
-    def submit_batch_request(self, request: BatchRequest | Mapping[str, Any]) -> BatchHandle:
-        return BatchHandle(self._core, *self._core.submit_batch(request))
+        cells = [dict(row) if isinstance(row, Mapping) else row for row in rows]
+        return BatchHandle(self, *self._submit_batch({**self._fields(options), "rows": cells}))
 
     def submit_table(
         self, path: str | os.PathLike[str], **options: Unpack[TableOptions]
     ) -> BatchHandle:
         """As `redraft batch` does. `previous` is a batch's id or its output file."""
         files = {"table": table_file(path), "previous": previous_of(options.get("previous"))}
-        request = {**self._core.fields_of(options), **files}
-        report = self._core.submit_table(request, Path(path).expanduser().parent)
+        report = self._submit_table(self._fields(options) | files, Path(path).expanduser().parent)
         for notice in report.notices:
             logging.getLogger("redraft").warning(notice)
-        return BatchHandle(self._core, report.batch_id, report.created)
+        return BatchHandle(self, report.batch_id, report.created)
 
     def batch(self, batch_id: str) -> BatchHandle:
-        return BatchHandle(self._core, batch_id)
+        return BatchHandle(self, batch_id)
 
     def batches(self, cursor: str | None = None, limit: int = 50) -> BatchPage:
-        return self._store.batches.page(cursor, page_size(limit), self._core.team)
+        return self._store.batches.page(cursor, page_size(limit), self._team)
 
     def catalog(self) -> Catalog:
         """The recipes, models, tools and ceilings that the workers offer."""
-        return self._core.catalog()
+        self._store.requirements.check()
+        catalog = self._store.fleet.catalog() or self._own_catalog
+        if self._team is None:
+            return catalog
+        return catalog.model_copy(update={"recipes": recipes_for(self._team, catalog)})
 
     def workers(self) -> list[WorkerInfo]:
         return self._store.fleet.workers()
 
     def status(self) -> FleetStatus:
-        return self._store.fleet.status(self._core.team)
+        return self._store.fleet.status(self._team)
 
     def trust(self, recipe: str | None = None) -> Trust:
         """What people's verdicts show about each version of the named recipe, or of all."""
-        return self._store.trust.report(recipe or None, self._core.team)
+        return self._store.trust.report(recipe or None, self._team)
 
     def usage(
         self, month: str | None = None, by: str | Sequence[str] = "team,recipe,model"
     ) -> UsageReport:
         """Of a month, as YYYY-MM, or of this one. `by` may have team, recipe, model and day."""
-        return usage.report(self._store, self._core.catalog(), self._core.team, month, by)
+        return usage.report(self._store, self.catalog(), self._team, month, by)
 
     def totals(self, team: str | None = None) -> Totals:
-        return self._store.fleet.totals(self._core.team or team)
+        return self._store.fleet.totals(self._team or team)
+
+    def _for_team(self, team: str | None) -> Self:
+        """As that team's token has it. It shares this one's connections."""
+        scoped = copy.copy(self)
+        scoped._team = team
+        return scoped
+
+    def _submit_batch(self, request: object) -> tuple[str, bool]:
+        work, _ = submitting.prepare(
+            self._store, self._parse(BatchRequest, request), self.catalog()
+        )
+        return work.batch_id, work.start(self._store)
+
+    def _submit_table(self, request: object, folder: Path | None = None) -> TableReport:
+        asked = self._parse(TableRequest, request)
+        return submitting.submit_table(self._store, asked, self.catalog(), folder)
+
+    def _fields(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return self._types.as_checks(with_paths(options))
+
+    def _parse(self, shape: type[Asked], request: object) -> Asked:
+        asked = parse(shape, as_json(request))
+        if self._team and asked.team not in (None, self._team):
+            raise InvalidRequest(f"team: this token is of the team {self._team}. Leave it out.")
+        return asked.model_copy(update={"team": self._team}) if self._team else asked
+
+    @cached_property
+    def _own_catalog(self) -> Catalog:
+        """What holds until a worker has ever started on this Redis."""
+        from redraft.service.admission.catalog import catalog_of
+
+        return catalog_of(self._settings())
+
+    def _own_url(self) -> str:
+        if url := self._settings().redis_url:
+            return url.get_secret_value()
+        from redraft.embedded import embedded_stack
+
+        own: str = self._owned.enter_context(embedded_stack(self._settings()))
+        atexit.register(self.close)
+        return own

@@ -1,18 +1,17 @@
-"""What the blocking and the asyncio handles share: waiting, for threads and for coroutines."""
+"""Waiting on a run or a batch, for threads and for coroutines."""
 
 import asyncio
 import math
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Generator
-from contextlib import AbstractContextManager, aclosing, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from redraft.client.core import Core
-from redraft.errors import NotFound, Unavailable, WaitTimeout
-from redraft.schemas.batch import Batch
-from redraft.schemas.events import Event
-from redraft.schemas.result import OPEN_STATUSES, Result
+from redraft.errors import Unavailable, WaitTimeout
+from redraft.schemas.result import OPEN_STATUSES
+from redraft.store.watch import Watcher
 
 T = TypeVar("T")
 
@@ -24,6 +23,8 @@ BATCH_RECHECK_SECONDS = 0.05
 
 Wanted = Callable[[str], bool]
 """Whether a commit that left the run in this status is worth waking for."""
+Read = Callable[[], tuple[list[T], bool]]
+"""What is new, and whether that is all."""
 
 
 def has_ended(status: str) -> bool:
@@ -34,76 +35,36 @@ def is_at_rest(status: str) -> bool:
     return status not in ("queued", "running")
 
 
-class Handle:
-    """`created` is true if the call that returned this handle started what it names."""
-
-    def __init__(self, core: Core, id: str, created: bool | None = None) -> None:
-        if not (isinstance(id, str) and id.isprintable()):
-            raise NotFound(f"There is nothing with the id {id!r:.60}; an id is a printable string.")
-        self._core, self._store, self._known = core, core.store, created is not None
-        self.id, self.created = id, bool(created)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.id!r})"
-
-    def _for_result(self, wanted: Wanted, timeout: float | None) -> "Awaiting[Result]":
-        return Awaiting(self, lambda: self._store.views.result_if(self.id, wanted), wanted, timeout)
-
-    def _for_events(
-        self, after: int, timeout: float | None
-    ) -> "Awaiting[tuple[list[Event], bool]]":
-        def read() -> tuple[list[Event], bool]:
-            nonlocal after
-            events, ended = self._store.views.events(self.id, after)
-            after = events[-1].id if events else after
-            return events, ended
-
-        return Awaiting(self, read, lambda status: True, timeout)
-
-    def _for_rest(self, timeout: float | None) -> "Awaiting[Batch]":
-        def read() -> Batch | None:
-            batch = self._store.batches.get(self.id)
-            return None if batch.unfinished else batch
-
-        return Awaiting(self, read, None, timeout)
-
-
+@dataclass
 class Awaiting(Generic[T]):
     """Yields what `read` finds, at once and whenever the run may have changed, until the timeout.
     A batch gives no notice, so with no `wanted` it looks often.
 
-    It outlasts an outage once the handle's run is known to exist. Before that, a Redis that does
-    not answer may as well be a wrong URL, so it raises.
+    It outlasts an outage once the id is `known` to exist. Before that, a Redis that does not
+    answer may as well be a wrong URL, so it raises.
     """
 
-    def __init__(
-        self, of: Handle, read: Callable[[], T | None], wanted: Wanted | None, timeout: float | None
-    ) -> None:
-        self._watcher, self._id, self._known = of._store.watcher, of.id, of._known
-        self._read, self._wanted, self._timeout = read, wanted, timeout
-        self._ends = math.inf if timeout is None else time.monotonic() + timeout
-        self._outage: Unavailable | None = None
+    watcher: Watcher
+    id: str
+    known: bool
+    read: Read[T]
+    wanted: Wanted | None
+    timeout: float | None
+    _began: float = field(default_factory=time.monotonic)
+    _outage: Unavailable | None = None
 
-    def first(self) -> T:
-        with closing(self.readings()) as readings:
-            return next(readings)
-
-    async def async_first(self) -> T:
-        async with aclosing(self.async_readings()) as readings:
-            return await anext(readings)
-
-    def readings(self) -> Generator[T, None, None]:
+    def __iter__(self) -> Generator[T, None, None]:
         woken = threading.Event()
         with self._watching(woken.set):
             while True:
-                yield from self._look()
-                seconds = self._pause()
-                if self._watcher.needs_nudge and not self._outage:
-                    self._watcher.nudge()
-                woken.wait(seconds)
+                found, done = self._look()
+                yield from found
+                if done:
+                    return
+                woken.wait(self._pause())
                 woken.clear()
 
-    async def async_readings(self) -> AsyncGenerator[T, None]:
+    async def __aiter__(self) -> AsyncGenerator[T, None]:
         woken, loop = asyncio.Event(), asyncio.get_running_loop()
 
         def wake() -> None:
@@ -112,40 +73,49 @@ class Awaiting(Generic[T]):
 
         with self._watching(wake):
             while True:
-                for reading in await asyncio.to_thread(self._look):
-                    yield reading
+                found, done = await asyncio.to_thread(self._look)
+                for each in found:
+                    yield each
+                if done:
+                    return
                 seconds = self._pause()
-                if self._watcher.needs_nudge and not self._outage:
-                    await asyncio.to_thread(self._watcher.nudge)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(seconds):
                         await woken.wait()
                 woken.clear()
 
-    def _watching(self, wake: Callable[[], None]) -> AbstractContextManager[None]:
-        if (wanted := self._wanted) is None:
-            return nullcontext()
-        return self._watcher.watching(self._id, lambda s: wake() if not s or wanted(s) else None)
+    def only(self) -> T:
+        return list(self).pop()
 
-    def _look(self) -> list[T]:
-        """One reading, or none during an outage."""
-        if self._watcher.closed:
-            raise Unavailable(f"The client is closed, so it cannot wait for {self._id}.")
+    async def async_only(self) -> T:
+        return [each async for each in self].pop()
+
+    def _watching(self, wake: Callable[[], None]) -> AbstractContextManager[None]:
+        if (wanted := self.wanted) is None:
+            return nullcontext()
+        return self.watcher.watching(self.id, lambda s: wake() if not s or wanted(s) else None)
+
+    def _look(self) -> tuple[list[T], bool]:
+        if self.watcher.closed:
+            raise Unavailable(f"The client is closed, so it cannot wait for {self.id}.")
         try:
-            reading = self._read()
+            found, done = self.read()
         except Unavailable as error:
-            if not self._known:
+            if not self.known:
                 raise
             self._outage = error
-            return []
-        self._known, self._outage = True, None
-        return [] if reading is None else [reading]
+            return [], False
+        self.known, self._outage = True, None
+        if not done and self.timeout != 0 and self.watcher.needs_nudge:
+            self.watcher.nudge()
+        return found, done
 
     def _pause(self) -> float:
-        if (left := self._ends - time.monotonic()) <= 0:
+        limit = math.inf if self.timeout is None else self.timeout
+        if (left := self._began + limit - time.monotonic()) <= 0:
             raise WaitTimeout(
-                f"Gave up waiting for run {self._id} after {round(self._timeout or 0, 3):g} "
-                f"seconds. {self._outage or 'The run goes on: wait again, or cancel it.'}"
+                f"Gave up waiting for run {self.id} after {round(limit, 3):g} seconds. "
+                f"{self._outage or 'The run goes on: wait again, or cancel it.'}"
             )
-        usual = RECHECK_SECONDS if self._wanted else BATCH_RECHECK_SECONDS
+        usual = RECHECK_SECONDS if self.wanted else BATCH_RECHECK_SECONDS
         return min(left, OUTAGE_RECHECK_SECONDS if self._outage else usual)

@@ -24,9 +24,8 @@ def create_app(settings: Settings) -> "FastAPI":
     """The ASGI application, for a server of your own. Its lifespan opens and closes its client."""
     _need_extra()
     from redraft.web.app import build
-    from redraft.web.serving import Serving
 
-    return build(Serving(settings))
+    return build(settings)
 
 
 def _need_extra() -> None:

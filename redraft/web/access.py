@@ -1,15 +1,17 @@
-"""What a team's token may do. Every route passes through `admit`.
+"""Who is calling, the client that they get, and what their token may do.
 
-A route that is not named here is the operator's alone, so a new one starts out closed.
+Every route passes through `admit`. One that is not named here is the operator's alone, so a new
+one starts out closed.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request
+from fastapi import Depends, Request
 
-from redraft.schemas.teams import Token, stored_id
+from redraft import trace_context
+from redraft.client import AsyncClient
+from redraft.schemas.teams import Token
 from redraft.web.problems import Forbidden
-from redraft.web.serving import Shared
 
 _READS = {
     "get_run", "get_attachment", "stream_events", "list_calls",
@@ -25,18 +27,23 @@ _WORK = {
 _MAY = {"service": {*_READS, *_WORK, "reply_to_run"}, "editor": {*_READS, "reply_to_run"}}
 
 
-async def admit(request: Request, serving: Shared) -> None:
-    """An id in the path becomes the team's own, so no route can reach another team's by it."""
-    if (token := serving.token) is None:
-        return
-    ids = request.path_params
-    ids.update({name: stored_id(token.team, ids[name]) for name in ids if name.endswith("_id")})
+async def admit(request: Request) -> AsyncClient:
+    """With a team's token, the client sees that team alone."""
+    trace_context.join(request.headers.get("traceparent"))
+    client: AsyncClient = request.app.state.client
+    if (token := request.auth) is None:
+        return client
+    client, ids = client._for_team(token.team), request.path_params
     if request.scope["route"].name not in _MAY[token.role]:
         if "run_id" in ids:  # what it cannot see is not found, whatever it asks of it
-            await serving.client.run(ids["run_id"]).wait(0)
+            await client.run(ids["run_id"]).wait(0)
         if "batch_id" in ids:
-            await serving.client.batch(ids["batch_id"]).status()
+            await client.batch(ids["batch_id"]).status()
         raise Forbidden(f"A token with the role {token.role} may not use this route.")
+    return client
+
+
+Caller = Annotated[AsyncClient, Depends(admit)]
 
 
 def signed(token: Token | None, reply: Any) -> Any:

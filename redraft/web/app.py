@@ -16,9 +16,9 @@ from starlette.types import Scope
 
 from redraft.client import AsyncClient
 from redraft.errors import SettingsError
+from redraft.settings import Settings
 from redraft.web import access, batches, fleet, openapi, problems, runs
 from redraft.web.guard import Guard
-from redraft.web.serving import Serving
 
 _PAGE = Path(__file__).with_name("static")
 
@@ -28,28 +28,28 @@ def _is_search(scope: Scope) -> bool:
     return any(name == "q" or name.startswith("metadata") for name in names)
 
 
-def build(serving: Serving) -> FastAPI:
-    settings = serving.settings
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    state = app.state
+    state.stopping, state.subprocess_slots = asyncio.Event(), asyncio.Semaphore(2)
+    state.client = state.client or await asyncio.to_thread(AsyncClient, settings=state.settings)
+    async with state.client:
+        yield
+    state.client = None
+
+
+def build(settings: Settings) -> FastAPI:
     if settings.teams and not settings.api_token:
         raise SettingsError(
             "There are teams, but REDRAFT_API_TOKEN is not set, so a request with no token would "
             "see them all. Set one (openssl rand -hex 32)."
         )
 
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        if serving.opened is not None:  # whoever opened it closes it
-            yield
-            return
-        async with await asyncio.to_thread(AsyncClient, settings=settings) as serving.opened:
-            yield
-        serving.opened = None
-
     app = FastAPI(
         title="Redraft",
         version=version("redraft"),
         description="Turns a request into reviewed LLM text.",
-        lifespan=lifespan,
+        lifespan=_lifespan,
         dependencies=[Depends(access.admit)],
         # FastAPI's two documentation pages load their scripts from a CDN.
         docs_url=None,
@@ -59,7 +59,7 @@ def build(serving: Serving) -> FastAPI:
         # Its logs would hold exceptions' messages, and a search's span the user's words.
         telemetry={"logs": False, "exclude": _is_search},
     )
-    app.state.serving = serving
+    app.state.settings, app.state.client = settings, None
     for module in (runs, batches, fleet):
         app.include_router(module.router)
     # Some systems' own tables give .js a type that browsers refuse for modules.
@@ -67,6 +67,6 @@ def build(serving: Serving) -> FastAPI:
     app.add_route("/", lambda _: FileResponse(_PAGE / "index.html"), include_in_schema=False)
     app.mount("/static", StaticFiles(directory=_PAGE))
     problems.add_handlers(app)
-    app.add_middleware(Guard, serving=serving)
+    app.add_middleware(Guard, settings=settings)
     app.openapi = cache(lambda: openapi.document(app, bool(settings.api_token)))  # type: ignore[method-assign]
     return app

@@ -3,24 +3,27 @@
 import re
 import tempfile
 from asyncio import to_thread
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Annotated, Any, BinaryIO, Literal, TypeVar
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 
-from redraft.client.core import Core
+from redraft.client import AsyncBatchHandle, BatchHandle, Client
+from redraft.client.aio import awaited
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summary, TableReport
-from redraft.schemas.request import TableRequest
-from redraft.schemas.teams import as_seen_by
+from redraft.schemas.request import Resumption, TableRequest
 from redraft.service.admission.parsing import parse
 from redraft.service.tables.submitting import options_of
-from redraft.web.bodies import BATCH, decode, pieces, read_json
+from redraft.web.access import Caller
+from redraft.web.bodies import BATCH, check_size, pieces, read_json
 from redraft.web.openapi import Cursor, Limit, StatusFilter, gives, starts, submitted, takes
 from redraft.web.problems import refusals
-from redraft.web.serving import Serving, Shared
 from redraft.web.subprocess_jobs import in_child
+
+T = TypeVar("T")
 
 LIGHT_BYTES = 50_000
 """A body up to this size is quicker to take here than in a process of its own."""
@@ -36,70 +39,71 @@ router = APIRouter(tags=["batches"], responses=refusals(401, 403, 422, 503))
 one = APIRouter(prefix="/v1/batches/{batch_id}", responses=refusals(404))
 
 
+async def _handle(batch_id: str, client: Caller) -> AsyncBatchHandle:
+    return client.batch(batch_id)
+
+
+Named = Annotated[AsyncBatchHandle, Depends(_handle)]
+
+
 @router.post("/v1/batches", openapi_extra=takes("BatchRequest"), **starts(Batch))
-async def submit_batch(request: Request, serving: Shared) -> Response:
+async def submit_batch(request: Request, client: Caller) -> Response:
     """Start a run for each row, or resume a batch. The body may be 100 MB, and a row 1 MB."""
-    start = await _start_of(body := pieces(request, BATCH))
-    if len(start) > LIGHT_BYTES:
-        batch_id, created = await in_child(serving, Core.submit_batch, start=start, rest=body)
+    if _is_light(request):
+        asked = await read_json(request, BATCH)
+        batch_id, created = await awaited(Client._submit_batch)(client, asked)
     else:
-        handle = await serving.client.submit_batch_request(decode(start))
-        batch_id, created = handle.id, handle.created
-    batch = await serving.client.batch(batch_id).status()
+        batch_id, created = await in_child(request, Client._submit_batch, pieces(request, BATCH))
+    batch = await client.batch(batch_id).status()
     return submitted(batch, created, f"/v1/batches/{batch.batch_id}")
 
 
 @router.post("/v1/tables", responses=refusals(402, 409, 413), openapi_extra=takes("TableRequest"))
-async def submit_table(request: Request, serving: Shared) -> TableReport:
+async def submit_table(request: Request) -> TableReport:
     """Check, start or resume a batch from a file, as `redraft batch` does. It may be 75 MB."""
-    start = await _start_of(body := pieces(request, BATCH))
-    if len(start) <= LIGHT_BYTES:
-        # Only to refuse it sooner: a small xlsx can unpack to a lot.
-        parse(TableRequest, decode(start))
-    return await in_child(serving, Core.submit_table, start=start, rest=body)
+    if not _is_light(request):
+        return await in_child(request, Client._submit_table, pieces(request, BATCH))
+    asked = parse(TableRequest, await read_json(request, BATCH))
+    # In a child all the same, since a small xlsx can unpack to a lot.
+    return await in_child(request, partial(Client._submit_table, request=asked))
 
 
 @router.get("/v1/batches")
-async def list_batches(serving: Shared, cursor: Cursor = None, limit: Limit = 50) -> BatchPage:
+async def list_batches(client: Caller, cursor: Cursor = None, limit: Limit = 50) -> BatchPage:
     """Newest first."""
-    return await serving.client.batches(cursor, limit)
+    return await client.batches(cursor, limit)
 
 
 @one.get("")
-async def get_batch(batch_id: str, serving: Shared) -> Batch:
+async def get_batch(batch: Named) -> Batch:
     """Counts by status, and the cost so far."""
-    return await serving.client.batch(batch_id).status()
+    return await batch.status()
 
 
 @one.get("/results")
 async def list_batch_results(
-    batch_id: str,
-    serving: Shared,
-    status: StatusFilter = None,
-    cursor: Cursor = None,
-    limit: Limit = 100,
+    batch: Named, status: StatusFilter = None, cursor: Cursor = None, limit: Limit = 100
 ) -> ResultPage:
     """Each row's Result so far, in row order."""
-    return await serving.client.batch(batch_id).page(cursor, limit, status=status)
+    return await batch.page(cursor, limit, status=status)
 
 
 @one.get("/projection", responses=refusals(409))
-async def project_batch(batch_id: str, serving: Shared) -> Projection:
+async def project_batch(batch: Named) -> Projection:
     """The whole batch's cost, time and pass rate, going by the rows of its `sample`."""
-    return await serving.client.batch(batch_id).projection()
+    return await batch.projection()
 
 
 @one.get("/table", **gives("The file.", *_MEDIA.values()))
 async def download_batch(
-    batch_id: str, serving: Shared, format: Literal["csv", "jsonl", "xlsx"] = "csv"
+    batch: Named, request: Request, format: Literal["csv", "jsonl", "xlsx"] = "csv"
 ) -> Response:
     """The file that `redraft batch` writes, with the results so far."""
-    await serving.client.batch(batch_id).status()
+    name = re.sub(r"[^\w.-]", "-", (await batch.status()).batch_id, flags=re.ASCII)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, f"results.{format}")
-        await in_child(serving, Core.write_batch, batch_id, path)
+        await in_child(request, partial(BatchHandle.write, path=path))
         size, file = path.stat().st_size, path.open("rb")  # stays readable once it is unlinked
-    name = re.sub(r"[^\w.-]", "-", batch_id, flags=re.ASCII)
     headers = {
         "Content-Disposition": f'attachment; filename="{name}.{format}"',
         "Content-Length": str(size),
@@ -108,56 +112,51 @@ async def download_batch(
 
 
 @one.get("/summary")
-async def summarise_batch(batch_id: str, serving: Shared) -> Summary:
+async def summarise_batch(batch: Named, request: Request) -> Summary:
     """What it has come to so far. A `batch.ended` webhook has the same."""
-    return Summary.model_validate(await _for_every_row(serving, Core.summary, batch_id))
+    return await _for_every_row(batch, request, BatchHandle.summary)
 
 
 @one.get("/options", responses=refusals(409))
-async def get_batch_options(batch_id: str, serving: Shared) -> dict[str, Any]:
+async def get_batch_options(batch: Named) -> dict[str, Any]:
     """Its recipe and options, to send with the next table."""
-    return await to_thread(options_of, serving.core.store, batch_id)
+    return await to_thread(options_of, batch._blocking._store, batch.id)
 
 
 @one.post("/pause")
-async def pause_batch(batch_id: str, serving: Shared) -> Batch:
+async def pause_batch(batch: Named) -> Batch:
     """No more rows start until it is resumed; those under way finish."""
-    return await serving.client.batch(batch_id).pause()
+    return await batch.pause()
 
 
 @one.post("/resume", responses=refusals(402, 409, 413), openapi_extra=takes("Resumption", False))
-async def resume_batch(batch_id: str, request: Request, serving: Shared) -> Batch:
+async def resume_batch(batch: Named, request: Request) -> Batch:
     """Go on after a pause or a stop, or run again the rows that failed."""
-    asked = await read_json(request, optional=True)
-    return Batch.model_validate(await _for_every_row(serving, Core.resume_batch, batch_id, asked))
+    await batch.status()  # another team's is not found, whatever the body
+    asked = parse(Resumption, await read_json(request, optional=True))
+    return await _for_every_row(batch, request, partial(BatchHandle.resume, **dict(asked)))
 
 
 @one.post("/cancel")
-async def cancel_batch(batch_id: str, serving: Shared) -> Batch:
+async def cancel_batch(batch: Named) -> Batch:
     """Rows that have not started end as cancelled; those under way finish."""
-    return await serving.client.batch(batch_id).cancel()
+    return await batch.cancel()
 
 
 @one.delete("", status_code=204, response_class=Response)
-async def delete_batch(batch_id: str, serving: Shared) -> None:
+async def delete_batch(batch: Named) -> None:
     """Remove the batch and its rows. Open rows are cancelled first."""
-    await serving.client.batch(batch_id).delete()
+    await batch.delete()
 
 
-async def _for_every_row(
-    serving: Serving, job: Callable[..., Any], batch_id: str, *more: Any
-) -> Any:
-    if (await serving.client.batch(batch_id).status()).total > LIGHT_ROWS:
-        return await in_child(serving, job, batch_id, *more)
-    return as_seen_by(serving.core.team, await to_thread(job, serving.core, batch_id, *more))
+async def _for_every_row(batch: Named, request: Request, job: Callable[[BatchHandle], T]) -> T:
+    is_heavy = (await batch.status()).total > LIGHT_ROWS
+    return await (in_child(request, job) if is_heavy else awaited(job)(batch))
 
 
-async def _start_of(body: AsyncIterator[bytes]) -> bytes:
-    """All of it, or more than LIGHT_BYTES."""
-    start = b""
-    while len(start) <= LIGHT_BYTES and (piece := await anext(body, None)) is not None:
-        start += piece
-    return start
+def _is_light(request: Request) -> bool:
+    check_size(size := int(request.headers.get("content-length", 0)), BATCH)
+    return size <= LIGHT_BYTES and "transfer-encoding" not in request.headers
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:

@@ -53,7 +53,7 @@ class Nesting:
 
 async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
     widest = bounds._replace(size=max(bounds.size, bounds.with_files))
-    _check_size(int(request.headers.get("content-length", 0)), widest)
+    check_size(int(request.headers.get("content-length", 0)), widest)
     size, nesting, stream, recent = 0, Nesting(), request.stream(), b""
     while True:
         try:
@@ -69,7 +69,7 @@ async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
         # All else fits the usual limit, so this key must come before that is passed.
         if bounds != widest and _FILES_KEY in (recent := recent[-len(_FILES_KEY) :] + piece):
             bounds = widest
-        _check_size(size, bounds)
+        check_size(size, bounds)
         if nesting.deepest(piece) > bounds.depth:
             raise InvalidRequest(
                 f"The body is nested over {MAX_DEPTH} deep, the limit. Flatten it."
@@ -97,7 +97,7 @@ def decode(body: bytes) -> Any:
         raise InvalidRequest("The body holds a number too long to read; send it as text.") from None
 
 
-def _check_size(size: int, bounds: Bounds) -> None:
+def check_size(size: int, bounds: Bounds) -> None:
     if size > bounds.size:
         raise TooLarge(
             f"The body is at least {size:,} bytes; the limit is {bounds.size // 10**6} MB "

@@ -21,9 +21,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from redraft.errors import RedraftError, Unavailable
 from redraft.schemas.teams import Token
-from redraft.store import tokens
+from redraft.settings import Settings
+from redraft.store import Store, tokens
 from redraft.web.problems import problem
-from redraft.web.serving import Serving
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -42,7 +42,7 @@ _NEEDS_NO_TOKEN = re.compile(r"/|/healthz|/static/.*")  # none of them holds any
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9.]+))(?::\d{1,5})?")
 RECHECK_SECONDS = 2.0
 """How soon a stream or a long poll finds that its token was revoked."""
-_WRONG = "The token is wrong, or was revoked. Send REDRAFT_API_TOKEN, or your team's token."
+_WRONG = "The token is wrong or revoked, or its team is gone. Send REDRAFT_API_TOKEN or a team's."
 _FIX = "Set REDRAFT_API_TOKEN to serve others."
 
 log = logging.getLogger("redraft.web")
@@ -57,9 +57,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, serving: Serving) -> None:
-        self._app, self._serving = app, serving
-        token = serving.settings.api_token
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, token = app, settings.api_token
         self._digest = _digest(token.get_secret_value().encode()) if token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -80,7 +79,7 @@ class Guard:
                 await refusal(scope, receive, answer)
             elif not scope.get("auth"):
                 await self._app(scope, receive, answer)
-            elif not await self._while_valid(self._app(scope, receive, answer), _bearer(scope)):
+            elif not await _while_valid(self._app(scope, receive, answer), scope):
                 end = {"type": "http.response.body"}
                 await (send(end) if status else problem(401, _WRONG)(scope, receive, answer))
         except ClientDisconnect:
@@ -108,27 +107,33 @@ class Guard:
         if hmac.compare_digest(_digest(given.encode("latin-1")), self._digest):
             return None
         try:
-            scope["auth"] = await self._token(given)
+            scope["auth"] = await asyncio.to_thread(_token, scope)
         except RedraftError:  # its message names the address, and anyone may ask here
             return problem(503, "Redis cannot be reached, so the token cannot be checked.")
         return None if scope["auth"] else problem(401, _WRONG)
 
-    async def _token(self, given: str) -> Token | None:
-        find = self._serving.core.store.tokens.find
-        return await asyncio.to_thread(find, given) if given.startswith(tokens.PREFIX) else None
 
-    async def _while_valid(self, answering: Awaitable[None], given: str) -> bool:
-        """False if the token was revoked before the answer was finished."""
-        task = asyncio.ensure_future(answering)
-        try:
-            while (await asyncio.wait([task], timeout=RECHECK_SECONDS))[1]:
-                with suppress(Unavailable):
-                    if not await self._token(given) and not task.done():
-                        return False
-            task.result()
-            return True
-        finally:
-            task.cancel()
+def _token(scope: Scope) -> Token | None:
+    """A team's, for as long as that team is in the workers' settings."""
+    state, given = scope["app"].state, _bearer(scope)
+    store: Store = state.client._blocking._store
+    token = store.tokens.find(given) if given.startswith(tokens.PREFIX) else None
+    known = token and token.team in (store.fleet.catalog() or state.settings).teams
+    return token if known else None
+
+
+async def _while_valid(answering: Awaitable[None], scope: Scope) -> bool:
+    """False if the token was revoked before the answer was finished."""
+    task = asyncio.ensure_future(answering)
+    try:
+        while (await asyncio.wait([task], timeout=RECHECK_SECONDS))[1]:
+            with suppress(Unavailable):
+                if not await asyncio.to_thread(_token, scope) and not task.done():
+                    return False
+        task.result()
+        return True
+    finally:
+        task.cancel()
 
 
 def _note(scope: Scope, status: int, seconds: float, fault: Exception | None) -> None:

@@ -8,10 +8,10 @@ from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import HistogramMetricFamily, Metric
 
-from redraft.schemas.fleet import FleetStatus, Histogram, Totals
+from redraft.client import Client
+from redraft.schemas.fleet import Histogram, Totals
 from redraft.schemas.result import ENDINGS
-from redraft.schemas.trust import Trust, VersionTrust
-from redraft.schemas.usage import Budget
+from redraft.schemas.trust import VersionTrust
 
 _TRUST: list[tuple[str, str, Callable[[VersionTrust], Any]]] = [
     ("trusted", "1 while its texts are released unread.", lambda v: v.state == "trusted"),
@@ -24,30 +24,34 @@ _TRUST: list[tuple[str, str, Callable[[VersionTrust], Any]]] = [
 
 
 @dataclass
-class Reading:
-    """A collector, for `generate_latest`."""
-
-    totals: Totals
-    status: FleetStatus
-    trust: Trust
-    teams: Mapping[str, Totals]
-    budgets: list[Budget]
+class Collector:
+    client: Client
 
     def collect(self) -> Iterator[Metric]:
-        yield from _trust(self.trust)
-        totals, status, workers = self.totals, self.status, self.status.workers
+        client = self.client
+        # Only the teams that are configured, which bounds the label's values.
+        teams = {name: client.totals(name) for name in client.catalog().teams}
+        totals, status, budgets = client.totals(), client.status(), client.usage(by="").budgets
+
+        def add(counter: Counter, read: Callable[[Totals], float], **labels: str) -> None:
+            """A sample for each team, and one with no team for all the rest."""
+            shares = [({"team": name}, read(own)) for name, own in teams.items()]
+            rest = max(0, round(read(totals) - sum(share for _, share in shares), 9))
+            for team, value in (({}, rest), *shares):
+                counter.add_sample(f"{counter.name}_total", labels | team, value)
+
         ended = Counter("redraft_runs_ended", "Ended runs.")
         for reason, (ending, _) in ENDINGS.items():  # zeros too, so that rate() sees the first one
-            self._add(ended, lambda t: t.endings.get(reason, 0), status=ending, reason=reason)  # noqa: B023
+            add(ended, lambda t: t.endings.get(reason, 0), status=ending, reason=reason)  # noqa: B023
         tokens = Counter("redraft_tokens", "Models' tokens.")
-        self._add(tokens, lambda t: t.input_tokens, direction="input")
-        self._add(tokens, lambda t: t.output_tokens, direction="output")
+        add(tokens, lambda t: t.input_tokens, direction="input")
+        add(tokens, lambda t: t.output_tokens, direction="output")
         cost = Counter("redraft_cost_usd", "Cost of the priced calls.")
-        self._add(cost, lambda t: t.cost_usd)
+        add(cost, lambda t: t.cost_usd)
         yield from (ended, tokens, cost)
-        limits = {each.team: each.monthly_budget_usd for each in self.budgets}
+        limits = {each.team: each.monthly_budget_usd for each in budgets}
         yield _by("budget_usd", "Each team's monthly budget.", "team", limits)
-        spent = {each.team: each.spent_usd for each in self.budgets}
+        spent = {each.team: each.spent_usd for each in budgets}
         yield _by("budget_spent_usd", "What it has spent this month.", "team", spent)
 
         drafts = totals.iterations
@@ -61,6 +65,7 @@ class Reading:
 
         yield _by("runs", "Stored runs.", "status", status.runs)
         yield _by("queue_depth", "Steps not yet claimed.", "queue", status.queues)
+        workers = status.workers
         for name, meaning, value in (
             ("oldest_step_seconds", "The oldest unclaimed step's age.", status.oldest_step_seconds),
             ("workers", "Live workers.", len(workers)),
@@ -69,13 +74,7 @@ class Reading:
             ("dead_letters", "Stored messages that could not be run.", status.dead_letter_count),
         ):
             yield Gauge(f"redraft_{name}", meaning, value)
-
-    def _add(self, counter: Counter, read: Callable[[Totals], float], **labels: str) -> None:
-        """A sample for each team, and one with no team for all the rest."""
-        shares = [({"team": name}, read(own)) for name, own in self.teams.items()]
-        rest = max(0, round(read(self.totals) - sum(share for _, share in shares), 9))
-        for team, value in (({}, rest), *shares):
-            counter.add_sample(f"{counter.name}_total", labels | team, value)
+        yield from _trust(client.trust().versions)
 
 
 def _by(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
@@ -89,11 +88,11 @@ def _buckets(histogram: Histogram) -> list[tuple[str, float]]:
     return [(str(bound).replace("inf", "+Inf"), count) for bound, count in histogram.buckets]
 
 
-def _trust(trust: Trust) -> Iterator[Metric]:
+def _trust(versions: list[VersionTrust]) -> Iterator[Metric]:
     labels = ["team", "recipe", "recipe_version", "models", "writer", "max_wrong"]
     for name, meaning, value in _TRUST:
         gauge = Gauge(f"redraft_trust_{name}", meaning, labels=labels)
-        for v in trust.versions:
+        for v in versions:
             whose = [v.team or "", v.recipe, v.recipe_version, ",".join(v.models), v.writer or ""]
             gauge.add_metric([*whose, str(v.max_wrong or "")], float(value(v) or 0))
         yield gauge

@@ -6,7 +6,7 @@ from fastapi import FastAPI, Query, Response
 from pydantic import BaseModel, BeforeValidator
 from pydantic.json_schema import models_json_schema
 
-from redraft.client.core import LONGEST_PAGE
+from redraft.client.options import LONGEST_PAGE
 from redraft.schemas.checks import BUILT_IN_CHECKS
 from redraft.schemas.events import Event
 from redraft.schemas.request import BatchRequest, Reply, Request, Resumption, TableRequest
@@ -65,16 +65,8 @@ def document(app: FastAPI, needs_token: bool) -> dict[str, Any]:
     )
     schemas = made["components"]["schemas"] | added["$defs"]
     _state_rules(schemas)
-    made["components"] = {
-        "schemas": dict(sorted(schemas.items())),
-        "securitySchemes": {
-            "token": {
-                "type": "http",
-                "scheme": "bearer",
-                "description": "The operator's or a team's.",
-            }
-        },
-    }
+    token = {"type": "http", "scheme": "bearer", "description": "The operator's or a team's."}
+    made["components"] = {"schemas": schemas, "securitySchemes": {"token": token}}
     made["security"] = [{"token": []}] if needs_token else []
     return made
 

@@ -65,9 +65,11 @@ def add_handlers(app: FastAPI) -> None:
     app.add_exception_handler(HTTPException, _no_route)
 
 
-async def _raised(_: Request, error: Exception) -> Response:
+async def _raised(request: Request, error: Exception) -> Response:
     status = next((status for kind, status in _RAISED if isinstance(error, kind)), 503)
-    return problem(status, str(error))
+    token, detail = request.auth, str(error)
+    # A team knows the ids that it chose without their prefix.
+    return problem(status, detail.replace(f"{token.team}~~", "") if token else detail)
 
 
 async def _bad_parameter(_: Request, error: Exception) -> Response:

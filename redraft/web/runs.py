@@ -11,23 +11,14 @@ from redraft.errors import InvalidRequest
 from redraft.schemas.attachments import MEDIA_TYPES, file_name, kind_of
 from redraft.schemas.result import FullRun, Result, RunPage
 from redraft.schemas.transcript import Calls
-from redraft.web.access import signed
+from redraft.web import openapi as api
+from redraft.web.access import Caller, signed
 from redraft.web.bodies import RUN, read_json
-from redraft.web.openapi import (
-    BLANK_IS_ABSENT,
-    Cursor,
-    Limit,
-    StatusFilter,
-    gives,
-    starts,
-    submitted,
-    takes,
-)
 from redraft.web.problems import refusals
-from redraft.web.serving import Shared
 from redraft.web.streams import event_stream, long_poll
 
-LONGEST_WAIT_SECONDS = 3_600
+Wait = Annotated[float, Query(ge=0, le=3_600, allow_inf_nan=False)]
+After = Annotated[NonNegativeInt | None, Header(alias="Last-Event-ID"), api.BLANK_IS_ABSENT]
 _EVENTS: dict[int | str, dict[str, Any]] = {
     200: {"description": "Each `data` is an Event.", "content": {"text/event-stream": {}}},
     204: {"description": "The run has ended, and no event follows `Last-Event-ID`."},
@@ -37,34 +28,38 @@ router = APIRouter(tags=["runs"], responses=refusals(401, 403, 422, 503))
 one = APIRouter(prefix="/v1/runs/{run_id}", responses=refusals(404))
 
 
-async def _handle(run_id: str, serving: Shared) -> AsyncRunHandle:
-    return serving.client.run(run_id)
+async def _handle(run_id: str, client: Caller) -> AsyncRunHandle:
+    return client.run(run_id)
 
 
 Run = Annotated[AsyncRunHandle, Depends(_handle)]
 
 
-@router.post("/v1/runs", openapi_extra=takes("Request"), **starts(Result))
-async def submit_run(request: Request, serving: Shared) -> Response:
+@router.post("/v1/runs", openapi_extra=api.takes("Request"), **api.starts(Result))
+async def submit_run(request: Request, client: Caller) -> Response:
     """Start a run. With a `run_id` it is safe to repeat.
 
     The body may be 1 MB, apart from the data of its attachments, and nested 64 deep.
     """
-    run = await serving.client.submit_request(await read_json(request, RUN))
-    return submitted(result := await run.wait(0), run.created, f"/v1/runs/{result.run_id}")
+    return await _started(await client.submit_request(await read_json(request, RUN)))
+
+
+async def _started(run: AsyncRunHandle) -> Response:
+    result = await run.wait(0)
+    return api.submitted(result, run.created, f"/v1/runs/{result.run_id}")
 
 
 @router.get("/v1/runs")
 async def list_runs(
     request: Request,
-    serving: Shared,
-    status: StatusFilter = None,
+    client: Caller,
+    status: api.StatusFilter = None,
     q: Annotated[str | None, Query(description="Words of the task and inputs.")] = None,
-    cursor: Cursor = None,
-    limit: Limit = 50,
+    cursor: api.Cursor = None,
+    limit: api.Limit = 50,
 ) -> RunPage:
     """Newest first. `cursor` is null on the last page. `metadata.KEY=VALUE` filters by equality."""
-    return await serving.client.runs(status, cursor, limit, search=q, metadata=_metadata(request))
+    return await client.runs(status, cursor, limit, search=q, metadata=_metadata(request))
 
 
 def _metadata(request: Request) -> dict[str, str]:
@@ -81,26 +76,21 @@ def _metadata(request: Request) -> dict[str, str]:
 
 @router.get("/v1/waiting")
 async def list_waiting(
-    serving: Shared, batch_id: str | None = None, cursor: Cursor = None, limit: Limit = 50
+    client: Caller, batch_id: str | None = None, cursor: api.Cursor = None, limit: api.Limit = 50
 ) -> RunPage:
     """The runs that wait for a person, soonest to expire first."""
-    return await serving.client.waiting(batch_id, cursor, limit)
+    return await client.waiting(batch_id, cursor, limit)
 
 
 @one.get("")
-async def get_run(
-    run: Run,
-    request: Request,
-    serving: Shared,
-    wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT_SECONDS, allow_inf_nan=False)] = 0,
-) -> FullRun:
+async def get_run(run: Run, request: Request, wait: Wait = 0) -> FullRun:
     """The full run. With `wait`, after that many seconds or as soon as it ends or waits."""
     if wait:
-        await long_poll(run, wait, request, serving.stopping)
+        await long_poll(run, wait, request)
     return await run.get()
 
 
-@one.get("/attachments/{index}", **gives("The file.", *MEDIA_TYPES))
+@one.get("/attachments/{index}", **api.gives("The file.", *MEDIA_TYPES))
 async def get_attachment(run: Run, index: NonNegativeInt) -> Response:
     """One of the full run's `attachments`, counted from 0, as the type that its content has."""
     file = await run.attachment(index)
@@ -114,21 +104,18 @@ async def get_attachment(run: Run, index: NonNegativeInt) -> Response:
 
 
 @one.get("/events", response_class=Response, responses=_EVENTS)
-async def stream_events(
-    run: Run,
-    after: Annotated[NonNegativeInt | None, Header(alias="Last-Event-ID"), BLANK_IS_ABSENT] = None,
-) -> Response:
+async def stream_events(run: Run, after: After = None) -> Response:
     """Server-sent events from the start, or after `Last-Event-ID`. Closes after `run.ended`."""
     return await event_stream(run, after or 0)
 
 
-@one.post("/reply", responses=refusals(409, 413), openapi_extra=takes("Reply"))
-async def reply_to_run(run: Run, request: Request, serving: Shared) -> Result:
+@one.post("/reply", responses=refusals(409, 413), openapi_extra=api.takes("Reply"))
+async def reply_to_run(run: Run, request: Request) -> Result:
     """A person's reply to the wait that `wait_id` names. It counts once; 409 when it is stale."""
     reply = await read_json(request)
-    if serving.token:
+    if request.auth:
         await run.wait(0)  # another team's is not found, whatever the reply
-    return await run.reply(signed(serving.token, reply))
+    return await run.reply(signed(request.auth, reply))
 
 
 @one.get("/calls")
@@ -137,11 +124,10 @@ async def list_calls(run: Run) -> Calls:
     return Calls(calls=await run.calls())
 
 
-@one.post("/rerun", **starts(Result))
+@one.post("/rerun", **api.starts(Result))
 async def rerun(run: Run, new_id: str | None = None) -> Response:
     """Start a new run of the same request. With a `new_id` it is safe to repeat."""
-    new = await run.rerun(new_id or None)
-    return submitted(result := await new.wait(0), new.created, f"/v1/runs/{result.run_id}")
+    return await _started(await run.rerun(new_id or None))
 
 
 @one.post("/cancel")

@@ -5,16 +5,17 @@ import logging
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from types import FrameType
 
 import uvicorn
+from fastapi import FastAPI
 
 from redraft.client import AsyncClient
-from redraft.errors import SettingsError
+from redraft.errors import SettingsError, Unavailable
 from redraft.settings import Settings
 from redraft.web.app import build
 from redraft.web.guard import is_loopback, log
-from redraft.web.serving import Serving
 
 GRACE_SECONDS = 8
 """For requests under way at SIGTERM. Under the 10 s that Docker allows by default."""
@@ -30,19 +31,20 @@ def run(settings: Settings, host: str, port: int) -> None:
         )
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    app = build(settings)
     with _listen(host, port) as listener:
         # Opened before the server starts, so that bad settings are one message, not a traceback.
-        serving = Serving(settings, opened=AsyncClient(settings=settings))
-        try:
-            _Server(serving).run([listener])
-        finally:
-            asyncio.run(serving.client.close())
+        app.state.client = AsyncClient(settings=settings)
+        with app.state.client._blocking as client:
+            with suppress(Unavailable):
+                client.catalog()
+            _Server(app).run([listener])
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, serving: Serving) -> None:
+    def __init__(self, app: FastAPI) -> None:
         config = uvicorn.Config(
-            build(serving),
+            app,
             ws="none",
             log_config=None,
             log_level="warning",
@@ -53,7 +55,7 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         super().__init__(config)
-        self._serving = serving
+        self._app = app
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(REDIS_THREADS))
@@ -64,7 +66,7 @@ class _Server(uvicorn.Server):
             print(f"Redraft is at http://{shown}:{port}", file=sys.stderr, flush=True)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._serving.stopping.set()
+        self._app.state.stopping.set()  # long polls answer
         await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

@@ -9,16 +9,14 @@ from fastapi import Request, Response
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from redraft.client.aio import AsyncRunHandle
-from redraft.errors import NotFound, Unavailable, WaitTimeout
+from redraft.errors import NotFound, Unavailable
 
 KEEP_ALIVE_SECONDS = 15.0
 
 
-async def long_poll(
-    run: AsyncRunHandle, seconds: float, request: Request, stopping: asyncio.Event
-) -> None:
+async def long_poll(run: AsyncRunHandle, seconds: float, request: Request) -> None:
     """Until the run ends or waits, the time is up, the caller leaves or the server stops."""
-    waits = (run.wait(seconds), stopping.wait(), _departure(request))
+    waits = (run.wait(seconds), request.app.state.stopping.wait(), _departure(request))
     tasks = [asyncio.create_task(each) for each in waits]
     try:
         await next(asyncio.as_completed(tasks))
@@ -34,7 +32,7 @@ async def _departure(request: Request) -> None:
 
 async def event_stream(run: AsyncRunHandle, after: int) -> Response:
     # Looked at first, since a 404 or 503 cannot be sent once the stream has begun.
-    if (await run.wait(0)).ended and not await _has_more(run, after):
+    if (await run.wait(0)).ended and not [event async for event in run.events(after)]:
         return Response(status_code=204)  # what stops an EventSource from reconnecting
     return EventSourceResponse(
         _messages(run, after),
@@ -42,13 +40,6 @@ async def event_stream(run: AsyncRunHandle, after: int) -> Response:
         ping=KEEP_ALIVE_SECONDS,
         ping_message_factory=lambda: ServerSentEvent(comment="keep-alive", sep="\n"),
     )
-
-
-async def _has_more(run: AsyncRunHandle, after: int) -> bool:
-    with suppress(WaitTimeout):
-        async with aclosing(run.events(after, timeout=0)) as events:
-            return await anext(events, None) is not None
-    return True
 
 
 async def _messages(run: AsyncRunHandle, after: int) -> AsyncIterator[dict[str, object]]:

@@ -9,44 +9,38 @@ import pickle
 import sys
 import traceback
 from collections.abc import AsyncIterator, Callable
-from contextlib import closing, nullcontext, suppress
+from contextlib import suppress
 from subprocess import PIPE
 from typing import TYPE_CHECKING, TypeVar
 
 from redraft import trace_context
-from redraft.client.core import Core
-from redraft.embedded import embedded_stack
+from redraft.client import Client
 from redraft.errors import RedraftError
 from redraft.schemas.teams import as_seen_by
 from redraft.service.tables.rows import collect_seldom
 from redraft.web.bodies import decode
 
 if TYPE_CHECKING:
-    from redraft.web.serving import Serving
+    from fastapi import Request
 
 T = TypeVar("T")
 
 
 async def in_child(
-    serving: "Serving",
-    job: Callable[..., T],
-    *arguments: object,
-    start: bytes = b"",
-    rest: AsyncIterator[bytes] | None = None,
+    request: "Request", job: Callable[..., T], body: AsyncIterator[bytes] | None = None
 ) -> T:
-    """What `job(core, *arguments)` returns or raises. A body, if there is one, comes last."""
-    # -P keeps the working directory off its path; its own session keeps Ctrl-C from it.
-    command, parent = (sys.executable, "-P", "-m", __name__), trace_context.current()
-    team = serving.core.team
-    order = pickle.dumps((serving.settings, parent, team, job, arguments, bool(rest)))
-    async with serving.subprocess_slots:
+    """What `job` returns or raises. It gets the path's batch, or else the client; then any body."""
+    state, team = request.app.state, request.auth and request.auth.team
+    where = state.client._blocking._url, state.settings, team, request.path_params.get("batch_id")
+    async with state.subprocess_slots:
+        # -P keeps the working directory off its path; its own session keeps Ctrl-C from it.
         child = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=PIPE, start_new_session=True
+            sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, start_new_session=True
         )
         assert child.stdin
         try:
-            child.stdin.write(order + start)
-            while rest and (piece := await anext(rest, None)) is not None:
+            child.stdin.write(pickle.dumps((*where, trace_context.current(), job, bool(body))))
+            while body and (piece := await anext(body, None)) is not None:
                 child.stdin.write(piece)
                 await child.stdin.drain()
             answer: T | RedraftError = pickle.loads((await child.communicate(b""))[0])
@@ -59,14 +53,12 @@ async def in_child(
 
 
 def _work() -> object:
-    settings, parent, team, job, arguments, has_body = pickle.load(sys.stdin.buffer)
+    url, settings, team, batch_id, parent, job, has_body = pickle.load(sys.stdin.buffer)
     trace_context.join(parent)
     collect_seldom()
     body = [decode(sys.stdin.buffer.read())] if has_body else []
-    url = settings.redis_url
-    stack = nullcontext(url.get_secret_value()) if url else embedded_stack(settings, worker=False)
-    with stack as redis_url, closing(Core(redis_url, settings)) as core:
-        return job(core.for_team(team), *arguments, *body)
+    with Client(url, settings=settings)._for_team(team) as client:
+        return job(client.batch(batch_id) if batch_id else client, *body)
 
 
 if __name__ == "__main__":

@@ -164,7 +164,7 @@ def test_a_half_expired_batch_starts_afresh(fleet, monkeypatch):
     batch = fleet.client.submit_batch(rows(5), recipe=RECIPE, batch_id="old")
     for result in batch.results():
         fleet.client.run(result.run_id).cancel()
-    fleet.client._core.store.batches.expire("old")
+    fleet.client._store.batches.expire("old")
     again = fleet.client.submit_batch(rows(5), recipe=RECIPE, batch_id="old")
     assert (again.created, again.status().counts) == (True, {"queued": 5})
 
@@ -180,7 +180,7 @@ def test_a_row_being_refused_as_its_batch_is_resumed_runs_after_all(fleet, monke
     batch = submit()
     batch.cancel()
     monkeypatch.setattr("redraft.store.changes.stop_batch", resumed_meanwhile)
-    runs = fleet.client._core.store.runs
+    runs = fleet.client._store.runs
     row = runs.load("raced:1")
     [step] = row.run.steps
     claim = Claim(step.id, step.ticket, 1, "a worker")

@@ -15,7 +15,7 @@ import pytest
 import redraft
 from redraft import AsyncClient, Client
 from redraft.client import waiting
-from redraft.client.core import CONNECTIONS
+from redraft.client.sync import CONNECTIONS
 from redraft.store import watch
 from tests.conftest import ROOT
 from tests.support.provider import Gate, text, verdict

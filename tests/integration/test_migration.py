@@ -86,7 +86,7 @@ def test_all_that_was_stored_reads_as_it_did(fleet, version, capsys):
             client.run("signed").rerun()
     else:
         assert client.run("attached").attachment(0).data == image()
-        short = client._core.store.runs.load("short").run.drafts[0]
+        short = client._store.runs.load("short").run.drafts[0]
         assert (short.failed_checks, list(short.gaps)) == (1, ["contains 0"])
     client.batch("batch").delete()
     assert holders(fleet, "teal") == set()

@@ -94,7 +94,7 @@ def test_each_kind_of_url_works_and_its_password_is_never_shown(url, command, tm
         worker = Worker(url, tmp_path, provider.env, command=COMMANDS[command])
         try:
             assert client.submit("Write", recipe=ONE_CALL).result(60).output == "Done"
-            redis = client._core.store.connection.client
+            redis = client._store.connection.client
             push(redis, message(args=[{"task": "Write", "recipe": ONE_CALL}], id=command))
             answer = until(lambda: redis.get(f"celery-task-meta-{command}"))
             assert json.loads(answer)["result"]["output"] == "Done"

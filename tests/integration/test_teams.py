@@ -167,6 +167,28 @@ def test_ids_are_each_teams_own(site, ask):
         assert ask("blue-service", "POST", "/v1/runs", {"task": "x", **theirs}).status_code == 422
 
 
+def test_a_team_is_never_shown_the_prefix_of_an_id_that_it_chose(site, ask):
+    batch = {"rows": [{"task": "Mine"}], "batch_id": "own", "recipe": {}}
+    ask("red-service", "POST", "/v1/batches", batch)
+    site.client.batch("red~~own").wait(60)
+    refusals = [
+        ask("red-service", "GET", "/v1/runs/own:2"),
+        ask("red-service", "GET", "/v1/runs/own:1/attachments/0"),
+        ask("red-service", "POST", "/v1/runs", {"task": "Another", "run_id": "own:1"}),
+        ask("red-service", "POST", "/v1/batches", batch | {"rows": [{"task": "x" * 60_000}]}),
+    ]
+    assert [each.status_code for each in refusals] == [404, 404, 409, 409]
+    assert all("own" in each.text and "~" not in each.text for each in refusals)
+    download = ask("red-editor", "GET", "/v1/batches/own/table?format=jsonl")
+    assert download.headers["Content-Disposition"] == 'attachment; filename="own.jsonl"'
+
+
+def test_the_tokens_of_a_team_that_the_workers_no_longer_have_are_refused(site, ask):
+    token = site.store.tokens.create("Left behind", "disbanded", "editor")
+    answer = ask(token, "GET", "/v1/runs")
+    assert answer.status_code == 401 and "its team is gone" in answer.text
+
+
 def test_previous_reaches_no_other_teams_batch_by_its_id_or_by_its_file(site, ask):
     def table(data, name="t.csv"):
         return {"name": name, "data": base64.b64encode(data).decode()}

@@ -119,7 +119,7 @@ def test_a_verdict_counts_once_with_two_editors_and_if_its_process_dies_before_c
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(approve, [run for run in runs for _ in range(2)]))
-    store = desk.client._core.store
+    store = desk.client._store
     stored = store.runs.load(last.id)
     store.runs.apply(stored, signals.Replied(Reply(wait_id=stored.run.wait.id, action="approve")))
     assert held.result(60).approved_by == "judges"

@@ -27,6 +27,13 @@ def test_runs_are_found_by_their_words_and_metadata(page, visit, client, provide
     expect(page.get_by_text("None matches this search.")).to_be_visible()
 
 
+def test_a_run_with_no_task_is_named_by_its_inputs_at_any_depth(page, visit, client, provider):
+    provider.script(writer=["A text."])
+    inputs = {"item": {"name": "Kettle", "sizes": [1.7, 2], "note": None}, "shop": "Ulm"}
+    visit(f"runs/{client.submit(inputs=inputs, recipe=PLAIN).id}")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Kettle · 1.7 · 2 · Ulm")
+
+
 def test_back_returns_to_the_same_place_in_a_list(page, visit, client, provider):
     provider.script(writer=["A text."])
     batch = client.submit_batch([{"task": f"Row {n}"} for n in range(12)], recipe=PLAIN)

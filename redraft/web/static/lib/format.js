@@ -91,10 +91,11 @@ export const asText = (value) => (typeof value === "string" ? value : JSON.strin
 export const clip = (text, length) =>
   text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, "")}…` : text;
 
+const leaves = (value) =>
+  typeof value === "object" ? Object.values(value ?? {}).flatMap(leaves) : [String(value).trim()];
+
 export const titleOf = (run) =>
-  run.task?.trim() ||
-  Object.values(run.inputs).map(asText).filter(Boolean).join(" · ") ||
-  run.run_id;
+  run.task?.trim() || leaves(run.inputs).filter(Boolean).join(" · ") || run.run_id;
 
 export const PAST = {
   approve: "approved",
