@@ -12,8 +12,8 @@ from kombu.transport import redis, virtual
 from kombu.utils.json import loads
 from redis import RedisError
 
+from redraft.store import keys
 from redraft.store.envelope import STEP_TAG_PREFIX
-from redraft.store.inbox import TRIES
 
 
 class QoS(redis.QoS):  # type: ignore[misc]
@@ -32,7 +32,7 @@ class QoS(redis.QoS):  # type: ignore[misc]
     def ack(self, delivery_tag: str) -> None:
         if not delivery_tag.startswith(STEP_TAG_PREFIX):
             with suppress(RedisError):
-                self._remove_from_indices(delivery_tag).hdel(TRIES, delivery_tag).execute()
+                self._remove_from_indices(delivery_tag).hdel(keys.TRIES, delivery_tag).execute()
         virtual.QoS.ack(self, delivery_tag)
 
 

@@ -32,8 +32,7 @@ class Store:
 
     def __init__(self, url: str, connections: int = 20) -> None:
         self.connection = Connection(url, connections)
-        self.requirements = Requirements(self.connection.unguarded())
-        self.connection.guard = self.requirements.check_format
+        self.requirements = Requirements(self.connection)
         self.runs = Runs(self.connection)
         self.attachments = Attachments(self.connection)
         self.views = Views(self.connection)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, cast, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from redraft.errors import Conflict, NotFound
 from redraft.schemas.batch import Batch, BatchPage
@@ -11,12 +11,13 @@ from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.schemas.state import Run
 from redraft.schemas.teams import team_of
 from redraft.store import changes, keys
-from redraft.store.attachments import Attachments
-from redraft.store.connection import Command, Part, pairs
+from redraft.store.connection import Command, Part, pairs, setting
 from redraft.store.delays import Delays
-from redraft.store.paging import entries_after, page_of
-from redraft.store.search_terms import terms_of
+from redraft.store.paging import entries, page_of
+from redraft.store.runs import parse_run
+from redraft.store.search import terms_of
 
+T = TypeVar("T")
 CHUNK = 500
 """Rows per round trip: few enough that Redis stays responsive to workers."""
 _SETS = (keys.HOLDING, keys.KEEPING, keys.RESTLESS, keys.MIGRATED)
@@ -26,18 +27,10 @@ class RowState(NamedTuple):
     tries: int
     status: Status | None
     """None if the row has no run yet."""
-    resumable: bool
     run_id: str
-
-
-class Place(NamedTuple):
-    """Where a row's Result is."""
-
-    tries: int
-    run_id: str
-    kept: Status | None = None
-    """The row's status, if it is kept from an earlier batch."""
-    follows: bool = False
+    live: bool
+    """Its Result is to be read from that run, which is its own or one that it follows."""
+    resumable: bool = False
 
 
 def row_run_id(batch_id: str, index: int, tries: int) -> str:
@@ -46,6 +39,10 @@ def row_run_id(batch_id: str, index: int, tries: int) -> str:
 
 def chunks(total: int) -> Iterator[range]:
     return (range(start, min(start + CHUNK, total)) for start in range(0, total, CHUNK))
+
+
+def pieces(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))
 
 
 class Batches(Part):
@@ -76,17 +73,16 @@ class Batches(Part):
                 f"Batch {batch_id!r} exists with other rows or options. Send the same ones to "
                 "resume it, or use another batch_id."
             )
-        terms = terms_of(None, {}, request.metadata)
-        named = ("name", request.name) if request.name else ()
-        self._redis.call("HSET", key, keys.OPTIONS_FIELD, options, keys.TERMS_FIELD, terms, *named)
+        own = {keys.OPTIONS_FIELD: options, keys.TERMS_FIELD: terms_of(None, {}, request.metadata)}
+        self._redis.call(*setting(key, own | ({"name": request.name} if request.name else {})))
         self.reopen(batch_id, request.max_cost_usd)
         return bool(created)
 
     def reopen(self, batch_id: str, max_cost_usd: float | None) -> None:
         key = keys.batch(batch_id)
         limit = ("HSET", key, "max_cost_usd", max_cost_usd or "")
-        self._redis.atomic(limit, ("HDEL", key, "stopped"), ("HINCRBY", key, "opened", 1))
-        self._release(batch_id)
+        opened = ("HDEL", key, "stopped"), ("HINCRBY", key, "opened", 1)
+        self._redis.atomic(limit, *opened, ("OFFER", batch_id))
 
     def find(self, batch_id: str) -> Batch | None:
         """None too for one that has begun to expire."""
@@ -101,7 +97,7 @@ class Batches(Part):
 
     def migrated(self) -> dict[str, str]:
         """The content hash of each stored batch to which Redraft 0.1 gave an id, by that id."""
-        ids = sorted(name.decode() for name in self._redis.call("SMEMBERS", keys.MIGRATED))
+        ids = sorted(self._redis.names("SMEMBERS", keys.MIGRATED))
         hashes = self._redis.call_all([("HGET", keys.batch(each), "hash") for each in ids])
         return {name: found.decode() for name, found in zip(ids, hashes, strict=True) if found}
 
@@ -110,7 +106,7 @@ class Batches(Part):
 
     def page(self, cursor: str | None, limit: int, team: str | None = None) -> BatchPage:
         index = keys.of_team(keys.BATCHES, team)
-        ids, cursor = page_of(entries_after(self._redis, index, cursor, limit + 1), limit)
+        ids, cursor = page_of(entries(self._redis, index, cursor, newest_first=True), limit)
         stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
         return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
 
@@ -121,36 +117,31 @@ class Batches(Part):
         tries = self._tries(batch_id, rows)
         return [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
 
-    def places(self, batch_id: str, rows: Sequence[int]) -> list[Place]:
-        kept = self._redis.fields(keys.batch_tries(batch_id), [f"kept:{row}" for row in rows])
-        return [
-            Place(tries, words[1], cast(Status, words[0]), len(words) > 2)
-            if (words := (place or b"").decode().split())
-            else Place(tries, row_run_id(batch_id, row, tries))
-            for row, tries, place in zip(rows, self._tries(batch_id, rows), kept, strict=True)
-        ]
-
     def not_kept(self, batch_id: str, total: int) -> list[int]:
-        places = (place for rows in chunks(total) for place in self.places(batch_id, rows))
-        return [row for row, place in enumerate(places) if not place.kept]
+        places = (place for rows in chunks(total) for place in self._kept(batch_id, rows))
+        return [row for row, place in enumerate(places) if not place]
 
     def row_states(self, batch_id: str, rows: Sequence[int]) -> list[RowState]:
-        places = self.places(batch_id, rows)
-        ids = [place.run_id for place in places if place.follows or not place.kept]
+        known = zip(rows, self._tries(batch_id, rows), self._kept(batch_id, rows), strict=True)
+        states = [
+            RowState(tries, kept[0], kept[1], live="follows" in kept[2:])
+            if kept
+            else RowState(tries, None, row_run_id(batch_id, row, tries), live=True)
+            for row, tries, kept in known
+        ]
+        ids = [state.run_id for state in states if state.live]
         reads = [("HMGET", keys.run(run_id), "status", "resumable") for run_id in ids]
         found = dict(zip(ids, self._redis.call_all(reads), strict=True))
         deleted = self.deleted(batch_id, [run_id for run_id in ids if not found[run_id][0]])
-        states = []
-        for tries, run_id, kept, _ in places:
-            own, resumable = found.get(run_id, (None, None))
-            status = kept or ("cancelled" if run_id in deleted else own and own.decode())
-            states.append(RowState(tries, status, bool(resumable), run_id))
+        for at, state in enumerate(states):
+            own, resumable = found.get(state.run_id, (None, None))
+            status: Any = "cancelled" if state.run_id in deleted else own and own.decode()
+            states[at] = state._replace(status=state.status or status, resumable=bool(resumable))
         return states
 
     def rows_with(self, batch: Batch, status: Status, start: int) -> Iterator[int]:
         """The rows from `start` on that have that status, read a chunk at a time."""
-        for first in range(start, batch.total if status in batch.counts else 0, CHUNK):
-            rows = range(first, min(first + CHUNK, batch.total))
+        for rows in pieces(range(start, batch.total if status in batch.counts else 0)):
             for row, state in zip(rows, self.row_states(batch.batch_id, rows), strict=True):
                 if (state.status or "queued") == status:
                     yield row
@@ -192,15 +183,15 @@ class Batches(Part):
     def cancel(self, batch_id: str) -> None:
         """Rows that have not started end as cancelled; those under way finish."""
         if not self.get(batch_id).done:
-            self._redis.call("HSET", keys.batch(batch_id), "stopped", "cancelled")
-            self._release(batch_id)
+            stop = ("HSET", keys.batch(batch_id), "stopped", "cancelled")
+            self._redis.atomic(stop, ("OFFER", batch_id))
 
     def expire(self, batch_id: str) -> None:
         """Nothing has happened to it for the retention time."""
         flat = self._redis.call("HGETALL", keys.batch(batch_id))
         batch, fields = _batch(batch_id, flat), _fields(flat)
         is_open = any(int(fields.get(status, 0)) for status in OPEN_STATUSES)
-        followers = map(bytes.decode, self._redis.call("SMEMBERS", keys.batch_followers(batch_id)))
+        followers = self._redis.names("SMEMBERS", keys.batch_followers(batch_id))
         if batch and (is_open or any(map(self.find, followers))) and "deleted" not in fields:
             if batch.stopped == "paused":
                 self.cancel(batch_id)
@@ -210,10 +201,11 @@ class Batches(Part):
         start = int(fields.get("deleted", 0))
         rows = range(start, min(start + CHUNK, batch.total if batch else 0))
         ids = self.every_run(batch_id, rows)
-        Attachments(self._redis).release(ids)
         indexes = keys.listing(batch_id, keys.RUNS, *map(keys.runs_with, get_args(Status)))
-        commands: list[Command] = []
-        for some in (ids[part.start : part.stop] for part in chunks(len(ids))):
+        states = self._redis.call_all([("HGET", keys.run(run_id), "state") for run_id in ids])
+        runs = (parse_run(state) for state in states if state and b'"attachments":[{' in state)
+        commands = [release for run in runs for release in changes.holding(run, 0)]
+        for some in pieces(ids):
             commands += [("UNLINK", *map(keys.run, some)), *(("ZREM", i, *some) for i in indexes)]
         if batch and rows.stop < batch.total:
             commands.append(("HSET", keys.batch(batch_id), "deleted", rows.stop))
@@ -251,8 +243,10 @@ class Batches(Part):
     def _tries(self, batch_id: str, rows: Sequence[int]) -> list[int]:
         return [int(count or 0) for count in self._redis.fields(keys.batch_tries(batch_id), rows)]
 
-    def _release(self, batch_id: str) -> None:
-        self._redis.script("release", changes.offering(batch_id))
+    def _kept(self, batch_id: str, rows: Sequence[int]) -> list[list[Any]]:
+        """For each row, the words of its `kept:` field, if it has one."""
+        places = self._redis.fields(keys.batch_tries(batch_id), [f"kept:{row}" for row in rows])
+        return [(place or b"").decode().split() for place in places]
 
 
 def _removing(batch_id: str) -> list[Command]:

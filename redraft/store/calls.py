@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 from redraft.schemas.state import Step
 from redraft.schemas.transcript import Message
 from redraft.store import keys
-from redraft.store.connection import Command, Part
+from redraft.store.connection import Command, Part, setting
 from redraft.store.runs import no_such_run
 
 FIELDS_AT_ONCE = 50
@@ -24,13 +24,11 @@ _WORTH_COMPRESSING = 300
 class CallLog(Part):
     def note(self, run_id: str, step: Step, fields: Mapping[str, bytes]) -> bool:
         """False if the step is no longer this claim's."""
-        notes = [writing(run_id, fields)[1:]]
-        return bool(self._redis.script("annotate", {"notes": notes, "owner": step.owner}))
+        return bool(self._redis.atomic(("NOTE", run_id, step.owner or "", fields))[0])
 
     def read(self, run_id: str) -> list[dict[str, Any]]:
         """Oldest first, each with the fields of a Call but its `prompt`."""
-        key = keys.run(run_id)
-        names = [name.decode() for name in self._redis.call("HKEYS", key) or no_such_run(run_id)]
+        names = self._redis.names("HKEYS", keys.run(run_id)) or no_such_run(run_id)
         attempts = self._values(run_id, [n for n in names if n.startswith(keys.ATTEMPT_FIELD)])
         named = (d for a in attempts for d in (*a["parts"], a.get("answer"), a.get("quote")))
         digests = list(set(filter(None, named)))
@@ -81,7 +79,7 @@ def attempt_field(step: Step, facts: Mapping[str, Any]) -> dict[str, bytes]:
 
 
 def writing(run_id: str, fields: Mapping[str, bytes]) -> Command:
-    return "HSET", keys.run(run_id), *(each for pair in fields.items() for each in pair)
+    return setting(keys.run(run_id), fields)
 
 
 def _part(body: bytes) -> tuple[str, dict[str, bytes]]:

@@ -6,10 +6,10 @@ from pydantic_core import to_json
 
 from redraft.dispatcher import Transition
 from redraft.schemas.message import StepMessage
-from redraft.schemas.result import Usage
-from redraft.schemas.state import UNDER_WAY, Run, Step
+from redraft.schemas.state import Run
 from redraft.store import endings, envelope, keys, ledger, totals, usage
 from redraft.store.connection import Command
+from redraft.store.envelope import member_of
 
 _ARGUMENTS = 1_000  # Lua cannot pass one command many more
 
@@ -29,7 +29,7 @@ def commands_for(
     ]
     commands += _steps(before, move, lease_seconds)
     commands += _indexes(before, run, move.now)
-    commands += totals.of_transition(before, run)
+    commands += totals.of_transition(before, run, move.spend)
     commands += usage.of_transition(before, run, move.spend, move.now)
     commands += ledger.noting(before, run)
     if run.row is not None:
@@ -39,38 +39,24 @@ def commands_for(
     return commands
 
 
-def place_of(run: Run, step: Step) -> list[bytes | str]:
-    """An unclaimed step's member, and everywhere that it might be waiting."""
-    member = envelope.member_of(StepMessage.of(run, step))
-    lanes = {step.lane, min(step.lane, UNDER_WAY)}  # the second, if a gate has released it
-    return [member, keys.PARKED, keys.DUE, *map(keys.sent, lanes)]
-
-
 def _steps(before: Run | None, move: Transition, lease_seconds: float) -> Iterator[Command]:
     run, now = move.run, move.now
     old = {(step.id, step.ticket): step for step in before.steps} if before else {}
     for step in run.steps:
-        was = old.pop((step.id, step.ticket), None)
-        if was is None:
-            message = StepMessage.of(run, step)
-            if step.id in move.delays:
-                yield "ZADD", keys.DUE, now + move.delays[step.id], envelope.member_of(message)
-            elif before is None and run.row is not None:
-                held, member = keys.batch_held(run.row.batch_id), envelope.member_of(message)
-                yield "ZADD", held, run.created_at, member
-                yield "HSET", keys.PARKED, member, held
-            else:
-                yield "ZADD", keys.sent(step.lane), now, envelope.member_of(message)
-                yield envelope.push(message, step.lane, now)
-        elif was.owner is None and step.owner is not None:
-            place = place_of(run, step)
-            yield "FORGET", *place
-            yield "ZADD", keys.LEASES, now + lease_seconds, place[0]
-    for step in old.values():
-        if step.owner is None:
-            yield "FORGET", *place_of(run, step)
+        was, member = old.pop((step.id, step.ticket), None), member_of(run, step)
+        if was is not None:
+            if was.owner is None and step.owner is not None:
+                yield "FORGET", member
+                yield "ZADD", keys.LEASES, now + lease_seconds, member
+        elif step.id in move.delays:
+            yield "ZADD", keys.DUE, now + move.delays[step.id], member
+        elif before is None and run.row is not None:
+            yield "ZADD", keys.batch_held(run.row.batch_id), run.created_at, member
+            yield "HSET", keys.PARKED, member, keys.batch_held(run.row.batch_id)
         else:
-            yield "ZREM", keys.LEASES, envelope.member_of(StepMessage.of(run, step))
+            yield "ZADD", keys.sent(step.lane), now, member
+            yield envelope.push(StepMessage.of(run, step), step.lane, now)
+    yield from (("FORGET", member_of(run, step)) for step in old.values())
 
 
 def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
@@ -94,7 +80,7 @@ def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
 
 
 def holding(run: Run, ends: float | str) -> list[Command]:
-    return [("HOLD", *keys.attachment(file.sha256), run.id, ends) for file in run.attachments]
+    return [("HOLD", file.sha256, run.id, ends) for file in run.attachments]
 
 
 def listings(run: Run) -> list[str]:
@@ -103,11 +89,10 @@ def listings(run: Run) -> list[str]:
 
 def _batch(before: Run | None, move: Transition, batch_id: str) -> Iterator[Command]:
     run, key = move.run, keys.batch(batch_id)
-    cost, earlier = run.usage.cost_usd, (before.usage if before else Usage()).cost_usd
-    if cost is None:
+    if move.spend and move.spend.cost_usd is None:
         yield "HSET", key, "unpriced", 1
-    elif cost != earlier:
-        yield "HINCRBYFLOAT", key, "cost", cost - (earlier or 0)
+    elif move.spend:
+        yield "HINCRBYFLOAT", key, "cost", move.spend.cost_usd
     if before is None or before.status != run.status:
         yield "HINCRBY", key, run.status, 1
         yield from _row_moved(before, run, batch_id, move.now) if before else ()
@@ -115,15 +100,13 @@ def _batch(before: Run | None, move: Transition, batch_id: str) -> Iterator[Comm
         yield "HSET", key, "stumbled", 1
     else:
         return
-    yield "OFFER", *offering(batch_id)
+    yield "OFFER", batch_id
 
 
 def _row_moved(before: Run, run: Run, batch_id: str, now: float) -> Iterator[Command]:
-    key = keys.batch(batch_id)
+    key, ends = keys.batch(batch_id), now + run.retention_seconds
     yield "HINCRBY", key, before.status, -1
-    followers = (keys.batch_followers(batch_id), keys.batch(""), keys.batch_tries(""))
-    ends = (keys.BATCH_EXPIRY, now + run.retention_seconds)
-    yield "FOLLOW", *followers, *ends, run.id, before.status, run.status
+    yield "FOLLOW", batch_id, run.id, before.status, run.status, ends
     if (before.status, run.status) == ("waiting", "running"):
         yield "HINCRBY", key, "stirred", 1
     if run.reason in ("quota", "credentials"):
@@ -132,13 +115,7 @@ def _row_moved(before: Run, run: Run, batch_id: str, now: float) -> Iterator[Com
         # Only a row that went the whole way shows what a row costs.
         if before.status == "running" and (run.closing or run.reason in ("tokens", "cost")):
             yield "HINCRBY", key, "rested", 1
-        yield "ZADD", keys.BATCH_EXPIRY, now + run.retention_seconds, batch_id
-
-
-def offering(batch_id: str) -> list[str]:
-    """The arguments of Lua's offer_rows."""
-    own = [keys.batch(batch_id), keys.batch_held(batch_id)]
-    return [*own, keys.PARKED, keys.DUE, keys.HOLDING, batch_id]
+        yield "ZADD", keys.BATCH_EXPIRY, ends, batch_id
 
 
 def stop_batch(run: Run, batch_id: str, reason: str) -> list[Command]:

@@ -1,14 +1,15 @@
 """Talking to Redis: commands, scripts, its clock, and one kind of error."""
 
-import copy
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from queue import Empty
+from string import Template
+from typing import Any, NamedTuple
 
 import redis
 from pydantic_core import to_json
@@ -17,35 +18,49 @@ from redis.client import Pipeline
 from redis.commands.core import Script
 from redis.retry import Retry
 
-from redraft.errors import SettingsError, Unavailable
+from redraft.errors import Unavailable
+from redraft.store import keys
 from redraft.store.address import parse_address
 
 Command = Sequence[Any]
+"""One of Redis's own or, in a script, one of those in lua/commands.lua."""
 
 CONNECT_SECONDS = 2
 REPLY_SECONDS = 5
 CLOCK_SYNC_SECONDS = 10
-CLOCK_READINGS, CLOCK_DOUBT_SECONDS = 3, 0.02
-"""It is read again, up to that often, while its offset is in more doubt than this."""
+CLOCK_READINGS = 3
+
+
+class Guard(NamedTuple):
+    """A condition on a change: these fields of the hash are still so. None is one that it lacks."""
+
+    key: str
+    expect: Mapping[str, str | bytes | None]
 
 
 class _Pool(redis.BlockingConnectionPool):
-    """A failover or a firewall silences many connections at once, and each would take its turn to
-    time out. So after one has, the others are opened anew when they are next used."""
+    """A thread waits for a connection for as long as Redis answers the others.
+
+    A failover or a firewall silences many connections at once, and each would take its turn to
+    time out. So after one has, the others are opened anew when they are next used.
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)  # type: ignore[no-untyped-call]
-        self._known: set[object] = set()
-        self._doubted: set[object] = set()
-
-    def doubt_all(self) -> None:
-        self._doubted.update(self._known)
+        self.silences = 0
+        self._silences_seen: dict[object, int] = {}
 
     def get_connection(self, *args: Any, **options: Any) -> Any:
-        connection = super().get_connection(*args, **options)  # type: ignore[no-untyped-call]
-        self._known.add(connection)
-        if connection in self._doubted:
-            self._doubted.discard(connection)
+        connection, silences = None, self.silences
+        while connection is None:
+            try:
+                connection = super().get_connection(*args, **options)  # type: ignore[no-untyped-call]
+            except redis.ConnectionError as error:
+                # Its queue is not fair, so under load one thread can be passed over for long.
+                if not isinstance(error.__context__, Empty) or self.silences > silences:
+                    raise
+        if self._silences_seen.setdefault(connection, self.silences) < self.silences:
+            self._silences_seen[connection] = self.silences
             connection.disconnect()
         return connection
 
@@ -54,29 +69,23 @@ class Connection:
     def __init__(self, url: str, connections: int) -> None:
         self.address = parse_address(url)
         tcp = not self.address.redis_py.startswith("unix:")
-        try:
-            self._pool = _Pool.from_url(
-                self.address.redis_py,
-                max_connections=connections + 1,  # the Watcher holds one while it listens
-                timeout=2 * REPLY_SECONDS,
-                socket_connect_timeout=CONNECT_SECONDS,
-                socket_timeout=REPLY_SECONDS,
-                # Callers decide what is safe to repeat.
-                retry=Retry(NoBackoff(), 0),
-                protocol=2,
-                **({"socket_keepalive": True} if tcp else {}),
-            )
-            # Tries the URL's options, without connecting.
-            self._pool.connection_class(**self._pool.connection_kwargs)
-        except (ValueError, TypeError, redis.RedisError) as error:
-            raise SettingsError(f"The Redis URL has an option that is not valid: {error}") from None
+        self._pool = _Pool.from_url(
+            self.address.redis_py,
+            max_connections=connections + 1,  # the Watcher holds one while it listens
+            timeout=2 * REPLY_SECONDS,
+            socket_connect_timeout=CONNECT_SECONDS,
+            socket_timeout=REPLY_SECONDS,
+            retry=Retry(NoBackoff(), 0),  # callers decide what is safe to repeat
+            protocol=2,
+            **({"socket_keepalive": True} if tcp else {}),
+        )
         self.client = redis.Redis(connection_pool=self._pool)
         self._raw = redis.Redis(connection_pool=self._pool)
         self._raw.response_callbacks.clear()  # so that a reply has the shape it has in Lua
         self._script = cache(self._register)
         self.on_silence: Callable[[Unavailable], None] = lambda error: None
         """Called when Redis has not answered in time."""
-        self.guard: Callable[[], None] | None = None
+        self.prepare: Callable[[], None] | None = None
         """Called before any command is sent, until it has once returned."""
         self._clock_offset = 0.0
         self._synced_at = -math.inf
@@ -98,52 +107,56 @@ class Connection:
         with self._reaching():
             return self._script(name)(args=[to_json(request)])
 
-    def atomic(self, *commands: Command) -> Any:
-        """Several commands with nothing in between."""
-        return self.script("atomic", commands)
-
-    def fields(self, key: str, names: Sequence[object]) -> list[Any]:
-        """HMGET, which itself would refuse to read none."""
-        return list(self.call("HMGET", key, *names)) if names else []
-
     def script_all(self, name: str, requests: Sequence[object]) -> list[Any]:
         pipeline = self._raw.pipeline(transaction=False)
         for request in requests:
             self._script(name)(args=[to_json(request)], client=pipeline)
         return self._execute(pipeline)
 
+    def atomic(self, *commands: Command, guard: Guard | None = None) -> Any:
+        """Several commands with nothing in between. Their replies, or None if the guard fails."""
+        return self.script("atomic", (guard, commands))
+
+    def atomic_all(self, changes: Mapping[str, tuple[Guard, Sequence[Command]]]) -> list[str]:
+        """Many such changes in one round trip. Returns the names of those whose guard failed."""
+        replies = self.script_all("atomic", list(changes.values()))
+        return [name for name, reply in zip(changes, replies, strict=True) if reply is None]
+
+    def names(self, *command: Any) -> list[str]:
+        """One command whose reply is a list of texts."""
+        return [name.decode() for name in self.call(*command)]
+
+    def fields(self, key: str, names: Sequence[object]) -> list[Any]:
+        """HMGET, which itself would refuse to read none."""
+        return list(self.call("HMGET", key, *names)) if names else []
+
+    def info(self) -> dict[str, Any]:
+        """Empty where a hosted service hides it."""
+        with self._reaching(), suppress(redis.ResponseError):
+            return self.client.info()
+        return {}
+
     def now(self) -> float:
         """Redis's time, so that machines with different clocks agree on leases and deadlines."""
         if time.monotonic() - self._synced_at > CLOCK_SYNC_SECONDS:
-            self._set_clock()
+            self._clock_offset = min(self._most_offset() for _ in range(CLOCK_READINGS))
+            self._synced_at = time.monotonic()
         return round(time.monotonic() + self._clock_offset, 6)
-
-    def unguarded(self) -> "Connection":
-        """The same connections, for the guard's own use."""
-        twin = copy.copy(self)
-        twin.guard = None
-        return twin
 
     def close(self) -> None:
         self._pool.disconnect(inuse_connections=False)
 
-    def _set_clock(self) -> None:
+    def _most_offset(self) -> float:
         """Redis reads its clock somewhere between the question and the reply, so a reading only
         bounds the offset. Taking the upper bound means that no pause or lease is cut short."""
-        least, most = -math.inf, math.inf
-        for _ in range(CLOCK_READINGS):
-            asked = time.monotonic()
-            seconds, microseconds = self.call("TIME")
-            told = int(seconds) + int(microseconds) / 1e6
-            least, most = max(least, told - time.monotonic()), min(most, told - asked)
-            if most - least < CLOCK_DOUBT_SECONDS:
-                break
-        self._clock_offset, self._synced_at = most, time.monotonic()
+        asked = time.monotonic()
+        seconds, microseconds = self.call("TIME")
+        return int(seconds) + int(microseconds) / 1e6 - asked
 
     def _register(self, name: str) -> Script:
         folder = files("redraft.store") / "lua"
-        source = (folder / "prelude.lua").read_text() + (folder / f"{name}.lua").read_text()
-        return self._raw.register_script(source)
+        parts = ((folder / f"{each}.lua").read_text() for each in ("prelude", "commands", name))
+        return self._raw.register_script(Template("".join(parts)).substitute(vars(keys)))
 
     def _execute(self, pipeline: Pipeline) -> list[Any]:
         with self._reaching():
@@ -156,15 +169,15 @@ class Connection:
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
-        if guard := self.guard:
-            guard()
-            self.guard = None
+        if prepare := self.prepare:
+            prepare()
+            self.prepare = None
         try:
             yield
         except (redis.RedisError, OSError) as error:
             unavailable = Unavailable(f"Redis at {self.address.shown} {_trouble(error)}")
             if isinstance(error, redis.TimeoutError):
-                self._pool.doubt_all()
+                self._pool.silences += 1
                 self.on_silence(unavailable)
             raise unavailable from None
 
@@ -174,6 +187,10 @@ class Part:
 
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
+
+
+def setting(key: str, fields: Mapping[str, object]) -> Command:
+    return "HSET", key, *(each for pair in fields.items() for each in pair)
 
 
 def pairs(flat: Sequence[bytes]) -> Iterator[tuple[str, bytes]]:

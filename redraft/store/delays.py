@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import cache, cached_property
 
-from redraft.schemas.message import StepMessage
 from redraft.schemas.result import Delayed
 from redraft.schemas.state import Run, Step
 from redraft.store import envelope, keys
 from redraft.store.connection import Connection
 from redraft.store.fleet import Fleet
-from redraft.store.gates import Gates, Outage
+from redraft.store.gates import Gates
 
 MOMENT_SECONDS = 1
 """A step that has been in the queue for less is only on its way to a worker."""
@@ -28,7 +27,7 @@ class Delays:
         stuck = [(run, step) for run in runs if (step := _next_step(run))]
         if not stuck:
             return {}
-        members = [envelope.member_of(StepMessage.of(run, step)) for run, step in stuck]
+        members = [envelope.member_of(run, step) for run, step in stuck]
         places, dues = self._redis.call_all(
             [("HMGET", keys.PARKED, *members), ("ZMSCORE", keys.DUE, *members)]
         )
@@ -48,7 +47,7 @@ class Delays:
             detail = f"it needs a worker that has what another lacked: {lacks}"
             return Delayed(cause="worker", detail=detail)
         if place:
-            model = keys.model_of(place.rpartition(":")[0])
+            model = place.removeprefix(keys.gate).rpartition(":")[0]
             limited = Delayed(cause="rate_limit", detail=f"it is waiting its turn to call {model}")
             return self._outage(model) or limited
         if is_due and step.ticket:  # a retry, which its `step.failed` event has announced
@@ -60,7 +59,7 @@ class Delays:
     def _of_batch(self, batch_id: str) -> Delayed | None:
         """The outage, if any, for which its rows are waiting."""
         gate = self._redis.call("HGET", keys.batch(batch_id), "gate")
-        return self._outage(keys.model_of(gate.decode())) if gate else None
+        return self._outage(gate.decode().removeprefix(keys.gate)) if gate else None
 
     def _why_held(self, batch_id: str) -> Delayed:
         stopped, limit = self._redis.call("HMGET", keys.batch(batch_id), "stopped", "max_cost_usd")
@@ -73,7 +72,7 @@ class Delays:
         return self.of_batch(batch_id) or Delayed(cause="batch", detail=detail)
 
     def _read_outage(self, model: str) -> Delayed | None:
-        outage: Outage | None = Gates(self._redis).outages([model])[0]
+        [outage] = Gates(self._redis).outages([model])
         if outage is None or outage.kind != "outage":
             return None
         return Delayed(cause="outage", detail=f"{model} is failing: {outage.cause}")

@@ -1,28 +1,14 @@
 """What time makes due: retries, turns at a gate, leases, timers and lost messages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from redraft.schemas.message import StepMessage
+from pydantic_core import to_json
+
+from redraft.schemas.message import StepMessage, task_id
 from redraft.schemas.state import LANES, UNDER_WAY
 from redraft.store import envelope, keys
-from redraft.store.connection import Command, Part
-
-_SWEEP = {
-    "due": keys.DUE,
-    "sent": {str(lane): keys.sent(lane) for lane in LANES},
-    "lists": {str(lane): keys.lane(lane) for lane in LANES},
-    "own": keys.SWEEP,
-    "gates": keys.GATES,
-    "parked": keys.PARKED,
-    "leases": keys.LEASES,
-    "timers": keys.TIMERS,
-    "batch_expiry": keys.BATCH_EXPIRY,
-    "expiry": keys.EXPIRY,
-    "runs": keys.RUNS,
-    "run_prefix": keys.run(""),
-}
-_LANES = [{"number": n, "list": keys.lane(n), "sent": keys.sent(n)} for n in LANES]
+from redraft.store.connection import Part
 
 
 class Swept(NamedTuple):
@@ -41,7 +27,7 @@ class Unclaimed(NamedTuple):
 class Due(Part):
     def sweep(self, longest_sleep: float, lease_seconds: float) -> Swept:
         """Publish the steps whose time has come, and hand over what needs the dispatcher."""
-        request = {**_SWEEP, "longest_sleep": longest_sleep, "lease": lease_seconds}
+        request = {"longest_sleep": longest_sleep, "lease": lease_seconds}
         steps, released, leases, timers, batches, wait = self._redis.script("sweep", request)
         now = self._redis.now()
         pushes = [envelope.push(m, m.lane, now) for m in map(envelope.message_of, steps)]
@@ -59,51 +45,42 @@ class Due(Part):
 
     def unclaimed(self) -> set[Unclaimed]:
         """Steps between a lane and a claim. One that stays there is lost."""
-        found = self._redis.script("unclaimed", _LANES)
+        found = self._redis.script("unclaimed", list(LANES))
         return {Unclaimed(envelope.message_of(m), lane, float(sent)) for lane, m, sent in found}
 
     def republish(self, lost: Unclaimed) -> bool:
         """False if it was claimed, or republished by another worker, in the meantime."""
-        now, member = self._redis.now(), envelope.member_of(lost.message)
-        request = {
-            "sent": keys.sent(lost.lane),
-            "member": member,
-            "was": lost.sent,
-            "now": now,
-            "push": envelope.push(lost.message, lost.lane, now, again=True),
-        }
-        return bool(self._redis.script("republish", request))
+        (message, lane, sent), now = lost, self._redis.now()
+        push = envelope.push(message, lane, now, again=True)
+        return bool(self._redis.atomic(("RESEND", lane, to_json(message), sent, now, push))[0])
 
     def add_taker(self, step: StepMessage, worker: str) -> set[str]:
         """Returns all of its takers."""
-        key = keys.takers(step.run_id, step.step, step.ticket)
+        key = keys.takers(task_id(step.run_id, step.step, step.ticket))
         commands = ("SADD", key, worker), ("EXPIRE", key, 3_600), ("SMEMBERS", key)
         return set(map(bytes.decode, self._redis.atomic(*commands)[-1]))
 
     def forget_takers(self, step: StepMessage) -> None:
-        self._redis.call("DEL", keys.takers(step.run_id, step.step, step.ticket))
+        self._redis.call("DEL", keys.takers(task_id(step.run_id, step.step, step.ticket)))
 
     def expired_batches(self) -> list[str]:
         """As `sweep` gives them, but with no write, which a full Redis would refuse."""
-        overdue = "-inf", self._redis.now(), "BYSCORE"
-        return [each.decode() for each in self._redis.call("ZRANGE", keys.BATCH_EXPIRY, *overdue)]
+        return self._redis.names("ZRANGE", keys.BATCH_EXPIRY, "-inf", self._redis.now(), "BYSCORE")
 
     def postpone(self, message: StepMessage, seconds: float) -> None:
         """Have a step that was received, but not claimed, sent again later."""
-        member = envelope.member_of(message)
-        commands: list[Command] = [("ZADD", keys.DUE, self._redis.now() + seconds, member)]
-        commands += [("ZREM", keys.sent(lane), member) for lane in LANES]
-        self._redis.atomic(*commands)
+        member, due = to_json(message), self._redis.now() + seconds
+        unsent = (("ZREM", keys.sent(lane), member) for lane in LANES)
+        self._redis.atomic(("ZADD", keys.DUE, due, member), *unsent)
 
     def hasten(self, message: StepMessage) -> bool:
         """Make a postponed step due now. False if it is no longer waiting."""
-        member = envelope.member_of(message)
-        return bool(self._redis.call("ZADD", keys.DUE, "XX", "CH", self._redis.now(), member))
+        now = self._redis.now()
+        return bool(self._redis.call("ZADD", keys.DUE, "XX", "CH", now, to_json(message)))
 
     def renew(self, messages: Iterable[StepMessage], seconds: float) -> None:
         until = self._redis.now() + seconds
-        pairs = [part for message in messages for part in (until, envelope.member_of(message))]
-        if pairs:
+        if pairs := [part for message in messages for part in (until, to_json(message))]:
             self._redis.call("ZADD", keys.LEASES, "XX", *pairs)
 
     def in_flight(self) -> int:
@@ -112,10 +89,7 @@ class Due(Part):
 
     def forget(self, message: StepMessage) -> None:
         """Drop the entries of a step that its run no longer has."""
-        member = envelope.member_of(message)
-        sets: Sequence[str] = [keys.LEASES, *(keys.sent(lane) for lane in LANES)]
-        commands: list[Command] = [("ZREM", name, member) for name in sets]
-        self._redis.call_all(commands)
+        self._redis.atomic(("FORGET", to_json(message)))
 
     def forget_timer(self, run_id: str) -> None:
         self._redis.call("ZREM", keys.TIMERS, run_id)

@@ -1,9 +1,9 @@
 """What workers say about themselves, their dead letters, and the health of the whole."""
 
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import get_args
 
-from redraft.errors import Unavailable
 from redraft.schemas.fleet import Catalog, DeadLetter, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.result import Status
 from redraft.schemas.state import LANES
@@ -19,12 +19,13 @@ DEAD_LETTER_CHARS = 2_000
 WORKER_SILENCE_SECONDS = 10
 RETIREMENTS_KEPT_SECONDS = 7 * 86_400
 
+_parse_catalog = lru_cache(4)(Catalog.model_validate_json)
+
 
 class Fleet:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
         self._offers = Offers(connection)
-        self._parsed: tuple[bytes, Catalog] | None = None
 
     def publish(self, catalog: Catalog, replace: bool) -> None:
         only_if_absent = () if replace else ("NX",)
@@ -33,12 +34,7 @@ class Fleet:
     def catalog(self) -> Catalog | None:
         """None until a worker has started on this Redis."""
         body = self._redis.call("GET", keys.CATALOG)
-        if body is None:
-            return None
-        parsed = self._parsed
-        if parsed is None or parsed[0] != body:
-            parsed = self._parsed = (body, Catalog.model_validate_json(body))
-        return parsed[1]
+        return _parse_catalog(body) if body else None
 
     def beat(self, info: WorkerInfo) -> list[WorkerInfo]:
         """Returns the live workers, this one included."""
@@ -97,8 +93,8 @@ class Fleet:
         runs = dict(zip(statuses, redis.call_all([("ZCARD", i) for i in indexes]), strict=True))
         if team:
             return FleetStatus(workers=workers, runs=runs)
-        gates = [gate.decode() for gate in redis.call("SMEMBERS", keys.GATES)]
-        found = Gates(redis).outages([keys.model_of(gate) for gate in gates])
+        gates = redis.names("SMEMBERS", keys.GATES)
+        found = Gates(redis).outages([gate.removeprefix(keys.gate) for gate in gates])
         outages = [each for each in found if each and each.kind == "outage"]
         gate_lanes = [f"{gate}:{lane}" for gate in gates for lane in LANES]
         waiting_in = [*(keys.sent(lane) for lane in LANES), *gate_lanes]
@@ -127,7 +123,7 @@ class Fleet:
         lengths = redis.call_all([("LLEN", keys.lane(n)) for n in LANES])
         queues = dict(zip(LANES.values(), lengths, strict=True))
         # Rows that are only waiting for their batch's turn would start if there were slots.
-        batches = [each.decode() for each in redis.call("SMEMBERS", keys.HOLDING)]
+        batches = redis.names("SMEMBERS", keys.HOLDING)
         bars = redis.call_all(
             [("HMGET", keys.batch(each), "stopped", "max_cost_usd") for each in batches]
         )
@@ -147,22 +143,19 @@ class Fleet:
 
     def warnings(self) -> list[str]:
         """How this Redis could lose runs. Read from INFO: hosted services often hide CONFIG."""
-        try:
-            lines = self._redis.call("INFO").decode(errors="replace").splitlines()
-        except Unavailable:
+        if not (info := self._redis.info()):
             return ["Redis refused INFO, so its eviction and persistence settings are unknown."]
-        info = dict(line.split(":", 1) for line in lines if ":" in line)
         found = []
         if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
             found.append(
                 f"Redis may evict runs: maxmemory-policy is {policy}. Set it to noeviction."
             )
-        if info.get("aof_enabled") == "0":
+        if info.get("aof_enabled") == 0:
             found.append(
                 "Redis keeps no append-only file on disk, so a restart loses every run since its "
                 "last snapshot, if it takes any. Set appendonly yes."
             )
-        if 0 < int(info.get("maxmemory", 0)) * 0.9 <= int(info.get("used_memory", 0)):
+        if 0 < info.get("maxmemory", 0) * 0.9 <= info.get("used_memory", 0):
             found.append(
                 f"Redis is full or nearly so: it uses {info.get('used_memory_human')} of "
                 f"{info.get('maxmemory_human')}. Raise maxmemory, or lower REDRAFT_RETENTION_DAYS."

@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple
 
 from redraft.dispatcher import signals
 from redraft.schemas.calls import Failure
-from redraft.schemas.message import StepMessage
 from redraft.schemas.state import Run, Step
 from redraft.store import keys
 from redraft.store.connection import Command, Part
@@ -32,26 +31,6 @@ class Gate:
     budget_usd: float | None = None
     """Its team's, for the month."""
 
-    @property
-    def per_token(self) -> float:
-        return 60 / self.tokens_per_minute if self.tokens_per_minute else 0
-
-    def terms(self, step: Step, released: bool) -> dict[str, Any]:
-        """For commit.lua, to admit a claim."""
-        return {
-            "gate": keys.gate(self.model),
-            "gates": keys.GATES,
-            "leases": keys.LEASES,
-            "lane": step.lane,
-            "released": released,
-            "per_request": 60 / self.requests_per_minute if self.requests_per_minute else 0,
-            "per_token": self.per_token,
-            "waits_from": self.waits_from,
-            "wait_seconds": self.wait_seconds,
-            "has_fallback": self.has_fallback,
-            "has_spare": self.has_spare,
-        }
-
     def lessons(
         self, outcome: signals.Outcome, reserved_tokens: int, started: float, now: float
     ) -> list[Command]:
@@ -60,9 +39,9 @@ class Gate:
         commands: list[Command] = []
         if spend:
             commands.append(("ANSWERED", key, self.address, started))
-        if self.per_token:
+        if self.tokens_per_minute:
             used = spend.input_tokens + spend.output_tokens if spend else 0
-            commands.append(("SETTLE", key, self.per_token, reserved_tokens, used))
+            commands.append(("SETTLE", key, self.tokens_per_minute, reserved_tokens, used))
         if isinstance(outcome, signals.Failed) and (pause := _pause(outcome.failure)):
             commands.append(("PAUSE", key, now + pause))
         return commands
@@ -88,8 +67,7 @@ class Outage(NamedTuple):
 class Gates(Part):
     def outages(self, models: Sequence[str]) -> list[Outage | None]:
         """For each model, None if it is working."""
-        request = {"gates": [keys.gate(model) for model in models], "leases": keys.LEASES}
-        found = self._redis.script("outages", request) if models else []
+        found = self._redis.script("outages", models) if models else []
         return [each and outage_from(name, each) for name, each in zip(models, found, strict=True)]
 
     def excuses(
@@ -104,10 +82,7 @@ class Gates(Part):
         if not counts or failure.tool or failure.spend:
             return False
         request = {
-            "gate": keys.gate(gate.model),
-            "due": keys.DUE,
-            "address": gate.address,
-            "has_spare": gate.has_spare,
+            "gate": gate,
             "kind": "quota" if refused else "outage",
             "cause": failure.cause,
             "declared": failure.declared,
@@ -116,7 +91,7 @@ class Gates(Part):
             "is_row": run.row is not None,
             "started": started,
             "first_started": step.tried_at or started,
-            "member": member_of(StepMessage.of(run, step)),
+            "member": member_of(run, step),
             "testable": failure.kind == "transient" and not (tested or failure.overloaded),
         }
         reply = self._redis.script("failed", request)

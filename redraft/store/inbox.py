@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from redraft.schemas.message import QUEUE
 from redraft.store import keys
 from redraft.store.connection import Connection
 
@@ -12,15 +11,6 @@ PRIORITIES = (0, 3, 6, 9)
 HANDED_OVER = -1
 """For wait(): the steps left to this worker, in any lane."""
 WAIT_SECONDS = 1
-TRIES = f"{keys.UNACKED}:tries"
-"""Hash: how often each unacknowledged message has been taken."""
-
-_TAKE = {
-    "lanes": [{"list": keys.lane(n), "offered": keys.offered(n)} for n in PRIORITIES],
-    "unacked": keys.UNACKED,
-    "queue": QUEUE,
-    "workers": keys.WORKERS,
-}
 
 
 class Taken(NamedTuple):
@@ -46,15 +36,15 @@ class Inbox:
         Any worker's next take() returns it to the head of its lane.
         """
         if lane == HANDED_OVER:
-            return self._redis.call("BLPOP", keys.own_bell(self.digest), WAIT_SECONDS) is not None
+            return self._redis.call("BLPOP", keys.bell(self.digest), WAIT_SECONDS) is not None
         move = ("BLMOVE", keys.lane(lane), keys.offered(lane), "RIGHT", "LEFT", WAIT_SECONDS)
         return self._redis.call(*move) is not None
 
     def take(self, order: Sequence[int], most: int) -> tuple[list[Taken], bool]:
         """The oldest messages of these lanes in turn, and whether more are waiting."""
-        lists = [name for n in order for name in (keys.own_lane(self.digest, n), keys.lane(n))]
-        left, found = self._redis.script("take", {**_TAKE, "order": lists, "most": most})
-        return [Taken(order[position // 2], *rest) for position, *rest in found], left > 0
+        request = {"order": order, "digest": self.digest, "most": most}
+        left, found = self._redis.script("take", request)
+        return [Taken(*each) for each in found], left > 0
 
     def put_back(self) -> None:
         """Leave what wait() found to another worker."""
@@ -68,4 +58,4 @@ class Inbox:
     def forget(self, tag: bytes) -> None:
         """Drop the record of a message that will never be acknowledged."""
         commands = [("HDEL", keys.UNACKED, tag), ("ZREM", f"{keys.UNACKED}:index", tag)]
-        self._redis.call_all([*commands, ("HDEL", TRIES, tag)])
+        self._redis.call_all([*commands, ("HDEL", keys.TRIES, tag)])

@@ -1,4 +1,4 @@
-"""Every Redis key that Redraft uses. Celery adds `_kombu.*` and `celery-task-meta-*`.
+"""Every Redis key that Redraft uses. Celery adds `_kombu.*`. Scripts write `$DUE` for DUE.
 
 A "member" is a StepMessage as JSON. From its commit until its outcome, a step's member is in
 one of: sent (its message is in a lane), DUE, LEASES, or a set named in PARKED. A parked step that
@@ -10,49 +10,91 @@ from typing import NamedTuple
 from redraft.schemas.message import QUEUE
 from redraft.schemas.teams import team_of
 
+
+class Family(str):
+    """The prefix of one kind of key. Calling it with an id names one key."""
+
+    def __call__(self, name: str | int) -> str:
+        return f"{self}{name}"
+
+
 FORMAT = "redraft:format"  # string: the format of all that is stored; see migration.py
+SWEEP = "redraft:sweep"  # hash: the last sweep, until when leases are spared, and `up_since`
+
+# Runs
+run = Family("redraft:run:")  # hash: version, status, state, records, `event:N`; and a channel
+recipe = Family("redraft:recipe:")  # hash: body, and users (the open runs that need it)
+# String: the file with this SHA-256. + `:text`, a PDF's text. + `:holders`, a zset: run id, or a
+# submitter's token -> until when it needs the file.
+attachment = Family("redraft:attachment:")
+celery_result = Family("celery-task-meta-")  # string, and a channel: Celery's own, for one task
+RUNS = "redraft:runs"  # zset: run id -> created
+TIMERS = "redraft:timers"  # zset: run id -> its deadline, or the end of its wait
+EXPIRY = "redraft:expiry"  # zset: "status run_id" -> when to drop its index entries
+ENDINGS = "redraft:endings"  # stream: runs that have ended, while some worker traces
+
+# Fields of a run's hash that are no part of the full run, and are read only when asked for
+ASIDE = "~"
+TERMS_FIELD = "~terms"  # what a search finds it by
+OPTIONS_FIELD = "~options"  # what a rerun needs; a batch's hash has one too
+SUMMARY_FIELD = "~summary"  # what its `batch.ended` webhook sends
+ATTEMPT_FIELD = "~attempt:"  # + step and ticket: one model call
+PART_FIELD = "~part:"  # + a hash: one message of a prompt
+COPY_FIELD = "~copy:"  # + the id of a run that was given its text
+RESULT_FIELD = "~result:"  # + a task id: a Celery result that holds its text
+
+# Steps
+sent = Family("redraft:sent:")  # zset: member -> when its message was put in that lane
+offered = Family("redraft:offered:")  # list: that lane's messages that have just woken a worker
 DUE = "redraft:due"  # zset: member -> when to publish it (back-off)
 LEASES = "redraft:leases"  # zset: member -> when its claim runs out
 PARKED = "redraft:parked"  # hash: member -> the gate lane or other set that it waits in
+gate = Family("redraft:gate:")  # hash: a model's pacing and health; + `:LANE`, a zset of members
 GATES = "redraft:gates"  # set: gates that have steps waiting
-TIMERS = "redraft:timers"  # zset: run id -> its deadline, or the end of its wait
-EXPIRY = "redraft:expiry"  # zset: "status run_id" -> when to drop its index entries
-RUNS = "redraft:runs"  # zset: run id -> created
+HANDED_OVER = "redraft:handed-over"  # zset: members that a worker has left to others
+left_to = Family("redraft:for:")  # + `:LANE`, list: messages for the workers with this digest
+bell = Family("redraft:bell:")  # list: a token that wakes one of those workers
+takers = Family("redraft:takers:")  # set: workers that began on this task, and never came through
+UNACKED = "redraft:unacked"  # with :index and :mutex, kombu's record of entry tasks in progress
+TRIES = f"{UNACKED}:tries"  # hash: how often each of those has been taken
+
+# Batches
+batch = Family("redraft:batch:")  # hash: its settings, cost and counts by status
+# Hash: row index -> how often it was restarted; a mark on each deleted row's run id; and for a kept
+# row, `kept:INDEX` -> "STATUS RUN_ID [follows]" and `run:RUN_ID` -> its index.
+batch_tries = Family("redraft:batch-tries:")
+# Hash: `layout`; row index -> its line; `kept:INDEX` -> its copy; `settled:N` if skipped.
+batch_sheet = Family("redraft:batch-sheet:")
+batch_followers = Family("redraft:batch-followers:")  # set: batches that kept an open row of it
+batch_calls = Family("redraft:batch-calls:")  # set: members in flight, while it has a cost limit
+batch_held = Family("redraft:batch-held:")  # zset: members of the rows that may not start yet
 BATCHES = "redraft:batches"  # zset: batch id -> created
 BATCH_EXPIRY = "redraft:batch-expiry"  # zset: batch id -> last activity plus the retention
 HOLDING = "redraft:holding"  # set: batches whose rows wait for their turn
 MIGRATED = "redraft:migrated"  # set: batches that Redraft 0.1 stored
 KEEPING = "redraft:keeping"  # set: batches that have kept a row of an earlier one
 RESTLESS = "redraft:restless"  # set: batches that may yet have a `batch.ended` webhook to send
+
+# The fleet
+WORKERS = "redraft:fleet:workers"  # hash: name -> WorkerInfo
 CATALOG = "redraft:fleet:catalog"  # string: the Catalog of the live workers together
 OFFERS = "redraft:fleet:offers"  # hash: digest -> the Catalog of the workers that name it
 OFFERS_SEEN = "redraft:fleet:offers-seen"  # zset: digest -> the last heartbeat that named it
-HANDED_OVER = "redraft:handed-over"  # zset: members that a worker has left to others
-WORKERS = "redraft:fleet:workers"  # hash: name -> WorkerInfo
 DEAD_LETTERS = "redraft:dead-letters"  # list of DeadLetter, newest first
-UNACKED = "redraft:unacked"  # with :index and :mutex, kombu's record of entry tasks in progress
 RETIREMENTS = "redraft:retirements"  # hash: model -> the day that its provider will withdraw it
-ENDINGS = "redraft:endings"  # stream: runs that have ended, while some worker traces
-LEDGERS = "redraft:ledgers"  # zset: a Ledger as JSON -> when a text last passed
-TRUST_DUE = "redraft:trust-due"  # hash: a Ledger as JSON -> a count of its notes, until settled
+TOTALS = "redraft:totals"  # hash of counters
+
+# Teams and trust
 TOKENS = "redraft:tokens"  # hash: a secret's SHA-256 -> its Token
 TOKEN_NAMES = "redraft:token-names"  # hash: name -> that SHA-256
-TOTALS = "redraft:totals"  # hash of counters
-SWEEP = "redraft:sweep"  # hash: the last sweep, until when leases are spared, and `up_since`
+usage_teams = Family("redraft:usage:")  # set: who used anything that month; the operator is ""
+LEDGERS = "redraft:ledgers"  # zset: a Ledger as JSON -> when a text last passed
+TRUST_DUE = "redraft:trust-due"  # hash: a Ledger as JSON -> a count of its notes, until settled
 
-# Fields of a run's hash that are no part of the full run, and are read only when asked for.
-ASIDE = "~"
-TERMS_FIELD = "~terms"  # what a search finds it by
-OPTIONS_FIELD = "~options"  # what a rerun needs; a batch's hash has one too
-ATTEMPT_FIELD = "~attempt:"  # + step and ticket: one model call
-PART_FIELD = "~part:"  # + a hash: one message of a prompt
-COPY_FIELD = "~copy:"  # + the id of a run that was given its text
-RESULT_FIELD = "~result:"  # + a task id: a Celery result that holds its text
-
-
-def run(run_id: str) -> str:
-    """Hash: version, status, state (the Run), its records and `event:N`. Also a pub/sub channel."""
-    return f"redraft:run:{run_id}"
+# Clients
+watcher = Family("redraft:watcher:")  # channel: wakes one client's listening thread
+class_questions = Family("redraft:class:")  # channel: texts for an `output_type` to judge
+class_answer = Family("redraft:class-answer:")  # list, briefly: the fault that it found in one
 
 
 def of_team(index: str, team: str | None) -> str:
@@ -71,20 +113,14 @@ def runs_with(status: str | None) -> str:
     return f"{RUNS}:{status}" if status else RUNS
 
 
-def recipe(recipe_hash: str) -> str:
-    """Hash: body, and users (the open runs that need it)."""
-    return f"redraft:recipe:{recipe_hash}"
+def lane(number: int) -> str:
+    """List: Celery's own queue for one priority, under kombu's name for it."""
+    return f"{QUEUE}\x06\x16{number}" if number else QUEUE
 
 
-class AttachmentKeys(NamedTuple):
-    data: str  # string: the file
-    text: str  # string: a PDF's text
-    holders: str  # zset: run id, or a submitter's token -> until when it needs the file
-
-
-def attachment(sha256: str) -> AttachmentKeys:
-    key = f"redraft:attachment:{sha256}"
-    return AttachmentKeys(key, f"{key}:text", f"{key}:holders")
+def usage(month: str, team: str | None) -> str:
+    """Hash: "counter [day, recipe, model]" -> its sum; and `spent`, the month's whole cost."""
+    return f"redraft:usage:{month}:{team or ''}"
 
 
 class TrustKeys(NamedTuple):
@@ -99,109 +135,3 @@ def trust(digest: str, limit: float | None) -> TrustKeys:
     key = f"redraft:trust:{digest}"
     own = (f"{key}:{name}:{limit}" for name in ("line", "released", "recalled"))
     return TrustKeys(key, f"{key}:marks", *own)
-
-
-def usage(month: str, team: str | None) -> str:
-    """Hash: "counter [day, recipe, model]" -> its sum; and `spent`, the month's whole cost."""
-    return f"redraft:usage:{month}:{team or ''}"
-
-
-def usage_teams(month: str) -> str:
-    """Set: the teams that used anything. The operator is ""."""
-    return f"redraft:usage:{month}"
-
-
-def celery_result(task_id: str) -> str:
-    """String, and a pub/sub channel: Celery's own, for one task's result."""
-    return f"celery-task-meta-{task_id}"
-
-
-def lane(number: int) -> str:
-    """List: Celery's own queue for one priority, under kombu's name for it."""
-    return f"{QUEUE}\x06\x16{number}" if number else QUEUE
-
-
-def offered(number: int) -> str:
-    """List: messages of that lane that have woken a worker, for the moment until it takes one."""
-    return f"redraft:offered:{number}"
-
-
-def sent(number: int) -> str:
-    """Zset: member -> when its message was put in that lane."""
-    return f"redraft:sent:{number}"
-
-
-def gate(model: str) -> str:
-    """Hash: one model's pacing and health. `<gate>:<lane>` is a zset of the members that wait."""
-    return f"redraft:gate:{model}"
-
-
-def model_of(gate_key: str) -> str:
-    return gate_key.removeprefix(gate(""))
-
-
-def own_lane(digest: str, number: int) -> str:
-    """List: messages of that lane which are left to the workers with this catalog."""
-    return f"redraft:for:{digest}:{number}"
-
-
-def own_bell(digest: str) -> str:
-    """List: a token that wakes one of those workers."""
-    return f"redraft:for:{digest}:bell"
-
-
-def class_questions(name: str) -> str:
-    """A pub/sub channel: the texts that a client's `output_type` is to judge."""
-    return f"redraft:class:{name}"
-
-
-def class_answer(token: str) -> str:
-    """List, for a few seconds: the fault that the class found in one text."""
-    return f"redraft:class-answer:{token}"
-
-
-def batch(batch_id: str) -> str:
-    """Hash: its settings, cost and counts by status."""
-    return f"redraft:batch:{batch_id}"
-
-
-def batch_tries(batch_id: str) -> str:
-    """Hash: row index -> how often it was restarted; a mark on each deleted row's run id; and for
-    a kept row, `kept:INDEX` -> "STATUS RUN_ID [follows]" and `run:RUN_ID` -> its index."""
-    return f"redraft:batch-tries:{batch_id}"
-
-
-def batch_sheet(batch_id: str) -> str:
-    """Hash: `layout`; row index -> its line; `kept:INDEX` -> its copy; `settled:N` if skipped."""
-    return f"redraft:batch-sheet:{batch_id}"
-
-
-def batch_followers(batch_id: str) -> str:
-    """Set: the later batches that kept a row of this one while its run was open."""
-    return f"redraft:batch-followers:{batch_id}"
-
-
-def of_batch(batch_id: str) -> dict[str, str]:
-    """For the scripts that keep and forget rows."""
-    own = {"batch": batch(batch_id), "tries": batch_tries(batch_id), "sheet": batch_sheet(batch_id)}
-    return {"id": batch_id, "run": run(""), "keeping": KEEPING, **own}
-
-
-def takers(run_id: str, step: int, ticket: int) -> str:
-    """Set: the workers that began on a step that was sent again, and have not come through."""
-    return f"redraft:takers:{step}.{ticket}:{run_id}"
-
-
-def batch_calls(batch_id: str) -> str:
-    """Set: members of its rows' model calls in flight, while it has a cost limit."""
-    return f"redraft:batch-calls:{batch_id}"
-
-
-def batch_held(batch_id: str) -> str:
-    """Zset: members of the rows that may not start yet."""
-    return f"redraft:batch-held:{batch_id}"
-
-
-def watcher(token: str) -> str:
-    """Pub/sub channel that wakes one client's listening thread."""
-    return f"redraft:watcher:{token}"

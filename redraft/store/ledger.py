@@ -15,7 +15,7 @@ from redraft.dispatcher.error_rate import Trial
 from redraft.dispatcher.sampling import Backing
 from redraft.schemas.state import Run, Sample
 from redraft.store import keys
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Connection, Guard
 
 
 class Ledger(NamedTuple):
@@ -50,7 +50,7 @@ class Ledger(NamedTuple):
 class Reading(NamedTuple):
     evidence: Backing
     unanswered: int
-    guard: dict[str, object]
+    guard: Guard
     """For a commit that must fail if a verdict has been counted since."""
 
 
@@ -58,11 +58,10 @@ def read(redis: Connection, ledger: Ledger) -> Reading:
     key, names = ledger.keys.counts, ("turn", ledger.field("evidence"), ledger.field("unanswered"))
     turn, stored, unanswered = redis.call("HMGET", key, *names)
     trial, lapsed = from_json(stored) if stored else ([ledger.max_wrong], 0)
-    guard: dict[str, object] = {"key": key, "expect": {"turn": turn.decode() if turn else False}}
-    return Reading(Backing(Trial(*trial), lapsed), int(unanswered or 0), guard)
+    return Reading(Backing(Trial(*trial), lapsed), int(unanswered or 0), Guard(key, {"turn": turn}))
 
 
-def leave_to_go(redis: Connection, before: Run, run: Run) -> tuple[int, dict[str, object]] | None:
+def leave_to_go(redis: Connection, before: Run, run: Run) -> tuple[int, Guard] | None:
     """If its text has just passed and need not wait: its place, and the guard for its commit."""
     if before.sample or not run.sample or not run.rules.max_wrong:
         return None

@@ -26,9 +26,9 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.result import Status
 from redraft.store import keys
 from redraft.store.batches import CHUNK, Batches, chunks
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Connection, Guard, setting
 from redraft.store.fleet import WORKER_SILENCE_SECONDS
-from redraft.store.search_terms import terms_of
+from redraft.store.search import terms_of
 
 Json = dict[str, Any]
 
@@ -76,19 +76,21 @@ def _migrate(redis: Connection) -> None:
     # Every script here begins by deleting, after which even a full Redis lets it write. Otherwise
     # such a store could not be opened to make room in it.
     closing = ("SET", OLD_CATALOG, _CLOSED_CATALOG.decode())
-    redis.script("atomic", [("DEL", keys.FORMAT), *_catalog(redis), closing])
-    counts = redis.call_all([("ZCARD", key) for key in (keys.RUNS, OLD_RUNS, keys.BATCHES)])
-    progress = _Progress(runs=counts[0] + counts[1], batches=counts[2])
-    for index in (OLD_RUNS, keys.RUNS):  # the way in which an old client may still move a run
-        for run_ids in _members(redis, index):
-            _convert_runs(redis, run_ids)
-            progress.add("runs", len(run_ids))
-    for batch_ids in _members(redis, keys.BATCHES):
+    redis.atomic(("DEL", keys.FORMAT), *_catalog(redis), closing)
+    runs = sum(redis.call("ZCARD", index) for index in (OLD_RUNS, keys.RUNS))
+    batches = redis.call("ZCARD", keys.BATCHES)
+    if runs or batches:
+        _say(f"Upgrading the store to format {FORMAT_VERSION}. It is safe to interrupt.")
+    # In that order, since it is the way in which an old client may still move a run.
+    for run_ids in _members(redis, [OLD_RUNS, keys.RUNS], runs, "runs"):
+        while run_ids:  # one that changes meanwhile is read again
+            run_ids = _convert_runs(redis, run_ids)
+    for batch_ids in _members(redis, [keys.BATCHES], batches, "batches"):
         for batch_id in batch_ids:
             _convert_batch(redis, batch_id)
-            progress.add("batches", 1)
-    redis.script("atomic", [("UNLINK", *_OLD_KEYS), ("SETNX", keys.FORMAT, FORMAT_VERSION)])
-    progress.end()
+    redis.atomic(("UNLINK", *_OLD_KEYS), ("SETNX", keys.FORMAT, FORMAT_VERSION))
+    if runs or batches:
+        _say(f"The store is upgraded (runs: {runs:,}, batches: {batches:,}).")
 
 
 def _refuse_old_workers(redis: Connection) -> None:
@@ -114,21 +116,20 @@ def _heartbeats(redis: Connection) -> dict[str, float]:
     return {name: at for name, at in seen.items() if at > since}
 
 
-def _convert_runs(redis: Connection, run_ids: Sequence[str]) -> None:
-    """A run that changes meanwhile is read again."""
-    while run_ids:
-        stored = zip(run_ids, _read_runs(redis, run_ids), strict=True)
-        changes = {
-            run_id: _if_unchanged(keys.run(run_id), fields, ["version"], commands)
-            for run_id, fields in stored
-            if "state" in fields and (commands := _run_if_readable(run_id, fields))
-        }
-        done = redis.script_all("unchanged", list(changes.values()))
-        run_ids = [run_id for run_id, was in zip(changes, done, strict=True) if not was]
+def _convert_runs(redis: Connection, run_ids: Sequence[str]) -> list[str]:
+    """Returns those that changed after they were read."""
+    changes = {}
+    for run_id, fields in _read_runs(redis, run_ids).items():
+        try:
+            if commands := _run(fields):
+                changes[run_id] = _guarded(keys.run(run_id), fields, "version", commands)
+        except (ValueError, LookupError, TypeError):  # it must not keep all the others locked away
+            _say(f"Run {run_id!r} is damaged, so it is left as it was.")
+    return redis.atomic_all(changes)
 
 
-def _read_runs(redis: Connection, run_ids: Sequence[str]) -> list[dict[str, str]]:
-    """Only the fields that are needed, since a run's drafts and calls can be large."""
+def _read_runs(redis: Connection, run_ids: Sequence[str]) -> dict[str, Json]:
+    """Of those that are there, only the fields that are needed: drafts and calls can be large."""
     aside = (keys.TERMS_FIELD, keys.OPTIONS_FIELD)
     needed = ("version", "state", "snapshot", "reply", r.BRIEF(), r.DRAFT(1), *aside)
     wanted = [
@@ -136,15 +137,8 @@ def _read_runs(redis: Connection, run_ids: Sequence[str]) -> list[dict[str, str]
         for names in redis.call_all([("HKEYS", keys.run(run_id)) for run_id in run_ids])
     ]
     reads = [("HMGET", keys.run(i), *names) for i, names in zip(run_ids, wanted, strict=True)]
-    return list(map(_fields, wanted, redis.call_all(reads)))
-
-
-def _run_if_readable(run_id: str, fields: Mapping[str, str]) -> list[Command]:
-    try:
-        return _run(fields)
-    except (ValueError, LookupError, TypeError):  # it must not keep all the others locked away
-        _say(f"Run {run_id!r} is damaged, so it is left as it was.")
-        return []
+    found = zip(run_ids, map(_fields, wanted, redis.call_all(reads)), strict=True)
+    return {run_id: fields for run_id, fields in found if "state" in fields}
 
 
 def _run(fields: Mapping[str, str]) -> list[Command]:
@@ -160,7 +154,7 @@ def _run(fields: Mapping[str, str]) -> list[Command]:
         new[keys.OPTIONS_FIELD] = options
     indexes = (keys.RUNS, keys.runs_with(run["status"]))
     return [
-        ("HSET", keys.run(run["id"]), *(each for pair in new.items() for each in pair)),
+        setting(keys.run(run["id"]), new),
         *(("ZADD", index, repr(run["created_at"]), run["id"]) for index in indexes),
     ]
 
@@ -193,20 +187,18 @@ def _options(run: Json, brief: Json, fields: Mapping[str, str]) -> str | None:
 
 def _convert_batch(redis: Connection, batch_id: str) -> None:
     key, names = keys.batch(batch_id), ["total", "created_at", "stopped", "opened", "outage"]
-    batch = _fields(names, redis.call("HMGET", key, *names))
-    if "outage" in batch:
-        # Format 2 stored an outage as a pause, beside how often the batch had then been opened.
-        commands: list[Command] = [("HDEL", key, "outage")]
-        if batch.get("stopped") == "paused" and batch["outage"] == batch.get("opened"):
-            commands.append(("HSET", key, "stopped", "outage"))
-        redis.script("unchanged", _if_unchanged(key, batch, names, commands))
-    if "total" in batch:
-        commands = _findable(redis, batch_id)
-        redis.script("unchanged", _if_unchanged(key, batch, ["created_at"], commands))
-    if "total" in batch and not redis.call("HEXISTS", keys.batch_sheet(batch_id), "layout"):
-        layout = json.dumps([_keep_rows(redis, batch_id, int(batch["total"])), [], False, []])
-        commands = [("HSETNX", keys.batch_sheet(batch_id), "layout", layout)]
-        redis.script("unchanged", _if_unchanged(key, batch, ["created_at"], commands))
+    batch, sheet = _fields(names, redis.fields(key, names)), keys.batch_sheet(batch_id)
+    if "total" not in batch:
+        return
+    commands = [("HDEL", key, "outage"), *_findable(redis, batch_id)]
+    if not redis.call("HEXISTS", sheet, "layout"):
+        layout = [_keep_rows(redis, batch_id, int(batch["total"])), [], False, []]
+        commands.append(("HSETNX", sheet, "layout", json.dumps(layout)))
+    # Format 2 stored an outage as a pause, beside how often the batch had then been opened.
+    if batch.get("stopped") == "paused" and batch.get("outage", "") == batch.get("opened"):
+        unchanged = Guard(key, {name: batch.get(name) for name in names})
+        redis.atomic(commands[0], ("HSET", key, "stopped", "outage"), guard=unchanged)
+    redis.atomic(*commands, guard=Guard(key, {"created_at": batch["created_at"]}))
 
 
 def _findable(redis: Connection, batch_id: str) -> list[Command]:
@@ -216,8 +208,8 @@ def _findable(redis: Connection, batch_id: str) -> list[Command]:
     sheet = keys.batch_sheet(batch_id)
     places = json.loads(redis.call("HGET", sheet, "layout") or "[0, 0, 0, []]")[3]
     names = [f"settled:{place}" for place in places]
-    for name, line in zip(names, redis.call_all([("HGET", sheet, n) for n in names]), strict=True):
-        if line and (result := json.loads(line)[1]):
+    for name, line in _fields(names, redis.fields(sheet, names)).items():
+        if result := json.loads(line)[1]:
             run_id = json.loads(result)["run_id"]
             commands.append(("HSET", keys.batch_tries(batch_id), f"run:{run_id}", name))
     return [*commands, ("SADD", keys.KEEPING, batch_id)] if names else commands
@@ -227,15 +219,15 @@ def _keep_rows(redis: Connection, batch_id: str, total: int) -> list[str]:
     """Format 1 kept no table, so it is made from the rows' inputs. Returns its columns."""
     columns: Json = {}
     for rows in chunks(total):
-        run_ids, changes = Batches(redis).run_ids(batch_id, rows), []
-        for row, run_id, fields in zip(rows, run_ids, _read_runs(redis, run_ids), strict=True):
-            if "state" in fields:
-                brief = json.loads(fields[r.BRIEF()])
-                cells = ({"task": brief["task"]} if brief["task"] else {}) | brief["inputs"]
-                columns |= cells
-                keep = ("HSETNX", keys.batch_sheet(batch_id), row, json.dumps([{}, cells]))
-                changes.append(_if_unchanged(keys.run(run_id), fields, [r.BRIEF()], [keep]))
-        redis.script_all("unchanged", changes)
+        row_of = dict(zip(Batches(redis).run_ids(batch_id, rows), rows, strict=True))
+        changes = {}
+        for run_id, fields in _read_runs(redis, list(row_of)).items():
+            brief = json.loads(fields[r.BRIEF()])
+            cells = ({"task": brief["task"]} if brief["task"] else {}) | brief["inputs"]
+            columns |= cells
+            keep = ("HSETNX", keys.batch_sheet(batch_id), row_of[run_id], json.dumps([{}, cells]))
+            changes[run_id] = _guarded(keys.run(run_id), fields, r.BRIEF(), [keep])
+        redis.atomic_all(changes)
     return list(columns)
 
 
@@ -258,43 +250,28 @@ def _catalog(redis: Connection) -> list[Command]:
     return []
 
 
-def _members(redis: Connection, index: str) -> Iterator[list[str]]:
-    cursor = None
-    while cursor != b"0":
-        cursor, flat = redis.call("ZSCAN", index, cursor or 0, "COUNT", CHUNK)
-        yield [member.decode() for member in flat[::2]]
+def _members(redis: Connection, indexes: list[str], total: int, what: str) -> Iterator[list[str]]:
+    """Some at a time, with a line of progress each second."""
+    done, said_at = 0, time.monotonic()
+    for index in indexes:
+        cursor = None
+        while cursor != b"0":
+            cursor, flat = redis.call("ZSCAN", index, cursor or 0, "COUNT", CHUNK)
+            yield [member.decode() for member in flat[::2]]
+            done = min(done + len(flat) // 2, total)
+            if time.monotonic() - said_at > 1:
+                said_at = time.monotonic()
+                _say(f"Upgrading the store: {done:,} of {total:,} {what}.")
 
 
 def _fields(names: Sequence[str], values: Sequence[bytes | None]) -> dict[str, str]:
     return {n: value.decode() for n, value in zip(names, values, strict=True) if value is not None}
 
 
-def _if_unchanged(
-    key: str, read: Mapping[str, str], names: Sequence[str], commands: Sequence[Command]
-) -> Json:
-    expect = {name: read.get(name, False) for name in names}
-    return {"key": key, "expect": expect, "commands": [("HDEL", key, ""), *commands]}
-
-
-class _Progress:
-    """A line a second. An empty store is marked in silence."""
-
-    def __init__(self, **totals: int) -> None:
-        self._totals, self._done = totals, dict.fromkeys(totals, 0)
-        self._said_at = time.monotonic()
-        if any(totals.values()):
-            _say(f"Upgrading the store to format {FORMAT_VERSION}. It is safe to interrupt.")
-
-    def add(self, what: str, count: int) -> None:
-        self._done[what] = min(self._done[what] + count, self._totals[what])
-        if time.monotonic() - self._said_at > 1:
-            self._said_at = time.monotonic()
-            _say(f"Upgrading the store: {self._done[what]:,} of {self._totals[what]:,} {what}.")
-
-    def end(self) -> None:
-        if any(self._totals.values()):
-            counts = ", ".join(f"{what}: {total:,}" for what, total in self._totals.items())
-            _say(f"The store is upgraded ({counts}).")
+def _guarded(
+    key: str, read: Json, name: str, commands: list[Command]
+) -> tuple[Guard, list[Command]]:
+    return Guard(key, {name: read[name]}), [("HDEL", key, ""), *commands]
 
 
 def _say(notice: str) -> None:

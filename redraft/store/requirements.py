@@ -1,5 +1,6 @@
-"""Refusing a Redis that can never work, before a run hangs on it."""
+"""Refusing a Redis that can never work before a run hangs on it, and upgrading an older store."""
 
+import copy
 import re
 
 from redis import ResponseError
@@ -8,13 +9,10 @@ from redraft.errors import SettingsError, Unavailable
 from redraft.store import keys, migration
 from redraft.store.connection import Command, Connection
 
-OLDEST = (6, 2)
-
 _ONE_SERVER = (
     "is a Cluster or a Sentinel, but Redraft needs one primary that holds every key. Use a server "
     "with cluster mode off (on ElastiCache, not Serverless)."
 )
-_TOO_OLD = "but Redraft needs Redis 6.2 or later, or Valkey. Upgrade it."
 _ABSENT = "redraft:probe:a", "redraft:probe:b"
 _PROBES: list[tuple[Command, str]] = [
     (("EXISTS", keys.CATALOG, keys.WORKERS), "read its keys. Give the user `~* +@all`."),
@@ -30,12 +28,15 @@ _PROBES: list[tuple[Command, str]] = [
     ),
     (("PUBLISH", "celery-task-meta-probe", ""), "use Celery's channels. Give the user `&*`."),
 ]
+_SHARDED = re.compile(r"cluster|slot|MOVED|non.?local key|undeclared key", re.IGNORECASE)
 _DENIED = re.compile(r"NOPERM|no permissions|unknown command", re.IGNORECASE)
 
 
 class Requirements:
     def __init__(self, connection: Connection) -> None:
-        self._redis, self._met = connection, False
+        # The copy shares its connections, but does not wait for the migration.
+        self._redis, self._met = copy.copy(connection), False
+        connection.prepare = lambda: migration.ensure(self._redis)
 
     def check(self, worker: bool = False) -> None:
         """Raises SettingsError, or Unavailable if it cannot tell yet. Once met, it asks no more."""
@@ -43,40 +44,31 @@ class Requirements:
             return
         if fault := self._fault(_PROBES if worker else _PROBES[:-2]):
             raise SettingsError(f"Redis at {self._redis.address.shown} {fault}")
-        self.check_format()
+        migration.ensure(self._redis)
         self._met = True
 
-    def check_format(self) -> None:
-        """Upgrades an older store, and refuses a newer one."""
-        migration.ensure(self._redis)
-
     def _fault(self, probes: list[tuple[Command, str]]) -> str | None:
-        # Hosted services may hide INFO, so the probes do not rely on it.
-        info = self._try(("INFO",))[0] or b""
-        if re.search(rb"^(cluster_enabled:1|\w+_mode:(cluster|sentinel))", info, re.MULTILINE):
+        info = self._redis.info()  # it may be hidden, so the probes do not rely on it
+        modes = {info.get("redis_mode"), info.get("server_mode")}
+        if info.get("cluster_enabled") or modes & {"cluster", "sentinel"}:
             return _ONE_SERVER
-        version = re.search(rb"^redis_version:((\d+)\.(\d+)\S*)", info, re.MULTILINE)
-        if version and (int(version[2]), int(version[3])) < OLDEST:
-            return f"is version {version[1].decode()}, {_TOO_OLD}"
         for command, need in probes:
-            refusal = self._try(command)[1]
-            if re.search(
-                r"cluster|slot|MOVED|non.?local key|undeclared key", refusal, re.IGNORECASE
-            ):
+            if _SHARDED.search(refusal := self._refusal(command)):
                 return _ONE_SERVER
             if "DB index" in refusal:
                 return "has no database of that number. Correct it in REDRAFT_REDIS_URL."
             if _DENIED.search(refusal):
                 return f"does not let Redraft {need}"
-        if "unknown command" in self._try(("LMOVE",))[1]:  # with no arguments it changes nothing
-            return f"lacks the command LMOVE, {_TOO_OLD}"
+        if "unknown command" in self._refusal(("LMOVE",)):  # with no arguments it changes nothing
+            has = f"is version {info.get('redis_version', 'unknown')} and lacks the command LMOVE"
+            return f"{has}, but Redraft needs Redis 6.2 or later, or Valkey. Upgrade it."
         return None
 
-    def _try(self, command: Command) -> tuple[bytes | None, str]:
-        """The reply, or the words of the refusal."""
+    def _refusal(self, command: Command) -> str:
         try:
-            return self._redis.call(*command), ""
+            self._redis.call(*command)
         except Unavailable as error:
-            if isinstance(error.__context__, ResponseError):
-                return None, f"{type(error.__context__).__name__} {error.__context__}"
-            raise
+            if not isinstance(error.__context__, ResponseError):
+                raise
+            return f"{type(error.__context__).__name__} {error.__context__}"
+        return ""

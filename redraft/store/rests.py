@@ -9,7 +9,7 @@ from redraft.schemas.records import Brief
 from redraft.schemas.state import Rules, Run
 from redraft.store import keys
 from redraft.store.batches import Batches
-from redraft.store.connection import Connection
+from redraft.store.connection import Guard, Part
 from redraft.store.runs import NewRun, Runs
 
 _KEPT_SECONDS = 60
@@ -25,11 +25,7 @@ _RULES = Rules(
 )
 
 
-class Rests:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-        self._batches, self._runs = Batches(connection), Runs(connection)
-
+class Rests(Part):
     def expect(self, batch_id: str, url: str | None, stirred: bool) -> None:
         """Once its rows are sent. `stirred` makes its next rest a new one."""
         key = keys.batch(batch_id)
@@ -40,7 +36,7 @@ class Rests:
             self._redis.atomic(*commands)
 
     def announce(self) -> None:
-        for batch_id in map(bytes.decode, self._redis.call("SMEMBERS", keys.RESTLESS)):
+        for batch_id in self._redis.names("SMEMBERS", keys.RESTLESS):
             try:
                 self._announce(batch_id)
             except NotFound:
@@ -49,7 +45,7 @@ class Rests:
     def _announce(self, batch_id: str) -> None:
         key = keys.batch(batch_id)
         url, stirred, told = self._redis.call("HMGET", key, "webhook", "stirred", "told")
-        batch = self._batches.get(batch_id)
+        batch = Batches(self._redis).get(batch_id)
         paused = batch.stopped == "paused" and "running" not in batch.counts
         if not (url and stirred) or (batch.unfinished and not paused):
             return
@@ -64,8 +60,7 @@ class Rests:
                 rules=_RULES,
                 retention_seconds=_KEPT_SECONDS,
             )
-            self._runs.create([NewRun(run, "", Brief(webhook_url=url.decode()))])
+            Runs(self._redis).create([NewRun(run, "", Brief(webhook_url=url.decode()))])
         done = [("SREM", keys.RESTLESS, batch_id)] if batch.done else []
-        commands = [("HSET", key, "told", rest), *done]
-        request = {"key": key, "expect": {"stirred": stirred}, "commands": commands}
-        self._redis.script("unchanged", request)
+        unstirred = Guard(key, {"stirred": stirred})
+        self._redis.atomic(("HSET", key, "told", rest), *done, guard=unstirred)

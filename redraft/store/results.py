@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from redraft.schemas import records as r
 from redraft.schemas.result import (
+    Delayed,
     Draft,
     FullRun,
     ReplyView,
@@ -38,18 +39,19 @@ def result_records(run: Run) -> list[str]:
     return names
 
 
-def result(run: Run, records: r.Records) -> Result:
-    return Result(**_result_fields(run, records, records.get(r.BRIEF)))
+def result(run: Run, records: r.Records, delayed: Delayed | None = None) -> Result:
+    return Result(**_result_fields(run, records, records.get(r.BRIEF)), delayed=delayed)
 
 
-def summary(run: Run, records: r.Records) -> RunSummary:
-    return RunSummary(**_summary_fields(run, records))
+def summary(run: Run, records: r.Records, delayed: Delayed | None = None) -> RunSummary:
+    return RunSummary(**_summary_fields(run, records), delayed=delayed)
 
 
-def full_run(run: Run, records: r.Records) -> FullRun:
+def full_run(run: Run, records: r.Records, delayed: Delayed | None = None) -> FullRun:
     replies = [records.get(r.REPLY, n) for n in range(1, run.replies + 1)]
     return FullRun(
         **_summary_fields(run, records),
+        delayed=delayed,
         inferred=records.get(r.BRIEF).inferred,
         rules=records.get(r.BRIEF).rules,
         given_draft=run.rules.given_draft,

@@ -1,7 +1,7 @@
 """A batch's rows as they stand, whether a row has a run of its own or is kept from an earlier one.
 
 A kept row is a copy of its Result, which outlives its run. If that run was still open, the row
-follows it: its status by `FOLLOW` in commit.lua, and its Result by being read from the run.
+follows it: its status by `FOLLOW` in commands.lua, and its Result by being read from the run.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 from redraft.schemas.result import DELETED, Result
 from redraft.schemas.state import Carried, Run
 from redraft.store import keys
-from redraft.store.batches import Batches, chunks
-from redraft.store.connection import Connection
+from redraft.store.batches import Batches, RowState, pieces
+from redraft.store.connection import Part
 from redraft.store.views import Views
 
 
@@ -30,18 +30,20 @@ class RowView(NamedTuple):
 _copy = TypeAdapter(RowView)
 
 
-class Rows:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-        self._batches, self._views = Batches(connection), Views(connection)
-
+class Rows(Part):
     def read(self, batch_id: str, rows: Sequence[int]) -> Iterator[RowView]:
-        for part in chunks(len(rows)):
-            yield from self._read(batch_id, rows[part.start : part.stop])
+        for some in pieces(rows):
+            states = Batches(self._redis).row_states(batch_id, some)
+            live = self.of_runs([state.run_id for state in states if state.live])
+            copies = self._redis.fields(keys.batch_sheet(batch_id), [f"kept:{row}" for row in some])
+            for state, copy in zip(states, copies, strict=True):
+                view = live.get(state.run_id) if state.live else None
+                yield view or (_copy.validate_json(copy) if copy else _stand_in(state))
 
     def of_runs(self, run_ids: Sequence[str]) -> dict[str, RowView]:
         """Those that are there."""
-        return {run.id: _view(run, result) for run, result in self._views.with_heads(run_ids)}
+        found = Views(self._redis).with_heads(run_ids)
+        return {run.id: _view(run, result) for run, result in found}
 
     def keep(self, batch_id: str, views: Mapping[int, RowView]) -> None:
         """A row that has a run or a copy already is left as it is."""
@@ -56,33 +58,20 @@ class Rows:
             for index, view in views.items()
         ]
         if rows:
-            self._redis.script("keep", {**keys.of_batch(batch_id), "rows": rows})
+            self._redis.script("keep", {"id": batch_id, "rows": rows})
 
     def keepers(self) -> list[str]:
         """The batches that have kept a row."""
-        return [name.decode() for name in self._redis.call("SMEMBERS", keys.KEEPING)]
+        return self._redis.names("SMEMBERS", keys.KEEPING)
 
     def forget(self, run_ids: Sequence[str]) -> None:
         """Each row that was kept from one of these runs becomes a deleted one."""
-        requests = [{**keys.of_batch(each), "run_ids": run_ids} for each in self.keepers()]
+        requests = [{"id": each, "run_ids": run_ids} for each in self.keepers()]
         self._redis.script_all("forget", requests)
 
     def is_kept(self, run_id: str) -> bool:
-        batches = self.keepers()
-        reads = [("HEXISTS", keys.batch_tries(each), f"run:{run_id}") for each in batches]
+        reads = [("HEXISTS", keys.batch_tries(each), f"run:{run_id}") for each in self.keepers()]
         return any(self._redis.call_all(reads))
-
-    def _read(self, batch_id: str, rows: Sequence[int]) -> list[RowView]:
-        places = self._batches.places(batch_id, rows)
-        live = self.of_runs([p.run_id for p in places if p.follows or not p.kept])
-        copies = self._redis.call("HMGET", keys.batch_sheet(batch_id), *(f"kept:{n}" for n in rows))
-        missing = [p.run_id for p in places if not (p.kept or p.run_id in live)]
-        deleted = self._batches.deleted(batch_id, missing)
-        return [
-            live.get(place.run_id)
-            or (_copy.validate_json(copy) if copy else _stand_in(place.run_id, deleted))
-            for place, copy in zip(places, copies, strict=True)
-        ]
 
 
 def _view(run: Run, result: Result) -> RowView:
@@ -96,8 +85,9 @@ def _view(run: Run, result: Result) -> RowView:
     return RowView(result, carried, held, run.row.batch_id if run.row else None)
 
 
-def _stand_in(run_id: str, deleted: set[str]) -> RowView:
+def _stand_in(state: RowState) -> RowView:
     """For a row that has no run: deleted, or not submitted yet."""
-    if run_id in deleted:
+    run_id = state.run_id
+    if state.status:
         return RowView(Result(run_id=run_id, status="cancelled", reason="cancelled", error=DELETED))
     return RowView(Result(run_id=run_id, status="queued"))

@@ -17,9 +17,9 @@ from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, Brief, Records
 from redraft.schemas.state import Run, Step
 from redraft.store import changes, envelope, keys, ledger, totals, usage
-from redraft.store.connection import Command, Connection, pairs
+from redraft.store.connection import Command, Connection, Guard, pairs
 from redraft.store.gates import Gate, outage_from
-from redraft.store.search_terms import terms_of
+from redraft.store.search import terms_of
 from redraft.store.starting import NotStarted, Why
 
 RECENT_RUNS = 500
@@ -118,7 +118,7 @@ class Runs:
 
     def waiting_again(self, new: NewRun, lapsed: Run) -> NewRun:
         """A run that starts where that one's wait expired, with its drafts and their reviews."""
-        flat = self._redis.script("records", {"key": keys.run(lapsed.id), "aside": keys.ASIDE})
+        flat = self._redis.script("records", lapsed.id)
         records = {n: v for n, v in pairs(flat) if n.rpartition(":")[0] not in _OF_ONE_RUN}
         rules = {name: getattr(new.run.rules, name) for name in ("webhook", "wait_seconds")}
         run = lapsed.model_copy(update={name: getattr(new.run, name) for name in _STARTED_ANEW})
@@ -128,21 +128,19 @@ class Runs:
     def apply(self, stored: Stored, signal: signals.Signal, also: Sequence[Command] = ()) -> Stored:
         """Advance the run. If another commit got in first, advance that version instead."""
         while move := advance(stored.run, signal, self._redis.now()):
-            guard = {}
+            guard = None
             if leave := ledger.leave_to_go(self._redis, stored.run, move.run):
                 assert isinstance(signal, signals.Outcome)
                 move = advance(stored.run, replace(signal, trusted_at=leave[0]), move.now) or move
-                guard = {"guard": leave[1]}
+                guard = leave[1]
             request = _request(stored, move, also)
-            reply = self._redis.script("commit", request | guard)
+            reply = self._redis.script("commit", request | {"guard": guard})
             if reply[0] == b"done":
                 return Stored(move.run, request["next"])
             stored = _since(stored.run, *reply[1:])
         return stored
 
-    def apply_once(
-        self, signalled: Sequence[tuple[Stored, signals.Signal]], guard: dict[str, object]
-    ) -> None:
+    def apply_once(self, signalled: Sequence[tuple[Stored, signals.Signal]], guard: Guard) -> None:
         """Advance many runs in one round trip, but none that has changed or if the guard fails."""
         now = self._redis.now()
         moves = [(stored, advance(stored.run, signal, now)) for stored, signal in signalled]
@@ -161,7 +159,7 @@ class Runs:
     ) -> Claimed:
         """Take a step and read the records that it needs, or raise NotStarted."""
         # Why the store last refused it, so that its run is to end instead, and for which opening.
-        why, opened, signal = "", False, claim
+        why, opened, signal = "", None, claim
         while True:
             run = stored.run
             mine = run.step(claim.step, claim.ticket)
@@ -175,14 +173,12 @@ class Runs:
             if step is not None:
                 request["reads"] = reads
                 if not step.traits.notice:
+                    request["member"] = envelope.member_of(run, step)
                     request["claim"] = _admission(run, step, gate, released, move.now)
             elif why and run.row:
                 request["commands"] += changes.stop_batch(run, run.row.batch_id, why)
                 # Or the row would end, and stop its batch again, once that is resumed.
-                request["guard"] = {
-                    "key": keys.batch(run.row.batch_id),
-                    "expect": {"opened": opened},
-                }
+                request["guard"] = Guard(keys.batch(run.row.batch_id), {"opened": opened})
             match self._redis.script("commit", request):
                 case [b"done", tokens, values] if step:
                     now_stored = Stored(move.run, request["next"])
@@ -194,7 +190,7 @@ class Runs:
                 case [b"conflict", version, state]:
                     stored, why, signal = _since(run, version, state), "", claim
                 case [b"stopped", stop, times, *outage]:
-                    why, opened = stop.decode(), times.decode() if times else False
+                    why, opened = stop.decode(), times
                     reason, said = STOPS[why]
                     if outage and gate:
                         said = outage_from(gate.model, outage).in_words(move.now)
@@ -203,18 +199,12 @@ class Runs:
     def hand_over(self, stored: Stored, step: Step, digest: str | None, lacks: str) -> None:
         """Leave an unclaimed step to the workers with that catalog or, with None, for later."""
         run = stored.run
-        terms: dict[str, Any] = {
-            "place": changes.place_of(run, step),
-            "set": keys.HANDED_OVER,
-            "lacks": lacks,
-        }
-        if digest is not None:
-            # The same bytes each time, so that it is never in the list twice.
-            terms["message"] = envelope.push(StepMessage.of(run, step), step.lane, step.since)[2]
-            terms |= {"list": keys.own_lane(digest, step.lane), "bell": keys.own_bell(digest)}
+        # The same bytes each time, so that it is never in the list twice.
+        *_, message = envelope.push(StepMessage.of(run, step), step.lane, step.since)
+        terms = {"to": digest, "lane": step.lane, "message": message, "lacks": lacks}
+        request = {"run": run.id, "member": envelope.member_of(run, step), "hand_over": terms}
         while (now := stored.run.step(step.id, step.ticket)) and now.owner is None:
-            request = {"key": keys.run(run.id), "version": stored.version, "hand_over": terms}
-            outcome, *reply = self._redis.script("commit", request)
+            outcome, *reply = self._redis.script("commit", request | {"version": stored.version})
             if outcome == b"parked":
                 return
             stored = _since(run, *reply)
@@ -228,21 +218,18 @@ class Runs:
         also: Sequence[Command] = (),
     ) -> Run:
         """Commit a claimed step's outcome, with what it tells the model's gate."""
-        also = [*also, *totals.of_step(claimed.step.kind, seconds)]
+        run, also = claimed.stored.run, [*also, *totals.of_step(claimed.step.kind, seconds)]
         if gate is not None:
             also += gate.lessons(outcome, claimed.reserved_tokens, claimed.at, self._redis.now())
-            if row := claimed.stored.run.row:
-                member = envelope.member_of(StepMessage.of(claimed.stored.run, claimed.step))
-                own = keys.batch(row.batch_id), keys.batch_calls(row.batch_id)
+            if row := run.row:
+                member = envelope.member_of(run, claimed.step)
                 cost = (outcome.spend.cost_usd or 0) if outcome.spend else False
-                also.append(("CALLED", *own, member, keys.gate(gate.model), cost))
+                also.append(("CALLED", row.batch_id, member, keys.gate(gate.model), cost))
         try:
             stored = self.apply(claimed.stored, outcome, also)
         except NotFound:  # or deleting a run in mid-call would get round its team's budget
-            billed = usage.adding(claimed.stored.run, outcome.spend, self._redis.now(), 0, 0)
-            request = {"key": keys.run(""), "version": 0, "commands": billed, "reads": ()}
-            if outcome.spend:
-                self._redis.script("commit", request)
+            if spend := outcome.spend:
+                self._redis.atomic(*usage.adding(run, spend, self._redis.now(), runs=0, calls=0))
             raise
         if len(self._recent) >= RECENT_RUNS:  # other workers took their next steps
             self._recent.clear()
@@ -280,29 +267,26 @@ def _request(
     # not come round again for another state while a worker still holds the first.
     following = version + 1 + _jumps.getrandbits(24)
     return {
-        "key": keys.run(move.run.id),
+        "run": move.run.id,
         "version": version,
         "next": following,
         "commands": [*changes.commands_for(run, move, following, lease_seconds), *also],
-        "reads": (),
     }
 
 
 def _admission(
     run: Run, step: Step, gate: Gate | None, released: bool, now: float
 ) -> dict[str, Any]:
-    terms: dict[str, Any] = {"place": changes.place_of(run, step)}
-    if run.row is not None and run.rules.carried != "edit":  # judging an edit is free
-        terms["batch"] = keys.batch(run.row.batch_id)
-        terms["held"] = keys.batch_held(run.row.batch_id)
-        terms["calls"] = keys.batch_calls(run.row.batch_id)
-        terms["created_at"] = run.created_at
-        terms["starts_row"] = run.status == "queued"
-    if gate is not None:
-        terms |= gate.terms(step, released)
-        if gate.budget_usd is not None:
-            terms |= {"budget": gate.budget_usd, "usage": keys.usage(usage.month_at(now), run.team)}
-    return terms
+    row = run.row if run.rules.carried != "edit" else None  # judging an edit is free
+    return {
+        "gate": gate,
+        "lane": step.lane,
+        "released": released,
+        "usage": keys.usage(usage.month_at(now), run.team),
+        "batch_id": row and row.batch_id,
+        "created_at": run.created_at,
+        "starts_row": run.status == "queued",
+    }
 
 
 def records_of(names: Sequence[str], values: Sequence[bytes | None]) -> Records:

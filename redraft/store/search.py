@@ -4,7 +4,12 @@ There is no index to keep in step with runs that expire. Each run holds its own 
 reads them a few at a time, newest first.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import hashlib
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pydantic import JsonValue
@@ -12,12 +17,22 @@ from pydantic import JsonValue
 from redraft.schemas.result import Status
 from redraft.store import keys
 from redraft.store.connection import Part
-from redraft.store.paging import Entry, cursor_of, entries_after, entry_of
-from redraft.store.search_terms import needles_of
+from redraft.store.paging import Entry, entry_of
 
 RUNS_AT_ONCE = 500
 BYTES_AT_ONCE = 1_000_000
 """With RUNS_AT_ONCE, it bounds how long one script keeps Redis from its other clients."""
+
+# Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana, Han. And emoji.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
+    "\U00020000-\U0003ffff\u2600-\u27bf\U0001f300-\U0001faff"
+)
+_VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # of India's scripts; they are not letters to `\w`
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+")
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
 
 
 @dataclass(frozen=True)
@@ -30,36 +45,14 @@ class Query:
 
 
 class Search(Part):
-    def matches(
-        self, query: Query, cursor: str | None = None, at_once: int = RUNS_AT_ONCE
-    ) -> Iterator[Entry]:
+    def matches(self, query: Query, cursor: str | None = None) -> Iterator[Entry]:
         """Newest first, and read only as far as the caller goes."""
-        needles = needles_of(query.words, query.metadata)
-        index = keys.of_team(keys.runs_with(query.status), query.team)
-        if needles:
-            yield from self._holding(needles, index, entry_of(cursor), query.since)
-        while needles == []:
-            entries = entries_after(self._redis, index, cursor, at_once, query.since)
-            yield from entries
-            if len(entries) < at_once:
-                return
-            cursor = cursor_of(entries[-1])
-
-    def batches(self, metadata: Mapping[str, JsonValue]) -> list[str]:
-        """Of those with kept rows, which no run stands for."""
-        ids = [name.decode() for name in self._redis.call("SMEMBERS", keys.KEEPING)]
-        terms = self._redis.call_all([("HGET", keys.batch(i), keys.TERMS_FIELD) for i in ids])
-        needles = [needle.encode() for needle in needles_of("", metadata) or ()]
-        return [i for i, t in zip(ids, terms, strict=True) if t and all(n in t for n in needles)]
-
-    def _holding(
-        self, needles: Sequence[str], index: str, last: Entry, since: float
-    ) -> Iterator[Entry]:
+        last, needles = entry_of(cursor, math.inf), _needles(query.words, query.metadata)
+        if query.words.strip() and not _words(query.words):
+            return
         request = {
-            "index": index,
-            "since": repr(since),
-            "prefix": keys.run(""),
-            "terms": keys.TERMS_FIELD,
+            "index": keys.of_team(keys.runs_with(query.status), query.team),
+            "since": repr(query.since),
             "needles": needles,
             "bytes": BYTES_AT_ONCE,
         }
@@ -75,3 +68,52 @@ class Search(Part):
             start = f"({floor.decode()}" if floor else ""
             if read < BYTES_AT_ONCE / 2:
                 count = min(2 * count, RUNS_AT_ONCE)
+
+    def batches(self, metadata: Mapping[str, JsonValue]) -> list[str]:
+        """Of those with kept rows, which no run stands for."""
+        ids = self._redis.names("SMEMBERS", keys.KEEPING)
+        terms = self._redis.call_all([("HGET", keys.batch(i), keys.TERMS_FIELD) for i in ids])
+        needles = [needle.encode() for needle in _needles("", metadata)]
+        return [i for i, t in zip(ids, terms, strict=True) if t and all(n in t for n in needles)]
+
+
+def terms_of(task: str | None, inputs: JsonValue, metadata: Mapping[str, JsonValue]) -> str:
+    """Each term once, with a space on both sides."""
+    words = _words(" ".join(_texts([task, inputs])))
+    return " ".join(["", *words, *map(_pair, metadata.items()), ""])
+
+
+def _needles(search: str, metadata: Mapping[str, JsonValue]) -> list[str]:
+    """A run matches if its terms hold all of these."""
+    return [*(f" {_pair(item)} " for item in metadata.items()), *map(_needle, _words(search))]
+
+
+def _needle(word: str) -> str:
+    """`kettle` finds `kettles`, but `12` must not find `120`."""
+    if _IS_UNSPACED.match(word):
+        return word
+    return f" {word} " if word[-1].isdigit() else f" {word}"
+
+
+def _words(text: str) -> list[str]:
+    if text.isascii():
+        return list(dict.fromkeys(_ASCII_WORD.findall(text.lower())))
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return list(dict.fromkeys(_WORD.findall(unicodedata.normalize("NFC", bare))))
+
+
+def _texts(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+    elif value is not None:
+        yield str(value)
+
+
+def _pair(item: tuple[str, JsonValue]) -> str:
+    """By the value's text, since a URL or a command line cannot tell 5 from "5"."""
+    key, value = item
+    text = (
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    )
+    return "=" + hashlib.blake2b(json.dumps([key, text]).encode(), digest_size=12).hexdigest()

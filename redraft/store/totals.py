@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
+from redraft.schemas.calls import Spend
 from redraft.schemas.fleet import Histogram, Totals
 from redraft.schemas.state import Run
 from redraft.store import keys
@@ -14,24 +15,14 @@ ITERATIONS = (1, 2, 3, 4, 5, 10, 20, 50, math.inf)
 STEP_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, math.inf)
 
 
-def of_transition(before: Run | None, run: Run) -> Iterator[Command]:
-    if before is None:
-        return
-    for key in keys.listing(run.id, keys.TOTALS):
-        yield from _counts(key, before, run)
-    if run.ended and not before.ended:
+def of_transition(before: Run | None, run: Run, spend: Spend | None) -> Iterator[Command]:
+    copies = keys.listing(run.id, keys.TOTALS)
+    if spend:
+        for name in ("input_tokens", "output_tokens", "cost_usd"):
+            yield from (("HINCRBYFLOAT", key, name, getattr(spend, name) or 0) for key in copies)
+    if before and run.ended and not before.ended:
+        yield from (("HINCRBY", key, f"ended {run.reason}", 1) for key in copies)
         yield from _observe("iterations", ITERATIONS, len(run.drafts))
-
-
-def _counts(key: str, before: Run, run: Run) -> Iterator[Command]:
-    old, new = before.usage, run.usage
-    if new.input_tokens != old.input_tokens or new.output_tokens != old.output_tokens:
-        yield "HINCRBY", key, "input_tokens", new.input_tokens - old.input_tokens
-        yield "HINCRBY", key, "output_tokens", new.output_tokens - old.output_tokens
-    if new.cost_usd and new.cost_usd != old.cost_usd:
-        yield "HINCRBYFLOAT", key, "cost_usd", new.cost_usd - (old.cost_usd or 0)
-    if run.ended and not before.ended:
-        yield "HINCRBY", key, f"ended {run.reason}", 1
 
 
 def of_step(kind: str, seconds: float) -> list[Command]:

@@ -16,8 +16,8 @@ from redraft.dispatcher.sampling import Backing, Entry
 from redraft.schemas.teams import id_seen_by
 from redraft.schemas.trust import Recall, Trust, VersionTrust
 from redraft.store import keys
-from redraft.store.connection import Command, Part
-from redraft.store.ledger import Ledger, Reading, read
+from redraft.store.connection import Command, Guard, Part
+from redraft.store.ledger import Ledger, read
 from redraft.store.runs import Runs
 
 AT_ONCE = 250
@@ -42,14 +42,13 @@ class Ledgers(Part):
             members = self._redis.call("ZRANGE", ledger.keys.line, 0, AT_ONCE - 1)
             line = [Entry(*from_json(member)) for member in members]
             if commands := self._counting(ledger, reading.evidence, line):
-                self._redis.script("unchanged", reading.guard | {"commands": commands})
+                self._redis.atomic(*commands, guard=reading.guard)
             elif going := list(sampling.going(reading.evidence, line)):
-                self._release(ledger, going, reading)
+                self._release(going, reading.guard)
                 released += len(going)
             else:
                 done = [("HDEL", keys.TRUST_DUE, name), *self._keeping(ledger)]
-                guard = {"key": keys.TRUST_DUE, "expect": {name: notes.decode()}}
-                self._redis.script("unchanged", guard | {"commands": done})
+                self._redis.atomic(*done, guard=Guard(keys.TRUST_DUE, {name: notes}))
                 return
 
     def _version(self, ledger: Ledger, seen_by: str | None) -> VersionTrust:
@@ -122,9 +121,7 @@ class Ledgers(Part):
         doubtful = f"({evidence.trial.doubtful_from}"
         return [*commands, ("ZREMRANGEBYSCORE", own.released, "-inf", doubtful)]
 
-    def _release(
-        self, ledger: Ledger, going: Sequence[tuple[Entry, int]], reading: Reading
-    ) -> None:
+    def _release(self, going: Sequence[tuple[Entry, int]], guard: Guard) -> None:
         runs, places = Runs(self._redis), {(text.run_id, text.at): place for text, place in going}
         moves = [
             (stored, signals.Release(places[name]))
@@ -132,7 +129,7 @@ class Ledgers(Part):
             # Not another run that has since taken its id.
             if (sample := stored.run.sample) and (name := (stored.run.id, sample.at)) in places
         ]
-        runs.apply_once(moves, reading.guard)
+        runs.apply_once(moves, guard)
 
     def _keeping(self, ledger: Ledger) -> list[Command]:
         idle = self._redis.now() - IDLE_SECONDS

@@ -1,7 +1,6 @@
 """What each team has used, by day, recipe and model. It is written in the commit that counts it
 on the run, holds no text, and outlives the run."""
 
-import calendar
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from redraft.schemas.state import Run
 from redraft.store import keys
 from redraft.store.connection import Command, Part, pairs
 
-MONTHS_KEPT = 25
+KEPT_SECONDS = 25 * 31 * 86_400
 
 
 class Used(NamedTuple):
@@ -41,16 +40,14 @@ def of_transition(before: Run | None, run: Run, spend: Spend | None, now: float)
 
 
 def adding(run: Run, spend: Spend | None, now: float, runs: int, calls: int) -> list[Command]:
-    year, month, day = time.gmtime(now)[:3]
-    years, last = divmod(month + MONTHS_KEPT, 12)
-    ends = calendar.timegm((year + years, last + 1, 1, 0, 0, 0))
+    month, day = month_at(now), time.gmtime(now).tm_mday
     group = to_json([day, run.recipe_name, (spend.model or None) if spend else None])
     counts: dict[str, float] = {"runs": runs, "model_calls": calls}
     if spend:
         counts |= {"input_tokens": spend.input_tokens, "output_tokens": spend.output_tokens}
         counts |= {"unpriced": 1} if spend.cost_usd is None else {"cost_usd": spend.cost_usd}
-    key, teams = keys.usage(month_at(now), run.team), keys.usage_teams(month_at(now))
-    return [("USE", key, teams, run.team or "", ends, group, counts)]
+    key, teams = keys.usage(month, run.team), keys.usage_teams(month)
+    return [("USE", key, teams, run.team or "", KEPT_SECONDS, group, counts)]
 
 
 def _calls_over(run: Run) -> int:
@@ -65,8 +62,7 @@ class Spending(Part):
 
     def of(self, month: str, team: str | None) -> Iterator[Used]:
         """With no team, everyone's."""
-        everyone = () if team else self._redis.call("SMEMBERS", keys.usage_teams(month))
-        for name in [team] if team else [each.decode() or None for each in everyone]:
+        for name in [team] if team else self._redis.names("SMEMBERS", keys.usage_teams(month)):
             groups: dict[str, dict[str, float]] = defaultdict(dict)
             for field, value in pairs(self._redis.call("HGETALL", keys.usage(month, name))):
                 counter, _, group = field.partition(" ")
@@ -74,4 +70,4 @@ class Spending(Part):
             groups.pop("", None)  # the total
             for group, counts in groups.items():
                 day, recipe, model = from_json(group)
-                yield Used(name, f"{month}-{day:02}", recipe, model, counts)
+                yield Used(name or None, f"{month}-{day:02}", recipe, model, counts)

@@ -1,21 +1,22 @@
 """Reading runs in the shapes that callers see."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import islice
-from typing import Any, TypeVar
+from itertools import compress, islice
+from typing import TypeVar
 
 from pydantic_core import from_json
 
 from redraft.schemas import records as r
 from redraft.schemas.events import Event
-from redraft.schemas.result import FullRun, Result, RunPage, RunSummary
+from redraft.schemas.result import Delayed, FullRun, Result, RunPage, RunSummary
 from redraft.schemas.state import Run
 from redraft.store import keys, results
 from redraft.store.connection import Part, pairs
 from redraft.store.delays import Delays
-from redraft.store.paging import page_of
-from redraft.store.runs import no_such_run, parse_run, records_of
+from redraft.store.paging import ENTRIES_AT_ONCE, Entry, entries, page_of
+from redraft.store.runs import Runs, no_such_run, parse_run, records_of
 from redraft.store.search import Query, Search
 
 R = TypeVar("R", bound=Result)
@@ -27,17 +28,15 @@ class Views(Part):
 
     def result_of(self, run: Run) -> Result:
         """For a run already in hand, or a snapshot of one."""
-        (records,) = self._records([run])
-        return self._shown(results.result, [(run, records or no_such_run(run.id))])[run.id]
+        [(_, result)] = self._shown(results.result, [run]) or no_such_run(run.id)
+        return result
 
     def with_heads(self, run_ids: Sequence[str]) -> list[tuple[Run, Result]]:
         """Those that are there."""
-        read = self._read(run_ids)
-        shown = self._shown(results.result, read)
-        return [(run, shown[run.id]) for run, _ in read]
+        return self._shown(results.result, self._runs(run_ids))
 
     def summaries(self, run_ids: Sequence[str]) -> list[RunSummary | None]:
-        found = self._shown(results.summary, self._read(run_ids))
+        found = {run.id: each for run, each in self._shown(results.summary, self._runs(run_ids))}
         return [found.get(run_id) for run_id in run_ids]
 
     def result_if(self, run_id: str, wanted: Callable[[str], bool]) -> Result | None:
@@ -46,11 +45,9 @@ class Views(Part):
         return self.result_of(run) if wanted(run.status) else None
 
     def full(self, run_id: str) -> FullRun:
-        request = {"key": keys.run(run_id), "aside": keys.ASIDE}
-        flat = self._redis.script("records", request) or no_such_run(run_id)
-        fields = dict(pairs(flat))
-        read = [(parse_run(fields["state"]), r.Records(fields))]
-        return self._shown(results.full_run, read)[run_id]
+        fields = dict(pairs(self._redis.script("records", run_id) or no_such_run(run_id)))
+        run = parse_run(fields["state"])
+        return results.full_run(run, r.Records(fields), Delays(self._redis).of([run]).get(run_id))
 
     def events(self, run_id: str, after: int) -> tuple[list[Event], bool]:
         """The events after that id, and whether the run has ended and they are its last."""
@@ -62,49 +59,58 @@ class Views(Part):
             for number, body in zip(numbers, stored, strict=True)
         ]
         # Texts are stored once, so they join their events here.
-        names = {event.id: name for event in events if (name := _text_record(event))}
-        texts = self._redis.fields(key, list(names.values()))
-        for number, text in zip(names, texts, strict=True):
+        telling = [event for event in events if event.type in ("draft.made", "text.composed")]
+        texts = self._redis.fields(key, list(map(_text_record, telling)))
+        for event, text in zip(telling, texts, strict=True):
             value = from_json(text or no_such_run(run_id))
-            data = events[number - numbers[0]].data
-            data["text"] = value if isinstance(value, str) else value["text"]
+            event.data["text"] = value if isinstance(value, str) else value["text"]
         return events, run.ended
 
     def page(self, query: Query, cursor: str | None, limit: int) -> RunPage:
         """Newest first."""
-        found = Search(self._redis).matches(query, cursor, at_once=limit + 1)
-        ids, cursor = page_of(list(islice(found, limit + 1)), limit)
-        status = query.status
-        read = [each for each in self._read(ids) if status in (None, each[0].status)]
-        return RunPage(runs=list(self._shown(results.summary, read).values()), cursor=cursor)
+        return self._page(Search(self._redis).matches(query, cursor), limit, query.status)
+
+    def waiting(
+        self, team: str | None, batch_id: str | None, cursor: str | None, limit: int
+    ) -> RunPage:
+        """Soonest to expire first. Every wait has a timer, so the timers are the order."""
+        timers = entries(self._redis, keys.of_team(keys.TIMERS, team), cursor, newest_first=False)
+        return self._page(self._waiting(timers, batch_id), limit, "waiting")
+
+    def _page(self, found: Iterator[Entry], limit: int, status: str | None) -> RunPage:
+        ids, cursor = page_of(found, limit)
+        runs = [run for run in self.summaries(ids) if run and status in (None, run.status)]
+        return RunPage(runs=runs, cursor=cursor)
+
+    def _waiting(self, timers: Iterator[Entry], batch_id: str | None) -> Iterator[Entry]:
+        """A batch has its rows' runs, whose ids start with its own, and those that they follow."""
+        own = re.compile(re.escape(batch_id or "") + r"(:\d+){1,2}")
+        while some := list(islice(timers, ENTRIES_AT_ONCE)):
+            waits = self._redis.call("ZMSCORE", keys.runs_with("waiting"), *(i for _, i in some))
+            some = list(compress(some, waits))
+            if batch_id:
+                kept = self._redis.fields(keys.batch_tries(batch_id), [f"run:{i}" for _, i in some])
+                some = [e for e, row in zip(some, kept, strict=True) if row or own.fullmatch(e[1])]
+            yield from some
 
     def _shown(
-        self, shape: Callable[[Run, r.Records], R], read: Sequence[tuple[Run, r.Records]]
-    ) -> dict[str, R]:
-        """Each run in that shape, by its id, with why it is delayed."""
-        shown = {run.id: shape(run, records) for run, records in read}
-        for run_id, delayed in Delays(self._redis).of([run for run, _ in read]).items():
-            shown[run_id] = shown[run_id].model_copy(update={"delayed": delayed})
-        return shown
+        self, shape: Callable[[Run, r.Records, Delayed | None], R], runs: Sequence[Run]
+    ) -> list[tuple[Run, R]]:
+        """Each run with that shape of it, less any that has expired since its state was read."""
+        wanted = [results.result_records(run) for run in runs]
+        reads = [("HMGET", keys.run(run.id), *n) for run, n in zip(runs, wanted, strict=True)]
+        replies, delays = self._redis.call_all(reads), Delays(self._redis).of(runs)
+        return [
+            (run, shape(run, records_of(names, values), delays.get(run.id)))
+            for run, names, values in zip(runs, wanted, replies, strict=True)
+            if values[0]
+        ]
 
     def _run(self, run_id: str) -> Run:
-        return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
+        return Runs(self._redis).load(run_id).run
 
-    def _read(self, run_ids: Sequence[str]) -> list[tuple[Run, r.Records]]:
-        states = self._redis.call_all([("HGET", keys.run(run_id), "state") for run_id in run_ids])
-        runs = [parse_run(state) for state in states if state]
-        return [(run, rec) for run, rec in zip(runs, self._records(runs), strict=True) if rec]
-
-    def _records(self, runs: Sequence[Run]) -> list[r.Records | None]:
-        """None for a run that has expired since its state was read."""
-        wanted = [results.result_records(run) for run in runs]
-        replies = self._redis.call_all(
-            [("HMGET", keys.run(run.id), *names) for run, names in zip(runs, wanted, strict=True)]
-        )
-        return [
-            records_of(names, values) if values[0] else None
-            for names, values in zip(wanted, replies, strict=True)
-        ]
+    def _runs(self, run_ids: Sequence[str]) -> list[Run]:
+        return [stored.run for stored in Runs(self._redis).find_all(run_ids)]
 
 
 def _event(run_id: str, number: int, body: bytes) -> Event:
@@ -113,8 +119,6 @@ def _event(run_id: str, number: int, body: bytes) -> Event:
     return Event(id=number, type=kind, at=when, run_id=run_id, iteration=iteration, data=data)
 
 
-def _text_record(event: Event) -> str | None:
-    data: dict[str, Any] = event.data
-    if event.type == "draft.made":
-        return r.DRAFT(event.iteration)
-    return r.COMPOSED(data["number"]) if event.type == "text.composed" else None
+def _text_record(event: Event) -> str:
+    is_draft = event.type == "draft.made"
+    return r.DRAFT(event.iteration) if is_draft else r.COMPOSED(event.data["number"])

@@ -1,12 +1,15 @@
 """What the store relies on from its connection to Redis."""
 
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from redraft.errors import Unavailable
 from redraft.store.connection import Connection
+from tests.support.faults import frozen
 
 
 @pytest.fixture
@@ -32,6 +35,26 @@ def test_a_subscription_leaves_room_for_commands(connection):
     with connection.client.pubsub() as pubsub:
         pubsub.subscribe("news")
         assert connection.call("PING") == b"PONG"
+
+
+def test_a_busy_pool_means_waiting_however_long_unless_redis_falls_silent(fleet, monkeypatch):
+    monkeypatch.setattr("redraft.store.connection.REPLY_SECONDS", 1)
+    with closing(Connection(fleet.url, connections=1)) as connection:
+        pool = connection.client.connection_pool
+        pool.timeout = 0.02
+        _, second = pool.get_connection(), pool.get_connection()
+        threading.Timer(10 * pool.timeout, pool.release, [second]).start()
+        assert connection.call("PING") == b"PONG"
+
+        def in_vain():
+            with pytest.raises(Unavailable):
+                connection.call("PING")
+
+        began = time.monotonic()
+        with frozen(fleet.redis.process), ThreadPoolExecutor(60) as threads:
+            for each in [threads.submit(in_vain) for _ in range(60)]:
+                each.result()
+        assert time.monotonic() - began < 30  # not a timeout each, in turn
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_hidden_info_and_a_full_memory_are_no_reason_to_refuse(tmp_path):
 def test_a_right_lost_later_is_named_in_full(fleet):
     fleet.redis.client.execute_command("ACL", "SETUSER", "default", "resetchannels")
     with closing(Store(fleet.url)) as store, pytest.raises(Unavailable, match="channel"):
-        store.connection.script("atomic", [("PUBLISH", "news", "")])
+        store.connection.atomic(("PUBLISH", "news", ""))
 
 
 def test_a_worker_exits_whether_that_redis_is_there_first_or_comes_later(fleet):

@@ -7,7 +7,6 @@ import time
 import pytest
 
 from redraft.store import keys
-from redraft.store.inbox import TRIES
 from tests.support.faults import (
     ONE_CALL,
     assert_slots,
@@ -109,9 +108,9 @@ def test_a_submit_message_that_is_only_slow_is_not_delivered_again(fleet, tmp_pa
     fleet.provider.script(writer=["Done"])
     request = {"task": "Write", "recipe": ONE_CALL, "checks": [{"type": "slow"}]}
     push(fleet.redis.client, message(args=[request], id="slow"))
-    until(lambda: fleet.redis.client.exists(TRIES))
+    until(lambda: fleet.redis.client.exists(keys.TRIES))
     time.sleep(4)  # past the time after which a dead worker's would be back
-    assert fleet.redis.client.hvals(TRIES) == [b"1"] and not worker.logs("submitted")
+    assert fleet.redis.client.hvals(keys.TRIES) == [b"1"] and not worker.logs("submitted")
     until(lambda: fleet.redis.client.exists("celery-task-meta-slow"))
 
 
@@ -119,8 +118,8 @@ def test_a_lost_step_ends_its_run_only_if_workers_died_of_it(fleet):
     redis = fleet.redis.client
     deadly, unlucky = (fleet.client.submit("Write", recipe=ONE_CALL) for _ in range(2))
     redis.delete(keys.lane(0))
-    redis.sadd(keys.takers(deadly.id, 1, 0), "1.0", "2.0", "3.0")
-    redis.sadd(keys.takers(unlucky.id, 1, 0), "1.0", "2.0")
+    redis.sadd(keys.takers(f"{deadly.id}.1.0"), "1.0", "2.0", "3.0")
+    redis.sadd(keys.takers(f"{unlucky.id}.1.0"), "1.0", "2.0")
     fleet.provider.script(writer=["Done"])
     fleet.worker()
     assert "died on reading" in deadly.result(60).error

@@ -1,6 +1,3 @@
--- Run a list of commands with nothing in between.
-local replies = {}
-for i, command in ipairs(request) do
-  replies[i] = call(unpack(command))
-end
-return replies
+-- Run commands with nothing in between. Returns their replies, or nothing if the guard fails.
+local guard, commands = unpack(request)
+return holds(guard) and perform(commands)

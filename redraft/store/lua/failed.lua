@@ -1,6 +1,7 @@
 -- Note a call that got no answer. Returns whether its model is to blame, rather than the step. With
 -- request.testable it returns 'test' in place of deciding that the model is down, or still is.
-local gate, now = request.gate, clock()
+local terms, now = request.gate, clock()
+local gate = '$gate' .. terms.model
 local known = call('HMGET', gate,
   'down_since', 'down_kind', 'answered_at', 'address', 'first_failed', 'recovered_at', 'probe')
 local undecided = request.testable and (known[2] ~= 'outage' or known[7] == request.member)
@@ -17,7 +18,7 @@ local function mark_down()
     -- wait must now be given its limit.
     for _, lane in ipairs(gate_lanes(gate)) do
       for _, member in ipairs(call('ZRANGE', lane, 0, -1)) do
-        call('ZADD', request.due, 'NX', now, member)
+        call('ZADD', '$DUE', 'NX', now, member)
       end
     end
   end
@@ -28,7 +29,7 @@ if request.kind == 'quota' or known[1] then
     return 'test'
   end
   mark_down()
-  return request.kind == 'outage' or request.has_spare
+  return request.kind == 'outage' or terms.has_spare
 end
 
 -- The model has answered a call that began after this step's first, so the step is at fault.
@@ -37,7 +38,7 @@ if (tonumber(known[3]) or 0) > request.first_started then
 end
 -- A server that has never answered, and does not itself say that it is failing, is more likely a
 -- mistyped address. Waiting would only hide that.
-if not (request.declared or request.has_spare or known[4] == request.address) then
+if not (request.declared or terms.has_spare or known[4] == terms.address) then
   return false
 end
 
@@ -47,7 +48,7 @@ call('HSET', gate, 'first_failed', alone and request.run or '')
 keep_gate(gate)
 -- Rows may wait for an hour and then stop their batch, so they need more evidence: one row that
 -- fails alone cannot be told from a bad row. Trying a fallback takes no such wait.
-local cautious = request.is_row and not request.has_spare
+local cautious = request.is_row and not terms.has_spare
 if failures >= (cautious and 5 or 3) and not (cautious and alone) then
   if undecided then
     return 'test'

@@ -1,7 +1,7 @@
--- For each gate, its model's outage, or nothing if it is working.
+-- For each model, its outage, or nothing if it is working.
 local found, now = {}, clock()
-for i, gate in ipairs(request.gates) do
-  local outage = outage_at(gate, request.leases, now)
+for i, model in ipairs(request) do
+  local outage = outage_at('$gate' .. model, now)
   found[i] = outage and outage_reply(outage) or false
 end
 return found

@@ -1,4 +1,5 @@
 -- Put before every script. Scripts hold compare-and-set and timing; the rules are the dispatcher's.
+-- A name after a dollar sign is replaced by its value in keys.py.
 local request = cjson.decode(ARGV[1])
 local call = redis.call
 
@@ -7,14 +8,29 @@ local function clock()
   return tonumber(time[1]) + tonumber(time[2]) / 1e6
 end
 
--- Whether the fields of the hash guard.key are still as guard.expect has them.
-local function unchanged(guard)
-  for field, value in pairs(guard.expect) do
-    if call('HGET', guard.key, field) ~= value then
+-- JSON's null is true to Lua.
+local function given(value)
+  return value ~= cjson.null and value
+end
+
+-- Whether a Guard, if there is one, still holds.
+local function holds(guard)
+  for field, value in pairs(given(guard) and guard[2] or {}) do
+    if call('HGET', guard[1], field) ~= given(value) then
       return false
     end
   end
   return true
+end
+
+-- See keys.lane.
+local function lane_list(number)
+  return number == 0 and '$QUEUE' or '$QUEUE\6\22' .. number
+end
+
+-- The seconds for each request or token, under a limit that may not be set.
+local function spacing(per_minute)
+  return given(per_minute) and per_minute > 0 and 60 / per_minute or 0
 end
 
 -- How late a waiting step may arrive without the fleet losing its turn. It bounds any burst.
@@ -38,13 +54,13 @@ end
 -- After an outage calls start this far apart, and twice as close with each second.
 local RAMP_INTERVAL, RAMP_SECONDS = 0.25, 8
 
-local function outage_at(gate, leases, now)
+local function outage_at(gate, now)
   local state = call('HMGET', gate, 'down_since', 'down_kind', 'cause', 'probe_at', 'probe')
   if not state[1] then
     return nil
   end
   -- A probe is over when its lease is, so one whose worker died holds nothing up.
-  local probing = state[5] and call('ZSCORE', leases, state[5])
+  local probing = state[5] and call('ZSCORE', '$LEASES', state[5])
   local idle = probing and -1 or now - tonumber(state[4])
   return {
     since = tonumber(state[1]), kind = state[2], cause = state[3],
@@ -54,50 +70,4 @@ end
 
 local function outage_reply(outage)
   return {outage.kind, outage.cause, tostring(outage.since), tostring(outage.idle)}
-end
-
--- A batch has only this many unstarted rows in the queue, and offers another as each starts. So
--- batches take turns, and a new one waits behind a few rows of each other, whatever their size.
--- A team's batches share that number, so that it gains no turns by splitting its work.
-local ROWS_OFFERED = 10
-
--- Rows go to the due set, from which the sweeper publishes them.
-local function offer_rows(batch, held, parked, due, holding, batch_id)
-  local waiting = call('ZCARD', held)
-  local team = string.match(batch_id, '^(.-)~')
-  local rivals = team and holding .. '@' .. team  -- see keys.of_team
-  local share = math.ceil(ROWS_OFFERED / math.max(1, rivals and call('SCARD', rivals) or 0))
-  local room = share - ((tonumber(call('HGET', batch, 'queued')) or 0) - waiting)
-  local popped = room > 0 and call('ZPOPMIN', held, room) or {}
-  for i = 1, #popped, 2 do
-    call('HDEL', parked, popped[i])
-    call('ZADD', due, popped[i + 1], popped[i])
-  end
-  local holds = waiting > #popped / 2
-  call(holds and 'SADD' or 'SREM', holding, batch_id)
-  if rivals then
-    call(holds and not call('HGET', batch, 'stopped') and 'SADD' or 'SREM', rivals, batch_id)
-  end
-end
-
--- Hold an attachment until `ends`, a time or 'inf'. Its keys expire with its longest hold, and go
--- at once if it has none. Returns 1 if its file is stored.
-local function hold(data, text, holders, holder, ends)
-  if ends == 0 then
-    call('ZREM', holders, holder)  -- which a full Redis allows, unlike ZADD
-  else
-    call('ZADD', holders, ends, holder)
-  end
-  call('ZREMRANGEBYSCORE', holders, '-inf', clock())
-  local longest = call('ZRANGE', holders, -1, -1, 'WITHSCORES')[2]
-  for _, key in ipairs({data, text, holders}) do
-    if not longest then
-      call('UNLINK', key)
-    elseif longest == 'inf' then
-      call('PERSIST', key)
-    else
-      call('EXPIREAT', key, math.ceil(tonumber(longest)))
-    end
-  end
-  return call('EXISTS', data)
 end

@@ -5,10 +5,11 @@ local index = request.index
 local floor = call('ZRANGE', index, request.from, request.since, 'BYSCORE', 'REV',
   'LIMIT', request.count - 1, 1, 'WITHSCORES')[2]
 
-local prefix, field, needles = request.prefix, request.terms, request.needles
+local needles = request.needles
 local found, read = {}, 0
 
-local function holds_all(terms)
+local function holds_all(key)
+  local terms = #needles > 0 and call('HGET', key, '$TERMS_FIELD') or ''
   for _, needle in ipairs(needles) do
     read = read + #terms
     if not string.find(terms, needle, 1, true) then
@@ -22,8 +23,7 @@ for _, id in ipairs(call('ZRANGE', index, request.from, floor or request.since, 
   if read > request.bytes and request.count > 1 then
     return false
   end
-  local terms = call('HGET', prefix .. id, field)
-  if terms and holds_all(terms) then
+  if holds_all('$run' .. id) then
     found[#found + 1] = {call('ZSCORE', index, id), id}
   end
 end

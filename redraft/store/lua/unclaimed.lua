@@ -4,7 +4,7 @@ local found = {}
 for _, lane in ipairs(request) do
   local oldest
   for depth = 1, 50 do
-    local message = call('LINDEX', lane.list, -depth)
+    local message = call('LINDEX', lane_list(lane), -depth)
     if not message then
       oldest = math.huge
       break
@@ -18,9 +18,10 @@ for _, lane in ipairs(request) do
   if oldest then
     -- Stamps are made just before the commit, so neighbours can be slightly out of order.
     local before = math.min(oldest - 0.5, clock())
-    local entries = call('ZRANGE', lane.sent, '-inf', before, 'BYSCORE', 'LIMIT', 0, 1000, 'WITHSCORES')
+    local entries = call('ZRANGE', '$sent' .. lane, '-inf', before, 'BYSCORE',
+      'LIMIT', 0, 1000, 'WITHSCORES')
     for i = 1, #entries, 2 do
-      found[#found + 1] = {lane.number, entries[i], entries[i + 1]}
+      found[#found + 1] = {lane, entries[i], entries[i + 1]}
     end
   end
 end

@@ -1,2 +1,0 @@
--- Offer a batch's next rows.
-offer_rows(unpack(request))
