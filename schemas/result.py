@@ -195,11 +195,6 @@ class Review(Made):
     """From `grounded` by a model: each sentence that it found supported."""
 
     @property
-    def check_name(self) -> str:
-        """The same for every review that one check of a run makes."""
-        return f"{self.source} {self.check}"
-
-    @property
     def faults(self) -> list[str]:
         """What it found unmet, as the Result words it."""
         if self.passed or self.kind == "repeat":

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from redraft.schemas.attachments import Attached
 from redraft.schemas.base import FORMAT_VERSION, Made
-from redraft.schemas.calls import FailureKind
+from redraft.schemas.calls import Failure
 from redraft.schemas.recipe import Role
 from redraft.schemas.request import Priority
 from redraft.schemas.result import (
@@ -119,11 +119,6 @@ class Rules(Made):
         return self.max_iterations + (self.revisions or 0)
 
 
-class Problem(Made):
-    kind: FailureKind
-    cause: str
-
-
 class Step(BaseModel):
     """Work that is due or under way. It leaves the run when its outcome is committed."""
 
@@ -146,7 +141,7 @@ class Step(BaseModel):
     attempts: int = 0
     left: int = 0
     """For a writer: the steps it may still use, this one included."""
-    problem: Problem | None = None
+    problem: Failure | None = None
     """What went wrong with the last attempt."""
     throttled_since: float | None = None
     since: float = 0
@@ -176,6 +171,17 @@ class Standing(NamedTuple):
     non_answer: bool = False
     """`clean` is one of them."""
 
+    @property
+    def firm_failures(self) -> int:
+        """The checks that it fails and that no person may overrule."""
+        return self.failed_checks - self.estimates
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        """A refusal or an echo comes last, however few checks it fails."""
+        by_checks = not self.non_answer, -self.firm_failures, -self.failed_checks
+        return *by_checks, self.judged, -self.unmet, self.margin, self.mean_score
+
 
 class PendingCall(Made):
     number: int
@@ -202,9 +208,9 @@ class Output(Made):
     """Which stored text is the run's output."""
 
     record: Literal["draft", "composed", "edit"]
-    number: int
-    iteration: int | None
-    reviewed: int | None
+    number: int = 0
+    iteration: int | None = None
+    reviewed: int | None = None
     """The iteration whose reviews apply: for a repeat, the original's."""
     fingerprint: str
 
@@ -346,6 +352,12 @@ class Run(BaseModel):
     def step(self, step_id: int, ticket: int) -> Step | None:
         return next((s for s in self.steps if s.id == step_id and s.ticket == ticket), None)
 
+    def draft(self, iteration: int) -> Standing:
+        return self.drafts[iteration - 1]
+
+    def call(self, number: int) -> PendingCall:
+        return next(call for call in self.pending if call.number == number)
+
     def call_of(self, step: Step) -> Literal["model", "tool"] | None:
         """What the step calls. Judging a caller's own draft calls nothing."""
         return None if step.kind == "draft" and self.rules.given_draft else step.traits.calls
@@ -353,6 +365,3 @@ class Run(BaseModel):
     def critic_of(self, step: Step) -> tuple[str, int] | None:
         """The name and bar of the critic whose step it is."""
         return self.rules.critics[step.index] if step.kind == "critique" else None
-
-    def is_free(self, step: Step) -> bool:
-        return self.call_of(step) is None

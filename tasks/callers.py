@@ -13,12 +13,11 @@ from kombu.exceptions import OperationalError
 from kombu.utils import json as kombu_json
 from redis import RedisError
 
-from redraft.dispatcher.signals import Failed, Notified, Outcome
 from redraft.errors import RedraftError, Unavailable
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure
 from redraft.schemas.result import Result
-from redraft.tasks.job import Job, Work
+from redraft.tasks.job import Job
 from redraft.tasks.runtime import log, persist
 
 
@@ -68,18 +67,15 @@ def _fail(app: Any, request: Any, error: Exception) -> None:
     app.send_event("task-failed", uuid=request.id, exception=type(error).__name__, traceback="")
 
 
-def _respond(job: Job) -> Outcome:
+def respond(job: Job) -> Failure | None:
     run = job.run
     result = persist(lambda: job.runtime.store.views.result_of(run))
     seconds = (run.ended_at or 0) - run.created_at
     try:
         answer(job.app, job.records.get(r.CALLER, job.step.index), result, seconds)
     except Unavailable as error:
-        return Failed(Failure(kind="transient", cause=str(error)))
+        return Failure(kind="transient", cause=str(error))
     except Exception as error:  # a link that cannot be sent; another try would repeat the others
         log.exception("caller_error", extra={"run_id": run.id})
-        return Failed(Failure(kind="fatal", cause=type(error).__name__))
-    return Notified()
-
-
-RESPOND = Work(_respond, lambda run, step: [r.CALLER(step.index)], hand_over=None)
+        return Failure(kind="fatal", cause=type(error).__name__)
+    return None

@@ -3,15 +3,16 @@
 import inspect
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
 from celery.exceptions import Ignore
 
 from redraft import trace_context
-from redraft.dispatcher.notices import is_subscribed
+from redraft.dispatcher.notices import fingerprint
 from redraft.dispatcher.signals import Subscribe
-from redraft.errors import Conflict, InvalidRequest, RedraftError
+from redraft.errors import InvalidRequest, RedraftError
 from redraft.schemas.records import Caller
 from redraft.schemas.request import Request
 from redraft.schemas.result import Result
@@ -31,17 +32,14 @@ def _submit(runtime: Runtime, caller: Caller, /, request: object) -> _Answer | N
     if isinstance(request, dict) and request.get("run_id") is None:
         request = {**request, "run_id": caller.task_id}
     catalog = runtime.presence.fleet_catalog()  # another worker may have what this one lacks
-    try:
-        run, _ = runs.submit(store, parse(Request, request), catalog, root=caller.task_id)
-    except (InvalidRequest, Conflict) as error:
-        return caller, _invalid(request, caller, error)
+    run, _ = runs.submit(store, parse(Request, request), catalog, root=caller.task_id)
     run = store.runs.apply(store.runs.load(run.id), Subscribe(caller)).run
     log.info("submitted", extra={"run_id": run.id})
     if not run.ended:
         return None
     # For a copy of a message that the ending answers, the Result is stored again, in case the
     # caller has dropped it, but what follows in its chain is not sent twice.
-    told = Caller(task_id=caller.task_id) if is_subscribed(run, caller) else caller
+    told = Caller(task_id=caller.task_id) if fingerprint(caller) in run.callers else caller
     return told, store.views.result_of(run)
 
 
@@ -82,32 +80,32 @@ def serve(task: Any, /, *args: object, **kwargs: object) -> NoReturn:
 def _outcome(
     task: Any, caller: Caller, args: tuple[object, ...], kwargs: dict[str, Any]
 ) -> _Answer | None:
-    body = partial(BODIES[task.name], task.app.runtime, caller)
+    body, given = partial(BODIES[task.name], task.app.runtime, caller), dict[str, object]()
     try:
         try:
-            inspect.signature(body).bind(*args, **kwargs)
+            given = inspect.signature(body).bind(*args, **kwargs).arguments
         except TypeError as error:
             wanted = f"{task.name}({', '.join(inspect.signature(body).parameters)})"
             raise InvalidRequest(f"The arguments do not fit {wanted}: {error}.") from None
-        return persist(lambda: body(*args, **kwargs))
+        return persist(lambda: body(**given))
     except RedraftError as error:
-        return caller, _invalid(None, caller, error) if body.func is _submit else error
+        submits = body.func is _submit
+        return caller, _invalid(given.get("request"), caller, error) if submits else error
 
 
 def _invalid(request: object, caller: Caller, error: Exception) -> Result:
     fields = request if isinstance(request, dict) else {}
     run_id = fields.get("run_id")
-    result = Result(
+    metadata = {}
+    with suppress(InvalidRequest):  # callers match results to their own records by it
+        metadata = parse(Request, {"task": "-", "metadata": fields.get("metadata")}).metadata
+    return Result(
         run_id=run_id if isinstance(run_id, str) and run_id.isprintable() else caller.task_id,
         status="failed",
         reason="invalid_request",
         error=str(error),
+        metadata=metadata,
     )
-    try:  # callers match results to their own records by it
-        metadata = parse(Request, {"task": "-", "metadata": fields.get("metadata")}).metadata
-    except InvalidRequest:
-        return result
-    return result.model_copy(update={"metadata": metadata})
 
 
 def _id(run_id: object) -> str:

@@ -22,8 +22,7 @@ from redraft.settings import Settings
 from redraft.store import Store
 from redraft.tasks.leases import Leases
 from redraft.tasks.presence import Presence
-from redraft.tasks.processor import Processor
-from redraft.tasks.slots import Slots
+from redraft.tasks.slots import Processor, Slots
 from redraft.tools.toolbox import Toolbox
 from redraft.verifier import Verifier
 

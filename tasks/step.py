@@ -6,40 +6,65 @@ The commit enqueues what follows, each message carrying its iteration.
 import math
 import secrets
 import time
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
-from redraft.dispatcher import signals
+from redraft.checks import CannotRun
+from redraft.dispatcher.signals import Checked, Claim, Outcome, Product, Proposal, Refusal
 from redraft.errors import CallFailed, InvalidRequest, NotFound, UnknownFormat
+from redraft.schemas import records as r
 from redraft.schemas.base import MESSAGE_FORMAT
-from redraft.schemas.calls import Failure
+from redraft.schemas.calls import Failure, Verdict
 from redraft.schemas.message import StepMessage
+from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step, StepKind
+from redraft.store.runs import Stored
 from redraft.store.starting import NotStarted, Why
-from redraft.tasks import callers, roles, routing, verifying, webhooks, writing
-from redraft.tasks.job import Job, Work
+from redraft.tasks import callers, checking, handover, roles, routing, webhooks, writing
+from redraft.tasks.job import Job, final_records
 from redraft.tasks.runtime import Runtime, log, persist
 from redraft.tasks.slots import Limit
+from redraft.writing.evidence import context_records
+
+
+class Work(NamedTuple):
+    """How a worker does one kind of step."""
+
+    perform: Callable[[Job], Product]
+    reads: Callable[[Run, Step], list[str]] = lambda run, step: []
+    """The records that it needs beside the brief. They come in the same round trip as its claim."""
+    role: Callable[[Recipe, Run, Step], Role | Critic | None] | None = None
+    """Whose model it calls, if any."""
+    limits: Callable[[Runtime, Stored, Step], Sequence[Limit]] = lambda runtime, stored, step: ()
+    """How many a worker runs at once, for a step that calls no model."""
+
 
 WORK: dict[StepKind, Work] = {
-    "plan": roles.PLAN,
-    "draft": writing.WRITE,
-    "refine": writing.WRITE,
-    "verify": verifying.VERIFY,
-    "ground": verifying.GROUND,
-    "critique": roles.CRITIQUE,
-    "act": roles.ACT,
-    "compose": roles.COMPOSE,
-    "deliver": webhooks.DELIVER,
-    "respond": callers.RESPOND,
+    "plan": Work(roles.plan, role=lambda recipe, run, step: recipe.plan),
+    "draft": Work(writing.write, writing.reads, writing.role_of),
+    "refine": Work(writing.write, writing.reads, writing.role_of),
+    "verify": Work(checking.verify, checking.reads, limits=checking.limits),
+    "ground": Work(checking.rest, checking.reads, lambda recipe, run, step: step.judge),
+    "critique": Work(
+        roles.critique,
+        lambda run, step: [r.DRAFT(step.iteration)],
+        lambda recipe, run, step: recipe.critics[step.index],
+    ),
+    "act": Work(roles.act, lambda run, step: [r.CALL(step.index)]),
+    "compose": Work(roles.compose, final_records, lambda recipe, run, step: recipe.compose),
+    "deliver": Work(
+        webhooks.deliver, lambda run, step: [r.SNAPSHOT(step.index)], limits=webhooks.limits
+    ),
+    "respond": Work(callers.respond, lambda run, step: [r.CALLER(step.index)]),
 }
 
 MOST_DEATHS = 3
-_DEADLY: signals.Refusal = "retries_exhausted", "one worker after another died on reading its step"
+_DEADLY: Refusal = "retries_exhausted", "one worker after another died on reading its step"
 
 
 class _Arguments(BaseModel, strict=True):
@@ -108,12 +133,13 @@ def _claim(app: Any, given: _Arguments, owner: str) -> Job:
     with runtime.presence.risking(message) if given.again else nullcontext(0) as deaths:
         if deaths >= MOST_DEATHS:
             refusal = _DEADLY
-        elif work.hand_over:
-            refusal = work.hand_over(runtime, stored, step)
+        elif not step.traits.notice:
+            refusal = handover.of_work(runtime, stored, step)
     if not refusal:
         if work.role and (role := work.role(runtime.recipe(run.recipe_hash).recipe, run, step)):
             route = routing.choose(runtime, role.model, run, step)
-        limits += routing.limits_of(route.target, run) if route else work.limit(runtime, run)
+            limits += routing.limits_of(route.target, run)
+        limits += work.limits(runtime, stored, step)
     # A step that kills its process takes its neighbours with it, and they are retried together. So
     # after two crashes a worker runs such steps one at a time, and only the culprit fails.
     if step.problem and step.problem.kind == "crashed" and step.attempts >= 2:
@@ -122,11 +148,9 @@ def _claim(app: Any, given: _Arguments, owner: str) -> Job:
         runtime.limited.take(limits, owner, message)
     claimed = runtime.store.runs.claim(
         stored,
-        signals.Claim(
-            step.id, step.ticket, given.iteration, owner, refusal, runtime.catalog.ceilings
-        ),
+        Claim(step.id, step.ticket, given.iteration, owner, refusal, runtime.catalog.ceilings),
         lease_seconds=runtime.settings.lease_seconds,
-        reads=work.reads(run, step),
+        reads=context_records(run) + work.reads(run, step),
         gate=route.gate if route else None,
         released=given.released,
     )
@@ -141,65 +165,66 @@ def _attempt(job: Job) -> str:
     message, leases, started = StepMessage.of(run, step), job.runtime.leases, time.monotonic()
     leases.hold(message, target.timeout_seconds if target and target.flex else 0)
     try:
-        outcome = replace(
-            _perform(job), step=step.id, ticket=step.ticket, owner=step.owner, shaped=job.shaped
-        )
+        outcome = Outcome(_perform(job), step.id, step.ticket, step.owner, job.spend, job.shaped)
         seconds = time.monotonic() - started
         leases.hold(message, math.inf)  # it is paid for: keep it however long Redis stays away
-        outcome = _blamed(job, outcome) if isinstance(outcome, signals.Failed) else outcome
+        outcome = _blamed(job, outcome)
         noted = job.witness.commands(outcome)
         after = persist(lambda: store.runs.finish(claimed, outcome, gate, seconds, noted))
     finally:
         leases.release(message)
     if job.app.tracer:
         job.app.tracer.step(job, outcome, claimed.at, seconds)
-    return _summary(step, outcome, after)
+    return _summary(step, outcome.product, after)
 
 
-def _blamed(job: Job, failed: signals.Failed) -> signals.Failed:
+def _blamed(job: Job, outcome: Outcome) -> Outcome:
     """A row of failures may be a failing model, or only a few requests that always fail. So before
     the model is taken to be down, it is sent a request that cannot be at fault."""
-    if job.route is None or job.route.target.on_this_machine:  # which is no part of the fleet
-        return failed
+    # A model on this machine is no part of the fleet.
+    if outcome.failure is None or job.route is None or job.route.target.on_this_machine:
+        return outcome
     gates, (target, gate) = job.runtime.store.gates, job.route
-    excuses = partial(gates.excuses, gate, job.run, job.step, failed.failure, job.claimed.at)
+    excuses = partial(gates.excuses, gate, job.run, job.step, outcome.failure, job.claimed.at)
     excused = persist(partial(excuses, tested=False))
     if excused is None:
         if spend := job.runtime.models.test(target):
-            return replace(failed, spend=spend)
+            return replace(outcome, spend=spend)
         excused = persist(partial(excuses, tested=True))
-    return replace(failed, excused=bool(excused))
+    return replace(outcome, excused=bool(excused))
 
 
-def _perform(job: Job) -> signals.Outcome:
+def _perform(job: Job) -> Product:
     try:
         with job.cleanup:
             return WORK[job.step.kind].perform(job)
     except CallFailed as error:
-        failure = error.failure
+        job.spend = job.spend or error.failure.spend
+        return error.failure
+    except CannotRun as error:
+        return Failure(kind="fatal" if error.lasting else "transient", cause=str(error), tool=True)
     except (InvalidRequest, NotFound) as error:
-        failure = Failure(kind="fatal", cause=str(error))
+        return Failure(kind="fatal", cause=str(error))
     except Exception as error:
         persist(lambda: job.runtime.store.runs.load(job.run.id))  # deleted under it: no fault
         where = {"run_id": job.run.id, "step": job.step.kind, "iteration": job.step.iteration}
         log.exception("step_error", extra=where)
         cause = f"an error in the worker ({type(error).__name__}); see its log"
-        failure = Failure(kind="crashed", cause=cause)
-    return signals.Failed(failure, spend=failure.spend)
+        return Failure(kind="crashed", cause=cause)
 
 
-def _summary(step: Step, outcome: signals.Outcome, run: Run) -> str:
-    match outcome:
-        case signals.Failed():
-            said = f"attempt failed: {outcome.failure.kind}"
-        case signals.Judged():
-            said = f"score {outcome.verdict.score}"
-        case signals.Drafted() | signals.Composed() | signals.Verified():
-            failed = sum(not review.passed for review in outcome.reviews)
-            passed = "verified" if isinstance(outcome, signals.Verified) else "written"
-            said = f"{failed} of {len(outcome.reviews)} checks failed" if failed else passed
-        case signals.Proposed():
-            said = f"tool calls proposed: {len(outcome.vetted)}"
+def _summary(step: Step, product: Product, run: Run) -> str:
+    match product:
+        case Failure():
+            said = f"attempt failed: {product.kind}"
+        case Verdict():
+            said = f"score {product.score}"
+        case Checked(reviews=reviews) if failed := sum(not each.passed for each in reviews):
+            said = f"{failed} of {len(reviews)} checks failed"
+        case Checked():
+            said = "verified" if step.kind in ("verify", "ground") else "written"
+        case Proposal():
+            said = f"tool calls proposed: {len(product.turn.calls)}"
         case _:
             said = "done"
     if step.traits.notice or run.status == "running":

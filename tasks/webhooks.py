@@ -2,17 +2,14 @@
 
 import asyncio
 from datetime import UTC, datetime
-from functools import cache, lru_cache
+from functools import cache
 from http import HTTPStatus
-from ssl import SSLContext
 from urllib.parse import urlsplit
 
 import httpx2
 from pydantic_core import from_json, to_json
 from standardwebhooks import Webhook
 
-from redraft.dispatcher.signals import Failed, Notified, Outcome
-from redraft.errors import InvalidRequest
 from redraft.models.refusals import seconds_in
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure
@@ -24,49 +21,34 @@ from redraft.service.tables.output import summarise
 from redraft.store import Store
 from redraft.store.runs import Stored
 from redraft.tasks import handover
-from redraft.tasks.job import Job, Work
+from redraft.tasks.job import Job
 from redraft.tasks.runtime import Runtime, persist
 from redraft.tasks.slots import Limit
 
 LONGEST_ATTEMPT_SECONDS = 15
 
+_tls = cache(httpx2.create_ssl_context)
 
-def _share(runtime: Runtime, run: Run) -> list[Limit]:
+
+def limits(runtime: Runtime, stored: Stored, step: Step) -> list[Limit]:
     """A receiver that hangs holds a slot, so it must leave room for runs and other receivers."""
-    host = urlsplit(_url_of(runtime.store, run.id, run.created_at)).netloc.lower()
-    own = Limit(f"webhooks to {host}", max(1, runtime.slots // 6))
+    brief = runtime.store.runs.records(stored.run.id, [r.BRIEF()]).find(r.BRIEF)
+    url = (brief and brief.webhook_url) or ""
+    handover.of_webhook(runtime, stored, step, url)
+    own = Limit(f"webhooks to {urlsplit(url).netloc.lower()}", max(1, runtime.slots // 6))
     return [own, Limit("webhooks", max(1, runtime.slots // 2))]
 
 
-def _hand_over(runtime: Runtime, stored: Stored, step: Step) -> None:
-    url = _url_of(runtime.store, stored.run.id, stored.run.created_at)
-    handover.of_webhook(runtime, stored, step, url)
-
-
-@lru_cache(4_096)
-def _url_of(store: Store, run_id: str, created_at: float) -> str:
-    """`created_at` tells apart two runs that had one id."""
-    brief = store.runs.records(run_id, [r.BRIEF()]).find(r.BRIEF)
-    return (brief and brief.webhook_url) or ""
-
-
-def _reads(run: Run, step: Step) -> list[str]:
-    return [r.BRIEF(), r.SNAPSHOT(step.index)]
-
-
-def _deliver(job: Job) -> Outcome:
+def deliver(job: Job) -> Failure | None:
     settings, number = job.runtime.settings, job.step.index
     url = job.records.get(r.BRIEF).webhook_url or ""
-    try:
-        check_webhook(url, settings.webhook_hosts)
-    except InvalidRequest as error:
-        return Failed(Failure(kind="fatal", cause=str(error)))
+    check_webhook(url, settings.webhook_hosts)
     assert settings.webhook_secret is not None  # settings refuse hosts without one
     snapshot = job.records.get(r.SNAPSHOT, number)
     kind, data = persist(lambda: _news(job.runtime.store, snapshot))
-    body = to_json(
-        {"type": kind, "timestamp": _when(snapshot), "data": as_seen_by(job.run.team, data)}
-    )
+    at = snapshot.ended_at or (snapshot.wait.since if snapshot.wait else 0)
+    when = datetime.fromtimestamp(at, UTC)
+    body = to_json({"type": kind, "timestamp": when, "data": as_seen_by(job.run.team, data)})
     message_id = "msg_" + short_hash(f"{job.run.id} {job.run.created_at} {number}")
     # Signed afresh for each attempt: receivers refuse a timestamp over five minutes old.
     now = datetime.now(UTC)
@@ -79,8 +61,7 @@ def _deliver(job: Job) -> Outcome:
         "webhook-signature": signer.sign(message_id, now, body.decode()),
     }
     seconds = min(LONGEST_ATTEMPT_SECONDS, settings.call_timeout_seconds)
-    failure = asyncio.run(_post(url, body, headers, seconds))
-    return Failed(failure) if failure else Notified()
+    return asyncio.run(_post(url, body, headers, seconds))
 
 
 def _news(store: Store, run: Run) -> tuple[str, object]:
@@ -90,12 +71,6 @@ def _news(store: Store, run: Run) -> tuple[str, object]:
         )
         return "batch.ended", from_json(body)
     return "run.ended" if run.ended else "run.waiting", store.views.result_of(run)
-
-
-def _when(snapshot: Run) -> datetime:
-    return datetime.fromtimestamp(
-        snapshot.ended_at or (snapshot.wait and snapshot.wait.since) or 0, UTC
-    )
 
 
 async def _post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> Failure | None:
@@ -122,11 +97,3 @@ async def _post(url: str, body: bytes, headers: dict[str, str], seconds: float) 
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             cause = "the receiver's TLS certificate is not trusted"
     return Failure(kind="transient", cause=cause, retry_after=delay)
-
-
-@cache
-def _tls() -> SSLContext:
-    return httpx2.create_ssl_context()
-
-
-DELIVER = Work(_deliver, _reads, limit=_share, hand_over=_hand_over)

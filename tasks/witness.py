@@ -6,7 +6,7 @@ from datetime import date
 from functools import cache
 from typing import Any
 
-from redraft.dispatcher.signals import Failed, Outcome
+from redraft.dispatcher.signals import Outcome
 from redraft.errors import Unavailable
 from redraft.models.answers import Answer
 from redraft.models.pool import Send
@@ -64,7 +64,7 @@ class Witness:
         if self.reply is not None:  # as a message, since the next prompt may well repeat it
             facts["answer"], field = calls.part_field(message_of(self.reply))
             fields = fields | field
-        if isinstance(outcome, Failed):
+        if outcome.failure:
             facts["error"] = outcome.failure.cause
         return [calls.writing(self._run.id, fields | calls.attempt_field(self._step, facts))]
 

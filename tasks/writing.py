@@ -1,159 +1,150 @@
-"""The writer's step: `redraft.draft` and `redraft.refine`."""
+"""The writer's step, `redraft.draft` or `redraft.refine`: a text, edits, findings or tool calls."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from redraft.checks import judge, schema_errors
-from redraft.dispatcher import budget, policy
-from redraft.dispatcher.signals import Drafted, Outcome, Proposed, Vetted
+from redraft.checks import Evidence, judge, schema_errors
+from redraft.checks.fields import reads_a_field
+from redraft.dispatcher import budget
+from redraft.dispatcher.drafting import draft_to_show
+from redraft.dispatcher.repeats import fingerprint
+from redraft.dispatcher.signals import Checked, Proposal
 from redraft.schemas import records as r
-from redraft.schemas.calls import (
-    ModelCall,
-    ModelReply,
-    ToolCall,
-    ToolSpec,
-    ToolTurn,
-    Turn,
-)
+from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, ToolSpec, ToolTurn, Turn
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe, Writer
+from redraft.schemas.result import Edit, Review
 from redraft.schemas.state import Run, Step
-from redraft.tasks.checking import findings_check, text_of
-from redraft.tasks.editing import Editing, edited, editing_of
-from redraft.tasks.job import Job, Work, parse_reply
+from redraft.tasks.checking import checked, findings_check, text_of
+from redraft.tasks.job import Job, parse_reply
 from redraft.template import placeholders
-from redraft.writing import edits, parsing, research
-from redraft.writing.evidence import context_records
+from redraft.text.words import words
+from redraft.writing import edits, guided, parsing, research
 from redraft.writing.prompts import editing, exchange, writer
 from redraft.writing.prompts import research as research_prompts
-from redraft.writing.research import guided
 
 RECALLED_CALLS = 8
+FEWEST_WORDS = 101
+"""For `auto` to edit. A shorter draft is about as cheap to write again."""
+
+_UNCHANGED = Review(
+    source="edit", passed=False, feedback="nothing in the text was changed", gap=1, estimate=True
+)
 
 
-def _role(recipe: Recipe, run: Run, step: Step) -> Writer | None:
-    if run.is_free(step):
+class _Editing(NamedTuple):
+    text: str
+    reviews: Sequence[Review]
+    asks: bool = True
+    """False where `auto` asks for a rewrite after all. Edits that come anyway are still made."""
+
+
+def role_of(recipe: Recipe, run: Run, step: Step) -> Writer | None:
+    """A fresh start is the refiner's too: it may well have the stronger model."""
+    if not run.call_of(step):
         return None
-    role = recipe.writer if policy.writing_role(run) == "writer" else _refiner(recipe, run)
+    role = recipe.rewriter if run.base else recipe.writer
+    if run.base and not draft_to_show(run) and "draft" in placeholders(role.prompt or ""):
+        role = role.model_copy(update={"prompt": recipe.writer.prompt})  # it has none to show
     if recipe.escalate and run.escalated:
-        return role.model_copy(update={"model": recipe.escalate.model})
+        role = role.model_copy(update={"model": recipe.escalate.model})
     return role
-
-
-def _refiner(recipe: Recipe, run: Run) -> Writer:
-    refiner = recipe.rewriter
-    if policy.draft_to_revise(run) is None and "draft" in placeholders(refiner.prompt or ""):
-        return refiner.model_copy(update={"prompt": recipe.writer.prompt})  # it has none to show
-    return refiner
 
 
 def _recalled(run: Run) -> range:
     return range(max(1, run.first_call - RECALLED_CALLS), run.first_call)
 
 
-def _reads(run: Run, step: Step) -> list[str]:
-    names = context_records(run)
-    if run.is_free(step):
-        return [*names, r.DRAFT(1)]
-    if run.base is not None:
-        drafts = {len(run.drafts), policy.draft_to_revise(run) or len(run.drafts)}
-        names += [r.REVIEWS(run.base), *map(r.DRAFT, drafts)]
-    names += map(r.TURN, range(run.first_turn, run.turns + 1))
-    names += map(r.CALL, _recalled(run))
-    names += map(r.RESULT, range(_recalled(run).start, run.calls + 1))
-    return names
+def reads(run: Run, step: Step) -> list[str]:
+    if not run.call_of(step):
+        return [r.DRAFT(1)]
+    drafts = filter(None, {len(run.drafts), run.base, draft_to_show(run)})
+    return [
+        r.REVIEWS(run.base or 0),
+        *map(r.DRAFT, drafts),
+        *map(r.TURN, range(run.first_turn, run.turns + 1)),
+        *map(r.CALL, _recalled(run)),
+        *map(r.RESULT, range(_recalled(run).start, run.calls + 1)),
+    ]
 
 
-def _write(job: Job) -> Outcome:
-    checks, role, evidence = job.context.checks, job.role, job.evidence()
+def write(job: Job) -> Checked | Proposal:
+    role, evidence, original = job.role, job.evidence(), job.context.brief.original
     if not isinstance(role, Writer):  # the caller's own draft
         job.before_checking(given := job.records.get(r.DRAFT, 1))
-        judged = judge(checks, given, evidence)
-        return Drafted(judged.text, judged.reviews, pending=judged.pending)
+        return checked(job, given, evidence)
     tools = job.runtime.tools.specs(role.tools) if role.tools else []
     asking = [exchange.ASK] if role.can_ask else []
-    base = editing_of(job, role)
-    to_edit = base if base and base.asks else None
-    plain_text = role.output == "text" and not (tools or asking or to_edit)
-    reply = job.ask(_call(job, role, tools, asking, to_edit), checks if plain_text else ())
-    if reply.turn.calls:
-        vetted = [_vet(call, tools + asking) for call in reply.turn.calls]
-        return Proposed(reply.turn, vetted, spend=reply.spend)
-    if role.output == "findings":
+    base = _editing(job, role)
+    reply = _ask(job, role, tools, asking, base if base and base.asks else None)
+    if reply.calls:
+        specs = {tool.name: tool for tool in tools + asking}
+        return Proposal(reply, specs, [_fault(call, specs.get(call.name)) for call in reply.calls])
+    if job.context.researching:
         return _merged(job, reply)
-    if base and (drafted := edited(job, role, base, reply)):
-        return drafted
-    judged = judge(checks, text_of(job, reply, checks, evidence), evidence, author="model")
-    return Drafted(judged.text, judged.reviews, pending=judged.pending, spend=reply.spend)
+    if base and (draft := _edited(job, role, base, reply, evidence)):
+        unchanged = draft.text == original
+    else:
+        draft = checked(job, text_of(job, reply, evidence), evidence, "model")
+        unchanged = original is not None and fingerprint(draft.text) == fingerprint(original)
+    return replace(draft, reviews=[*draft.reviews, _UNCHANGED]) if unchanged else draft
 
 
-def _call(
-    job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec], base: Editing | None
-) -> ModelCall:
-    context, step, researching = job.context, job.step, role.output == "findings"
+def _ask(
+    job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec], base: _Editing | None
+) -> ModelTurn:
+    context, step, researching = job.context, job.step, job.context.researching
     offered = tools if step.left >= budget.STEPS_FOR_A_TOOL else []
     offered = offered + (asking if step.left >= budget.STEPS_FOR_A_QUESTION else [])
     searched = job.run.calls >= job.run.first_call
-    if (base or (researching and searched)) and step.problem and step.problem.kind == "unusable":
+    if (base or (researching and searched)) and job.failed_as("unusable"):
         offered = []  # only without tools does every provider enforce the schema
-    schema = None
-    if researching and job.context.small:
+    if researching and context.small:
         subquery, choices = _guidance(job)
         turns = research_prompts.guided_opening(context, role, subquery)
         schema = guided.schema(choices)
         if choices:
             offered = []  # left to choose, it searches until its context is full
     elif researching:
-        turns = research_prompts.opening(context, role, _earlier(job), _findings(job))
-        schema = research.findings_schema(context.subqueries)
+        reviews = job.records.find(r.REVIEWS, job.run.base or 0) or []
+        turns = research_prompts.opening(context, role, reviews, _findings(job))
+        schema = research_prompts.findings_schema(context.subqueries)
     elif base:
         of_json = edits.is_json(base.text)
         turns = editing.opening(context, role, base.text, base.reviews, _recall(job), of_json)
         schema = editing.schema(of_json)
     else:
-        turns = writer.opening(context, role, _earlier(job), _recall(job))
-    notes = [writer.retry_note(step.problem)]
-    if tools:
-        notes.append(exchange.steps_note(step.left, any(tool in tools for tool in offered)))
-    turns += _exchange(job)
-    return ModelCall(
+        turns, schema = writer.opening(context, role, _earlier(job), _recall(job)), None
+    call = ModelCall(
         system=context.fill(role.instructions),
-        turns=exchange.with_note(turns, " ".join(filter(None, notes))),
+        turns=turns + _exchange(job),
         tools=offered,
         withheld=[] if offered else tools + asking,
         needs_tool=researching and not searched,
         response_schema=schema,
     )
-
-
-def _guidance(job: Job) -> tuple[str, dict[str, str]]:
-    """This pass's subquery for a small model, and the sentences that it may choose from."""
-    turns, earlier = _exchange(job), _findings(job)
-    results = [result for t in turns if isinstance(t, ToolTurn) for _, result in t.answers]
-    return guided.subquery_for(job.run.iteration, earlier), guided.sentences(earlier, results)
+    note = exchange.steps_note(step.left, any(tool in tools for tool in offered)) if tools else ""
+    return job.ask(call, note, shaped=not (schema or tools or asking))
 
 
 def _earlier(job: Job) -> writer.Earlier | None:
-    run, shown = job.run, policy.draft_to_revise(job.run)
+    run, original = job.run, job.context.brief.original
     if run.base is None:
         return None
-    original = job.context.brief.original
-    if job.context.small and not (original or policy.worth_showing_a_small_model(run)):
-        return writer.Earlier(job.records.get(r.REVIEWS, run.base), None, fresh=True)
+    shown = draft_to_show(run, job.context.small and not original)
     text = job.records.get(r.DRAFT, shown) if shown else original
     return writer.Earlier(job.records.get(r.REVIEWS, run.base), text, run.fresh)
 
 
 def _recall(job: Job) -> str:
     found = [
-        (job.records.get(r.CALL, n), job.records.find(r.RESULT, n)) for n in _recalled(job.run)
+        (stored.call, outcome.result)
+        for number in _recalled(job.run)
+        if (outcome := job.records.find(r.RESULT, number)) and outcome.status == "done"
+        if (stored := job.records.get(r.CALL, number)).question is None
     ]
-    return exchange.recalled(
-        [
-            (stored.call, outcome.result)
-            for stored, outcome in found
-            if outcome and outcome.status == "done" and stored.question is None
-        ]
-    )
+    return exchange.recalled(found)
 
 
 def _exchange(job: Job) -> list[Turn]:
@@ -169,24 +160,72 @@ def _exchange(job: Job) -> list[Turn]:
     return turns
 
 
-def _vet(call: ToolCall, tools: Sequence[ToolSpec]) -> Vetted:
-    spec = next((tool for tool in tools if tool.name == call.name), None)
-    if spec is None:
-        return Vetted(None)
+def _fault(call: ToolCall, spec: ToolSpec | None) -> str:
     if not isinstance(call.arguments, dict):
-        return Vetted(spec, "they must be a JSON object")
-    return Vetted(spec, "; ".join(schema_errors(spec.parameters, call.arguments)) or None)
+        return "they must be a JSON object"
+    return "; ".join(schema_errors(spec.parameters, call.arguments)) if spec else ""
+
+
+def _editing(job: Job, role: Writer) -> _Editing | None:
+    """None if this step writes a whole text."""
+    run, original = job.run, job.context.brief.original
+    if run.base is None:
+        return None if original is None else _Editing(original, [])
+    text, reviews = job.records.get(r.DRAFT, run.base), job.records.get(r.REVIEWS, run.base)
+    if role.mode == "edit":
+        return _Editing(text, reviews)
+    if role.mode == "rewrite" or job.context.researching or job.context.small or run.fresh:
+        return None
+    # What a person asks for has no place in the text that code knows of.
+    sent_back = run.draft(run.base).fingerprint in run.refused_texts
+    placed = {
+        bool(each.spans) or (each.check is not None and reads_a_field(job.checks[each.check], text))
+        for each in reviews
+        if each.faults
+    }
+    if sent_back or placed != {True} or len(words(text)) < FEWEST_WORDS:
+        return None
+    # A run that a rewrite could save must not end because edits got it nowhere.
+    repeated = any(review.kind == "repeat" for review in run.reviews)
+    last_attempt = job.step.problem and job.step.attempts >= run.rules.max_attempts
+    return _Editing(text, reviews, asks=not (repeated or last_attempt))
+
+
+def _edited(
+    job: Job, role: Writer, base: _Editing, reply: ModelTurn, evidence: Evidence
+) -> Checked | None:
+    """None if the reply is a whole text, which only `auto` takes. Edits that do not apply are a
+    failed attempt, so the model is told why and no draft is used."""
+
+    def read(said: str) -> tuple[list[Edit], str] | None:
+        if role.mode == "auto" and edits.is_whole_text(said, base.text, base.asks):
+            return None
+        return (made := edits.read(said)), edits.apply(base.text, made)
+
+    if (found := parse_reply(reply, read, base.text)) is None:
+        return None
+    made, text = found
+    job.before_checking(text)
+    # The caller's own words may look like chat or a template, and are not the model's to change.
+    was_held_to_clean = any(review.source == "clean" for review in base.reviews)
+    own = not was_held_to_clean and not judge([], base.text, evidence, author="model").passed
+    return replace(checked(job, text, evidence, "caller" if own else "model"), edits=made)
 
 
 def _findings(job: Job) -> Findings:
     """Those of the latest draft, which holds every earlier one's."""
-    found = Findings()
-    if job.run.drafts:
-        found = Findings.read(job.records.get(r.DRAFT, len(job.run.drafts)))
+    found = Findings.read(job.records.find(r.DRAFT, len(job.run.drafts)))
     return found.model_copy(update={"subqueries": job.context.subqueries})
 
 
-def _merged(job: Job, reply: ModelReply) -> Drafted:
+def _guidance(job: Job) -> tuple[str, dict[str, str]]:
+    """This pass's subquery for a small model, and the sentences that it may choose from."""
+    turns, earlier = _exchange(job), _findings(job)
+    results = [result for t in turns if isinstance(t, ToolTurn) for _, result in t.answers]
+    return guided.subquery_for(job.run.iteration, earlier), guided.sentences(earlier, results)
+
+
+def _merged(job: Job, reply: ModelTurn) -> Checked:
     def merge(text: str) -> tuple[Findings, list[str]]:
         given = parsing.read_object(text)
         if job.context.small:
@@ -194,14 +233,8 @@ def _merged(job: Job, reply: ModelReply) -> Drafted:
         return research.merge(_findings(job), given, job.tool_results)
 
     findings, dropped = parse_reply(reply, merge)
-    text, checks = research.render(findings), job.context.checks
+    text, dropped = research.render(findings), dropped[: research.DROPPED_SHOWN]
     # Findings are kept for good, so unsupported ones must go before the other checks count them.
-    dropped = dropped[: research.DROPPED_SHOWN]
-    new = research.new_claims(findings, _findings(job))
-    if new and (check := findings_check(job)):
-        return Drafted(text, [], dropped, pending=check.judge or True, spend=reply.spend)
-    judged = judge(checks, text, job.evidence(findings))
-    return Drafted(text, judged.reviews, dropped, pending=judged.pending, spend=reply.spend)
-
-
-WRITE = Work(_write, _reads, _role)
+    if research.new_claims(findings, _findings(job)) and (check := findings_check(job)):
+        return Checked(text, [], check.judge or True, dropped)
+    return replace(checked(job, text, job.evidence(findings)), dropped=dropped)

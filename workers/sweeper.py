@@ -110,7 +110,7 @@ class Sweeper:
         return None
 
     def _take_over(self, stored: Stored, message: StepMessage) -> None:
-        failed = signals.Failed(_CRASHED, step=message.step, ticket=message.ticket)
+        failed = signals.Outcome(_CRASHED, message.step, message.ticket)
         self._store.runs.apply(stored, failed)
         log.warning("lease_expired", extra=_where(message))
         # Or Flower would show it as started for ever.

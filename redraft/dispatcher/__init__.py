@@ -1,19 +1,11 @@
 """The rules of the loop, as one pure function. It does no I/O and reads no clock."""
 
-from redraft.dispatcher import (
-    actions,
-    attempts,
-    closing,
-    drafting,
-    notices,
-    people,
-    repeats,
-    sampling,
-)
+from redraft.dispatcher import actions, attempts, closing, drafting, notices, people
 from redraft.dispatcher import signals as s
 from redraft.dispatcher.transition import Transition
-from redraft.schemas.records import DRAFT
-from redraft.schemas.state import Output, Run, Step
+from redraft.schemas.calls import Failure, ToolResult, Verdict
+from redraft.schemas.result import Plan
+from redraft.schemas.state import Run
 
 __all__ = ["Transition", "advance"]
 
@@ -23,11 +15,10 @@ def advance(run: Run, signal: s.Signal, now: float) -> Transition | None:
     move = Transition(run, now)
     match signal:
         case s.Start():
-            _start(move, signal.draft)
+            drafting.start(move, signal.draft)
         case s.Claim():
             attempts.claim(move, signal)
         case s.Outcome():
-            move.trusted_at = signal.trusted_at
             _take_outcome(move, signal)
         case s.Replied():
             people.take_reply(move, signal)
@@ -38,29 +29,9 @@ def advance(run: Run, signal: s.Signal, now: float) -> Transition | None:
             notices.subscribe(move, signal.caller)
         case s.Cancel() if not run.ended:
             closing.end(move, "cancelled")
-        case s.Tick() if not run.ended:
+        case s.Tick():
             closing.expire(move)
     return move if move.run != run else None
-
-
-def _start(move: Transition, draft: str | None) -> None:
-    run = move.run
-    run.created_at = move.now
-    move.emit("run.created", recipe=run.recipe_name)
-    if draft is not None:
-        move.write(DRAFT, 1, draft)
-    if run.announces:
-        closing.end(move, "answered")
-    elif run.closing:  # it carries on from a run whose wait expired
-        sampling.line_up_again(run, move.now)
-        closing.wait(move, "approval")
-    else:
-        if draft is not None and run.rules.carried:  # so that no ending can lose the text
-            mark = repeats.fingerprint(draft)
-            run.output = Output(
-                record="draft", number=1, iteration=None, reviewed=None, fingerprint=mark
-            )
-        drafting.begin(move)
 
 
 def _take_outcome(move: Transition, outcome: s.Outcome) -> None:
@@ -69,37 +40,26 @@ def _take_outcome(move: Transition, outcome: s.Outcome) -> None:
         attempts.count_late(move, outcome)
         return
     move.finish(step)
-    if step.traits.notice:
-        notices.take_outcome(move, step, outcome)
-    else:
-        attempts.count(move, outcome.spend)
-        first = len(move.events)
-        _take_work(move, step, outcome)
-        if outcome.spend:  # the first event is the one that reports the call
-            move.events[first].data.update(outcome.spend)
-        if outcome.shaped:
-            move.events[first].data["shaped"] = True
-
-
-def _take_work(move: Transition, step: Step, outcome: s.Outcome) -> None:
-    match outcome:
-        case s.Failed():
-            attempts.fail(move, step, outcome)
-        case s.Planned():
-            drafting.take_plan(move, outcome.plan)
-        case s.Drafted():
-            drafting.take_draft(move, outcome)
-        case s.EditJudged():
-            people.take_vetted(move, outcome)
-        case s.Verified() if step.index:
-            closing.take_verified(move, outcome)
-        case s.Verified():
-            drafting.take_verified(move, outcome)
-        case s.Judged():
-            drafting.take_verdict(move, step, outcome.verdict)
-        case s.Proposed():
-            actions.take_proposal(move, step, outcome)
-        case s.Acted():
-            actions.take_result(move, step, outcome.result)
-        case s.Composed():
-            closing.take_composed(move, step, outcome)
+    move.trusted_at = outcome.trusted_at
+    attempts.count(move, outcome.spend)
+    match product := outcome.product:
+        case _ if step.traits.notice:
+            notices.take_outcome(move, step, outcome.failure)
+        case Failure():
+            attempts.fail(move, step, product, outcome.excused)
+        case Plan():
+            drafting.take_plan(move, product)
+        case s.Checked() if move.run.closing:
+            closing.take_composed(move, step, product)
+        case s.Checked():
+            drafting.take_draft(move, step, product)
+        case Verdict():
+            drafting.take_verdict(move, step, product)
+        case s.Proposal():
+            actions.take_proposal(move, step, product)
+        case ToolResult():
+            actions.take_result(move, step, product)
+        case s.Replied():
+            people.take_vetted(move, product)
+    if outcome.spend and move.events:  # the first event is the one that reports the call
+        move.events[0].data.update(outcome.spend, **({"shaped": True} if outcome.shaped else {}))

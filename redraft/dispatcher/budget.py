@@ -4,7 +4,7 @@ from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS
 from redraft.schemas.fleet import Ceilings
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Reason
-from redraft.schemas.state import Rules, Run, StepKind
+from redraft.schemas.state import Rules, Run, Step, StepKind
 
 TOOL_STEPS_PER_DRAFT = 20
 STEPS_FOR_A_TOOL = 3
@@ -37,7 +37,7 @@ def within(rules: Rules, ceilings: Ceilings) -> Rules:
 
 def unspent(run: Run) -> int:
     """Steps neither used nor promised to work that is already in the queue."""
-    promised = sum(step.owner is None and not run.is_free(step) for step in run.steps)
+    promised = sum(step.owner is None and bool(run.call_of(step)) for step in run.steps)
     return run.rules.max_steps - run.steps_used - promised
 
 
@@ -59,6 +59,10 @@ def affords(run: Run, kind: StepKind, count: int = 1) -> bool:
     if kind == "act":
         return writer_room(run) > count  # a model step must remain to read the result
     return unspent(run) - (0 if run.closing else to_compose(run.rules)) >= count
+
+
+def out_of_attempts(run: Run, step: Step, cause: str) -> str:
+    return f"{step.kind} failed on attempt {step.attempts} of {run.rules.max_attempts}: {cause}"
 
 
 def exceeded(run: Run, now: float, free: bool = False) -> tuple[Reason, str] | None:

@@ -1,14 +1,16 @@
 """From the loop's last draft to the run's ending: compose, approval, and the ending itself."""
 
+from collections.abc import Sequence
+
 from redraft.dispatcher import budget, notices, ranking, repeats, sampling
-from redraft.dispatcher.signals import Composed, Pending, Verified
+from redraft.dispatcher.ranking import PASSED
+from redraft.dispatcher.signals import Checked
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.recipe import Role
 from redraft.schemas.records import COMPOSED
 from redraft.schemas.result import ENDINGS, Draft, Reason, Review, WaitKind
 from redraft.schemas.state import Output, Run, Step, Wait
 
-PASSED: tuple[Reason, ...] = ("approved", "answered")
 DOUBTFUL: tuple[Reason, ...] = (
     "iterations",
     "repeated_draft",
@@ -18,39 +20,17 @@ DOUBTFUL: tuple[Reason, ...] = (
 )
 
 
-def choose_output(run: Run) -> None:
-    """Point the output at the kept draft. With compose, a draft is never the output."""
-    number, reviewed = basis(run)
-    run.output = None
-    if number is not None and not run.rules.compose:
-        mark = run.drafts[number - 1].fingerprint
-        run.output = Output(
-            record="draft", number=number, iteration=number, reviewed=reviewed, fingerprint=mark
-        )
-
-
-def basis(run: Run) -> tuple[int | None, int | None]:
-    """The draft that the output is or is composed from, and the iteration that has its reviews."""
-    number = len(run.drafts) if run.closing in PASSED else ranking.kept(run)
-    return number, number and repeats.original_of(run, run.drafts[number - 1].fingerprint)
-
-
 def passed(move: Transition) -> None:
     rules = move.run.rules
     reviewed = rules.checked or rules.compose_checked or rules.critics or rules.carried == "edit"
     conclude(move, "approved" if reviewed else "answered")
 
 
-def out_of_steps(move: Transition, cause: str | None = None) -> None:
-    move.run.error = cause
-    conclude(move, "steps")
-
-
-def conclude(move: Transition, reason: Reason) -> None:
+def conclude(move: Transition, reason: Reason, cause: str | None = None) -> None:
     """The loop is over for one of the reasons that still allow compose and approval."""
     run = move.run
     move.drop_work()
-    run.closing = reason
+    run.closing, run.error = reason, cause
     if not run.rules.compose:
         _offer(move, reason)
     elif budget.affords(run, "compose"):
@@ -59,58 +39,71 @@ def conclude(move: Transition, reason: Reason) -> None:
         end(move, "steps", "no step was left to compose the final text")
 
 
-def take_composed(move: Transition, step: Step, composed: Composed) -> None:
-    """`step.index` is 0 for the first try, and for the rewrite the number of the text it mends."""
-    run = move.run
-    reviews = list(composed.reviews)
-    if repeats.fingerprint(composed.text) in run.refused_texts:
-        feedback = "the same text that a person sent back"
-        reviews.append(Review(source="repeat", kind="repeat", passed=False, feedback=feedback))
-    run.composed, run.recomposing = run.composed + 1, step.index > 0
-    move.emit("text.composed", number=run.composed, reviews=reviews)
-    _judge_composed(move, composed.text, reviews, composed.pending)
+def check_further(move: Transition, reviews: Sequence[Review], pending: bool | Role) -> bool:
+    """Enqueue the step for the checks that a text has yet to meet, if it is to have one.
 
-
-def take_verified(move: Transition, verified: Verified) -> None:
-    for review in verified.reviews:
-        move.emit("text.reviewed", number=move.run.composed, review=review)
-    _judge_composed(move, verified.text, [*verified.earlier, *verified.reviews], verified.pending)
-
-
-def _judge_composed(move: Transition, text: str, reviews: list[Review], pending: Pending) -> None:
-    run = move.run
-    assert run.closing is not None
-    move.write(COMPOSED, run.composed, Draft(iteration=run.iteration, text=text, reviews=reviews))
-    failed = [review for review in reviews if not review.passed]
-    cause = "; ".join(f"{review.source}: {review.feedback}" for review in failed)
-    if pending is True and not failed:
-        move.enqueue("verify", run.composed)
+    Each stage costs more than the last, so a text that fails one goes no further. But a person
+    may approve it over an estimate, and must not thereby skip a check that nobody may overrule.
+    """
+    run, failed = move.run, [review for review in reviews if not review.passed]
+    approvable = (run.rules.approval or run.rules.held) and all(each.estimate for each in failed)
+    index = run.composed if run.closing else 0
+    if pending is True and (approvable or not failed):
+        move.enqueue("verify", index)
     elif isinstance(pending, Role) and not failed and budget.affords(run, "ground"):
-        move.enqueue("ground", run.composed, judge=pending)
-    elif pending and not failed:
+        move.enqueue("ground", index, judge=pending)
+    else:
+        return False
+    return True
+
+
+def take_composed(move: Transition, step: Step, composed: Checked) -> None:
+    """A composer's `step.index` is 0 at first, and for the rewrite the text that it mends."""
+    run, mark = move.run, repeats.fingerprint(composed.text)
+    reviews = [*composed.earlier, *composed.reviews]
+    assert run.closing is not None
+    if step.kind == "compose":
+        if mark in run.refused_texts:
+            reviews.append(repeats.review("the same text that a person sent back"))
+        run.composed, run.recomposing = run.composed + 1, step.index > 0
+        move.emit("text.composed", number=run.composed, reviews=reviews)
+    else:
+        for review in composed.reviews:
+            move.emit("text.reviewed", number=run.composed, review=review)
+    draft = Draft(iteration=run.iteration, text=composed.text, reviews=reviews)
+    move.write(COMPOSED, run.composed, draft)
+    if check_further(move, reviews, composed.pending):
+        return
+    faults = in_words(reviews)
+    if composed.pending and not faults:
         end(move, "steps", "no step was left to hold the final text to its source")
-    elif failed and not run.recomposing and budget.affords(run, "compose"):
+    elif faults and not run.recomposing and budget.affords(run, "compose"):
         move.enqueue("compose", run.composed)
-    elif not all(review.estimate for review in failed):
-        end(move, "compose_failed", cause)
+    elif not all(review.passed or review.estimate for review in reviews):
+        end(move, "compose_failed", faults)
     else:
         # An estimate can be wrong, so a text that fails nothing else is kept, though not approved.
-        number, reviewed = basis(run)
+        number, reviewed = ranking.basis(run)
         run.output = Output(
             record="composed",
             number=run.composed,
             iteration=number,
             reviewed=reviewed,
-            fingerprint=repeats.fingerprint(text),
+            fingerprint=mark,
         )
-        run.error = cause or run.error
-        _offer(move, "compose_failed" if failed else run.closing)
+        run.error = faults or run.error
+        _offer(move, "compose_failed" if faults else run.closing)
+
+
+def in_words(reviews: Sequence[Review]) -> str:
+    """What they fail a text for."""
+    return "; ".join(f"{each.source}: {each.feedback}" for each in reviews if not each.passed)
 
 
 def fails_checks(run: Run) -> bool:
     """Whether the draft behind the output fails a check that no person may overrule."""
     number = run.output and run.output.iteration
-    return ranking.firm_failures(run, number) > 0 if number else run.rules.checked
+    return run.draft(number).firm_failures > 0 if number else run.rules.checked
 
 
 def may_send_back(run: Run) -> bool:
@@ -145,14 +138,15 @@ def _offer(move: Transition, reason: Reason) -> None:
 
 def release(move: Transition, place: int) -> None:
     """Unless a person, or the end of its wait, has got there first."""
-    if move.run.sample and move.run.sample.fate == "open":
-        sampling.decide(move.run, "released", place)
-        end(move, "approved")
+    run = move.run
+    if run.closing and run.sample and run.sample.fate == "open":
+        sampling.decide(run, "released", place)
+        end(move, run.closing)
 
 
-def open_wait(
-    move: Transition, kind: WaitKind, call: int | None, refused: str | None = None
-) -> Wait:
+def wait(
+    move: Transition, kind: WaitKind, call: int | None = None, refused: str | None = None
+) -> None:
     run = move.run
     run.wait = Wait(
         id=repeats.digest(run.id, repr(run.created_at), str(run.events)),
@@ -162,14 +156,11 @@ def open_wait(
         since=move.now,
         expires_at=move.now + run.rules.wait_seconds,
     )
-    return run.wait
-
-
-def wait(
-    move: Transition, kind: WaitKind, call: int | None = None, refused: str | None = None
-) -> None:
-    move.run.status, move.run.vetting = "waiting", None
-    move.emit("run.waiting", wait_id=open_wait(move, kind, call, refused).id, kind=kind)
+    if kind == "question" and run.rules.on_question == "stop":
+        end(move, "input_needed", f"the writer asks: {run.pending[0].question}")
+        return
+    run.status, run.vetting = "waiting", None
+    move.emit("run.waiting", wait_id=run.wait.id, kind=kind)
     notices.announce(move, "run.waiting")
 
 

@@ -1,19 +1,30 @@
 """The loop itself: write, check, criticise, and decide whether to write again."""
 
 import math
-from collections.abc import Sequence
 
-from redraft.dispatcher import budget, closing, policy, ranking, repeats
-from redraft.dispatcher.signals import Drafted, Pending, Verified
+from redraft.dispatcher import budget, closing, ranking, repeats, sampling
+from redraft.dispatcher.signals import Checked
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Verdict
 from redraft.schemas.records import DRAFT, EDITS, PLAN, REVIEWS
 from redraft.schemas.result import Plan, Review
-from redraft.schemas.state import Run, Standing, Step, StepKind
+from redraft.schemas.state import Output, Run, Standing, Step, StepKind
 
 
-def begin(move: Transition) -> None:
-    if move.run.rules.plan:
+def start(move: Transition, draft: str | None) -> None:
+    run = move.run
+    run.created_at = move.now
+    move.emit("run.created", recipe=run.recipe_name)
+    if draft is not None:
+        move.write(DRAFT, 1, draft)
+        if run.rules.carried:  # so that no ending can lose the text
+            run.output = Output(record="draft", number=1, fingerprint=repeats.fingerprint(draft))
+    if run.announces:
+        closing.end(move, "answered")
+    elif run.closing:  # it carries on from a run whose wait expired
+        sampling.line_up_again(run, move.now)
+        closing.wait(move, "approval")
+    elif run.rules.plan:
         move.enqueue("plan")
     else:
         call_writer(move)
@@ -36,22 +47,34 @@ def call_writer(move: Transition) -> None:
     if (kind == "draft" and run.rules.given_draft) or budget.affords(run, kind):
         move.enqueue(kind, attempts=run.refused_turns)
     else:
-        closing.out_of_steps(move)
+        closing.conclude(move, "steps")
 
 
-def rewrite(move: Transition, how: policy.Rewrite) -> None:
+def rewrite(move: Transition, base: int, fresh: bool = False) -> None:
+    """The writer is told the faults of draft `base`, and on a `fresh` start is not shown it."""
     run = move.run
     if not budget.affords(run, "refine"):
-        closing.out_of_steps(move)
+        closing.conclude(move, "steps")
         return
     escalates = len(run.drafts) >= (run.rules.escalate_after or math.inf) and escalate(run)
     # A fresh start cures copying. Edits keep the rest on purpose, however little they mend.
-    if escalates or run.edited:
-        how = how._replace(fresh=False)
+    run.base, run.fresh = base, fresh and not (escalates or run.edited)
     run.iteration = len(run.drafts) + 1
-    run.base, run.fresh = how
     run.first_turn, run.first_call, run.refused_turns = run.turns + 1, run.calls + 1, 0
     call_writer(move)
+
+
+def draft_to_show(run: Run, small: bool = False) -> int | None:
+    """The one that the writer revises. A fresh start keeps only the caller's own.
+
+    Shown a draft that broke a check, a `small` model almost never mended it. So it is shown one
+    only when there is something to keep: the caller's text, or what critics or a person have read.
+    """
+    if small and not (run.rules.given_draft or run.guidance or any(d.judged for d in run.drafts)):
+        return None
+    if run.fresh:
+        return 1 if run.rules.given_draft else None
+    return run.base
 
 
 def escalate(run: Run) -> bool:
@@ -63,86 +86,69 @@ def escalate(run: Run) -> bool:
     return True
 
 
-def take_draft(move: Transition, draft: Drafted) -> None:
-    if draft.spend:
-        move.run.authors = {**move.run.authors, move.run.iteration: draft.spend.model}
-    original = _store(move, draft.text, draft.reviews, draft.dropped)
-    move.run.edited = draft.edits is not None
-    if draft.edits is not None:
-        move.write(EDITS, move.run.iteration, draft.edits)
-    move.emit("draft.made", reviews=list(move.run.reviews), repeat_of=original, edits=draft.edits)
-    _judge(move, original, draft.pending)
+def take_draft(move: Transition, step: Step, draft: Checked) -> None:
+    """After `verify` or `ground` it is taken again, with more of its reviews."""
+    run, shown = move.run, move.run.reviews
+    if step.traits.writes:
+        original = _store(move, draft)
+        if move.spend:
+            run.authors = {**run.authors, run.iteration: move.spend.model}
+        run.edited = draft.edits is not None
+        if draft.edits is not None:
+            move.write(EDITS, run.iteration, draft.edits)
+        move.emit("draft.made", reviews=list(run.reviews), repeat_of=original, edits=draft.edits)
+    else:
+        run.drafts.pop()
+        original = _store(move, draft)
+        for review in run.reviews:
+            if review not in shown:
+                move.emit("draft.reviewed", review=review)
+
+    critics = len(run.rules.critics)
+    if original or run.drafts[-1].fingerprint in run.refused_texts:
+        run.repeats += 1
+        _fell_short(move, repeat_of=original or run.base)
+    elif closing.check_further(move, run.reviews, draft.pending):
+        pass
+    elif run.drafts[-1].failed_checks:
+        _fell_short(move)
+    elif draft.pending or (critics and not budget.affords(run, "critique", critics)):
+        closing.conclude(move, "steps")
+    elif critics:
+        for index in range(critics):
+            move.enqueue("critique", index)
+    else:
+        closing.passed(move)
 
 
-def take_verified(move: Transition, verified: Verified) -> None:
-    """The draft is taken again, now with every check's review."""
-    run = move.run
-    run.drafts.pop()
-    shown, reviews = run.reviews, [*verified.earlier, *verified.reviews]
-    original = _store(move, verified.text, reviews, verified.dropped)
-    for review in run.reviews:
-        if review not in shown:
-            move.emit("draft.reviewed", review=review)
-    _judge(move, original, verified.pending)
-
-
-def _store(
-    move: Transition, text: str, reviews: Sequence[Review], dropped: Sequence[str]
-) -> int | None:
+def _store(move: Transition, draft: Checked) -> int | None:
     """Returns the earlier draft that it repeats, if any."""
-    run, mark = move.run, repeats.fingerprint(text)
+    run, mark = move.run, repeats.fingerprint(draft.text)
+    reviews = [*draft.earlier, *draft.reviews]
     failed = [review for review in reviews if not review.passed]
-    original = repeats.original_of(run, mark)
-    if original and len(failed) < ranking.firm_failures(run, original):
-        original = None  # only its spacing changed, but that was the fix
-    run.reviews = sorted(reviews, key=lambda review: (review.check is None, review.check))
-    if original or mark in run.refused_texts:
-        feedback = f"the same text as draft {original or run.base}"
-        run.reviews.append(Review(source="repeat", kind="repeat", passed=False, feedback=feedback))
-    if dropped:
-        note = "Findings left out: " + "; ".join(dropped)
-        run.reviews.append(Review(source="findings", kind="note", passed=True, feedback=note))
-    # A repeat is not verified again, and must not rank above its original for that.
-    known = run.drafts[original - 1] if original and not failed else None
-    run.drafts.append(known if known and known.failed_checks else _standing(mark, failed))
-    move.write(DRAFT, run.iteration, text)
-    move.write(REVIEWS, run.iteration, run.reviews)
-    closing.choose_output(run)
-    return original
-
-
-def _standing(mark: str, failed: Sequence[Review]) -> Standing:
-    return Standing(
+    standing = Standing(
         mark,
         len(failed),
-        gaps={review.check_name: review.gap or 0 for review in failed},
+        gaps={f"{review.source} {review.check}": review.gap or 0 for review in failed},
         estimates=sum(review.estimate for review in failed),
         non_answer=any(review.source == "clean" and review.estimate for review in failed),
     )
-
-
-def _judge(move: Transition, original: int | None, pending: Pending) -> None:
-    """Each stage costs more than the last, so a draft that fails one goes no further."""
-    run, latest = move.run, move.run.drafts[-1]
-    critics = run.rules.critics
-    if original or latest.fingerprint in run.refused_texts:
-        run.repeats += 1
-        _fell_short(move, repeat_of=original or run.base)
-    elif latest.failed_checks:
-        _fell_short(move)
-    elif pending is True:
-        move.enqueue("verify")
-    elif pending and budget.affords(run, "ground"):
-        move.enqueue("ground", judge=pending)
-    elif pending:
-        closing.out_of_steps(move)
-    elif not critics:
-        closing.passed(move)
-    elif budget.affords(run, "critique", len(critics)):
-        for index in range(len(critics)):
-            move.enqueue("critique", index)
-    else:
-        closing.out_of_steps(move)
+    original = ranking.original_of(run, mark)
+    if original and len(failed) < run.draft(original).firm_failures:
+        original = None  # only its spacing changed, but that was the fix
+    elif original and len(failed) < run.draft(original).failed_checks:
+        standing = run.draft(original)  # it is not verified again, and must not rank higher so
+    run.drafts.append(standing)
+    run.reviews = sorted(reviews, key=lambda review: (review.check is None, review.check))
+    if original or mark in run.refused_texts:
+        run.reviews.append(repeats.review(f"the same text as draft {original or run.base}"))
+    if draft.dropped:
+        note = "Findings left out: " + "; ".join(draft.dropped)
+        run.reviews.append(Review(source="findings", kind="note", passed=True, feedback=note))
+    move.write(DRAFT, run.iteration, draft.text)
+    move.write(REVIEWS, run.iteration, run.reviews)
+    ranking.choose_output(run)
+    return original
 
 
 def take_verdict(move: Transition, step: Step, verdict: Verdict) -> None:
@@ -184,9 +190,9 @@ def _rank_judged(move: Transition, verdicts: list[Review]) -> None:
         mean_score=sum(scores) / len(scores),
     )
     rival = ranking.best(run, [n for n in ranking.eligible(run) if n != run.iteration])
-    improved = rival is None or ranking.rank(run, run.iteration) > ranking.rank(run, rival)
+    improved = rival is None or run.drafts[-1].rank > run.draft(rival).rank
     run.no_progress = 0 if improved else run.no_progress + 1
-    closing.choose_output(run)
+    ranking.choose_output(run)
 
 
 def _fell_short(move: Transition, repeat_of: int | None = None) -> None:
@@ -196,10 +202,17 @@ def _fell_short(move: Transition, repeat_of: int | None = None) -> None:
     if run.iteration >= rules.max_iterations:
         closing.conclude(move, "iterations")
     elif stalled and escalate(run):
-        rewrite(move, policy.Rewrite(repeat_of or run.iteration, fresh=False))
+        rewrite(move, repeat_of or run.iteration)
     elif stalled:
         closing.conclude(move, "repeated_draft" if repeating else "no_progress")
-    elif repeat_of:
-        rewrite(move, policy.Rewrite(repeat_of, fresh=True))
     else:
-        rewrite(move, policy.next_rewrite(run))
+        rewrite(move, repeat_of or run.iteration, fresh=bool(repeat_of) or _is_stuck(run))
+
+
+def _is_stuck(run: Run) -> bool:
+    """A writer revises for as long as that makes headway. One that mostly copies the draft it is
+    shown does far better without it, so it then starts afresh until the checks pass."""
+    latest, earlier = run.drafts[-1].gaps, run.drafts[-2].gaps if run.drafts[1:] else {}
+    # Less than half as far: a near copy often comes a little closer by chance.
+    copied = all(name in latest and latest[name] >= gap / 2 for name, gap in earlier.items())
+    return bool(latest and (run.fresh or (earlier and copied)))

@@ -3,11 +3,11 @@
 from typing import Literal
 
 from redraft.dispatcher import repeats
-from redraft.dispatcher.signals import Failed, Outcome
 from redraft.dispatcher.transition import Transition
+from redraft.schemas.calls import Failure
 from redraft.schemas.records import CALLER, DELIVERY, SNAPSHOT, Caller
 from redraft.schemas.result import Delivery
-from redraft.schemas.state import Run, Step
+from redraft.schemas.state import Step
 
 RETRY_SECONDS = (5, 30, 120, 600, 1_800, 3_600, 10_800, 25_200, 43_200)
 """Between attempts; they add up to about a day."""
@@ -28,23 +28,18 @@ def announce(move: Transition, kind: Literal["run.ended", "run.waiting"]) -> Non
 
 def subscribe(move: Transition, caller: Caller) -> None:
     run = move.run
-    if not run.ended and not is_subscribed(run, caller):
-        run.callers.append(_fingerprint(caller))
+    if not run.ended and fingerprint(caller) not in run.callers:
+        run.callers.append(fingerprint(caller))
         move.write(CALLER, len(run.callers), caller)
 
 
-def is_subscribed(run: Run, caller: Caller) -> bool:
-    return _fingerprint(caller) in run.callers
-
-
-def _fingerprint(caller: Caller) -> str:
+def fingerprint(caller: Caller) -> str:
     """Not the task id alone: one that is sent again may lead a new chain."""
     return repeats.digest(caller.model_dump_json())
 
 
-def take_outcome(move: Transition, step: Step, outcome: Outcome) -> None:
+def take_outcome(move: Transition, step: Step, failure: Failure | None) -> None:
     run = move.run
-    failure = outcome.failure if isinstance(outcome, Failed) else None
     status: Literal["pending", "delivered", "failed"] = "failed" if failure else "delivered"
     if failure and failure.kind != "fatal" and step.attempts <= len(RETRY_SECONDS):
         status = "pending"

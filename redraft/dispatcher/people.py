@@ -1,31 +1,31 @@
 """A person's reply to a wait."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from redraft.dispatcher import actions, budget, closing, drafting, policy, repeats, sampling
-from redraft.dispatcher.signals import EditJudged, Replied
+from redraft.dispatcher import actions, budget, closing, drafting, ranking, repeats, sampling
+from redraft.dispatcher.signals import Replied
 from redraft.dispatcher.transition import Transition
 from redraft.errors import Conflict, InvalidRequest
 from redraft.schemas.calls import ToolResult
 from redraft.schemas.records import EDIT, PROPOSED, REPLY
-from redraft.schemas.request import Action, Reply
-from redraft.schemas.result import ReplyView, Review, WaitKind
-from redraft.schemas.state import Output, Run, Wait
-
-_ALLOWED: dict[WaitKind, tuple[Action, ...]] = {
-    "approval": ("approve", "revise", "reject"),
-    "tool": ("approve", "revise", "reject"),
-    "question": ("answer", "reject"),
-}
+from redraft.schemas.request import Reply
+from redraft.schemas.result import ReplyView
+from redraft.schemas.state import Output, PendingCall, Run, Wait
 
 
 def take_reply(move: Transition, signal: Replied) -> None:
     """A reply that cannot be taken raises, and the run goes on waiting."""
     run, reply = move.run, signal.reply
     wait = current_wait(run, reply, move.now)
-    _check_affordable(run, wait, signal, move.now)
-    if wait.call is None and reply.action == "approve":
+    # A reply whose next call cannot start would end the run, and lose what the person saw.
+    if wait.call and reply.action != "reject" and signal.spent:
+        raise InvalidRequest(
+            f"The run cannot go on: {signal.spent}. Raise that limit, or reject this."
+        )
+    if not wait.call and reply.action == "revise":
+        if why := why_no_rewrite(run, move.now, signal.spent):
+            raise InvalidRequest(f"It cannot be sent back: {why}. Approve, edit or reject it.")
+    elif not wait.call and reply.action == "approve":
         _check_approval(run, signal)
     if signal.edit_pending:  # only a worker can reach a validator
         move.write(PROPOSED, 0, reply)
@@ -35,16 +35,12 @@ def take_reply(move: Transition, signal: Replied) -> None:
         _count(move, wait, reply)
 
 
-def take_vetted(move: Transition, judged: EditJudged) -> None:
+def take_vetted(move: Transition, vetted: Replied) -> None:
     assert move.run.vetting is not None
-    if faults := _faults(judged.reviews):
+    if faults := closing.in_words(vetted.edit_reviews):
         closing.wait(move, "approval", refused=faults)
     else:
-        _count(move, move.run.vetting, judged.reply)
-
-
-def _faults(reviews: Sequence[Review]) -> str:
-    return "; ".join(f"{each.source}: {each.feedback}" for each in reviews if not each.passed)
+        _count(move, move.run.vetting, vetted.reply)
 
 
 def _count(move: Transition, wait: Wait, reply: Reply) -> None:
@@ -55,18 +51,16 @@ def _count(move: Transition, wait: Wait, reply: Reply) -> None:
         **reply.model_dump(),
         kind=wait.kind,
         iteration=shown or run.iteration,
-        question=actions.pending(run, wait.call).question if wait.call else None,
+        question=run.call(wait.call).question if wait.call else None,
         at=datetime.fromtimestamp(move.now, UTC),
     )
     move.write(REPLY, run.replies, record)
     move.emit("run.replied", wait_id=wait.id, action=reply.action, by=reply.by)
     run.status, run.wait, run.vetting = "running", None, None
-    if wait.call is not None:
-        _about_call(move, wait.call, reply)
-    elif reply.action == "approve":
-        _approve(move, reply.text)
+    if wait.call:
+        _about_call(move, run.call(wait.call), reply)
     else:
-        _refuse_text(move, reply)
+        _about_text(move, reply)
 
 
 def current_wait(run: Run, reply: Reply, now: float) -> Wait:
@@ -80,10 +74,11 @@ def current_wait(run: Run, reply: Reply, now: float) -> Wait:
         )
     if run.wakes_at is not None and now >= run.wakes_at:
         raise Conflict(f"This reply is stale: the time for run {run.id} has run out.")
-    if reply.action not in _ALLOWED[wait.kind]:
+    allowed = ("answer", "reject") if wait.kind == "question" else ("approve", "revise", "reject")
+    if reply.action not in allowed:
         raise InvalidRequest(
             f"action: {reply.action!r} does not fit a wait of kind {wait.kind!r}; "
-            f"use one of {', '.join(_ALLOWED[wait.kind])}."
+            f"use one of {', '.join(allowed)}."
         )
     return wait
 
@@ -100,23 +95,10 @@ def why_no_rewrite(run: Run, now: float, spent: str | None) -> str | None:
     return spent
 
 
-def _check_affordable(run: Run, wait: Wait, signal: Replied, now: float) -> None:
-    """A reply whose next call cannot start would end the run, and lose what the person saw."""
-    action = signal.reply.action
-    if wait.kind == "approval":
-        if action == "revise" and (why := why_no_rewrite(run, now, signal.spent)):
-            raise InvalidRequest(f"It cannot be sent back: {why}. Approve, edit or reject it.")
-    elif action != "reject" and signal.spent:
-        raise InvalidRequest(
-            f"The run cannot go on: {signal.spent}. Raise that limit, or reject this."
-        )
-
-
-def _about_call(move: Transition, number: int, reply: Reply) -> None:
+def _about_call(move: Transition, call: PendingCall, reply: Reply) -> None:
     run, text = move.run, reply.text or ""
-    call = actions.pending(run, number)
     if reply.action == "reject":
-        actions.settle(move, call, "refused", ToolResult(text="A person rejected this call."))
+        actions.settle(move, call, ToolResult(text="A person rejected this call."), refused=True)
         closing.end(move, "rejected")
         return
     if reply.action == "approve":
@@ -127,10 +109,10 @@ def _about_call(move: Transition, number: int, reply: Reply) -> None:
         run.pending[0] = call.model_copy(update={"wait": None})
     elif reply.action == "answer":
         run.guidance.append(run.replies)
-        actions.settle(move, call, "done", ToolResult(text=text))
+        actions.settle(move, call, ToolResult(text=text))
     else:
         told = ToolResult(text=f"Not run. A person said: {text}", is_error=True)
-        actions.settle(move, call, "refused", told)
+        actions.settle(move, call, told, refused=True)
     actions.proceed(move)
 
 
@@ -144,42 +126,32 @@ def _check_approval(run: Run, signal: Replied) -> None:
         raise InvalidRequest(
             f"The draft fails a check, and a person cannot overrule a check; {fix}, or reject it."
         )
-    if edit is not None:
-        if not edit.strip():
-            raise InvalidRequest("text: the edit is empty; leave it out to approve the text as is.")
-        if faults := _faults(signal.edit_reviews):
-            raise InvalidRequest(f"text: an edit must pass the checks. {faults}")
+    if edit is not None and not edit.strip():
+        raise InvalidRequest("text: the edit is empty; leave it out to approve the text as is.")
+    if edit and (faults := closing.in_words(signal.edit_reviews)):
+        raise InvalidRequest(f"text: an edit must pass the checks. {faults}")
 
 
-def _approve(move: Transition, edit: str | None) -> None:
-    run = move.run
-    assert run.output is not None
-    if edit is not None:
-        move.write(EDIT, 0, edit)
-        run.output = Output(
-            record="edit",
-            number=0,
-            iteration=run.output.iteration,
-            reviewed=None,
-            fingerprint=repeats.fingerprint(edit),
-        )
-    run.approved_by = "person"
-    closing.end(move, "approved")
-
-
-def _refuse_text(move: Transition, reply: Reply) -> None:
-    run = move.run
-    assert run.output is not None
-    base = run.output.reviewed or len(run.drafts)
+def _about_text(move: Transition, reply: Reply) -> None:
+    run, shown = move.run, move.run.output
+    assert shown is not None
+    if reply.action == "approve":
+        if reply.text is not None:
+            move.write(EDIT, 0, reply.text)
+            mark = repeats.fingerprint(reply.text)
+            run.output = Output(record="edit", iteration=shown.iteration, fingerprint=mark)
+        run.approved_by = "person"
+        closing.end(move, "approved")
+        return
     sampling.decide(run, "wrong")
-    run.refused_texts.append(run.output.fingerprint)
+    run.refused_texts.append(shown.fingerprint)
     run.closing = run.error = None
-    closing.choose_output(run)
     if reply.action == "reject":
         closing.end(move, "rejected")
         return
+    ranking.choose_output(run)
     run.guidance.append(run.replies)
     run.no_progress, run.reviews = 0, []
     if run.rules.revisions is not None:
         run.owed_after = len(run.drafts)
-    drafting.rewrite(move, policy.Rewrite(base, fresh=False))
+    drafting.rewrite(move, shown.reviewed or len(run.drafts))

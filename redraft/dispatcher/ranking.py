@@ -1,26 +1,9 @@
-"""Which draft is best."""
+"""Which draft is best, and so stands behind the output."""
 
-from redraft.schemas.state import Run
+from redraft.schemas.result import Reason
+from redraft.schemas.state import Output, Run
 
-
-def firm_failures(run: Run, number: int) -> int:
-    """The checks that the draft fails and that no person may overrule."""
-    draft = run.drafts[number - 1]
-    return draft.failed_checks - draft.estimates
-
-
-def rank(run: Run, number: int) -> tuple[bool, int, int, bool, int, int, float]:
-    """A refusal or an echo comes last, however few checks it fails."""
-    draft = run.drafts[number - 1]
-    return (
-        not draft.non_answer,
-        -firm_failures(run, number),
-        -draft.failed_checks,
-        draft.judged,
-        -draft.unmet,
-        draft.margin,
-        draft.mean_score,
-    )
+PASSED: tuple[Reason, ...] = ("approved", "answered")
 
 
 def eligible(run: Run) -> list[int]:
@@ -31,17 +14,37 @@ def eligible(run: Run) -> list[int]:
 
 def best(run: Run, among: list[int]) -> int | None:
     """A tie goes to the later draft, or to one that fails the same checks more narrowly."""
-    top = max(reversed(among), key=lambda number: rank(run, number), default=None)
-    if top is None or not (failed := run.drafts[top - 1].gaps.keys()):
+    top = max(reversed(among), key=lambda number: run.draft(number).rank, default=None)
+    if top is None or not (failed := run.draft(top).gaps.keys()):
         return top
-    rivals = {n: gaps for n in reversed(among) if (gaps := run.drafts[n - 1].gaps).keys() == failed}
+    rivals = {n: gaps for n in reversed(among) if (gaps := run.draft(n).gaps).keys() == failed}
     # Gaps are in different units, so each counts as a share of that check's widest.
     widest = {name: max(gaps[name] for gaps in rivals.values()) or 1 for name in failed}
     return min(rivals, key=lambda n: sum(rivals[n][name] / widest[name] for name in widest))
 
 
-def kept(run: Run) -> int | None:
-    """The draft that the run would give now. A rewrite that a person is owed comes first."""
+def original_of(run: Run, mark: str) -> int | None:
+    """The iteration that best stands for the text with this fingerprint."""
+    matches = [n for n, draft in enumerate(run.drafts, 1) if draft.fingerprint == mark]
+    return max(matches, key=lambda number: run.draft(number).rank, default=None)
+
+
+def basis(run: Run) -> tuple[int | None, int | None]:
+    """The draft that the output is or is composed from, and the iteration that has its reviews.
+    A rewrite that a person is owed comes first."""
     among = eligible(run)
     among = [number for number in among if number > run.owed_after] or among
-    return max(among, default=None) if run.rules.keep == "latest" else best(run, among)
+    latest = run.closing in PASSED or run.rules.keep == "latest"
+    number = max(among, default=None) if latest else best(run, among)
+    return number, number and original_of(run, run.draft(number).fingerprint)
+
+
+def choose_output(run: Run) -> None:
+    """With compose, a draft is never the output."""
+    number, reviewed = basis(run)
+    run.output = None
+    if number is not None and not run.rules.compose:
+        mark = run.draft(number).fingerprint
+        run.output = Output(
+            record="draft", number=number, iteration=number, reviewed=reviewed, fingerprint=mark
+        )

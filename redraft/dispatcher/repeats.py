@@ -5,7 +5,7 @@ import json
 
 from pydantic import JsonValue
 
-from redraft.dispatcher.ranking import rank
+from redraft.schemas.result import Review
 from redraft.schemas.state import Run
 from redraft.text.characters import nfc
 
@@ -25,10 +25,8 @@ def fingerprint(text: str) -> str:
     return digest("\n".join(line.rstrip() for line in lines))
 
 
-def original_of(run: Run, mark: str) -> int | None:
-    """The iteration that best stands for the text with this fingerprint."""
-    matches = [n for n, draft in enumerate(run.drafts, 1) if draft.fingerprint == mark]
-    return max(matches, key=lambda n: rank(run, n), default=None)
+def review(feedback: str) -> Review:
+    return Review(source="repeat", kind="repeat", passed=False, feedback=feedback)
 
 
 def action_of(name: str, arguments: JsonValue) -> str:

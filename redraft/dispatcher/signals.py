@@ -1,6 +1,6 @@
 """Everything that can happen to a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from redraft.schemas.calls import Failure, ModelTurn, Spend, ToolResult, ToolSpec, Verdict
@@ -10,9 +10,6 @@ from redraft.schemas.records import Caller
 from redraft.schemas.request import Reply
 from redraft.schemas.result import Edit, Plan, Reason, Review
 
-Pending = bool | Role
-"""The checks that have no review yet. True if code has some to run: slow ones, or one that could
-not run. Otherwise the model that the next `grounded` check must ask."""
 Refusal = tuple[Reason, str]
 """Why a run must end before its next step, and the cause in words."""
 
@@ -33,100 +30,6 @@ class Claim:
     ceilings: Ceilings | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """How a claimed step came out."""
-
-    step: int = 0
-    ticket: int = 0
-    owner: str | None = None
-    """The claim that it answers. The sweeper, which speaks for any claim, gives none."""
-    spend: Spend | None = None
-    shaped: bool = False
-    trusted_at: int | None = None
-    """Set if a text that passes by it may go unread: its place among its recipe's verdicts."""
-
-
-@dataclass(frozen=True)
-class Failed(Outcome):
-    failure: Failure
-    excused: bool = False
-    """The model is failing for everyone, or another can take over, so no attempt is used."""
-
-
-@dataclass(frozen=True)
-class Planned(Outcome):
-    plan: Plan
-
-
-@dataclass(frozen=True)
-class Drafted(Outcome):
-    text: str
-    reviews: Sequence[Review]
-    dropped: Sequence[str] = ()
-    """Findings that were left out of the text, and why."""
-    pending: Pending = False
-    edits: list[Edit] | None = None
-
-
-@dataclass(frozen=True)
-class EditJudged(Outcome):
-    """The slow checks, on a person's edit."""
-
-    reply: Reply
-    reviews: Sequence[Review]
-
-
-@dataclass(frozen=True)
-class Verified(Outcome):
-    """More of the checks, on the latest draft or composed text."""
-
-    text: str
-    """As it was, unless findings were dropped from it."""
-    earlier: Sequence[Review]
-    reviews: Sequence[Review]
-    dropped: Sequence[str] = ()
-    pending: Pending = False
-
-
-@dataclass(frozen=True)
-class Judged(Outcome):
-    verdict: Verdict
-
-
-@dataclass(frozen=True)
-class Vetted:
-    """What code found out about one call that a model proposes."""
-
-    spec: ToolSpec | None
-    """None if the writer has no such tool."""
-    fault: str | None = None
-    """What is wrong with its arguments."""
-
-
-@dataclass(frozen=True)
-class Proposed(Outcome):
-    turn: ModelTurn
-    vetted: Sequence[Vetted]
-
-
-@dataclass(frozen=True)
-class Acted(Outcome):
-    result: ToolResult
-
-
-@dataclass(frozen=True)
-class Composed(Outcome):
-    text: str
-    reviews: Sequence[Review]
-    pending: Pending = False
-
-
-@dataclass(frozen=True)
-class Notified(Outcome):
-    """A webhook was accepted, or a Celery caller has its Result."""
-
-
 @dataclass(frozen=True)
 class Replied:
     reply: Reply
@@ -136,6 +39,58 @@ class Replied:
     """Which limit of its batch's or its team's would let no further call start, in words."""
     edit_pending: bool = False
     """Slow checks have yet to judge the edit."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A draft or a composed text, with the reviews that this step's checks made of it."""
+
+    text: str
+    reviews: Sequence[Review]
+    pending: bool | Role = False
+    """The checks that have no review yet. True if code has some to run: slow ones, or one that
+    could not run. Otherwise the model that the next `grounded` check must ask."""
+    dropped: Sequence[str] = ()
+    """Findings that were left out of the text, and why."""
+    edits: list[Edit] | None = None
+    earlier: Sequence[Review] = ()
+    """Those of the steps before."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A writer's turn that calls tools."""
+
+    turn: ModelTurn
+    tools: Mapping[str, ToolSpec]
+    """Those that the writer has, by name."""
+    faults: Sequence[str]
+    """For each call, what is wrong with its arguments, if anything."""
+
+
+Product = Failure | Plan | Checked | Verdict | Proposal | ToolResult | Replied | None
+"""What a step made. Replied is an edit that the slow checks have judged; None, a notice sent."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a claimed step came out."""
+
+    product: Product
+    step: int
+    ticket: int
+    owner: str | None = None
+    """The claim that it answers. The sweeper, which speaks for any claim, gives none."""
+    spend: Spend | None = None
+    shaped: bool = False
+    excused: bool = False
+    """The model is failing for everyone, or another can take over, so no attempt is used."""
+    trusted_at: int | None = None
+    """Set if a text that passes by it may go unread: its place among its recipe's verdicts."""
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.product if isinstance(self.product, Failure) else None
 
 
 @dataclass(frozen=True)
@@ -150,12 +105,10 @@ class Subscribe:
     caller: Caller
 
 
-@dataclass(frozen=True)
 class Cancel:
-    pass
+    """Its caller wants it ended."""
 
 
-@dataclass(frozen=True)
 class Tick:
     """Time has passed."""
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from redraft.checks.rules import for_a_person
-from redraft.dispatcher import closing, people
+from redraft.dispatcher import people, ranking
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Briefing, FullRun, WhyWaiting
 from redraft.schemas.state import Rules, Run
@@ -27,13 +27,12 @@ def full_run(store: Store, run_id: str) -> FullRun:
 
 def _briefing(store: Store, run: Run, recipe: Recipe) -> Briefing:
     context = context_of(recipe, run, store.runs.records(run.id, context_records(run)))
-    checks = context.compose_checks if recipe.compose else context.checks
     criteria = [context.fill(each) for critic in recipe.critics for each in critic.criteria]
     why, words = _why(store, run)
     return Briefing(
         instructions=context.fill(recipe.writer.instructions),
         prompt=context.fill(recipe.writer.prompt or ""),
-        rules=list(dict.fromkeys([*map(for_a_person, checks), *criteria])),
+        rules=list(dict.fromkeys([*map(for_a_person, context.final_checks), *criteria])),
         inputs_seen=inputs_seen(context),
         cause=run.closing,
         why=why,
@@ -52,7 +51,7 @@ def _rewrite_waits(rules: Rules) -> Literal["passed", "unmet", "always"] | None:
 def _why(store: Store, run: Run) -> tuple[WhyWaiting | None, str | None]:
     """Why a text that passed is in front of a person, unless the recipe shows them every one."""
     rules, sample = run.rules, run.sample
-    if run.closing not in closing.PASSED:
+    if run.closing not in ranking.PASSED:
         return None, None
     if not (sample and sample.fate == "open"):
         if not run.refused_texts:

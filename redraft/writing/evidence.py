@@ -61,7 +61,7 @@ def evidence_of(
         support=support,
         validate=validate,
         verbatim=context.recipe.always_edits,
-        lacks_findings=findings is None and recipe.writer.output == "findings",
+        lacks_findings=findings is None and context.researching,
         cleans=recipe.cleans,
     )
 

@@ -5,11 +5,8 @@ import math
 import re
 from typing import Any
 
-from pydantic import ValidationError
 from pydantic_core import from_json
 
-from redraft.checks.inquiry import Rulings
-from redraft.errors import explain
 from redraft.schemas.calls import Verdict
 from redraft.schemas.result import Plan
 from redraft.text.markup import unfence
@@ -98,19 +95,9 @@ def _texts(value: object) -> list[str]:
     return [i if isinstance(i, str) else json.dumps(i, ensure_ascii=False) for i in items if i]
 
 
-def read_rulings(text: str) -> Rulings:
-    try:
-        return Rulings.model_validate(read_object(text))
-    except ValidationError as error:
-        raise ValueError(explain(error)) from None
-
-
 def read_plan(text: str, needs_subqueries: bool) -> Plan:
     fields = read_object(text)
-    try:
-        plan = Plan.model_validate({**fields, "text": fields.get("plan") or ""})
-    except ValidationError as error:
-        raise ValueError(explain(error)) from None
+    plan = Plan.model_validate({**fields, "text": fields.get("plan") or ""})
     subqueries = list(dict.fromkeys(filter(None, map(str.strip, plan.subqueries))))
     if not subqueries and (needs_subqueries or not plan.text.strip()):
         raise ValueError(f"{'subqueries' if needs_subqueries else 'plan'}: it is empty")

@@ -1,17 +1,15 @@
 """OpenTelemetry: one trace for each run. Nothing of it is imported unless OTEL_* asks for it."""
 
-import logging
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from redraft.errors import SettingsError, missing_extra
 from redraft.store import Store
+from redraft.tasks.runtime import log
 from redraft.trace_context import is_asked_for
 
 if TYPE_CHECKING:
     from redraft.tasks.tracing.tracer import Tracer
-
-log = logging.getLogger("redraft")
 
 
 def tracer_for(env: Mapping[str, str], store: Store) -> "Tracer | None":

@@ -5,12 +5,12 @@ talking, and its steps can name that span as their parent long before it ends an
 """
 
 import hashlib
-import logging
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import entry_points, version
+from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.attributes import BoundedAttributes
@@ -22,20 +22,25 @@ from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from pydantic_core import to_json
 
-from redraft.dispatcher import signals
+from redraft.dispatcher.signals import Checked, Outcome
 from redraft.errors import SettingsError, Unavailable
+from redraft.schemas.calls import Failure, Verdict
 from redraft.schemas.state import Run, Step
+from redraft.schemas.transcript import Message
 from redraft.store import Store
 from redraft.store.batches import chunks
 from redraft.tasks.job import Job
-from redraft.tasks.tracing import attributes
+from redraft.tasks.runtime import log
+from redraft.writing.transcript import body_of, message_of, messages_of
 
 ENDINGS_SECONDS = 0.5
 FLUSH_SECONDS = 2
 """How long a dead collector can hold up a worker that is stopping."""
 
-log = logging.getLogger("redraft")
+_Attributes = dict[str, Any]
+"""One whose value is None is left out."""
 
 
 class Tracer:
@@ -54,12 +59,14 @@ class Tracer:
         self._thread = threading.Thread(target=self._watch, name="redraft-tracer", daemon=True)
         self._thread.start()
 
-    def step(self, job: Job, outcome: signals.Outcome, started_at: float, seconds: float) -> None:
-        error = None
-        if isinstance(outcome, signals.Failed):
-            error = outcome.failure.cause if self._with_content else outcome.failure.kind
-        content = attributes.content_of(job) if self._with_content else {}
-        said = attributes.of_step(job, outcome) | content
+    def step(self, job: Job, outcome: Outcome, started_at: float, seconds: float) -> None:
+        said, error = _of_step(job, outcome), None
+        if failure := outcome.failure:
+            error = failure.cause if self._with_content else failure.kind
+        if self._with_content:  # without it, no span holds any of the user's text
+            sent, reply = job.witness.sent, job.witness.reply
+            said["gen_ai.input.messages"] = sent and _messages(messages_of(sent))
+            said["gen_ai.output.messages"] = reply and _messages([message_of(reply)])
         self._send(job.run, job.step, said, error, started_at, started_at + seconds)
 
     def close(self) -> None:
@@ -81,18 +88,12 @@ class Tracer:
                     for run, _ in self._store.runs.find_all(ids[part.start : part.stop]):
                         error = run.reason if run.status == "failed" else None
                         if run.ended_at:  # or it was deleted, and this one has its id
-                            said = attributes.of_run(run)
-                            self._send(run, None, said, error, run.created_at, run.ended_at)
+                            self._send(run, None, _of_run(run), error, run.created_at, run.ended_at)
         except Exception:
             log.exception("tracing_error")
 
     def _send(
-        self,
-        run: Run,
-        step: Step | None,
-        said: attributes.Attributes,
-        error: str | None,
-        *at: float,
+        self, run: Run, step: Step | None, said: _Attributes, error: str | None, *at: float
     ) -> None:
         """The span of that step or, with None, the run's own."""
         digest = hashlib.blake2b(f"{run.id} {run.created_at}".encode(), digest_size=24).digest()
@@ -127,6 +128,63 @@ class Tracer:
         )
         for processor in self._processors:
             processor.on_end(span)
+
+
+def _of_run(run: Run) -> _Attributes:
+    # Not under gen_ai.usage: a backend that adds up a trace's tokens would count them twice.
+    return {
+        "redraft.run_id": run.id,
+        "redraft.batch_id": run.row and run.row.batch_id,
+        "redraft.recipe": run.recipe_name,
+        "redraft.status": run.status,
+        "redraft.reason": run.reason,
+        "redraft.iterations": len(run.drafts),
+        **{f"redraft.usage.{name}": value for name, value in run.usage},
+    }
+
+
+def _of_step(job: Job, outcome: Outcome) -> _Attributes:
+    run, step = job.run, job.step
+    said: _Attributes = {
+        "redraft.run_id": run.id,
+        "redraft.step": step.kind,
+        "redraft.iteration": step.iteration,
+        "redraft.attempt": step.attempts,
+    }
+    if critic := run.critic_of(step):
+        said["redraft.critic"], said["redraft.bar"] = critic
+    match product := outcome.product:
+        case Verdict() if critic:
+            said["redraft.score"], said["redraft.passed"] = product.score, product.meets(critic[1])
+        case Checked():
+            failed = [review.source for review in product.reviews if not review.passed]
+            said["redraft.passed"], said["redraft.failed_checks"] = not failed, failed or None
+        case Failure():
+            said["error.type"] = product.kind
+    if job.target:
+        said["gen_ai.operation.name"] = "chat"
+        said["gen_ai.provider.name"] = job.target.profile.traced_as or job.target.provider
+        said["gen_ai.request.model"] = job.target.config.model
+    elif step.traits.calls == "tool":
+        said["gen_ai.operation.name"] = "execute_tool"
+        said["gen_ai.tool.name"] = run.call(step.index).name
+    if spend := outcome.spend:
+        said["gen_ai.response.model"] = spend.model
+        said["gen_ai.usage.input_tokens"] = spend.input_tokens
+        said["gen_ai.usage.output_tokens"] = spend.output_tokens
+        said["gen_ai.usage.cost"] = said["redraft.cost_usd"] = spend.cost_usd
+    return said
+
+
+def _messages(messages: list[Message]) -> str:
+    written = [
+        {
+            "role": "assistant" if message.role == "model" else message.role,
+            "parts": [{"type": "text", "content": body_of(message)}],
+        }
+        for message in messages
+    ]
+    return to_json(written).decode()
 
 
 def _exporters(env: Mapping[str, str]) -> Iterator[SpanExporter]:

@@ -67,17 +67,17 @@ class Simulation:
         self.send(signals.Claim(step.id, step.ticket, step.iteration, "worker"))
         return {"step": step.id, "ticket": step.ticket}
 
-    def do(self, outcome, *args, spend=SPEND):
-        return self.send(outcome(*args, spend=spend, **self.claim()))
+    def do(self, product, spend=SPEND, **fields):
+        return self.send(signals.Outcome(product, spend=spend, **fields, **self.claim()))
 
     def write(self, text, *scores, failed=0, unmet=()):
         """One draft, then a verdict from each critic."""
-        self.do(signals.Drafted, text, checks(failed))
+        self.do(signals.Checked(text, checks(failed)))
         for score in scores:
-            self.do(signals.Judged, Verdict(feedback="More.", unmet=list(unmet), score=score))
+            self.do(Verdict(feedback="More.", unmet=list(unmet), score=score))
 
     def fail(self, kind, **fields):
-        return self.do(signals.Failed, Failure(kind=kind, cause=kind, **fields), spend=None)
+        return self.do(Failure(kind=kind, cause=kind, **fields), spend=None)
 
     def reply(self, action, text=None, reviews=()):
         reply = Reply(wait_id=self.run.wait.id, action=action, text=text)

@@ -5,11 +5,12 @@ import pytest
 from redraft import Conflict, InvalidRequest
 from redraft.dispatcher import signals
 from redraft.dispatcher.budget import default_max_steps, within
-from redraft.dispatcher.policy import worth_showing_a_small_model
+from redraft.dispatcher.drafting import draft_to_show
 from redraft.schemas.calls import Failure, Verdict
 from redraft.schemas.fleet import Ceilings
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.result import Plan
+from redraft.schemas.request import Reply
+from redraft.schemas.result import Plan, Review
 from tests.support.simulation import SPEND, Simulation, checks
 
 TWO_CRITICS = [("style", 8), ("facts", 6)]
@@ -113,7 +114,7 @@ def test_a_rewrite_starts_only_if_it_can_be_judged_and_composed():
     sim = Simulation(max_steps=4, compose=True)
     sim.write("a", 5)
     assert sim.due == ["compose"]
-    sim.do(signals.Composed, "report", checks())
+    sim.do(signals.Checked("report", checks()))
     assert (sim.ending, sim.full.output) == (("budget_exceeded", "steps"), "report")
 
 
@@ -157,14 +158,14 @@ def test_a_per_minute_429_is_free_until_it_has_lasted_an_hour():
 def test_a_failure_that_is_the_models_fault_uses_no_attempt_and_no_step(kind):
     sim = Simulation(max_attempts=2, max_steps=3)
     for _ in range(10):
-        sim.do(signals.Failed, Failure(kind=kind, cause=""), True, spend=None)
+        sim.do(Failure(kind=kind, cause=""), excused=True, spend=None)
     assert (sim.run.ended, sim.run.steps_used, sim.run.usage.model_calls) == (False, 0, 0)
     assert sim.fail("transient").delays[1] <= 1  # and the back-off has not grown
 
 
 def test_a_reply_that_comes_after_a_cancel_adds_its_cost_and_nothing_else():
     sim = Simulation()
-    late = signals.Drafted("a", checks(), spend=SPEND, **sim.claim())
+    late = signals.Outcome(signals.Checked("a", checks()), spend=SPEND, **sim.claim())
     sim.send(signals.Cancel())
     assert sim.send(late).events == []
     assert sim.send(late) is None
@@ -185,7 +186,7 @@ def test_a_worker_lowers_a_new_run_to_its_own_ceilings():
 @pytest.mark.parametrize(("suggested", "cap"), [(2, 2), (50, 5), (0, 1), (None, 5)])
 def test_a_plan_may_lower_the_cap_and_never_raise_it(suggested, cap):
     sim = Simulation(plan=True)
-    sim.do(signals.Planned, Plan(max_iterations=suggested))
+    sim.do(Plan(max_iterations=suggested))
     assert sim.run.rules.max_iterations == cap
 
 
@@ -193,15 +194,15 @@ def test_reviews_stand_in_the_recipes_order_whichever_critic_answers_first():
     sim = Simulation(critics=TWO_CRITICS)
     sim.write("a")
     for claim in reversed([sim.claim(), sim.claim()]):
-        sim.send(signals.Judged(Verdict(feedback="", unmet=[], score=9), **claim))
+        sim.send(signals.Outcome(Verdict(feedback="", unmet=[], score=9), **claim))
     assert [review.source for review in sim.full.drafts[0].reviews][2:] == ["style", "facts"]
 
 
 def test_composed_text_that_fails_is_rewritten_once_and_is_never_the_output():
     sim = Simulation(compose=True)
     sim.write("a", 9)
-    sim.do(signals.Composed, "bad", checks(1))
-    sim.do(signals.Composed, "still bad", checks(1))
+    sim.do(signals.Checked("bad", checks(1)))
+    sim.do(signals.Checked("still bad", checks(1)))
     assert (sim.ending, sim.full.output) == (("failed", "compose_failed"), None)
 
 
@@ -281,14 +282,14 @@ def test_a_reply_after_the_wait_ran_out_is_stale_even_before_the_sweeper_comes()
 def test_a_small_model_is_shown_a_failed_draft_only_if_there_is_something_to_keep():
     sim = Simulation()
     sim.write("a", failed=1)
-    assert not worth_showing_a_small_model(sim.run)
+    assert (draft_to_show(sim.run), draft_to_show(sim.run, small=True)) == (1, None)
     sim.write("b", 5)
     sim.write("c", failed=1)
-    assert worth_showing_a_small_model(sim.run)
+    assert draft_to_show(sim.run, small=True) == 3
 
     sim = Simulation(draft="mine")
     sim.write("mine", failed=1)
-    assert worth_showing_a_small_model(sim.run)
+    assert draft_to_show(sim.run, small=True) == 1
 
 
 @pytest.mark.parametrize(("ceiling", "most"), [(None, 7), (6, 6), (4, 4)])
@@ -305,3 +306,52 @@ def test_a_send_back_at_the_runs_cost_limit_is_refused():
     with pytest.raises(InvalidRequest, match="max_cost_usd"):
         sim.reply("revise", "Warmer.")
     assert sim.full.waiting.text == "a"
+
+
+GUESSED = Review(source="clean", passed=False, estimate=True)
+REFUSED = Review(source="validator", passed=False, check=0)
+
+
+@pytest.mark.parametrize("compose", [False, True])
+def test_overruling_an_estimate_skips_no_slow_check(compose):
+    sim = Simulation(approval="unmet", max_iterations=1, critics=[], compose=compose)
+    if compose:
+        sim.write("draft")
+        sim.do(signals.Checked("first try", checks(1)))
+    sim.do(signals.Checked("a", [GUESSED], pending=True))
+    assert sim.due == ["verify"]
+    sim.do(signals.Checked("a", [REFUSED], earlier=[GUESSED]), spend=None)
+    with pytest.raises(Conflict if compose else InvalidRequest):
+        sim.send(signals.Replied(Reply(wait_id=getattr(sim.run.wait, "id", "-"), action="approve")))
+
+
+def test_nor_does_approving_a_repeat_of_the_draft_that_failed_one():
+    sim = Simulation(approval="unmet", max_iterations=2, keep="latest")
+    sim.do(signals.Checked("a", [GUESSED], pending=True))
+    sim.do(signals.Checked("a", [REFUSED], earlier=[GUESSED]), spend=None)
+    sim.do(signals.Checked("a", [GUESSED], pending=True))
+    with pytest.raises(InvalidRequest, match="cannot overrule a check"):
+        sim.reply("approve")
+
+
+def test_with_nobody_to_overrule_it_an_estimate_that_fails_is_the_last_check():
+    sim = Simulation()
+    sim.do(signals.Checked("a", [GUESSED], pending=True))
+    assert sim.due == ["refine"]
+
+
+def test_an_edit_that_no_worker_can_judge_goes_back_to_its_author():
+    sim = Simulation(approval="passed")
+    sim.write("a", 9)
+    edit = Reply(wait_id=sim.run.wait.id, action="approve", text="mine")
+    sim.send(signals.Replied(edit, edit_pending=True))
+    [step] = sim.run.steps
+    sim.send(signals.Claim(step.id, 0, 1, "w", refusal=("invalid_request", "no such validator")))
+    assert (sim.full.waiting.edit, sim.full.waiting.refused) == ("mine", "no such validator")
+
+
+def test_a_call_whose_step_then_crashes_is_paid_for_once():
+    sim = Simulation()
+    crashed = signals.Outcome(Failure(kind="crashed", cause=""), spend=SPEND, **sim.claim())
+    sim.send(crashed)
+    assert sim.send(crashed) is None and sim.run.usage.cost_usd == SPEND.cost_usd

@@ -4,7 +4,6 @@ import json
 import random
 from collections import Counter
 from contextlib import suppress
-from functools import partial
 from typing import get_args
 
 from hypothesis import given, settings
@@ -12,7 +11,8 @@ from hypothesis import strategies as st
 
 from redraft import Conflict, InvalidRequest
 from redraft.dispatcher import signals
-from redraft.dispatcher.closing import DOUBTFUL, PASSED, fails_checks
+from redraft.dispatcher.closing import DOUBTFUL, fails_checks
+from redraft.dispatcher.ranking import PASSED
 from redraft.schemas.calls import Failure, ModelTurn, ToolCall, ToolResult, ToolSpec, Verdict
 from redraft.schemas.records import COMPOSED, DRAFT, Caller
 from redraft.schemas.request import Reply
@@ -28,6 +28,7 @@ TOOLS = [
 ]
 RETRIED = ["unusable", "cut_off", "transient", "crashed", "throttled"]
 FINAL = ["quota", "credentials", "policy", "fatal"]
+OUTAGE = Failure(kind="transient", cause="an outage, which is as free as a 429")
 
 
 def some_rules(rng):
@@ -91,7 +92,7 @@ class World:
         elif roll < 0.21 and self.in_flight:  # a lease lapses, and the call may still come back
             step = rng.choice(self.in_flight)
             crashed = Failure(kind="crashed", cause="")
-            sim.send(signals.Failed(crashed, step=step.id, ticket=step.ticket))
+            sim.send(signals.Outcome(crashed, step.id, step.ticket))
         elif sim.run.status == "waiting" and roll < 0.6:
             self.reply()
         elif unclaimed and (roll < 0.6 or not self.in_flight):
@@ -107,7 +108,7 @@ class World:
         if not sim.run.step(step.id, step.ticket):
             return
         self.in_flight.append(step)
-        if not before.is_free(step):
+        if before.call_of(step):
             self.calls += 1
             usage, rules = before.usage, before.rules
             assert usage.input_tokens + usage.output_tokens < (rules.max_tokens or 1e9)
@@ -124,53 +125,52 @@ class World:
 
     def finish(self, step):
         run = self.sim.run
-        make, *args = self.outcome(step)
-        throttled = make is signals.Failed and (args[0].kind == "throttled" or args[-1] is True)
-        billed = not throttled and not run.is_free(step) and step.kind != "act"
+        product = self.product(step)
+        failure = product if isinstance(product, Failure) else None
+        excused = failure is OUTAGE
+        throttled = excused or bool(failure and failure.kind == "throttled")
+        billed = not throttled and run.call_of(step) == "model"
         self.billed += billed
         self.calls -= throttled and run.step(step.id, step.ticket) is not None
-        signal = make(*args, step=step.id, ticket=step.ticket, spend=SPEND if billed else None)
+        spend = SPEND if billed else None
+        signal = signals.Outcome(product, step.id, step.ticket, spend=spend, excused=excused)
         self.sim.send(signal)
         self.sent.append(signal)
 
-    def outcome(self, step):
-        rng, roll = self.rng, self.rng.random()
+    def product(self, step):
+        rng, roll, failed = self.rng, self.rng.random(), Failure(kind="transient", cause="")
         if step.traits.notice:
-            failed = (signals.Failed, Failure(kind="transient", cause=""))
-            return failed if roll < 0.5 else (signals.Notified,)
+            return failed if roll < 0.5 else None
         if step.kind == "verify":
-            failed = (signals.Failed, Failure(kind="transient", cause=""))
             return failed if roll < 0.2 else self.verified(step)
-        if self.sim.run.is_free(step):
-            return self.drafted(signals.Drafted, 0)
+        if not self.sim.run.call_of(step):
+            return self.written(0, self.rules["checked"])
         if roll < 0.2:
             kinds = FINAL if roll < 0.01 else RETRIED[:3] + RETRIED[4:]
-            return signals.Failed, Failure(kind=rng.choice(kinds), cause="")
-        if roll < 0.22 and step.kind != "act":  # an outage, which is as free as a 429
-            return signals.Failed, Failure(kind="transient", cause=""), True
+            return Failure(kind=rng.choice(kinds), cause="")
+        if roll < 0.22 and step.kind != "act":
+            return OUTAGE
         if step.kind == "plan":
-            return signals.Planned, Plan(max_iterations=rng.choice([None, -1, 1, 2, 500]))
+            return Plan(max_iterations=rng.choice([None, -1, 1, 2, 500]))
         if step.kind == "critique":
             unmet = ["dull"] * (rng.random() < 0.15)
-            return signals.Judged, Verdict(feedback="", unmet=unmet, score=rng.randint(3, 10))
+            return Verdict(feedback="", unmet=unmet, score=rng.randint(3, 10))
         if step.kind == "act":
-            return signals.Acted, ToolResult(text=rng.choice("aab"))
+            return ToolResult(text=rng.choice("aab"))
         if step.kind == "compose":
-            return self.drafted(signals.Composed, rng.randint(100, 103))
+            return self.written(rng.randint(100, 103), checked=True)
         if self.uses_tools and roll < 0.7:
-            specs = rng.choices([*TOOLS, None], [12, 2, 1, 1, 1], k=rng.randint(1, 3))
-            calls = [
-                ToolCall(name=s.name if s else "rm", arguments={"question": "?"}) for s in specs
-            ]
-            vetted = [signals.Vetted(spec, rng.choice([None] * 9 + ["bad"])) for spec in specs]
-            return signals.Proposed, ModelTurn(calls=calls), vetted
-        return self.drafted(signals.Drafted, rng.randint(0, 8))
+            tools = {spec.name: spec for spec in TOOLS}
+            names = rng.choices([*tools, "rm"], [12, 2, 1, 1, 1], k=rng.randint(1, 3))
+            calls = [ToolCall(name=name, arguments={"question": "?"}) for name in names]
+            faults = [rng.choice([""] * 9 + ["bad"]) for _ in names]
+            return signals.Proposal(ModelTurn(calls=calls), tools, faults)
+        return self.written(rng.randint(0, 8), self.rules["checked"])
 
-    def drafted(self, kind, number):
+    def written(self, number, checked):
         """A text always gets the same verdict from code: every third one fails."""
-        checked = self.rules["checked"] or kind is signals.Composed
-        make = partial(kind, pending=checked and self.has_slow_check)
-        return make, f"text {number}", checks(number % 3 == 2) if checked else []
+        reviews = checks(number % 3 == 2) if checked else []
+        return signals.Checked(f"text {number}", reviews, checked and self.has_slow_check)
 
     def verified(self, step):
         """The slow check fails every fourth text."""
@@ -178,7 +178,7 @@ class World:
         stored = json.loads(self.sim.records[name])
         text = stored["text"] if step.index else stored
         slow = Review(source="slow", passed=int(text.split()[1]) % 4 != 1)
-        return signals.Verified, text, checks(), [slow]
+        return signals.Checked(text, [slow], earlier=checks())
 
     def reply(self):
         rng, waiting = self.rng, self.sim.full.waiting

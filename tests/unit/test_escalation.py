@@ -34,8 +34,10 @@ def test_scores_that_stop_rising_escalate():
 
 def test_a_repeated_tool_call_escalates_within_the_draft():
     sim = Simulation(escalate_after=2)
-    look = signals.Vetted(ToolSpec(name="look", parameters={}, read_only=True))
+    tools = {"look": ToolSpec(name="look", parameters={}, read_only=True)}
     while not (sim.run.escalated or sim.run.ended):
-        sim.do(signals.Proposed, ModelTurn(calls=[ToolCall(name="look", arguments={})]), [look])
-        sim.do(signals.Acted, ToolResult(text="same"), spend=None)
+        sim.do(
+            signals.Proposal(ModelTurn(calls=[ToolCall(name="look", arguments={})]), tools, [""])
+        )
+        sim.do(ToolResult(text="same"), spend=None)
     assert (sim.run.escalated, sim.due) == (True, ["draft"])

@@ -8,15 +8,9 @@ from redraft.schemas.calls import ToolResult
 from redraft.schemas.checks import CitationsCheck
 from redraft.schemas.findings import Findings
 from redraft.tools.results import Part, assemble
-from redraft.writing.research import (
-    findings_schema,
-    guided,
-    material,
-    merge,
-    render,
-    with_gaps,
-    with_sources,
-)
+from redraft.writing import guided
+from redraft.writing.prompts.research import findings_schema
+from redraft.writing.research import material, merge, render, with_gaps, with_sources
 from tests.support.checks import run_checks
 
 A, B = "https://a.org/wal", "notes/b.md"

@@ -104,9 +104,9 @@ def test_under_trust_a_skipped_spot_check_hides_no_rise_and_chosen_texts_dilute_
 def passing(trusted_at=None, **rules):
     sim = Simulation(**{"approval": "passed", "max_wrong": 0.05, **rules})
     sim.run.recipe_version = "v"
-    sim.do(signals.Drafted, "A kettle.\nIt boils.", [], spend=Spend(model="writer"))
+    sim.do(signals.Checked("A kettle.\nIt boils.", []), spend=Spend(model="writer"))
     verdict, spend = Verdict(feedback="", unmet=[], score=9), Spend(model="critic")
-    sim.send(signals.Judged(verdict, spend=spend, trusted_at=trusted_at, **sim.claim()))
+    sim.do(verdict, spend=spend, trusted_at=trusted_at)
     return sim
 
 
@@ -143,6 +143,14 @@ def test_a_released_text_is_approved_by_the_judges_and_a_trusted_one_never_waits
     for sim in (held, trusted):
         assert (sim.ending, sim.full.approved_by) == (("success", "approved"), "judges")
     assert "run.waiting" not in [event.type for event in trusted.events]
+
+
+def test_a_released_text_that_nothing_judged_is_approved_by_nobody():
+    sim = Simulation(approval="passed", max_wrong=0.05, checked=False, critics=[])
+    sim.run.recipe_version = "v"
+    sim.do(signals.Checked("A kettle.", []))
+    sim.send(signals.Release(80))
+    assert (sim.ending, sim.full.approved_by) == (("success", "answered"), None)
 
 
 def test_a_rewrite_that_was_sent_back_returns_to_a_person_and_is_no_second_verdict():

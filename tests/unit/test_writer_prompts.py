@@ -3,7 +3,7 @@
 import pytest
 
 from redraft.checks import describe
-from redraft.dispatcher.signals import Drafted, Judged
+from redraft.dispatcher.signals import Checked
 from redraft.schemas.calls import ModelTurn, Verdict
 from redraft.schemas.checks import ExcludesCheck, LengthCheck, RegexCheck
 from redraft.schemas.recipe import Recipe
@@ -82,9 +82,9 @@ def test_wording_for_a_small_model_reaches_no_other():
 def test_the_writer_revises_while_that_makes_headway(drafts, fresh):
     sim = Simulation()
     for draft in drafts:
-        sim.do(Drafted, draft, run_checks([NO_COMMAS, BRIEF_ENOUGH], draft))
+        sim.do(Checked(draft, run_checks([NO_COMMAS, BRIEF_ENOUGH], draft)))
     if sim.due == ["critique"]:
-        sim.do(Judged, Verdict(feedback="Flat.", unmet=[], score=4))
+        sim.do(Verdict(feedback="Flat.", unmet=[], score=4))
     assert (sim.due, sim.run.base, sim.run.fresh) == (["refine"], len(drafts), fresh)
 
 

@@ -1,11 +1,12 @@
 """What every prompt of a run draws on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from redraft.checks import fill_checks
+from redraft.schemas.calls import ModelCall, UserTurn
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import Brief
@@ -21,7 +22,7 @@ class Context:
     recipe: Recipe
     brief: Brief
     plan: Plan | None = None
-    guidance: Sequence[ReplyView] = field(default_factory=tuple)
+    guidance: Sequence[ReplyView] = ()
     small: bool = False
     """The model is a weak one, and needs wording that would only distract another."""
 
@@ -42,6 +43,10 @@ class Context:
     def final_checks(self) -> list[Check]:
         """Those on the text that the caller gets."""
         return self.compose_checks if self.recipe.compose else self.checks
+
+    @property
+    def researching(self) -> bool:
+        return self.recipe.writer.output == "findings"
 
     @property
     def subqueries(self) -> list[str]:
@@ -80,6 +85,10 @@ class Context:
 
 def paragraphs(*parts: str | Literal[False] | None) -> str:
     return "\n\n".join(part for part in parts if part)
+
+
+def one_turn(system: str, text: str, schema: dict[str, Any] | None = None) -> ModelCall:
+    return ModelCall(system=system, turns=[UserTurn(text=text)], response_schema=schema)
 
 
 def bullets(lines: Sequence[str]) -> str:

@@ -1,9 +1,18 @@
-"""The words around a writer's tools."""
+"""The words around a writer's tools, and those that tell a model why it is asked again."""
 
 import json
 from collections.abc import Sequence
 
-from redraft.schemas.calls import ASK_TOOL, ToolCall, ToolResult, ToolSpec, ToolTurn, Turn, UserTurn
+from redraft.schemas.calls import (
+    ASK_TOOL,
+    Failure,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    ToolTurn,
+    Turn,
+    UserTurn,
+)
 from redraft.writing.prompts.context import paragraphs, quoted
 
 RECALLED_CHARS = 12_000
@@ -32,16 +41,19 @@ def recalled(results: Sequence[tuple[ToolCall, ToolResult]]) -> str:
     for call, result in reversed(results):
         if room > 0:
             arguments = json.dumps(call.arguments, ensure_ascii=False)
-            parts.insert(
-                0, f"{call.name}({arguments}) gave:\n{quoted('result', result.text[:room])}"
-            )
+            text = quoted("result", result.text[:room])
+            parts.insert(0, f"{call.name}({arguments}) gave:\n{text}")
             room -= len(result.text)
     return paragraphs(*parts)
 
 
-def with_note(turns: list[Turn], note: str) -> list[Turn]:
-    """Add to the last turn, which is the user's or the tools'."""
+def with_notes(turns: list[Turn], problem: Failure | None, note: str) -> list[Turn]:
+    """Add to the last turn, which is the user's or the tools'. Of a `problem` with the attempt
+    before, only a fault of its reply is told: a network failure is nothing a model can mend."""
+    if problem and problem.kind in ("unusable", "cut_off"):
+        fix = "Make it much shorter." if problem.kind == "cut_off" else "Try again."
+        note = f"Your last reply could not be used: {problem.cause.rstrip('.')}. {fix} {note}"
     *before, last = turns
     if isinstance(last, ToolTurn):
-        return [*before, last.model_copy(update={"note": note})]
-    return [*before, UserTurn(text=paragraphs(last.text, note))] if note else turns
+        return [*before, last.model_copy(update={"note": note.strip()})]
+    return [*before, UserTurn(text=paragraphs(last.text, note.strip()))] if note else turns

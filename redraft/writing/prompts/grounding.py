@@ -1,10 +1,8 @@
 """The call that holds a text to its source, for `grounded`."""
 
 from redraft.checks.inquiry import Inquiry
-from redraft.schemas.calls import ModelCall, UserTurn, object_of
-from redraft.schemas.state import Problem
-from redraft.writing.prompts.context import paragraphs, quoted
-from redraft.writing.prompts.writer import retry_note
+from redraft.schemas.calls import ModelCall, object_of
+from redraft.writing.prompts.context import one_turn, paragraphs, quoted
 
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 # Quotations come first, so that the verdict follows from them rather than the reverse.
@@ -55,14 +53,8 @@ construction carried over word for word, a made-up or untranslated word, a wrong
 it renders a filler, or whether it does, is no fault."""
 
 
-def call(inquiry: Inquiry, problem: Problem | None) -> ModelCall:
+def call(inquiry: Inquiry) -> ModelCall:
     numbered = "\n".join(f"[{number}] {said}" for number, said in enumerate(inquiry.sentences, 1))
     # The source comes first, so that every draft's call shares a prefix that is cached.
-    text = paragraphs(
-        quoted("source", inquiry.source), quoted("text", numbered), retry_note(problem)
-    )
-    return ModelCall(
-        system=paragraphs(_JUDGE, _COMPLETE if inquiry.complete else _PARTIAL),
-        turns=[UserTurn(text=text)],
-        response_schema=SCHEMA,
-    )
+    text = paragraphs(quoted("source", inquiry.source), quoted("text", numbered))
+    return one_turn(paragraphs(_JUDGE, _COMPLETE if inquiry.complete else _PARTIAL), text, SCHEMA)

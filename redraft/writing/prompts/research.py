@@ -1,5 +1,6 @@
 """The words given to a writer whose output is findings, and to its planner."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,10 +8,9 @@ from redraft.checks import traits
 from redraft.schemas.calls import ModelCall, Turn, UserTurn, object_of
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Role
-from redraft.schemas.result import Draft, Plan
-from redraft.schemas.state import Problem
+from redraft.schemas.result import Draft, Plan, Review
 from redraft.writing.prompts import writer
-from redraft.writing.prompts.context import Context, bullets, paragraphs
+from redraft.writing.prompts.context import Context, bullets, one_turn, paragraphs
 from redraft.writing.prompts.roles import MAX_SUBQUERIES
 
 _FORMAT = """\
@@ -29,7 +29,7 @@ questions to look up, as few as will do. For "Is tea better for you than coffee?
 _PASSES = '"max_iterations" is how many passes an easy question needs; otherwise null.'
 
 
-def plan_call(context: Context, role: Role, problem: Problem | None) -> ModelCall:
+def plan_call(context: Context, role: Role) -> ModelCall:
     """A small model fills whatever room it is given, and cannot tell what is easy."""
     small = context.small
     subquery = {"type": "string", **({"maxLength": 120} if small else {})}
@@ -38,21 +38,29 @@ def plan_call(context: Context, role: Role, problem: Problem | None) -> ModelCal
         "subqueries": {"type": "array", "items": subquery, "minItems": 1, "maxItems": most},
         **({} if small else {"max_iterations": {"type": ["integer", "null"]}}),
     }
+    system = paragraphs(context.fill(role.instructions), _PLAN, "" if small else _PASSES)
     # The checks are left out: told to bring facts and sources, a planner invents them.
-    text = paragraphs(context.request(role.prompt), writer.retry_note(problem))
-    return ModelCall(
-        system=paragraphs(context.fill(role.instructions), _PLAN, "" if small else _PASSES),
-        turns=[UserTurn(text=text)],
-        response_schema=object_of(**fields),
+    return one_turn(system, context.request(role.prompt), object_of(**fields))
+
+
+def findings_schema(subqueries: Sequence[str]) -> dict[str, Any]:
+    choices = {"enum": list(subqueries)} if subqueries else {}
+    # In the order of writing: a claim made after its quotation tends to follow from it.
+    finding = object_of(
+        subquery={"type": "string", "description": "The subquery that it answers.", **choices},
+        source={"type": "string", "description": "The URL or file, as the result names it."},
+        quotation={"type": "string", "description": "One sentence of it, word for word."},
+        claim={"type": "string", "description": "The fact that the quotation shows."},
     )
+    return object_of(findings={"type": "array", "items": finding})
 
 
 def opening(
-    context: Context, role: Role, earlier: writer.Earlier | None, so_far: Findings
+    context: Context, role: Role, reviews: Sequence[Review], so_far: Findings
 ) -> list[Turn]:
     """Merged findings stay even on a fresh start, so only new ones are asked for."""
     known = bullets([f"{finding.claim} ({finding.source})" for finding in so_far.findings])
-    gaps = writer.faults(earlier.reviews) if earlier else ""
+    gaps = writer.faults(reviews)
     planned = context.plan and context.plan.subqueries
     text = paragraphs(
         writer.brief(context, role, {"draft": known, "feedback": gaps}),
@@ -74,7 +82,7 @@ def guided_opening(context: Context, role: Role, subquery: str) -> list[Turn]:
 
 
 def guided_compose_call(
-    context: Context, role: Role, findings: Findings, failed: Draft | None, problem: Problem | None
+    context: Context, role: Role, findings: Findings, failed: Draft | None
 ) -> ModelCall:
     """A small model writes the report's opening alone. Shown the sources, it invents addresses."""
     facts = bullets([finding.claim for finding in findings.findings])
@@ -84,6 +92,5 @@ def guided_compose_call(
         "Answer in one short paragraph, from these facts alone.",
         f"An earlier attempt was rejected:\n{writer.faults(failed.reviews)}" if failed else "",
         writer.rules(context, [c for c in context.compose_checks if not traits(c).needs_findings]),
-        writer.retry_note(problem),
     )
-    return ModelCall(system=context.fill(role.instructions), turns=[UserTurn(text=text)])
+    return one_turn(context.fill(role.instructions), text)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from redraft.schemas.calls import ModelCall, ModelTurn, Turn, UserTurn, object_of
 from redraft.schemas.recipe import Critic, Role
 from redraft.schemas.result import Draft, Review
-from redraft.schemas.state import Problem
 from redraft.writing.prompts import editing, writer
-from redraft.writing.prompts.context import Context, bullets, paragraphs, quoted
+from redraft.writing.prompts.context import Context, bullets, one_turn, paragraphs, quoted
 
 MAX_SUBQUERIES = 8
 
@@ -33,7 +32,7 @@ Plan the work; do not do it. Reply with a JSON object:
 - "max_iterations": how many passes an easy task needs; otherwise null."""
 
 
-def critic_call(context: Context, critic: Critic, draft: str, problem: Problem | None) -> ModelCall:
+def critic_call(context: Context, critic: Critic, draft: str) -> ModelCall:
     criteria = bullets([context.fill(criterion) for criterion in critic.criteria])
     system = paragraphs(
         context.fill(critic.instructions),
@@ -44,26 +43,18 @@ def critic_call(context: Context, critic: Critic, draft: str, problem: Problem |
     brief = paragraphs(context.fill(role.instructions), writer.brief(context, role))
     original = context.brief.original
     change = original and f"{_CHANGE}\n{editing.changes(original, draft)}"
-    text = paragraphs(
-        quoted("brief", brief), quoted("draft", draft), change, writer.retry_note(problem)
-    )
-    return ModelCall(system=system, turns=[UserTurn(text=text)], response_schema=VERDICT_SCHEMA)
+    text = paragraphs(quoted("brief", brief), quoted("draft", draft), change)
+    return one_turn(system, text, VERDICT_SCHEMA)
 
 
-def plan_call(context: Context, role: Role, problem: Problem | None) -> ModelCall:
+def plan_call(context: Context, role: Role) -> ModelCall:
     system = paragraphs(context.fill(role.instructions), _PLANNER)
-    text = paragraphs(writer.brief(context, role), writer.retry_note(problem))
     schema = object_of(plan={"type": "string"}, max_iterations={"type": ["integer", "null"]})
-    return ModelCall(system=system, turns=[UserTurn(text=text)], response_schema=schema)
+    return one_turn(system, writer.brief(context, role), schema)
 
 
 def compose_call(
-    context: Context,
-    role: Role,
-    material: str,
-    gaps: Sequence[Review],
-    failed: Draft | None,
-    problem: Problem | None,
+    context: Context, role: Role, material: str, gaps: Sequence[Review], failed: Draft | None
 ) -> ModelCall:
     """`gaps` are the reviews of the material; `failed` is a first try that broke its checks."""
     missing = writer.faults([review for review in gaps if not review.passed])
@@ -75,9 +66,8 @@ def compose_call(
         parts.append(f"Work from this material alone:\n{quoted('material', material or '(none)')}")
     if missing and not context.places(role.prompt, "feedback"):
         parts.append(f"The material has these gaps. Do not invent what is missing:\n{missing}")
-    turns: list[Turn] = []
+    turns: list[Turn] = [UserTurn(text=paragraphs(*parts))]
     if failed is not None:  # As a turn of its own: quoted in tags, a small model copies the tags.
-        turns = [UserTurn(text=paragraphs(*parts)), ModelTurn(text=failed.text)]
-        parts = [f"Rewrite it to fix these faults:\n{writer.faults(failed.reviews)}"]
-    turns.append(UserTurn(text=paragraphs(*parts, writer.retry_note(problem))))
+        ask = f"Rewrite it to fix these faults:\n{writer.faults(failed.reviews)}"
+        turns += [ModelTurn(text=failed.text), UserTurn(text=ask)]
     return ModelCall(system=context.fill(role.instructions), turns=turns)

@@ -12,7 +12,6 @@ from redraft.schemas.calls import ModelTurn, Turn, UserTurn
 from redraft.schemas.checks import Check, LengthCheck
 from redraft.schemas.recipe import Role
 from redraft.schemas.result import Review
-from redraft.schemas.state import Problem
 from redraft.writing.prompts.context import Context, bullets, paragraphs
 
 _REWRITE = "Rewrite it to fix every fault. Reply with the new text alone."
@@ -92,11 +91,3 @@ def faults(reviews: Sequence[Review]) -> str:
             unmet = f" Not met: {'; '.join(review.unmet)}" if review.unmet else ""
             lines.append(review.feedback + unmet)
     return bullets(lines)
-
-
-def retry_note(problem: Problem | None) -> str:
-    """Only faults of the reply are told; a network failure is nothing a model can mend."""
-    if problem is None or problem.kind not in ("unusable", "cut_off"):
-        return ""
-    fix = "Make it much shorter." if problem.kind == "cut_off" else "Try again."
-    return f"Your last reply could not be used: {problem.cause.rstrip('.')}. {fix}"

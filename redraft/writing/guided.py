@@ -10,8 +10,7 @@ from typing import Any
 from redraft.schemas.calls import ToolResult, object_of
 from redraft.schemas.findings import Findings
 from redraft.text.sentences import sentences as sentences_of
-from redraft.writing.research.findings import is_trivial
-from redraft.writing.research.report import cited_findings
+from redraft.writing.research import cited_findings, is_trivial
 
 MOST_FINDINGS = 6
 """As many as fit in one reply of the local model. A longer reply is cut off, and all are lost."""
