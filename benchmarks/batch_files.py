@@ -41,7 +41,7 @@ def finish(store, work):
         step = stored.run.steps[0]
         stored = store.runs.apply(stored, signals.Claim(step.id, step.ticket, 1, "benchmark"))
         text = f"The {row['name']} costs {row['price']}. {row['notes']}."
-        store.runs.apply(stored, signals.Drafted(text, [], step=step.id, ticket=step.ticket))
+        store.runs.apply(stored, signals.Outcome(signals.Checked(text, []), step.id, step.ticket))
 
 
 def measure(file, url):

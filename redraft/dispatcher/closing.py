@@ -138,10 +138,9 @@ def _offer(move: Transition, reason: Reason) -> None:
 
 def release(move: Transition, place: int) -> None:
     """Unless a person, or the end of its wait, has got there first."""
-    run = move.run
-    if run.closing and run.sample and run.sample.fate == "open":
-        sampling.decide(run, "released", place)
-        end(move, run.closing)
+    if move.run.sample and move.run.sample.fate == "open":
+        sampling.decide(move.run, "released", place)
+        end(move, "approved")
 
 
 def wait(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from redraft.checks import judge
-from redraft.dispatcher import closing, people, signals
+from redraft.dispatcher import people, ranking, signals
 from redraft.errors import Conflict, InvalidRequest, Unavailable
 from redraft.files.attachments import text_of
 from redraft.schemas import records as r
@@ -101,7 +101,7 @@ def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:
     recipe = store.runs.recipe(run.recipe_hash)
     if recipe is None:
         raise Conflict(f"This reply is stale: run {run.id} has just ended.")
-    basis = closing.basis(run)[0] or 0
+    basis = ranking.basis(run)[0] or 0
     names = [*context_records(run), r.DRAFT(basis), *map(r.RESULT, range(1, run.calls + 1))]
     records = store.runs.records(run.id, names)
     context = context_of(recipe, run, records)

@@ -144,6 +144,14 @@ def test_a_change_that_was_not_made_is_no_success(client, provider):
     assert full.unmet == ["edit: nothing in the text was changed"]
 
 
+def test_nor_is_a_rewrite_that_gives_the_original_back(client, provider):
+    provider.script(writer=[edits(("30", "44")), WRONG])
+    recipe = {"writer": {"mode": "edit"}, "refiner": {"mode": "rewrite"}, **SOURCED}
+    full = run(client, recipe, draft=WRONG, limits={"max_iterations": 2})
+    assert full.status != "success"
+    assert full.drafts[1].reviews[-1].feedback == "nothing in the text was changed"
+
+
 def test_an_edit_needs_a_draft_and_a_task(client, provider):
     with pytest.raises(InvalidRequest, match="draft is missing"):
         client.submit("Make it 45 days", recipe="edit")

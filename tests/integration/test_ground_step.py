@@ -143,3 +143,30 @@ def test_research_drops_unsupported_findings_and_holds_the_report_to_its_sources
     [kept] = json.loads(run.get().drafts[0].text)["findings"]
     assert kept["claim"] == claims[0]
     assert run.get().composed[1].reviews[-1].evidence[0].quotes == ["330 metres tall"]
+
+
+@pytest.mark.parametrize("draft", [None, "My own notes."])
+def test_a_finding_stays_only_if_the_model_has_shown_its_support(fleet, tmp_path, draft):
+    """Whatever is wrong with the findings beside it, and after a caller's own draft too."""
+    quoted = {
+        "It is 330 feet tall.": "The tower is 330 metres tall.",
+        "It is made of wood.": "The tower is made of iron.",
+        "It is painted pink.": "The tower is painted brown.",
+        "It stands in Paris.": "The tower is found in Paris.",
+    }
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/tower.md").write_text(" ".join(quoted.values()))
+    fleet.worker(REDRAFT_SOURCE_DIR=tmp_path / "notes")
+    findings = [
+        {"subquery": "What?", "claim": claim, "source": "tower.md", "quotation": quotation}
+        for claim, quotation in quoted.items()
+    ]
+    fleet.provider.script(
+        writer=[call("search", query="tower"), data({"findings": findings})],
+        judge=[rulings(("unsupported", []), ("supported", ["pink"]), ("supported", ["in Paris"]))],
+    )
+    checks = [{"type": "grounded"}, {"type": "contains", "terms": ["Paris"]}]
+    recipe = {"writer": {"tools": ["search"], "output": "findings"}, "checks": checks}
+    result = fleet.client.submit("What?", recipe=recipe, draft=draft).result(60)
+    assert [each["claim"] for each in result.data["findings"]] == ["It stands in Paris."]
+    assert (result.status, len(fleet.provider.of("judge"))) == ("success", 1)

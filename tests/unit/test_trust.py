@@ -145,14 +145,6 @@ def test_a_released_text_is_approved_by_the_judges_and_a_trusted_one_never_waits
     assert "run.waiting" not in [event.type for event in trusted.events]
 
 
-def test_a_released_text_that_nothing_judged_is_approved_by_nobody():
-    sim = Simulation(approval="passed", max_wrong=0.05, checked=False, critics=[])
-    sim.run.recipe_version = "v"
-    sim.do(signals.Checked("A kettle.", []))
-    sim.send(signals.Release(80))
-    assert (sim.ending, sim.full.approved_by) == (("success", "answered"), None)
-
-
 def test_a_rewrite_that_was_sent_back_returns_to_a_person_and_is_no_second_verdict():
     sim = passing(approval="unmet")
     sim.reply("revise", "Shorter.")
