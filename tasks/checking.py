@@ -77,7 +77,7 @@ def reads(run: Run, step: Step) -> list[str]:
 
 
 def limits(runtime: Runtime, stored: Stored, step: Step) -> list[Limit]:
-    recipe = runtime.recipe(stored.run.recipe_hash).recipe
+    recipe = runtime.recipe(stored.run.recipe_hash)
     if recipe.grounded("verifier"):
         return [Limit("verifier", VERIFIERS_AT_ONCE)]
     validators = _validators(runtime, recipe)

@@ -62,9 +62,8 @@ class Job:
 
     @cached_property
     def context(self) -> Context:
-        recipe = self.runtime.recipe(self.run.recipe_hash).recipe
         small = self.target is not None and self.target.profile.small
-        return context_of(recipe, self.run, self.records, small)
+        return context_of(self.runtime.recipe(self.run.recipe_hash), self.run, self.records, small)
 
     @property
     def checks(self) -> list[Check]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from redis import ResponseError
 
@@ -30,12 +30,6 @@ T = TypeVar("T")
 log = logging.getLogger("redraft")
 
 
-class KnownRecipe(NamedTuple):
-    recipe: Recipe
-    refusal: Refusal | None
-    """Why this worker's settings do not let a run of it start."""
-
-
 class Runtime:
     def __init__(self, settings: Settings, redis_url: str, slots: int) -> None:
         self.settings = settings
@@ -52,6 +46,7 @@ class Runtime:
         self.wake_sweeper: Callable[[], None] = lambda: None
         self.redis_is_away = False
         self.recipe = lru_cache(256)(self._recipe)
+        self.refusal = lru_cache(256)(self._refusal)
         self.target = lru_cache(256)(self._target)
 
     def close(self) -> None:
@@ -89,13 +84,14 @@ class Runtime:
             tokens_per_minute=min(tokens, default=target.tokens_per_minute),
         )
 
-    def _recipe(self, recipe_hash: str) -> KnownRecipe:
-        recipe = self.store.runs.recipe(recipe_hash)
-        if recipe is None:
-            raise NotFound(f"The recipe {recipe_hash} is gone, so its runs have ended.")
-        return KnownRecipe(recipe, self._refusal(recipe))
+    def _recipe(self, recipe_hash: str) -> Recipe:
+        if recipe := self.store.runs.recipe(recipe_hash):
+            return recipe
+        raise NotFound(f"The recipe {recipe_hash} is gone, so its runs have ended.")
 
-    def _refusal(self, recipe: Recipe) -> Refusal | None:
+    def _refusal(self, recipe_hash: str) -> Refusal | None:
+        """Why this worker's settings do not let a run of it start."""
+        recipe = self.recipe(recipe_hash)
         for name in permitted.tools_of(recipe):
             config = self.settings.all_tools.get(name)
             if config and config.bearer_env and config.bearer_env not in self.settings.env:

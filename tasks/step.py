@@ -136,7 +136,7 @@ def _claim(app: Any, given: _Arguments, owner: str) -> Job:
         elif not step.traits.notice:
             refusal = handover.of_work(runtime, stored, step)
     if not refusal:
-        if work.role and (role := work.role(runtime.recipe(run.recipe_hash).recipe, run, step)):
+        if work.role and (role := work.role(runtime.recipe(run.recipe_hash), run, step)):
             route = routing.choose(runtime, role.model, run, step)
             limits += routing.limits_of(route.target, run)
         limits += work.limits(runtime, stored, step)

@@ -34,7 +34,9 @@ def limits(runtime: Runtime, stored: Stored, step: Step) -> list[Limit]:
     """A receiver that hangs holds a slot, so it must leave room for runs and other receivers."""
     brief = runtime.store.runs.records(stored.run.id, [r.BRIEF()]).find(r.BRIEF)
     url = (brief and brief.webhook_url) or ""
-    handover.of_webhook(runtime, stored, step, url)
+    # If no worker may post there, the delivery fails by itself, and its run is as it was.
+    lacks = "the webhook's host"
+    handover.can_do(runtime, stored, step, lambda own: check_webhook(url, own.webhook_hosts), lacks)
     own = Limit(f"webhooks to {urlsplit(url).netloc.lower()}", max(1, runtime.slots // 6))
     return [own, Limit("webhooks", max(1, runtime.slots // 2))]
 

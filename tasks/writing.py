@@ -11,7 +11,7 @@ from redraft.dispatcher.drafting import draft_to_show
 from redraft.dispatcher.repeats import fingerprint
 from redraft.dispatcher.signals import Checked, Proposal
 from redraft.schemas import records as r
-from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, ToolSpec, ToolTurn, Turn
+from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, ToolSpec, ToolTurn, Turn, UserTurn
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Recipe, Writer
 from redraft.schemas.result import Edit, Review
@@ -94,10 +94,11 @@ def write(job: Job) -> Checked | Proposal:
 def _ask(
     job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec], base: _Editing | None
 ) -> ModelTurn:
-    context, step, researching = job.context, job.step, job.context.researching
+    context, run, step, researching = job.context, job.run, job.step, job.context.researching
+    reviews, schema = job.records.find(r.REVIEWS, run.base or 0) or [], None
     offered = tools if step.left >= budget.STEPS_FOR_A_TOOL else []
     offered = offered + (asking if step.left >= budget.STEPS_FOR_A_QUESTION else [])
-    searched = job.run.calls >= job.run.first_call
+    searched = run.calls >= run.first_call
     if (base or (researching and searched)) and job.failed_as("unusable"):
         offered = []  # only without tools does every provider enforce the schema
     if researching and context.small:
@@ -107,15 +108,18 @@ def _ask(
         if choices:
             offered = []  # left to choose, it searches until its context is full
     elif researching:
-        reviews = job.records.find(r.REVIEWS, job.run.base or 0) or []
         turns = research_prompts.opening(context, role, reviews, _findings(job))
         schema = research_prompts.findings_schema(context.subqueries)
     elif base:
         of_json = edits.is_json(base.text)
         turns = editing.opening(context, role, base.text, base.reviews, _recall(job), of_json)
         schema = editing.schema(of_json)
+    elif run.base:
+        shown = draft_to_show(run, context.small and not context.brief.original)
+        text = job.records.get(r.DRAFT, shown) if shown else context.brief.original
+        turns = writer.rewrite(context, role, reviews, text, _recall(job), run.fresh)
     else:
-        turns, schema = writer.opening(context, role, _earlier(job), _recall(job)), None
+        turns = [UserTurn(text=writer.brief(context, role))]
     call = ModelCall(
         system=context.fill(role.instructions),
         turns=turns + _exchange(job),
@@ -126,15 +130,6 @@ def _ask(
     )
     note = exchange.steps_note(step.left, any(tool in tools for tool in offered)) if tools else ""
     return job.ask(call, note, shaped=not (schema or tools or asking))
-
-
-def _earlier(job: Job) -> writer.Earlier | None:
-    run, original = job.run, job.context.brief.original
-    if run.base is None:
-        return None
-    shown = draft_to_show(run, job.context.small and not original)
-    text = job.records.get(r.DRAFT, shown) if shown else original
-    return writer.Earlier(job.records.get(r.REVIEWS, run.base), text, run.fresh)
 
 
 def _recall(job: Job) -> str:

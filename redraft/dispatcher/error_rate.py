@@ -85,8 +85,6 @@ def is_within(limit: float, verdicts: float, wrong: float) -> bool:
 
 def wrong_at_most(verdicts: int, wrong: int) -> float:
     """The lowest limit that they are within."""
-    low, high = 0.0, 1.0
-    for _ in range(24):
-        middle = (low + high) / 2
-        low, high = (low, middle) if is_within(middle, verdicts, wrong) else (middle, high)
-    return high
+    steps = 2**24
+    least = bisect_left(range(steps), True, 1, key=lambda n: is_within(n / steps, verdicts, wrong))
+    return least / steps

@@ -81,7 +81,7 @@ def inputs_seen(context: Context) -> list[str]:
 def _source(context: Context, results: Sequence[ToolResult], documents: Sequence[str]) -> str:
     """What the writer was given for this run. Never a plan, a draft or a critic's feedback."""
     inputs = [
-        f"{name}:{_before(value)}{value}"
+        name + (":\n" if "\n" in value else ": ") + value
         for name in inputs_seen(context)
         if (value := context.values.get(name, "").strip())
     ]
@@ -93,14 +93,7 @@ def _source(context: Context, results: Sequence[ToolResult], documents: Sequence
         *(result.text for result in results),
         *(reply.text for reply in context.guidance),
     )
-    return paragraphs(given, *(words for words in _demanded(context) if words not in given))
-
-
-def _before(value: str) -> str:
-    return "\n" if "\n" in value else " "
-
-
-def _demanded(context: Context) -> list[str]:
-    """Words that a check demands were given too, or no text could pass."""
+    # Words that a check demands were given too, or no text could pass.
     checks = (c for c in [*context.checks, *context.compose_checks] if traits(c).demands_its_words)
-    return [words for c in map(registry.load, checks) if c for words in c.demanded()]
+    demanded = (words for c in map(registry.load, checks) if c for words in c.demanded())
+    return paragraphs(given, *(words for words in demanded if words not in given))

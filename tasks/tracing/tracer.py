@@ -8,19 +8,15 @@ import hashlib
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from importlib.metadata import entry_points, version
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, TracerProvider
+from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
-from opentelemetry.sdk.trace.sampling import Decision
-from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from pydantic_core import to_json
 
@@ -43,17 +39,31 @@ _Attributes = dict[str, Any]
 """One whose value is None is left out."""
 
 
+class _Ids(RandomIdGenerator, threading.local):
+    """Those of the next span that this thread starts. Any after it has a random one."""
+
+    trace_id = span_id = 0
+
+    def generate_trace_id(self) -> int:
+        return self.trace_id
+
+    def generate_span_id(self) -> int:
+        chosen, self.span_id = self.span_id, 0
+        return chosen or super().generate_span_id()
+
+
 class Tracer:
     def __init__(self, env: Mapping[str, str], store: Store) -> None:
         self._store = store
         content = env.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "")
         self._with_content = content.strip().lower() in ("true", "span_only", "span_and_event")
-        self._resource = Resource.create()
-        if str(self._resource.attributes["service.name"]).startswith("unknown_service"):
-            self._resource = self._resource.merge(Resource({"service.name": "redraft"}))
-        self._sampler = TracerProvider(shutdown_on_exit=False).sampler  # as OTEL_* chooses
-        self._processors = [BatchSpanProcessor(each) for each in list(_exporters(env))]
-        self._scope = InstrumentationScope("redraft", version("redraft"))
+        resource, self._ids = Resource.create(), _Ids()
+        if str(resource.attributes["service.name"]).startswith("unknown_service"):
+            resource = resource.merge(Resource({"service.name": "redraft"}))
+        self._sdk = TracerProvider(None, resource, shutdown_on_exit=False, id_generator=self._ids)
+        for exporter in list(_exporters(env)):
+            self._sdk.add_span_processor(BatchSpanProcessor(exporter))
+        self._start_span = self._sdk.get_tracer("redraft", version("redraft")).start_span
         self._stopped = threading.Event()
         self._trace_endings()  # before any step is taken, so that no ending goes unnoted
         self._thread = threading.Thread(target=self._watch, name="redraft-tracer", daemon=True)
@@ -77,8 +87,7 @@ class Tracer:
         while not self._stopped.wait(ENDINGS_SECONDS):
             self._trace_endings()
         self._trace_endings()
-        for processor in self._processors:
-            processor.shutdown()  # type: ignore[no-untyped-call]
+        self._sdk.shutdown()
 
     def _trace_endings(self) -> None:
         try:
@@ -97,37 +106,22 @@ class Tracer:
     ) -> None:
         """The span of that step or, with None, the run's own."""
         digest = hashlib.blake2b(f"{run.id} {run.created_at}".encode(), digest_size=24).digest()
-        carried = TraceContextTextMapPropagator().extract(
-            {"traceparent": run.traceparent or ""}, Context()
-        )
-        caller = trace.get_current_span(carried).get_span_context()
-        # A row only links to its caller: a whole batch in one trace would be too large to open.
-        joins = caller.is_valid and run.row is None
-        trace_id = caller.trace_id if joins else int.from_bytes(digest[:16])
-        sampling = self._sampler.should_sample(carried if joins else Context(), trace_id, "redraft")
-        if sampling.decision is not Decision.RECORD_AND_SAMPLE:
-            return
-        sampled = trace.TraceFlags(trace.TraceFlags.SAMPLED)
-        context = partial(trace.SpanContext, trace_id, is_remote=False, trace_flags=sampled)
-        of_run = context(int.from_bytes(digest[16:]))
-        span = ReadableSpan(
-            f"redraft.{step.kind if step else 'run'}",
-            context(RandomIdGenerator().generate_span_id()) if step else of_run,
-            of_run if step else caller if joins else None,
-            self._resource,
-            BoundedAttributes(
-                attributes={name: value for name, value in said.items() if value is not None},
-                max_value_len=SpanLimits().max_span_attribute_length,
-            ),
-            links=[trace.Link(caller)] if caller.is_valid and not (joins or step) else [],
-            kind=trace.SpanKind.CLIENT if step and run.call_of(step) else trace.SpanKind.INTERNAL,
-            status=trace.Status(trace.StatusCode.ERROR, error) if error else trace.Status(),
-            start_time=round(at[0] * 1e6) * 1_000,
-            end_time=round(at[1] * 1e6) * 1_000,
-            instrumentation_scope=self._scope,
-        )
-        for processor in self._processors:
-            processor.on_end(span)
+        self._ids.trace_id, self._ids.span_id = map(int.from_bytes, (digest[:16], digest[16:]))
+        carrier = {"traceparent": run.traceparent or ""}
+        parent, links = TraceContextTextMapPropagator().extract(carrier, Context()), []
+        if run.row and run.traceparent:  # a whole batch in one trace would be too large to open
+            caller = trace.get_current_span(parent).get_span_context()
+            parent, links = Context(), [trace.Link(caller)]
+        start, end = (round(seconds * 1e6) * 1_000 for seconds in at)
+        span = self._start_span("redraft.run", parent, links=links, start_time=start)
+        if step:  # the run's is then only its parent, and is never ended
+            kind = trace.SpanKind.CLIENT if run.call_of(step) else trace.SpanKind.INTERNAL
+            parent = trace.set_span_in_context(span)
+            span = self._start_span(f"redraft.{step.kind}", parent, kind, start_time=start)
+        span.set_attributes({name: value for name, value in said.items() if value is not None})
+        if error:
+            span.set_status(trace.StatusCode.ERROR, error)
+        span.end(end)
 
 
 def _of_run(run: Run) -> _Attributes:

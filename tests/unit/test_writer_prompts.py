@@ -10,7 +10,7 @@ from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import Brief
 from redraft.schemas.result import Review
 from redraft.writing.prompts.context import Context
-from redraft.writing.prompts.writer import Earlier, opening
+from redraft.writing.prompts.writer import rewrite
 from tests.support.checks import run_checks
 from tests.support.simulation import Simulation
 
@@ -21,8 +21,9 @@ FLAT = Review(source="editor", kind="critic", passed=False, score=4, feedback="F
 
 def turns(checks, draft, shown, critics=(), small=True, **writer):
     recipe = Recipe(checks=checks, writer=writer)
-    earlier = Earlier([*run_checks(checks, draft), *critics], draft if shown else None, not shown)
-    return opening(Context(recipe, Brief(task="Sell tea"), small=small), recipe.writer, earlier)
+    context = Context(recipe, Brief(task="Sell tea"), small=small)
+    reviews = [*run_checks(checks, draft), *critics]
+    return rewrite(context, recipe.writer, reviews, draft if shown else None, "", not shown)
 
 
 def test_a_rewrite_has_the_brief_then_the_bare_draft_then_its_faults():

@@ -1,6 +1,6 @@
 """What every prompt of a run draws on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -91,7 +91,7 @@ def one_turn(system: str, text: str, schema: dict[str, Any] | None = None) -> Mo
     return ModelCall(system=system, turns=[UserTurn(text=text)], response_schema=schema)
 
 
-def bullets(lines: Sequence[str]) -> str:
+def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
 
 

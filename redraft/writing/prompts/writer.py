@@ -5,7 +5,6 @@ a draft, the bullets of a list of rules, and above all the draft itself.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from redraft.checks import describe, traits
 from redraft.schemas.calls import ModelTurn, Turn, UserTurn
@@ -17,17 +16,6 @@ from redraft.writing.prompts.context import Context, bullets, paragraphs
 _REWRITE = "Rewrite it to fix every fault. Reply with the new text alone."
 
 
-@dataclass(frozen=True)
-class Earlier:
-    """What a rewrite knows of the drafts before it."""
-
-    reviews: Sequence[Review]
-    text: str | None
-    """The draft to revise. None on a fresh start."""
-    fresh: bool = False
-    """True with a text: the attempts so far are dropped, and the text is the caller's own."""
-
-
 def brief(context: Context, role: Role, extra: dict[str, str] | None = None) -> str:
     """The task, the inputs and the checks in words. Critics are given the same."""
     return paragraphs(context.request(role.prompt, extra), rules(context, context.checks))
@@ -37,17 +25,19 @@ def rules(context: Context, checks: Sequence[Check]) -> str:
     return "\n".join(dict.fromkeys(describe(check, small=context.small) for check in checks))
 
 
-def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = "") -> list[Turn]:
-    """The turns up to the writer's reply. The last is a user turn; `notes` joins the brief."""
-    if earlier is None:
-        return [UserTurn(text=paragraphs(brief(context, role), notes))]
-    wrong = faults(earlier.reviews)
-    extra = {"draft": earlier.text or "", "feedback": wrong}
+def rewrite(
+    context: Context, role: Role, reviews: list[Review], draft: str | None, notes: str, fresh: bool
+) -> list[Turn]:
+    """The turns up to the writer's reply. `draft` is the draft to revise, which on a `fresh` start
+    is None or the caller's own. `notes` joins the brief."""
+    wrong = faults(reviews)
+    extra = {"draft": draft or "", "feedback": wrong}
     if context.places(role.prompt, "feedback"):
         wrong = ""
-    broken = _broken(context.checks, earlier.reviews)
+    failed = {review.check for review in reviews if not review.passed}
+    broken = [check for index, check in enumerate(context.checks) if index in failed]
 
-    if earlier.text is None:
+    if draft is None:
         kept = [check for check in context.checks if check not in broken]
         short = context.small and any(traits(check).favours_brevity for check in broken)
         short = short and not any(map(_asks_for_length, context.checks))
@@ -61,7 +51,7 @@ def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = 
         return [UserTurn(text=text)]
 
     first = paragraphs(brief(context, role, extra), notes)
-    heading = "An earlier rewrite of it was rejected" if earlier.fresh else "That draft has faults"
+    heading = "An earlier rewrite of it was rejected" if fresh else "That draft has faults"
     ask = paragraphs(
         wrong and f"{heading}:\n{wrong}",
         f"{_REWRITE}\n{rules(context, broken)}".strip(),
@@ -69,12 +59,7 @@ def opening(context: Context, role: Role, earlier: Earlier | None, notes: str = 
     if context.places(role.prompt, "draft"):
         return [UserTurn(text=paragraphs(first, ask))]
     # As a turn of its own the draft needs no tags, and the brief is a prefix that servers cache.
-    return [UserTurn(text=first), ModelTurn(text=earlier.text), UserTurn(text=ask)]
-
-
-def _broken(checks: Sequence[Check], reviews: Sequence[Review]) -> list[Check]:
-    failed = {review.check for review in reviews if not review.passed}
-    return [check for index, check in enumerate(checks) if index in failed]
+    return [UserTurn(text=first), ModelTurn(text=draft), UserTurn(text=ask)]
 
 
 def _asks_for_length(check: Check) -> bool:
@@ -85,9 +70,8 @@ def _asks_for_length(check: Check) -> bool:
 
 
 def faults(reviews: Sequence[Review]) -> str:
-    lines = []
-    for review in reviews:
-        if review.kind == "note" or (not review.passed and review.kind != "repeat"):
-            unmet = f" Not met: {'; '.join(review.unmet)}" if review.unmet else ""
-            lines.append(review.feedback + unmet)
-    return bullets(lines)
+    return bullets(
+        review.feedback + (f" Not met: {'; '.join(review.unmet)}" if review.unmet else "")
+        for review in reviews
+        if review.kind == "note" or review.faults
+    )
