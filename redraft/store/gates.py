@@ -42,7 +42,7 @@ class Gate:
         if self.tokens_per_minute:
             used = spend.input_tokens + spend.output_tokens if spend else 0
             commands.append(("SETTLE", key, self.tokens_per_minute, reserved_tokens, used))
-        if isinstance(outcome, signals.Failed) and (pause := _pause(outcome.failure)):
+        if outcome.failure and (pause := _pause(outcome.failure)):
             commands.append(("PAUSE", key, now + pause))
         return commands
 
