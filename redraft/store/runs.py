@@ -277,7 +277,7 @@ def _request(
 def _admission(
     run: Run, step: Step, gate: Gate | None, released: bool, now: float
 ) -> dict[str, Any]:
-    row = run.row if run.rules.carried != "edit" else None  # judging an edit is free
+    row = None if run.rules.carried == "edit" or run.vetting else run.row  # judging an edit is free
     return {
         "gate": gate,
         "lane": step.lane,
