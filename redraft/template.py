@@ -6,9 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 
 from pydantic import JsonValue
 
-RESERVED = ("task", "plan", "draft", "feedback")
-"""Placeholders that the run fills; every other one is an input."""
-
 _BRACED = re.compile(r"\{\{ *+([^{}\n]{1,250})\}\}")
 # A name can be any column's header, so only what is plainly JSON, code or a pattern is not one.
 _NO_NAME = re.compile(r"""["'\[^.]|\(\S*\)\S*$|.*\\|\w+: ?(?:["'\[\d]|true\b|false\b)|\W*$""")

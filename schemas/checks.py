@@ -47,14 +47,20 @@ Source = Annotated[str, Field(coerce_numbers_to_str=True)]
 ValueKind = Literal["numbers", "urls", "emails", "phones", "names"]
 KeptKind = Literal["placeholders", "tags", "numbers", "urls"]
 
+BUILT_IN_CHECKS: dict[str, type["CommonOptions"]] = {}
+
 
 class CommonOptions(Given):
-    """Every check takes these."""
+    """Every check takes these. A subclass that narrows `type` is a built-in check."""
 
+    type: str
     field: Text | None = None
     """A dotted path into a JSON text. The check reads that value, and each item of a list."""
     message: Text | None = None
     """The rule in the user's words, in place of the generated ones."""
+
+    def __init_subclass__(cls) -> None:
+        BUILT_IN_CHECKS.update(dict.fromkeys(get_args(cls.__annotations__.get("type")), cls))
 
 
 class LengthCheck(CommonOptions):
@@ -73,6 +79,9 @@ class LengthCheck(CommonOptions):
 
 
 class _Counted(CommonOptions):
+    min: Count = 1
+    max: Count | None = None
+
     @model_validator(mode="before")
     @classmethod
     def _never(cls, given: Any) -> Any:
@@ -82,7 +91,13 @@ class _Counted(CommonOptions):
         return given
 
 
-class _Terms(CommonOptions):
+class TermOptions(CommonOptions):
+    terms: list[Text] = Field(min_length=1)
+    whole_words: bool = True
+    case_sensitive: bool = False
+    forms: Text | None = None
+    """A language, whose inflections of each term count too."""
+
     @model_validator(mode="before")
     @classmethod
     def _no_file(cls, given: Any) -> Any:
@@ -92,24 +107,12 @@ class _Terms(CommonOptions):
         return given
 
 
-class ContainsCheck(_Counted, _Terms):
+class ContainsCheck(_Counted, TermOptions):
     type: Literal["contains"] = "contains"
-    terms: list[Text] = Field(min_length=1)
-    min: Count = 1
-    max: Count | None = None
-    whole_words: bool = True
-    case_sensitive: bool = False
-    forms: Text | None = None
-    """A language, whose inflections of each term count too."""
 
 
-class ExcludesCheck(_Terms):
+class ExcludesCheck(TermOptions):
     type: Literal["excludes"] = "excludes"
-    terms: list[Text] = Field(min_length=1)
-    whole_words: bool = True
-    case_sensitive: bool = False
-    forms: Text | None = None
-    """A language, whose inflections of each term count too."""
 
 
 class EdgeCheck(CommonOptions):
@@ -126,8 +129,6 @@ class CaseCheck(CommonOptions):
 class RegexCheck(_Counted):
     type: Literal["regex"] = "regex"
     pattern: Text
-    min: Count = 1
-    max: Count | None = None
     case_sensitive: bool = True
 
 
@@ -230,32 +231,6 @@ class CustomCheck(Given):
     type: Text
 
 
-BuiltInCheck = (
-    LengthCheck
-    | ContainsCheck
-    | ExcludesCheck
-    | EdgeCheck
-    | CaseCheck
-    | RegexCheck
-    | JsonCheck
-    | ReadabilityCheck
-    | CoverageCheck
-    | CitationsCheck
-    | CleanCheck
-    | FromSourceCheck
-    | MentionsCheck
-    | GroundedCheck
-    | PreservesCheck
-    | LanguageCheck
-    | ValidatorCheck
-)
-BUILT_IN_CHECKS: dict[str, type[CommonOptions]] = {
-    name: options
-    for options in get_args(BuiltInCheck)
-    for name in get_args(options.model_fields["type"].annotation)
-}
-
-
 @cache
 def plugins() -> dict[str, EntryPoint]:
     """Those installed here. One keeps its name when a release builds in a check of that name."""
@@ -269,12 +244,11 @@ def _options_of(value: Any) -> type[Given]:
     return CustomCheck if name in plugins() else BUILT_IN_CHECKS.get(name, CustomCheck)
 
 
-def _by_type(union: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+def _by_type(_: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
     # Tags are in angle brackets so that error messages can leave them out of a field's path.
-    choices: dict[Any, CoreSchema] = {
-        f"<{each.__name__}>": handler.generate_schema(each) for each in get_args(union)
-    }
+    kinds: list[type[Given]] = [*BUILT_IN_CHECKS.values(), CustomCheck]
+    choices: dict[Any, CoreSchema] = {f"<{k.__name__}>": handler.generate_schema(k) for k in kinds}
     return tagged_union_schema(choices, lambda value: f"<{_options_of(value).__name__}>")
 
 
-Check = Annotated[BuiltInCheck | CustomCheck, GetPydanticSchema(_by_type)]
+Check = Annotated[CommonOptions | CustomCheck, GetPydanticSchema(_by_type)]

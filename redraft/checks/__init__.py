@@ -1,7 +1,7 @@
 """Rules decided by code. No network, no files; heavy libraries load on first use."""
 
 from redraft.checks.base import CannotRun, CheckType, Evidence, Unmet
-from redraft.checks.fences import tidy
+from redraft.checks.fields import tidy
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.checks.json_schema import schema_errors
 from redraft.checks.judging import judge

@@ -3,16 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar
 
-from pydantic import ConfigDict, JsonValue, PrivateAttr
+from pydantic import ConfigDict, PrivateAttr
 
 from redraft.checks.shaping import Shape
 from redraft.schemas.base import Given
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Role
-from redraft.template import as_text
-from redraft.text.markup import leaves
 
 Support = Callable[[str, Sequence[str]], list[float]]
 """How well a source supports each of a text's sentences, from 0 to 1."""
@@ -122,10 +120,6 @@ class CheckType(Given):
     def run(self, text: str) -> Unmet | Met | Question | None:
         """None if the text passes. It may be called more than once, so keep it pure."""
 
-    def knowing(self, evidence: Evidence) -> Self:
-        self._evidence = evidence
-        return self
-
     def describe_for_small_model(self) -> str:
         return self.describe()
 
@@ -136,14 +130,6 @@ class CheckType(Given):
     def fault_in_options(self) -> str | None:
         """Why it could never be applied or passed, as ": cause" or ".option: cause"."""
         return None
-
-    def reads_whole_lists(self) -> bool:
-        """Whether a `field` that is a list is judged as one value, and not item by item."""
-        return False
-
-    def text_of_value(self, value: JsonValue) -> str:
-        """What `run` is given for a `field`. An object is read as its values, a paragraph each."""
-        return "\n\n".join(filter(None, (as_text(leaf) for _, leaf in leaves(value))))
 
     def shape_reply(self, shape: Shape) -> None:
         """Add to `shape` whatever of the rule a grammar can hold a reply to."""

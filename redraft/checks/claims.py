@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from redraft.template import as_text
 from redraft.text.addresses import addresses
 from redraft.text.markup import parsed, visible
-from redraft.text.references import cited_numbers, report_body, without_references
+from redraft.text.references import REFERENCE, cited_numbers, report_body
 from redraft.text.sentences import sentence_spans
 
 _LINE = re.compile(r"[^\w\n]*+(\w.*)")
@@ -56,11 +56,10 @@ def cited_claims(report: str, sources: Mapping[int, str]) -> list[Claim]:
     claims = []
     for start, end in spans:
         cited = sorted(cited_numbers(body[start:end]) & sources.keys())
-        if said := _seen(without_references(body[start:end])):
+        if said := _seen(REFERENCE.sub("", body[start:end])):
             label = f"citing source {', '.join(map(str, cited))}" if cited else ""
-            claims.append(
-                Claim(said, (start, end), label, "\n".join(sources[n] for n in cited) or None)
-            )
+            passages = "\n".join(sources[number] for number in cited)
+            claims.append(Claim(said, (start, end), label, passages or None))
     return claims
 
 

@@ -1,18 +1,32 @@
-"""Applying a check to one field of a JSON text."""
+"""Checks that read a text as JSON, or one field of it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from redraft.checks import registry
 from redraft.checks.base import CheckType, Met, Question, Unmet
+from redraft.checks.registry import common_options
 from redraft.checks.wording import quote, several
-from redraft.schemas.checks import Check
-from redraft.template import paths_of, value_at
+from redraft.schemas.checks import Check, JsonCheck, LengthCheck
+from redraft.template import as_text, paths_of, value_at
 from redraft.text.characters import normalise
+from redraft.text.markup import leaves, unfence
 
 # Further from passing than any text that has the field.
 _ABSENT_GAP = 1e9
+
+
+def tidy(checks: Sequence[Check], text: str) -> str:
+    """Outer white space is stripped, and the fence removed if a check reads the text as JSON."""
+    return unfence(text) if any(map(reads_json, checks)) else text.strip()
+
+
+def reads_json(check: Check) -> bool:
+    return isinstance(check, JsonCheck) or _counts_items(check) or bool(common_options(check).field)
+
+
+def _counts_items(check: Check | CheckType) -> bool:
+    return isinstance(check, LengthCheck) and check.unit == "items"
 
 
 def values_at(text: str, path: str) -> dict[str, Any] | Unmet:
@@ -31,10 +45,9 @@ def run_on_field(
     """Feedback names the field, and the item of a list."""
     if isinstance(values := values_at(text, path), Unmet):
         return values
-    places, faults, gap, spans = list(values.items()), [], 0.0, []
-    for place, value in places if check.reads_whole_lists() else _items(places):
-        own = normalise(check.text_of_value(value))
-        outcome = check.run(own)
+    faults, gap, spans = [], 0.0, []
+    for place, own in _texts(check, values):
+        outcome = check.run(own := normalise(own))
         if outcome is not None and not isinstance(outcome, Unmet | Met):
             return outcome  # a broken plugin, which the caller reports
         if isinstance(outcome, Unmet):
@@ -48,14 +61,10 @@ def run_on_field(
 
 def reads_a_field(check: Check, text: str) -> bool:
     """Whether it judges values that this text has, so that changing those could satisfy it."""
-    path = registry.common_options(check).field
-    if not path or not (loaded := registry.load(check)):
+    path = common_options(check).field
+    if not path or isinstance(values := values_at(text, path), Unmet):
         return False
-    try:
-        places = list(_places(json.loads(text), path, ""))
-    except (KeyError, ValueError, RecursionError):
-        return False
-    return not (loaded.reads_whole_lists() and any(isinstance(v, dict | list) for _, v in places))
+    return not (_counts_items(check) and any(isinstance(v, dict | list) for v in values.values()))
 
 
 def _places(data: Any, path: str, before: str) -> Iterator[tuple[str, Any]]:
@@ -76,9 +85,13 @@ def _places(data: Any, path: str, before: str) -> Iterator[tuple[str, Any]]:
     raise KeyError(path)
 
 
-def _items(places: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    for place, value in places:
-        if isinstance(value, list):
-            yield from ((f"{place}.{index}", item) for index, item in enumerate(value))
-        else:
-            yield place, value
+def _texts(check: CheckType, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """A list is judged item by item, and an object is read as its values, a paragraph each."""
+    for path, value in values.items():
+        by_item = isinstance(value, list) and not _counts_items(check)
+        items = {f"{path}.{n}": item for n, item in enumerate(value)} if by_item else {path: value}
+        for place, item in items.items():
+            if isinstance(check, JsonCheck) or _counts_items(check):
+                yield place, json.dumps(item, ensure_ascii=False)
+            else:
+                yield place, "\n\n".join(filter(None, (as_text(leaf) for _, leaf in leaves(item))))

@@ -13,40 +13,38 @@ from redraft.text.markup import leaves
 
 # A spreadsheet may save 40 as 40.0, but 1.000 is one to some and a thousand to others.
 _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?")
-_LOOKED_FOR = ("terms", "text", "pattern")
 
 
 def check_placeholders(checks: Sequence[Check]) -> dict[str, bool]:
     """Each name that the checks use, with whether it is required."""
-    return placeholders("\n".join(text for c in checks for text in _templates(_fillable(c))))
+    return placeholders("\n".join(text for c in checks for text in _texts(_templated(c))))
 
 
 def fill_checks(checks: Sequence[Check], values: Mapping[str, str]) -> list[Check]:
     """A term that fills to nothing is dropped, and so is a check left with nothing to look for."""
-    filled = []
-    for check in checks:
-        fields = _fillable(check)
-        if not any(_templates(fields)):
-            filled.append(check)
-            continue
-        fields = _fill(fields, values, str)
-        if not isinstance(check, CustomCheck) and "terms" in fields:
-            fields["terms"] = [term for term in fields["terms"] if term]
-        message = {"message": fields.pop("message") or None} if "message" in fields else {}
-        if isinstance(check, LengthCheck):
-            fields = {name: _bound(name, getattr(check, name), fields[name]) for name in fields}
-            applies = set(fields.values()) != {None}
-        else:
-            applies = isinstance(check, CustomCheck) or all(fields.get(n, 1) for n in _LOOKED_FOR)
-        if applies:
-            filled.append(check.model_copy(update=fields | message))
-    return filled
+    return [filled for check in checks if (filled := _filled(check, values))]
 
 
-def _bound(name: str, template: Any, filled: Any) -> int | None:
+def _filled(check: Check, values: Mapping[str, str]) -> Check | None:
+    if not (templates := _templated(check)):
+        return check
+    options = _fill(templates, values, str)
+    if "message" in options:
+        options["message"] = options["message"] or None
+    if isinstance(check, LengthCheck):
+        options |= {n: _bound(n, templates[n], options[n]) for n in options.keys() - {"message"}}
+        check = check.model_copy(update=options)
+        return None if check.min is None and check.max is None else check
+    if not isinstance(check, CustomCheck):
+        if "terms" in options:
+            options["terms"] = list(filter(None, options["terms"]))
+        if not all(options.get(name, True) for name in ("terms", "text", "pattern")):
+            return None
+    return check.model_copy(update=options)
+
+
+def _bound(name: str, template: str, filled: str) -> int | None:
     """An optional placeholder that is left empty sets no bound."""
-    if not isinstance(filled, str):
-        return filled if isinstance(filled, int) else None
     whole = _WHOLE_NUMBER.fullmatch(filled)
     if filled and not whole:
         raise InvalidRequest(
@@ -56,14 +54,13 @@ def _bound(name: str, template: Any, filled: Any) -> int | None:
     return int(whole[1]) if whole else None
 
 
-def _fillable(check: Check) -> dict[str, Any]:
-    if isinstance(check, CustomCheck):
-        return check.model_extra or {}
-    names = [*registry.traits(check).templated, *(["message"] if check.message else [])]
-    return {name: getattr(check, name) for name in names}
+def _templated(check: Check) -> dict[str, Any]:
+    """The options that may have placeholders, and do."""
+    names = check.model_extra or (*registry.traits(check).templated, "message")
+    return {name: value for name, value in check if name in names and any(_texts(value))}
 
 
-def _templates(value: Any) -> Iterator[str]:
+def _texts(value: Any) -> Iterator[str]:
     return (leaf for _, leaf in leaves(value) if isinstance(leaf, str) and "{{" in leaf)
 
 

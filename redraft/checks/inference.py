@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from redraft.checks.fences import reads_json
+from redraft.checks.fields import reads_json
 from redraft.schemas.checks import Check, LengthCheck, Unit
 from redraft.text.number_words import spelled
 from redraft.text.sentences import sentences
@@ -149,8 +149,8 @@ def infer_checks(task: str, stated: Sequence[Check] = ()) -> list[Inferred]:
 def _demanded(count: re.Match[str], sentence: str) -> LengthCheck | None:
     before, after = sentence[: count.start()].lstrip("("), sentence[count.end() :]
     unit, (low, high) = _UNITS[count["unit"]], _bounds(count)
-    if _LIMITING_LEAD.fullmatch(before) and low == high and not count["exactly"]:
-        low, lead = None, _LIMITING_LEAD.fullmatch(before)
+    if (lead := _LIMITING_LEAD.fullmatch(before)) and low == high and not count["exactly"]:
+        low = None
     elif count["joint"] == "-" or (not count["plural"] and (high or low or 0) > 1):
         lead, after = _COMPOUND_LEAD.fullmatch(before), ""  # "a two-line greeting"
     else:
@@ -173,34 +173,25 @@ def _demanded(count: re.Match[str], sentence: str) -> LengthCheck | None:
 
 
 def _bounds(count: re.Match[str]) -> tuple[int | None, int | None]:
-    number = _value(count["number"])
-    trailing = count["or_first"] or count["or_last"] or ""
-    if count["upper"]:
-        upper = _value(count["upper"])
-        if count["most"] or count["under"] or re.search("max|most|less|fewer|tops", trailing):
-            return None, upper
-        return number, None if count["least"] or count["over"] or trailing else upper
+    digits = (each.replace(",", "") for each in count.group("number", "upper") if each)
+    numbers = [int(each) if each.isdigit() else 1 for each in digits]  # or else it is "single"
+    low, high, trailing = numbers[0], numbers[-1], count["or_first"] or count["or_last"] or ""
+    is_one = not count["upper"]
     if count["least"] or re.search(r"more|\+|least|min", trailing):
-        return number, None
+        return low, None
     if count["most"] or trailing:
-        return None, number
+        return None, high
     if count["under"]:
-        return None, number - 1
-    return (number + 1, None) if count["over"] else (number, number)
-
-
-def _value(number: str) -> int:
-    return int(number.replace(",", "")) if number[0].isdigit() else 1
+        return None, high - is_one
+    return (low + is_one, None) if count["over"] else (low, high)
 
 
 def _merged(group: list[Inferred]) -> Inferred | None:
     """A lower and an upper bound make one check. Any other pair is of two different things."""
     lows = {each.check.min for each in group if isinstance(each.check.min, int)}
     highs = {each.check.max for each in group if isinstance(each.check.max, int)}
-    if len(lows) > 1 or len(highs) > 1:
-        return None
-    low, high = next(iter(lows), None), next(iter(highs), None)
-    if low is not None and high is not None and low > high:
+    low, high = min(lows, default=None), min(highs, default=None)
+    if len(lows) > 1 or len(highs) > 1 or (low and high and low > high):
         return None
     words = " and ".join(dict.fromkeys(each.words for each in group))
     return Inferred(LengthCheck(unit=group[0].check.unit, min=low, max=high), words)

@@ -43,12 +43,17 @@ class Inquiry(Question):
     def outcome(self, reply: Rulings, *, last_chance: bool) -> Unmet | Met:
         """Raises ValueError if the reply is at fault, so that a good text is not rewritten for its
         judge's slip. At the `last_chance`, a sentence with no true quotation fails instead."""
+        rulings = sorted(reply.sentences, key=lambda ruling: ruling.number)
+        if [ruling.number for ruling in rulings] != list(range(1, len(self.claims) + 1)):
+            raise ValueError(f"sentences: give each number from 1 to {len(self.claims)} once")
+        if self.complete and reply.omitted is None:
+            raise ValueError("omitted: missing; add it")
         quotable = cache(Quotable)
         whole = quotable(self.source)
         faults: dict[Claim | str, str] = {}
         slips: dict[Claim | str, str] = {}
         evidence: list[Backed] = []
-        for claim, ruling in zip(self.claims, self._in_order(reply), strict=True):
+        for claim, ruling in zip(self.claims, rulings, strict=True):
             found = [whole.find(each) for each in ruling.quotes or [] if each.strip()]
             if fault := _fault(claim, ruling, found, quotable):
                 faults[claim] = fault
@@ -70,14 +75,6 @@ class Inquiry(Question):
         said = several(list(faults.values()), MOST_FAULTS_TOLD)
         return Unmet(f"{said}; keep to what the source says", len(faults), spans, None, evidence)
 
-    def _in_order(self, reply: Rulings) -> list[Ruling]:
-        rulings = sorted(reply.sentences, key=lambda ruling: ruling.number)
-        if [ruling.number for ruling in rulings] != list(range(1, len(self.claims) + 1)):
-            raise ValueError(f"sentences: give each number from 1 to {len(self.claims)} once")
-        if self.complete and reply.omitted is None:
-            raise ValueError("omitted: missing; add it")
-        return rulings
-
 
 def _fault(
     claim: Claim, ruling: Ruling, found: list[str | None], quotable: Callable[[str], Quotable]
@@ -86,14 +83,9 @@ def _fault(
     if ruling.verdict == "unsupported" or words:  # words at fault outweigh a kinder verdict
         part = f"{quote(words, 200)} in " if words and words != claim.text.rstrip(".!?") else ""
         return f"the source does not support {part}{said}"
-    if ruling.verdict == "no_claim":
-        # Otherwise this verdict would be the way to slip a claim through.
-        refused = holds_value(claim.text)
-        return (
-            f"nothing in the source backs the number, date or address in {said}"
-            if refused
-            else None
-        )
+    if ruling.verdict == "no_claim":  # which would otherwise be the way to slip a claim through
+        unbacked = f"nothing in the source backs the number, date or address in {said}"
+        return unbacked if holds_value(claim.text) else None
     cited = quotable(claim.source) if claim.source else None
     if cited and any(found) and not any(cited.find(each) for each in found if each):
         return f"the source that it cites does not support {said}"

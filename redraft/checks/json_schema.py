@@ -5,25 +5,39 @@ eighteen nested pairs of `$ref` keep it busy for ten seconds.
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
+from ipaddress import IPv4Address, IPv6Address
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import UUID4, AnyUrl, Field, TypeAdapter
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
-from redraft.checks.json_formats import fits_as_in_pydantic, format_checker
-from redraft.checks.patterns import BadPattern, compile_pattern, matches
+from redraft.checks.patterns import BadPattern, compile_pattern
 
 MAX_ERRORS = 10
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _DATA = ("const", "enum", "default", "examples")
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+_FORMATS: dict[str, Any] = {
+    "date": date, "date-time": datetime, "time": time, "duration": timedelta,
+    "uri": AnyUrl, "ipv4": IPv4Address, "ipv6": IPv6Address, "uuid": UUID, "uuid4": UUID4,
+    "email": Annotated[str, Field(pattern=r"^[^@\s]+@[^@\s.]+(\.[^@\s.]+)+$")],
+}  # fmt: skip
+_adapter = cache(TypeAdapter[Any])
 
 
 def schema_errors(schema: Mapping[str, Any], value: Any, *, formats: bool = False) -> list[str]:
     """How `value` breaks `schema`, in words: the first few faults, or none.
 
+    With `formats`, strings are judged as pydantic will judge them when the output is parsed.
     A `pattern` that RE2 lacks the syntax for is taken to match. A recipe with one is refused
     beforehand; a tool's server, whose schema may have one, applies it itself.
     """
@@ -34,11 +48,8 @@ def schema_errors(schema: Mapping[str, Any], value: Any, *, formats: bool = Fals
     try:
         with bounded():
             if _mixes_patterns_with_unevaluated(schema):
-                schema = _without_unevaluated(schema)
-            checker = format_checker() if formats else None
-            validator = _validator_class(schema)(
-                schema, registry=Registry(), format_checker=checker
-            )
+                schema = json.loads(json.dumps(schema), object_hook=_without_unevaluated)
+            validator = _safe(_dialect(schema), formats)(schema, registry=Registry())
             errors = list(islice(validator.iter_errors(value), MAX_ERRORS))
             return [_in_words(best_match([error])) for error in errors]
     except TooCostly:
@@ -55,7 +66,7 @@ def schema_fault(schema: Mapping[str, Any]) -> str | None:
     """Why a recipe may not use this schema, if so."""
     try:
         with bounded():
-            faults = schema_errors(_validator_class(schema).META_SCHEMA, schema)
+            faults = schema_errors(_dialect(schema).META_SCHEMA, schema)
             return f"not a valid JSON Schema: {faults[0]}" if faults else _unusable(schema)
     except TooCostly:
         return "too large to examine; make it smaller"
@@ -114,11 +125,8 @@ def _mixes_patterns_with_unevaluated(schema: Mapping[str, Any]) -> bool:
     return '"unevaluatedProperties":' in text and '"patternProperties":' in text
 
 
-def _without_unevaluated(schema: Mapping[str, Any]) -> Any:
-    return json.loads(
-        json.dumps(schema),
-        object_hook=lambda part: {k: v for k, v in part.items() if k != "unevaluatedProperties"},
-    )
+def _without_unevaluated(part: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in part.items() if key != "unevaluatedProperties"}
 
 
 def _in_words(error: Any) -> str:
@@ -131,26 +139,25 @@ def _short(text: str, limit: int = 80) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
-def _validator_class(schema: Mapping[str, Any]) -> Any:
+def _dialect(schema: Mapping[str, Any]) -> Any:
     from jsonschema import Draft202012Validator, validators
 
-    if not isinstance(schema.get("$schema"), str):
-        return _safe(Draft202012Validator)
-    return _safe(validators.validator_for(schema, default=Draft202012Validator))
+    return validators.validator_for({"$schema": str(schema.get("$schema"))}, Draft202012Validator)
 
 
 @cache
-def _safe(dialect: Any) -> Any:
+def _safe(dialect: Any, formats: bool) -> Any:
     """The dialect's validator, with linear-time versions of the keywords that could hang."""
     import attrs
     from jsonschema import ValidationError, validators
 
     def pattern(validator: Any, expected: str, value: Any, schema: Any) -> Iterator[Any]:
-        if not isinstance(value, str):
-            return
-        fits = fits_as_in_pydantic(expected, value) if validator.format_checker else None
-        if not (_matches(expected, value, unknown=True) if fits is None else fits):
+        if isinstance(value, str) and not _matches(expected, value, as_pydantic=formats):
             yield ValidationError(f"{value!r} does not match the pattern {expected}")
+
+    def formatted(validator: Any, name: str, value: Any, schema: Any) -> Iterator[Any]:
+        if formats and isinstance(value, str) and not _has_format(name, value):
+            yield ValidationError(f"{value!r} is not a {name!r}")
 
     def by_pattern(validator: Any, parts: Any, value: Any, schema: Any) -> Iterator[Any]:
         for expected, part in parts.items() if isinstance(value, dict) else ():
@@ -161,9 +168,7 @@ def _safe(dialect: Any) -> Any:
     def additional(validator: Any, part: Any, value: Any, schema: Any) -> Iterator[Any]:
         patterns = schema.get("patternProperties", ())
         for name in value if isinstance(value, dict) else ():
-            if name in schema.get("properties", ()):
-                continue
-            if any(_matches(expected, name, unknown=True) for expected in patterns):
+            if name in schema.get("properties", ()) or any(_matches(p, name) for p in patterns):
                 continue
             if part is False:
                 yield ValidationError(f"{_short(name)!r} is not an allowed property")
@@ -186,6 +191,7 @@ def _safe(dialect: Any) -> Any:
 
     keywords = {
         "pattern": pattern,
+        "format": formatted,
         "patternProperties": by_pattern,
         "additionalProperties": additional,
         "uniqueItems": unique,
@@ -196,11 +202,29 @@ def _safe(dialect: Any) -> Any:
     return safe
 
 
-def _matches(pattern: str, text: str, unknown: bool) -> bool:
+def _matches(pattern: str, text: str, *, unknown: bool = True, as_pydantic: bool = False) -> bool:
+    spend()
+    if as_pydantic:  # its engine is linear too, but `\w` knows every alphabet
+        with suppress(SchemaError):
+            return _pydantic_pattern(pattern).isinstance_python(text)
     try:
-        return matches(pattern, text)
+        return compile_pattern(pattern).search(text) is not None
     except BadPattern:
         return unknown
+
+
+@lru_cache(128)
+def _pydantic_pattern(pattern: str) -> SchemaValidator:
+    return SchemaValidator(core_schema.str_schema(pattern=pattern))
+
+
+def _has_format(name: str, text: str) -> bool:
+    try:
+        _adapter(_FORMATS.get(name, str)).validate_json(json.dumps(text), strict=True)
+    except ValueError:
+        return False
+    # pydantic would also read "86400" as a day.
+    return name not in ("date", "date-time") or bool(re.match(r"\d{4}-\d\d-\d\d", text))
 
 
 def _identity(value: Any) -> Any:

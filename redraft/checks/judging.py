@@ -8,8 +8,7 @@ from typing import Literal
 from redraft.checks import registry
 from redraft.checks.base import NO_EVIDENCE, CannotRun, CheckType, Evidence, Met, Question, Unmet
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
-from redraft.checks.fences import tidy
-from redraft.checks.fields import run_on_field
+from redraft.checks.fields import run_on_field, tidy
 from redraft.checks.inquiry import Inquiry
 from redraft.checks.patterns import BadPattern
 from redraft.errors import RedraftError
@@ -73,7 +72,8 @@ def judge(
     estimates. `slow_types` are those that the workers call slow, since a plugin may be installed
     only there. The checks that have a review in `done` are not run again.
     """
-    found = Judgement(checks, tidy(checks, text))
+    read = tidy(checks, text)
+    found = Judgement(checks, text if evidence.verbatim else read)
     reviewed = {review.check for review in done}
     kinds = {at: registry.traits(check) for at, check in enumerate(checks) if at not in reviewed}
     elsewhere = [c for c in checks if isinstance(c, CustomCheck) and c.type in slow_types]
@@ -90,44 +90,35 @@ def judge(
                 found.unrun[index] = "slow"
             else:
                 try:
-                    _apply(checks[index], index, evidence, found)
+                    _apply(checks[index], index, read, evidence, found)
                 except CannotRun as error:
                     found.errors[index] = error
     if author == "model" and evidence.cleans and CleanCheck not in map(type, checks):
-        _apply(CleanCheck(type="clean"), None, evidence, found)
-    if evidence.verbatim:
-        found.reviews = [_shifted(each, text.find(found.text)) for each in found.reviews]
-        found.text = text
+        _apply(CleanCheck(type="clean"), None, read, evidence, found)
     return found
 
 
-def _shifted(review: Review, by: int) -> Review:
-    spans = [Span(start=span.start + by, end=span.end + by) for span in review.spans]
-    return review.model_copy(update={"spans": spans})
-
-
-def _apply(check: Check, index: int | None, evidence: Evidence, found: Judgement) -> None:
+def _apply(
+    check: Check, index: int | None, read: str, evidence: Evidence, found: Judgement
+) -> None:
     """Raises CannotRun, with the check's name. An implied check is reported only if it fails."""
-    text, plain = found.text, normalise(found.text)
     with failing_as(check.type):
         loaded = registry.load(check, evidence)
-        if loaded is None:
-            raise CannotRun("its plugin is not installed here")
-        outcome = _outcome(check.type, loaded, plain, registry.common_options(check))
+        outcome = _outcome(loaded, normalise(read), registry.common_options(check))
     if isinstance(outcome, Inquiry) and index is not None:
         found.unrun[index], found.inquiry = "needs_a_model", found.inquiry or outcome
     elif isinstance(outcome, Unmet) or index is not None:
         about = Review(source=check.type, passed=True, check=index, estimate=type(loaded).estimate)
-        told = isinstance(outcome, Unmet | Met) and _told(outcome, text, plain)
+        told = isinstance(outcome, Unmet | Met) and _told(outcome, read, found.text)
         found.reviews.append(about.model_copy(update=told) if told else about)
 
 
-def _told(outcome: Unmet | Met, text: str, plain: str) -> dict[str, object]:
-    """A review's fields. The check read `plain`, but its spans must hold in `text`."""
-    at = offsets_in(text) if plain != text else range(len(text) + 1)
+def _told(outcome: Unmet | Met, read: str, stored: str) -> dict[str, object]:
+    """A review's fields. The check saw `read` in its normal form, but spans hold in `stored`."""
+    at, before = offsets_in(read), stored.find(read)
 
     def span(start: int, end: int) -> Span:
-        return Span(start=at[start], end=at[end])
+        return Span(start=before + at[start], end=before + at[end])
 
     evidence = [Backing(span=w and span(*w), quotes=quotes) for w, quotes in outcome.evidence]
     told: dict[str, object] = {"support": outcome.support, "evidence": evidence}
@@ -149,9 +140,7 @@ def failing_as(name: str) -> Iterator[None]:
         raise CannotRun(_could_not_run(name, cause), lasting=lasting) from None
 
 
-def _outcome(
-    name: str, check: CheckType, text: str, common: CommonOptions
-) -> Unmet | Met | Question | None:
+def _outcome(check: CheckType, text: str, common: CommonOptions) -> Unmet | Met | Question | None:
     try:
         if not type(check).slow:
             spend()
@@ -160,7 +149,7 @@ def _outcome(
         elif isinstance(outcome := check.run(text), Unmet) and common.message:
             outcome = replace(outcome, feedback=common.message)
     except TooCostly:  # the text's own doing, so a shorter one may pass
-        return Unmet(_could_not_run(name, "it takes too long on this text"))
+        return Unmet(_could_not_run(common.type, "it takes too long on this text"))
     if outcome is None or isinstance(outcome, Met | Inquiry):
         return outcome
     if not isinstance(outcome, Unmet):

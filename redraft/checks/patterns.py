@@ -2,10 +2,8 @@
 
 import re
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
-from redraft.checks.cpu_budget import spend
 from redraft.unicode import whole
 
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$-]")
@@ -36,19 +34,3 @@ def compile_pattern(pattern: str, case_sensitive: bool = True) -> Any:
         cause = error.args[0]
         cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
         raise BadPattern(cause[:120]) from None
-
-
-def matches(pattern: str, text: str) -> bool:
-    spend()
-    return compile_pattern(pattern).search(text) is not None
-
-
-def find(pattern: str, text: str, case_sensitive: bool, enough: int) -> list[tuple[int, int]]:
-    """The spans of its matches, up to `enough` of them."""
-    spans = []
-    for match in islice(
-        compile_pattern(pattern, case_sensitive).finditer(text), min(enough, 10**9)
-    ):
-        spend()
-        spans.append(match.span())
-    return spans

@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 
 from pydantic.alias_generators import to_snake
 
-from redraft.checks.base import NO_EVIDENCE, CheckType, Evidence
+from redraft.checks.base import NO_EVIDENCE, CannotRun, CheckType, Evidence
 from redraft.schemas.checks import BUILT_IN_CHECKS, Check, CommonOptions, CustomCheck, plugins
 
 
@@ -20,20 +20,20 @@ def slow_types() -> list[str]:
     return [name for name, check in stated.items() if traits(check).slow]
 
 
-def traits(check: CommonOptions | CustomCheck) -> type[CheckType]:
+def traits(check: Check) -> type[CheckType]:
     """Its class, to ask what it is like. A plugin that is absent or broken has no trait."""
     try:
-        return _class_of(check) or CheckType
+        return _class_of(check)
     except Exception:  # running the check reports it
         return CheckType
 
 
-def _class_of(check: CommonOptions | CustomCheck) -> type[CheckType] | None:
-    """None if it is not installed here. Raises whatever a broken plugin raises."""
+def _class_of(check: Check) -> type[CheckType]:
+    """Raises CannotRun if it is not installed here, and whatever a broken plugin raises."""
     if not isinstance(check, CustomCheck):
         return _built_in(type(check).__name__.removesuffix("Check"), getattr(check, "by", None))
     if not (entry := plugins().get(check.type)):
-        return None
+        raise CannotRun("its plugin is not installed here")
     plugin = entry.load()
     if not (isinstance(plugin, type) and issubclass(plugin, CheckType)):
         raise TypeError(f"{entry.value} is not a subclass of redraft.checks.CheckType")
@@ -49,16 +49,15 @@ def _built_in(name: str, by: str | None) -> type[CheckType]:
     return found
 
 
-def load(check: Check, evidence: Evidence = NO_EVIDENCE) -> CheckType | None:
-    """None if it is not installed here. Raises ValidationError for bad options."""
-    kind = _class_of(check)
-    if kind is None:
-        return None
-    if not isinstance(check, CustomCheck):
-        return CheckType.knowing(kind.model_construct(**vars(check)), evidence)
-    common = common_options(check).model_fields_set
-    own = {name: value for name, value in (check.model_extra or {}).items() if name not in common}
-    return CheckType.knowing(kind.model_validate(own), evidence)
+def load(check: Check, evidence: Evidence = NO_EVIDENCE) -> CheckType:
+    """Also raises ValidationError, for a plugin's bad options."""
+    if isinstance(check, CustomCheck):
+        common, given = common_options(check).model_fields_set, check.model_extra or {}
+        loaded = _class_of(check).model_validate({n: given[n] for n in given if n not in common})
+    else:
+        loaded = _class_of(check).model_construct(**vars(check))
+    loaded._evidence = evidence
+    return loaded
 
 
 def common_options(check: Check) -> CommonOptions:
@@ -69,4 +68,4 @@ def common_options(check: Check) -> CommonOptions:
     own = {field.alias or name for name, field in kind.model_fields.items()}
     takes_any = kind is CheckType or kind.model_config.get("extra") == "allow"
     names = () if takes_any else (given.keys() & CommonOptions.model_fields.keys()) - own
-    return CommonOptions.model_validate({name: given[name] for name in names})
+    return CommonOptions.model_validate({"type": check.type} | {n: given[n] for n in names})

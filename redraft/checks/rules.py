@@ -15,12 +15,9 @@ from redraft.schemas.checks import Check, JsonCheck
 def describe(check: Check, *, small: bool = False) -> str:
     """The rule, as one instruction for the writer's brief."""
     with suppress(Exception):  # running the check reports a broken plugin
-        if loaded := registry.load(check):
-            common = registry.common_options(check)
-            rule = common.message or str(
-                loaded.describe_for_small_model() if small else loaded.describe()
-            )
-            return _of_field(common.field, rule) if common.field else rule
+        loaded, common = registry.load(check), registry.common_options(check)
+        rule = common.message or (loaded.describe_for_small_model() if small else loaded.describe())
+        return _of_field(common.field, str(rule))
     options = json.dumps(check.model_extra, ensure_ascii=False, default=str)
     return f'Pass the "{check.type}" check{f" {options}" if check.model_extra else ""}.'
 
@@ -29,15 +26,16 @@ def for_a_person(check: Check) -> str:
     """The rule as a reviewer reads it, who has no use for a schema's own text."""
     if isinstance(check, JsonCheck) and check.json_schema and not check.message:
         fields = check.json_schema.get("properties")
-        names = ", ".join(fields) if isinstance(fields, dict) else ""
-        rule = f"Your response must be JSON that fits its schema{names and f' ({names})'}."
-        rule = _of_field(check.field, rule) if check.field else rule
+        names = f" ({', '.join(fields)})" if fields and isinstance(fields, dict) else ""
+        rule = _of_field(check.field, f"Your response must be JSON that fits its schema{names}.")
     else:
         rule = describe(check)
     return rule.replace("Your response", "The text").replace("your response", "the text")
 
 
-def _of_field(path: str, rule: str) -> str:
+def _of_field(path: str | None, rule: str) -> str:
+    if not path:
+        return rule
     if rule.startswith("Your response "):
         return f"The field {quote(path)} {rule.removeprefix('Your response ')}"
     return f"In the field {quote(path)}: {re.sub(r' in your response[.]$', '.', rule)}"
@@ -53,6 +51,6 @@ def shape_of(checks: Sequence[Check]) -> Shape:
     shape = Shape()
     for check in checks:
         with suppress(Exception):
-            if (loaded := registry.load(check)) and not registry.common_options(check).field:
-                loaded.shape_reply(shape)
+            if not registry.common_options(check).field:
+                registry.load(check).shape_reply(shape)
     return shape

@@ -3,6 +3,7 @@
 Each part closes where a model would stop anyway. Allowed a line of anything, it never ends it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal
@@ -12,7 +13,8 @@ MOST_PARTS = 40
 _SENTENCES_IN = {"paragraphs": 8, "bullets": 3}
 _LINES_BEFORE_AN_ENDING = 24
 _STOPS = ".!?"
-_NO_WORD = " \t\n\r\"”')*"
+_CLOSERS = "\"”')*"
+_CASES: dict[str | None, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, None: str}
 # Denied a mark, a model reaches for one that looks like it.
 _LOOKALIKES = {",": "，、‚", "!": "！", "?": "？", ";": "；", ":": "：", '"': "“”"}
 
@@ -45,52 +47,37 @@ class Shape:
 
     def grammar(self) -> str | None:
         """None if there is nothing to shape."""
-        banned = {
-            c for mark in self.forbidden - {" ", "\n"} for c in mark + _LOOKALIKES.get(mark, "")
-        }
-        layout = self.layout()
+        banned = {c for m in self.forbidden - {" ", "\n"} for c in m + _LOOKALIKES.get(m, "")}
+        layout, cased = self.layout(), _CASES[self.case]
         edges = self.start or self.ending or self.wrapper
         if self.json_schema or not (layout or edges or banned or self.case):
             return None
         opening, closing = self.wrapper or ("", "")
         if len(closing) == 1:
             banned.add(closing)
-        stops = "".join(stop for stop in _STOPS if stop not in banned)
+        stops, closers = ("".join(m for m in s if m not in banned) for s in (_STOPS, _CLOSERS))
         if not stops:
             return None
-        cased = {"lower": str.lower, "upper": str.upper}.get(self.case or "", str)
+        body = _laid_out(*layout, banned) if layout else "any+"
+        if self.ending:  # kept from stopping without it, a model may go on for ever
+            body = f'(row "\\n" "\\n"?){{0,{_LINES_BEFORE_AN_ENDING}}} (row " ")?'
+        start, ending = _literal(cased(self.start)), _literal(cased(self.ending))
+        root = [_literal(opening), start, body, ending, _literal(closing)]
         out = "".join(sorted(banned)) + _other_case(self.case)
-        root = [
-            _literal(opening),
-            _literal(cased(self.start)),
-            _laid_out(*layout, banned) if layout else self._free_text(),
-            _literal(cased(self.ending)),
-            _literal(closing),
-        ]
         titles = " | ".join(_literal(cased(f"{t}. ")) for t in ("Dr", "Mr", "Mrs", "Ms", "St"))
-        inner_stop = (
-            f' | "." {_none_of(out + _STOPS + _NO_WORD)} | {titles}' if "." in stops else ""
-        )
-        closers = [mark for mark in "\"”')*" if mark not in banned]
+        after_dot = _none_of(out + _STOPS + _CLOSERS + " \t\n\r")
+        has_dot = "." in stops
         rules = {
             "root": " ".join(filter(None, root)),
             "any": _none_of(out),
             "first": _none_of(out + _STOPS + " \t\n\r#-*"),
-            "char": _none_of(out + _STOPS + "\n\r") + inner_stop,
-            "stop": f"{_one_of(stops)} {_one_of(''.join(closers))}?" if closers else _one_of(stops),
+            "char": _none_of(out + _STOPS + "\n\r") + f' | "." {after_dot} | {titles}' * has_dot,
+            "stop": f"[{_escaped(stops)}]" + f" [{_escaped(closers)}]?" * bool(closers),
             "sentence": "first char+ stop",
-            "line": '([0-9] [0-9]? ". ")? first char* stop?'
-            if "." in stops
-            else "first char* stop?",
+            "line": '([0-9] [0-9]? ". ")? ' * has_dot + "first char* stop?",
             "row": _none_of(out + "\n\r") + "+",
         }
         return "\n".join(f"{name} ::= {rule}" for name, rule in rules.items())
-
-    def _free_text(self) -> str:
-        if not self.ending:
-            return "any+"
-        # Kept from stopping without its ending, a model may go on for ever. So the room is bounded.
-        return f'(row "\\n" "\\n"?){{0,{_LINES_BEFORE_AN_ENDING}}} (row " ")?'
 
 
 def _laid_out(unit: str, low: int, high: int | None, banned: set[str]) -> str:
@@ -110,16 +97,11 @@ def _laid_out(unit: str, low: int, high: int | None, banned: set[str]) -> str:
 @cache
 def _other_case(case: str | None) -> str:
     """The Latin, Greek and Cyrillic letters that the case rules out."""
-    convert = {"lower": str.lower, "upper": str.upper}.get(case or "", str)
-    return "".join(letter for letter in map(chr, range(0x460)) if convert(letter) != letter)
+    return "".join(letter for letter in map(chr, range(0x460)) if _CASES[case](letter) != letter)
 
 
 def _literal(text: str) -> str:
     return f'"{_escaped(text)}"' if text else ""
-
-
-def _one_of(characters: str) -> str:
-    return f"[{_escaped(characters)}]"
 
 
 def _none_of(characters: str) -> str:

@@ -1,7 +1,5 @@
 """Links and e-mail addresses in prose, and the sites that they belong to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -13,7 +11,6 @@ from redraft.text.characters import HAN_AND_KANA, nfc
 
 if TYPE_CHECKING:
     from tldextract import TLDExtract
-
 
 _LETTER = rf"[^\W_{HAN_AND_KANA}]"
 _HOST = rf"(?:{_LETTER}|-)++(?:\.{_LETTER}(?:{_LETTER}|-)*+)++"
@@ -31,7 +28,7 @@ _ADDRESS = re.compile(
     re.IGNORECASE,
 )
 _AFTER_HOST = re.compile(rf"(?::\d++)?(?:[/?#]{_REST}*+)?")
-_LINK_PARTS = re.compile(r"(?:[a-z]+://)?(?:www\.)?([^/?#]*)([^?#]*)([^#]*)(.*)", re.IGNORECASE)
+_LINK_PARTS = re.compile(r"(?:[a-z]+://)?(?:www\.)?([^/?#]*)([^?#]*)(.*)", re.IGNORECASE)
 # Top-level domains too, but "setup.py" is nearly always a file.
 _FILE_ENDINGS = frozenset(["md", "py", "sh", "rs", "so", "ps", "zip", "mov", "java"])
 
@@ -41,8 +38,7 @@ class Value(NamedTuple):
 
     kind: ValueKind
     text: str
-    start: int
-    end: int
+    span: tuple[int, int]
 
     @property
     def is_explicit(self) -> bool:
@@ -56,14 +52,14 @@ def addresses(text: str) -> Iterator[Value]:
         position = match.end()
         if match["email"]:
             if not match["email"].rpartition(".")[2].isdigit():  # "react@18.2" is a version
-                yield Value("emails", match["email"], *match.span("email"))
+                yield Value("emails", match["email"], match.span("email"))
         elif match["link"] or _is_site(match["host"], has_path=text.startswith("/", position)):
             if match["host"] and (path := _AFTER_HOST.match(text, position)):
                 position = path.end()
             link = trim_url(text[match.start() : position])
             if text[match.start() - 1 : match.start()] == "_":  # Markdown's emphasis
                 link = trim_url(link.rstrip("_"))
-            yield Value("urls", link, match.start(), match.start() + len(link))
+            yield Value("urls", link, (match.start(), match.start() + len(link)))
 
 
 def links(text: str) -> list[str]:
@@ -84,10 +80,8 @@ def identity(address: Value) -> str:
     """What two ways of writing the same address share. A path's case matters; a host's doesn't."""
     if address.kind == "emails":
         return nfc(address.text).lower()
-    parts = _LINK_PARTS.match(address.text.replace("&amp;", "&"))
-    assert parts  # every part is optional
-    host, path, query, fragment = parts.groups()
-    return nfc(host.lower() + unquote(path.rstrip("/") + query + fragment))
+    host, path, rest = _LINK_PARTS.findall(address.text.replace("&amp;", "&"))[0]
+    return nfc(host.lower() + unquote(path.rstrip("/") + rest))
 
 
 def allowed_by(address: Value) -> set[str]:
@@ -99,7 +93,7 @@ def allowed_by(address: Value) -> set[str]:
 
 
 @cache
-def _extractor() -> TLDExtract:
+def _extractor() -> "TLDExtract":
     from tldextract import TLDExtract
 
     # The bundled list only: nothing is fetched and nothing is written.

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import regex
 
@@ -33,8 +33,16 @@ def plain(text: str) -> str:
     return _DIGIT.sub(lambda d: str(unicodedata.decimal(d[0])), text).translate(_LOOK_ALIKES)
 
 
-def offsets_in(text: str) -> list[int]:
+def folded(word: str) -> str:
+    """Without case or accents. One letter at a time: a long run of accents is slow to sort."""
+    letters = "".join(unicodedata.normalize("NFKD", letter) for letter in word).casefold()
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def offsets_in(text: str) -> Sequence[int]:
     """For each position in `normalise(text)`, and its end, the position in `text` itself."""
+    if normalise(text) == text:
+        return range(len(text) + 1)
     starts = [each.start() for each in regex.finditer(r"\X", text) for _ in normalise(each[0])]
     return [*starts, len(text)]
 

@@ -16,25 +16,17 @@ _LONGEST_READ = 5_000
 _loading = threading.Lock()
 
 
-def language_of(text: str) -> str | None:
-    """Its ISO 639 code, or None if the model is not sure."""
-    found = chances(prose(text))
-    best = max(found, key=found.__getitem__)
-    return best if found[best] > 0.9 and best != "zxx" else None
-
-
 def prose(text: str) -> str:
     """Its opening, without what is in no language."""
     text = text[:_LONGEST_READ]
-    text = blank(text, ((each.start, each.end) for each in addresses(text)))
-    for read in (tags, placeholders):
-        text = blank(
-            text, (each.span for each in read(text) if " " not in each.text or read is tags)
-        )
+    text = blank(text, (each.span for each in addresses(text)))
+    text = blank(text, (each.span for each in tags(text)))
+    text = blank(text, (each.span for each in placeholders(text) if " " not in each.text))
     return " ".join(_CODE.sub(" ", text).replace("\0", " ").split())
 
 
 def chances(text: str) -> dict[str, float]:
+    """By ISO 639 code. `zxx` is no language."""
     with _loading:
         identifier = _identifier()
     found: dict[str, float] = {}

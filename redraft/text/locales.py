@@ -1,7 +1,6 @@
 """What Unicode's CLDR knows of each language, through Babel."""
 
-from __future__ import annotations
-
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ _BY_SCRIPT = {"Cyrillic": ("ru", "uk"), "Han": ("ja", "zh", "zh_Hant"), "Hangul"
 
 
 @lru_cache(256)
-def locale(code: str) -> Locale:
+def locale(code: str) -> "Locale":
     """A region that CLDR does not list with the language, as in `de-US`, is ignored."""
     from babel import Locale, UnknownLocaleError
 
@@ -28,11 +27,9 @@ def locale(code: str) -> Locale:
 
 def fault_in_code(option: str, code: str) -> str | None:
     """For a check's option. One with a placeholder is judged once it is filled."""
-    try:
+    with suppress(Exception):  # Babel raises several kinds
         if "{{" in code or locale(code):
             return None
-    except Exception:  # Babel raises several kinds
-        pass
     return f".{option}: {code[:40]!r} names no language; use an ISO 639-1 code, such as de or pt-BR"
 
 

@@ -1,9 +1,9 @@
 """Capitalised names that a source lacks. The exceptions are those of English."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 
+from redraft.text.characters import folded
 from redraft.text.dates import months_named
 
 _WORD = re.compile(r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f])*+")
@@ -19,9 +19,24 @@ _LABEL = re.compile(r"[\s*_•-]*+(?:[^\W\d_]++[ &]*+){1,3}+[*_]*+:")
 
 def new_names(text: str, source: str) -> list[tuple[int, int]]:
     """Their spans. Neighbouring words make one name."""
-    given = _Given(source)
+    words = _WORD.findall(source)
+    given, capitals = set(map(folded, words)), [folded(word) for word in words if word[0].isupper()]
+    stems = {word[:length] for word in capitals for length in range(3, 12)}
+    letters = "".join(word[:1] for word in capitals)
+    initials = {letters[at : at + length] for at in range(len(letters)) for length in range(2, 6)}
+
+    def is_given(word: str) -> bool:
+        if (key := folded(word)) in _NO_NAMES or {key, key + "s", key.removesuffix("s")} & given:
+            return True
+        if word.isupper():  # "USA" for the United States of America
+            return key in initials
+        people = _PEOPLE.fullmatch(key[:40])  # "Italian" for Italy
+        return people is not None and people[1] in stems
+
     spans: list[tuple[int, int]] = []
-    for word in (word for word in _capitalised(text) if not given.holds(word[0])):
+    for word in _capitalised(text):
+        if months_named(word[0], ("en",)) or is_given(word[0]):
+            continue
         joined = spans and text[spans[-1][1] : word.start()] in (" ", "-", "'", "’")
         spans.append((spans.pop()[0] if joined else word.start(), word.end()))
     return spans
@@ -31,8 +46,8 @@ def _capitalised(text: str) -> Iterator[re.Match[str]]:
     """Words whose capital is not explained by where they stand."""
     for line in _LINE.finditer(text):
         label = _LABEL.match(text, *line.span())
-        words = list(_WORD.finditer(text, label.end() if label else line.start(), line.end()))
-        in_title_case = bool(_HEADING.match(line[0]))
+        words = _WORD.finditer(text, label.end() if label else line.start(), line.end())
+        in_title_case = _HEADING.match(line[0])
         previous = None
         for word in words:
             opens = previous is None or (
@@ -44,30 +59,3 @@ def _capitalised(text: str) -> Iterator[re.Match[str]]:
                 continue
             if not (opens or in_title_case) or not (word[0].istitle() or word[0].isupper()):
                 yield word
-
-
-class _Given:
-    def __init__(self, source: str) -> None:
-        words = _WORD.findall(source)
-        self._words = set(map(_fold, words))
-        capitals = [_fold(word) for word in words if word[0].isupper()]
-        self._stems = {word[:length] for word in capitals for length in range(3, 12)}
-        initials = "".join(word[:1] for word in capitals)
-        self._initials = {initials[i : i + n] for i in range(len(initials)) for n in range(2, 6)}
-
-    def holds(self, word: str) -> bool:
-        folded = _fold(word)
-        if folded in _NO_NAMES or months_named(word, ("en",)):
-            return True
-        if {folded, folded + "s", folded.removesuffix("s")} & self._words:
-            return True
-        if word.isupper():  # "USA" for the United States of America
-            return folded in self._initials
-        people = _PEOPLE.fullmatch(folded[:40])  # "Italian" for Italy
-        return people is not None and people[1] in self._stems
-
-
-def _fold(word: str) -> str:
-    """Without case or accents. One letter at a time: a long run of accents is slow to sort."""
-    letters = "".join(unicodedata.normalize("NFKD", letter) for letter in word).casefold()
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))

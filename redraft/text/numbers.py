@@ -47,11 +47,8 @@ _LESS = re.compile(
 )
 _SHORT_SCALE = re.compile(rf"(?:[kKmMbB]|{_GAP}[MB]|{_GAP}?(?:[mb]n|[MB]N|MM))\b")
 _MYRIADS = re.compile(r"(?:\d{1,4}[兆億亿万萬千만억]){1,4}\d{1,4}[万萬千만]?")
-_POWERS = (
-    {"k": 3, "m": 6, "b": 9, "千": 3, "兆": 12}
-    | dict.fromkeys("万萬만", 4)
-    | dict.fromkeys("億亿억", 8)
-)
+_SCALES = {"k千": 3, "万萬만": 4, "m": 6, "億亿억": 8, "b": 9, "兆": 12}
+_POWERS = {sign: power for signs, power in _SCALES.items() for sign in signs}
 _UNIT_IN_LABEL = re.compile(r"[_(\[]([^\s_()\[\]\":=]{1,12})[)\]]?\"?[:=] ?\"?-?$")
 
 
@@ -138,15 +135,14 @@ def quantity(
     if scales or not amounts:
         amounts |= {(value, unit) for value in values for unit in money or units or {None}}
     minus = _MINUS.search(text, max(0, first - 1), first) or _MINUS.search(text, start - 1, start)
-    is_bullet = (
-        minus and not text[max(0, minus.start() - 3) : minus.start()].rpartition("\n")[2].strip()
-    )
-    either = is_bullet or (not minus and _LESS.search(text, max(0, first - 30), last + 20))
-    signed = {(v.copy_negate(), u) for v, u in amounts if minus or either}
-    whole = min(first, minus.start()) if minus else first, last
-    return Quantity(
-        start, end, whole, frozenset(signed if minus and not either else signed | amounts)
-    )
+    negative = {(value.copy_negate(), unit) for value, unit in amounts}
+    if minus:
+        first = min(first, at := minus.start())
+        may_be_a_bullet = not text[max(0, at - 3) : at].rpartition("\n")[2].strip()
+        amounts = amounts | negative if may_be_a_bullet else negative
+    elif _LESS.search(text, max(0, first - 30), last + 20):
+        amounts |= negative
+    return Quantity(start, end, (first, last), frozenset(amounts))
 
 
 def _unit_after(text: str, at: int, languages: tuple[str, ...]) -> tuple[frozenset[Unit], int]:

@@ -1,9 +1,9 @@
 """Phone numbers, and whether two are the same one in different formats."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
 
 _GAP = "[ \xa0\u202f]"
 _RUN = re.compile(
@@ -27,49 +27,34 @@ _INTRODUCTION = re.compile(
 )
 
 
-class Phone(NamedTuple):
-    start: int
-    end: int
-    given: bool
+def phones(text: str, source: str = "") -> Iterator[tuple[tuple[int, int], bool]]:
+    """The span of each, and whether the source has it. A bare run of digits is one only if the
+    other text formats it as one."""
+    runs, by_last_digits = list(_runs(text)), defaultdict[str, dict[str, bool]](dict)
+    for _, readings, is_phone in _runs(source) if runs else ():
+        for number in readings:
+            by_last_digits[_digits(number)[-7:]][number] = is_phone
 
-
-class GivenPhones:
-    """The phone numbers of a source."""
-
-    def __init__(self, source: str) -> None:
-        self.spans: list[tuple[int, int]] = []
-        # By their last digits. A bare run may be a phone number too, which a text formats as one.
-        self._given: dict[str, dict[str, bool]] = {}
-        for run, readings in _runs(source):
-            if is_phone := _is_phone(run):
-                self.spans.append((run.start(), run.start() + len(readings[-1])))
-            for number in readings:
-                self._given.setdefault(_digits(number)[-7:], {})[number] = is_phone
-
-    def find_in(self, text: str) -> Iterator[Phone]:
-        for run, readings in _runs(text):
-            is_phone = _is_phone(run)
-            given = next((r for r in readings if self._holds(r, is_phone=is_phone)), None)
-            if given or is_phone:
-                yield Phone(run.start(), run.start() + len(given or readings[-1]), bool(given))
-
-    def _holds(self, number: str, *, is_phone: bool) -> bool:
-        alike = islice(self._given.get(_digits(number)[-7:], {}).items(), 50)
+    def is_given(number: str, is_phone: bool) -> bool:
+        alike = islice(by_last_digits[_digits(number)[-7:]].items(), 50)
         return any(_same(number, other) for other, certain in alike if certain or is_phone)
 
+    for start, readings, is_phone in runs:
+        given = next((number for number in readings if is_given(number, is_phone)), None)
+        if given or is_phone:
+            yield (start, start + len(given or readings[-1])), bool(given)
 
-def _runs(text: str) -> Iterator[tuple[re.Match[str], list[str]]]:
-    """Runs of digits of a phone number's length, each with its readings, the longest first."""
+
+def _runs(text: str) -> Iterator[tuple[int, list[str], bool]]:
+    """Runs of digits of a phone number's length: where each starts, its readings with the longest
+    first, and whether it is plainly a phone number."""
     for run in _RUN.finditer(text):
         ends = [len(run[0]), *reversed([gap.start() for gap in _MAY_END.finditer(run[0])])]
         readings = [run[0][:end] for end in ends if 7 <= len(_digits(run[0][:end])) <= 17]
         if readings and not _DATE_OR_HOURS.match(run[0]):
-            yield run, readings
-
-
-def _is_phone(run: re.Match[str]) -> bool:
-    before = run.string[max(0, run.start() - 30) : run.start()]
-    return bool("+" in run[0] or _NATIONAL.fullmatch(run[0]) or _INTRODUCTION.search(before))
+            called = _INTRODUCTION.search(text[max(0, run.start() - 30) : run.start()])
+            is_phone = called or "+" in run[0] or _NATIONAL.fullmatch(run[0])
+            yield run.start(), readings, bool(is_phone)
 
 
 def _digits(number: str) -> str:

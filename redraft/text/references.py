@@ -25,7 +25,3 @@ def report_body(report: str) -> str:
     """Without the list of sources and of gaps that end it."""
     last = max((heading.start() for heading in SOURCES_HEADING.finditer(report)), default=None)
     return report[:last].partition(GAPS_OPENING)[0]
-
-
-def without_references(text: str) -> str:
-    return REFERENCE.sub("", text)

@@ -32,11 +32,8 @@ def slots(text: str) -> list[re.Match[str]]:
 
 
 def omission(text: str) -> re.Match[str] | None:
-    return (
-        _LEFT_OUT.search(text)
-        if any(sign in text for sign in ("(", "[", "est of ", "der of "))
-        else None
-    )
+    may_have = any(sign in text for sign in ("(", "[", "est of ", "der of "))
+    return _LEFT_OUT.search(text) if may_have else None
 
 
 def _is_slot(found: re.Match[str]) -> bool:

@@ -1,14 +1,14 @@
 """The values in a text that its source lacks."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 
 from redraft.schemas.checks import ValueKind
 from redraft.text.addresses import Value, addresses, allowed_by, identity
 from redraft.text.characters import blank, plain
 from redraft.text.given_numbers import GivenNumbers, Standing
 from redraft.text.names import new_names
-from redraft.text.phones import GivenPhones
+from redraft.text.phones import phones
 from redraft.unicode import whole
 
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\([nrt/])")
@@ -38,24 +38,22 @@ def not_in_source(
     wanted: Collection[Standing] = ("new", "altered"),
 ) -> list[Value]:
     """Each value of these kinds that the source does not hold in any form, in the text's order."""
-    source = plain(whole(_ESCAPE.sub(_unescape, source)))
+    source, rest = plain(whole(_ESCAPE.sub(_unescape, source))), plain(whole(text))
     # Each stage blanks what it has read, so the digits of a link are not also a number.
-    sent, written = list(addresses(source)), list(addresses(rest := plain(whole(text))))
+    sent, written = list(addresses(source)), list(addresses(rest))
     given = {form for address in sent for form in allowed_by(address)}
-    found = [address for address in written if identity(address) not in given]
-    facts, rest = blank(source, _spans(sent)), blank(rest, _spans(written))
+    found = [(each.span, each.kind) for each in written if identity(each) not in given]
+    facts, rest = blank(source, (e.span for e in sent)), blank(rest, (e.span for e in written))
     rest = blank(rest, (markup.span() for markup in _MARKUP.finditer(rest)))
-    given_phones = GivenPhones(facts)
-    phones = [p for p in given_phones.find_in(rest) if p.given or "phones" in kinds]
-    found += [Value("phones", "", p.start, p.end) for p in phones if not p.given]
-    facts, rest = blank(facts, given_phones.spans), blank(rest, ((p.start, p.end) for p in phones))
+    dialled = {span: known for span, known in phones(rest, facts) if known or "phones" in kinds}
+    found += [(span, "phones") for span, known in dialled.items() if not known]
+    facts, rest = blank(facts, (span for span, _ in phones(facts))), blank(rest, dialled)
     for span, in_full, standing in GivenNumbers(facts).find_in(rest) if "numbers" in kinds else ():
         if standing in wanted:
-            found.append(Value("numbers", "", *(in_full if standing == "altered" else span)))
+            found.append((in_full if standing == "altered" else span, "numbers"))
     if "names" in kinds:
-        found += [Value("names", "", *span) for span in new_names(rest, source)]
-    values = (each._replace(text=text[each.start : each.end]) for each in found)
-    return sorted((v for v in values if v.kind in kinds), key=lambda value: value.start)
+        found += [(span, "names") for span in new_names(rest, source)]
+    return [Value(kind, text[slice(*at)], at) for at, kind in sorted(found) if kind in kinds]
 
 
 def _unescape(escape: re.Match[str]) -> str:
@@ -63,7 +61,3 @@ def _unescape(escape: re.Match[str]) -> str:
     if escape[1]:
         return chr(int(escape[1], 16))
     return "/" if escape[2] == "/" else "\n"
-
-
-def _spans(values: Iterable[Value]) -> Iterator[tuple[int, int]]:
-    return ((value.start, value.end) for value in values)

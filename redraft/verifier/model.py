@@ -4,20 +4,13 @@ import math
 import re
 import threading
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from redraft.errors import SettingsError
 from redraft.unicode import whole
 
 # Longer windows exist, but attention's cost grows with the square of the length.
 _MAX_WINDOW = 512
-
-
-class Answer(NamedTuple):
-    premise: str
-    claim: str
-    log_odds: float  # that the claim follows
-    contradicted: bool
 
 
 class EntailmentModel:
@@ -40,7 +33,14 @@ class EntailmentModel:
                 "entailment model."
             ) from None
         self._labels: dict[int, str] = self._model.config.id2label
-        self._entailment = _entailment_class(name, self._labels)
+        entailing = [at for at, label in self._labels.items() if label.lower().startswith("entail")]
+        if not entailing:
+            raise SettingsError(
+                f"The verifier {name} has no class called entailment, only "
+                f"{', '.join(list(self._labels.values())[:5])}. Set REDRAFT_VERIFIER_MODEL to a "
+                "model trained for natural language inference."
+            )
+        self._entailment = entailing[0]
         self._special = re.compile("|".join(map(re.escape, self._tokenizer.all_special_tokens)))
         # Each call rewrites the tokenizer's padding settings.
         self._tokenizing = threading.Lock()
@@ -53,8 +53,8 @@ class EntailmentModel:
             found = self._tokenizer(self._plain(text), add_special_tokens=False, verbose=False)
         return len(found["input_ids"])
 
-    def ask(self, premise: str, claim: str) -> Answer:
-        """Whether the claim follows from the premise."""
+    def ask(self, premise: str, claim: str) -> tuple[float, bool]:
+        """The log odds that the claim follows from the premise, and whether it is contradicted."""
         import torch
 
         with self._tokenizing:
@@ -63,8 +63,7 @@ class EntailmentModel:
             chances: list[float] = self._model(**tokens).logits.softmax(-1)[0].tolist()
         chance = min(max(chances[self._entailment], 1e-6), 1 - 1e-6)
         likeliest = self._labels[chances.index(max(chances))].lower()
-        odds = math.log(chance / (1 - chance))
-        return Answer(premise, claim, odds, likeliest.startswith("contradict"))
+        return math.log(chance / (1 - chance)), likeliest.startswith("contradict")
 
     def _plain(self, text: str) -> str:
         """A "[SEP]" in the text must not act as one."""
@@ -90,14 +89,3 @@ def _load(name: str) -> tuple[Any, Any]:
         with suppress(Exception):
             return read(**attempt)
     return read(force_download=True)
-
-
-def _entailment_class(name: str, labels: dict[int, str]) -> int:
-    for index, label in labels.items():
-        if label.lower().startswith("entail"):
-            return index
-    raise SettingsError(
-        f"The verifier {name} has no class called entailment, only "
-        f"{', '.join(list(labels.values())[:5])}. Set REDRAFT_VERIFIER_MODEL to a model trained "
-        "for natural language inference."
-    )

@@ -5,9 +5,10 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 
 from redraft.text.sentences import sentences
-from redraft.verifier.words import content_words, refers_back
+from redraft.verifier.words import PRONOUN, content_words
 
 Size = Callable[[str], int]
 
@@ -58,22 +59,16 @@ class Passages:
     def lacks(self, words: frozenset[str]) -> frozenset[str]:
         return frozenset(word for word in words if word not in self._holding)
 
-    def narrow(self, words: frozenset[str], budget: int) -> str:
-        """The fewest passages that hold these words, and the first, which sets the topic."""
+    def premises(self, words: frozenset[str], budget: int) -> tuple[str, str]:
+        """The fewest passages that hold these words, with the first, which sets the topic. Then
+        more of the source: a paraphrase shares few words with the passage that supports it."""
         if self.is_short:
-            return self._joined(range(len(self._texts)), budget, set())
+            return (whole := self._joined(range(len(self._texts)), budget, set())), whole
         others = self._about_others(words)
-        return self._joined([*self._covering(words, others), 0], budget, others)
-
-    def wide(self, words: frozenset[str], budget: int) -> str:
-        """More of the source: a paraphrase shares few words with the passage that supports it."""
-        if self.is_short:
-            return self.narrow(words, budget)
-        others = self._about_others(words)
-        covering = [*self._covering(words, others), 0]
-        beside = [index + step for step in (1, -1) for index in covering]
-        wanted = [*covering, *beside, *self._best(words, _CANDIDATES, others), *range(_CANDIDATES)]
-        return self._joined(wanted, min(budget, _WIDE), others)
+        few = [*self._covering(words, others), 0]
+        beside = [index + step for step in (1, -1) for index in few]
+        more = [*few, *beside, *self._best(words, _CANDIDATES, others), *range(_CANDIDATES)]
+        return self._joined(few, budget, others), self._joined(more, min(budget, _WIDE), others)
 
     def _about_others(self, words: frozenset[str]) -> set[int]:
         """The records that a claim does not name, if it names any. The model mixes records up."""
@@ -88,7 +83,7 @@ class Passages:
             if not (best := self._best(words, 1, without)):
                 return
             yield best[0]
-            if refers_back(self._texts[best[0]]):
+            if PRONOUN.match(self._texts[best[0]]):
                 yield best[0] - 1
             words = words - self._words[best[0]]
 
@@ -118,29 +113,16 @@ def _parts(source: str) -> Iterator[str]:
 
     A run stays together. Taken apart, one product's name could meet another's price.
     """
-    record: list[str] = []
-    prose: list[str] = []
-    name = None
-    for line in [*map(str.strip, source.splitlines()), ""]:
-        field = _FIELD.fullmatch(line)
-        if prose and (field or not line[:1].islower()):  # otherwise the line was only wrapped
-            # A heading is not a sentence, but it may name the subject.
-            yield from map(_closed, sentences(_HEADING.sub("", " ".join(prose))))
-            prose = []
-        if field and record and field[1] == name:
-            record[-1] += ","
-            record.append(field[2])
-        elif field:
-            if record:
-                record[-1] = _closed(record[-1])
-            name = field[1]
-            record.append(f"{name}: {field[2]}")
-        else:
-            if record:
-                yield _closed(" ".join(record))
-                record = []
-            if line:
-                prose.append(line)
+    lines = ((line, _FIELD.fullmatch(line)) for line in map(str.strip, source.splitlines()))
+    for is_record, run in groupby(lines, lambda each: bool(each[1])):
+        if is_record:
+            fields = groupby((field for _, field in run if field), lambda field: field[1])
+            said = (f"{name}: {', '.join(field[2] for field in same)}" for name, same in fields)
+            yield " ".join(map(_closed, said))
+        else:  # a line that starts in lower case was only wrapped
+            prose = "".join((" " if line[:1].islower() else "\n") + line for line, _ in run)
+            for line in prose.splitlines():  # a heading is no sentence, but may name the subject
+                yield from map(_closed, sentences(_HEADING.sub("", line)))
 
 
 def _closed(text: str) -> str:

@@ -7,10 +7,10 @@ from importlib.util import find_spec
 
 from redraft.checks import CannotRun
 from redraft.errors import missing_extra
-from redraft.text.languages import language_of
+from redraft.text.languages import chances, prose
 from redraft.text.locales import language_name
 from redraft.text.values import not_in_source
-from redraft.verifier.model import Answer, EntailmentModel
+from redraft.verifier.model import EntailmentModel
 from redraft.verifier.passages import Passages, split_to_fit
 from redraft.verifier.words import content_words, spelled_alike, with_subject
 
@@ -59,24 +59,24 @@ class Verifier:
     def _of_claim(self, claim: str, passages: Passages) -> float:
         model, named = self.load(), with_subject(claim, passages.subject)
         room = model.window - max(model.size(claim), model.size(named))
-        words, new_words = content_words(named), len(passages.lacks(content_words(claim)))
-        narrow, wide = passages.narrow(words, room), passages.wide(words, room)
+        narrow, wide = passages.premises(content_words(named), room)
+        new_words = len(passages.lacks(content_words(claim)))
         if not narrow:  # the model would answer from what it believes about the world
             return 0
-        score = self._score(model.ask(narrow, claim), new_words, is_excerpt=not passages.is_short)
+        score = self._score(narrow, claim, new_words, is_excerpt=not passages.is_short)
         if score >= 0.5 or (wide, named) == (narrow, claim):
             return score
         # A sentence is turned down only after a second look, where there is more to show.
-        return max(score, self._score(model.ask(wide, named), new_words, is_excerpt=False))
+        return max(score, self._score(wide, named, new_words, is_excerpt=False))
 
-    def _score(self, answer: Answer, new_words: int, *, is_excerpt: bool) -> float:
+    def _score(self, premise: str, claim: str, new_words: int, *, is_excerpt: bool) -> float:
         """Another model's probabilities stand as they are."""
-        odds = answer.log_odds
+        odds, contradicted = self.load().ask(premise, claim)
         if _CALIBRATED_MODEL in self.name:
             odds -= _NEW_WORD * min(new_words, _MOST_NEW_WORDS)
-            if not_in_source(answer.claim, answer.premise, ("numbers", "names")):
+            if not_in_source(claim, premise, ("numbers", "names")):
                 odds -= _NEW_NAME_OR_NUMBER
-            if not answer.contradicted:
+            if not contradicted:
                 odds += _BENEFIT_OF_DOUBT_IN_EXCERPT if is_excerpt else _BENEFIT_OF_DOUBT
         return 1 / (1 + math.exp(-odds))
 
@@ -85,7 +85,9 @@ def _refuse_other_languages(*texts: str) -> None:
     """There it is no better than a coin. Names mislead, so only lower-case words count."""
     for text in texts:
         plain = [word for word in text[:5_000].split() if not word[0].isupper()]
-        if (language := language_of(" ".join(plain))) not in (None, "en"):
+        likely = chances(prose(" ".join(plain)))
+        language = max(likely, key=likely.__getitem__)
+        if likely[language] > 0.9 and language not in ("en", "zxx"):
             raise CannotRun(
                 f"the verifier reads only English, and this is {language_name(language)}. Say "
                 "by: model, or name a multilingual verifier in REDRAFT_VERIFIER_MODEL",

@@ -1,9 +1,9 @@
 """The words of an English text that carry its facts."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
+from redraft.text.characters import folded
 from redraft.text.locales import locale
 
 _WORD = re.compile(r"\d+|[^\W\d_]+")
@@ -19,16 +19,12 @@ _ISO_DATE = re.compile(r"(?<![\w-])(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T|\b)")
 _PRICE = re.compile(r"([€£]) ?(\d++(?:[.,]\d++)*+)|(?<=\d) ?([€£])")
 _CURRENCIES = {"€": "EUR", "£": "GBP"}
 _FLAG_OFF = re.compile(r"^(.{1,60}): (?:0|false|n)$", re.IGNORECASE | re.MULTILINE)
-_PRONOUN = re.compile(r"(?:(Its|His|Her|Their)|It|He|She|They)\b")
-
-
-def refers_back(sentence: str) -> bool:
-    return bool(_PRONOUN.match(sentence))
+PRONOUN = re.compile(r"(?:(Its|His|Her|Their)|It|He|She|They)\b")
 
 
 def with_subject(sentence: str, subject: str) -> str:
     """With the subject in place of an opening "It" or "Its"."""
-    pronoun = _PRONOUN.match(sentence)
+    pronoun = PRONOUN.match(sentence)
     if not (pronoun and subject):
         return sentence
     return subject + ("'s" if pronoun[1] else "") + sentence[pronoun.end() :]
@@ -38,10 +34,8 @@ def spelled_alike(text: str) -> str:
     """The model does not know that 2024-03-05 is in March, €39 is 39 EUR, or 0 is no."""
 
     def date(found: re.Match[str]) -> str:
-        spelled = (
-            f"{locale('en').months['format']['wide'][int(found[2])]} {int(found[3])}, {found[1]}"
-        )
-        return spelled + " at " if found[0].endswith("T") else spelled
+        month = locale("en").months["format"]["wide"][int(found[2])]
+        return f"{month} {int(found[3])}, {found[1]}" + " at " * found[0].endswith("T")
 
     text = _ISO_DATE.sub(date, _FLAG_OFF.sub(r"\1: no, it is not \1", text))
     return _PRICE.sub(lambda price: f"{price[2] or ''} {_CURRENCIES[price[1] or price[3]]}", text)
@@ -56,7 +50,5 @@ def content_words(text: str) -> frozenset[str]:
 def _stem(word: str) -> str:
     from snowballstemmer import stemmer
 
-    letters = unicodedata.normalize("NFKD", word[:40])
-    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     # A stemmer keeps state, so threads cannot share one.
-    return str(stemmer("english").stemWord(plain))
+    return str(stemmer("english").stemWord(folded(word[:40])))

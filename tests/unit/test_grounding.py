@@ -181,6 +181,13 @@ def test_what_an_image_is_said_to_show_is_a_claim(text):
     assert [claim.text for claim in claims_of(text)] == ["(Holds 9 litres)"]
 
 
+def test_a_text_that_keeps_its_outer_space_has_its_sentences_marked_in_place():
+    text = "\n\n  It is steel. It is gold."
+    evidence = Evidence(source=lambda: SOURCE, verbatim=True)
+    review = reviewed(text, ("supported", ["steel"]), ("unsupported", []), evidence=evidence)
+    assert marked(text, [review.evidence[0].span, *review.spans]) == ["It is steel.", "It is gold."]
+
+
 def test_a_vowel_sign_is_part_of_a_quoted_word():
     source = Quotable("कीमत कम है")
     assert source.find("कमी") is None and source.find("कम है") == "कम है"

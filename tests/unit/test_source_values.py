@@ -146,8 +146,8 @@ def test_names_are_capitalised_words_that_the_source_lacks(text, source, names):
 def test_only_the_kinds_asked_for_are_reported_in_order_and_by_code_point():
     text = "🫖 9 at a@example.com, example.org/7"
     assert not_in_source(text, "", ["urls", "numbers"]) == [
-        Value("numbers", "9", 2, 3),
-        Value("urls", "example.org/7", 22, 35),
+        Value("numbers", "9", (2, 3)),
+        Value("urls", "example.org/7", (22, 35)),
     ]
 
 
@@ -159,7 +159,7 @@ texts = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 def test_a_span_is_where_its_value_stands(text, source):
     for value in not_in_source(text, source, ALL):
         assert value.text
-        assert text[value.start : value.end] == value.text
+        assert text[slice(*value.span)] == value.text
 
 
 @given(texts)

@@ -179,5 +179,5 @@ def test_splitting_loses_nothing(text):
 
 def test_a_passage_comes_with_the_title_and_with_what_its_pronoun_means():
     source = "# Harbour\n" + "Boats come and go. " * 50 + "The tower is old. It is\npainted red."
-    premise = Passages(source, word_count).narrow(content_words("painted red"), 100)
+    premise, _ = Passages(source, word_count).premises(content_words("painted red"), 100)
     assert premise == "Harbour. The tower is old. It is painted red."

@@ -27,55 +27,36 @@ class Citations(CitationsCheck, CheckType):
 
     def run(self, text: str) -> Unmet | None:
         findings = self._evidence.findings
-        return _check(text, findings.sources if findings else [])
+        faults = list(dict.fromkeys(_faults(text, findings.sources if findings else [])))
+        return Unmet(several(faults), len(faults)) if faults else None
 
 
-def _check(text: str, sources: list[str]) -> Unmet | None:
-    known = {_key(source) for source in sources}
-    faults: list[str] = []
-    cited = False
+def _faults(text: str, sources: list[str]) -> Iterator[str]:
+    known, numbered, cited = set(map(_key, sources)), dict(enumerate(sources, 1)), False
+    allowed = "[1]" if len(sources) == 1 else f"[1] to [{len(sources)}]"
+    unknown = f"is not a source; cite only {allowed}"
+    if not sources:
+        unknown = "refers to nothing, as there are no sources; remove it"
     for line, in_code, in_list in _lines(text):
         spend()
-        addresses = links(line)
         prose = "" if in_code else CODE_SPAN.sub("", line)
         targets = [(n, to) for n, to in _LINK.findall(prose) if not to.startswith("#")]
-        addresses += [to for _, to in targets]
-        faults += [
-            f"{url[:200]} is not one of the sources; remove it"
-            for url in addresses
-            if _key(url) not in known
-        ]
+        for url in (addresses := [*links(line), *(to for _, to in targets)]):
+            if _key(url) not in known:
+                yield f"{url[:200]} is not one of the sources; remove it"
         numbers = [int(n) for run in REFERENCE.findall(prose) for n in re.findall(r"\d+", run)]
         labelled = [(int(n), to) for n, to in targets if n and _key(to) in known]
-        entry = None if in_code else _list_entry(line, in_list, known)
-        if entry:
-            labelled.append(entry)
+        if not in_code and (entry := _ENTRY.match(line)) and (in_list or _lists(entry, known)):
+            labelled.append((int(entry[1] or entry[2]), entry[3]))
         elif not in_list and (numbers or addresses):
             cited = True
-        for number in [*numbers, *(n for n, _ in labelled)]:
-            if not 1 <= number <= len(sources):
-                faults.append(_no_such_source(number, len(sources)))
+        numbers += (number for number, _ in labelled)
+        yield from (f"[{number}] {unknown}" for number in numbers if number not in numbered)
         for number, label in labelled:
-            if 1 <= number <= len(sources) and not _names(label, sources[number - 1]):
-                faults.append(
-                    f"[{number}] is listed as something else; it must be {sources[number - 1]}"
-                )
+            if number in numbered and not _names(label, numbered[number]):
+                yield f"[{number}] is listed as something else; it must be {numbered[number]}"
     if sources and not cited:
-        faults.append(
-            f"no source is cited; put its number ({_numbers(len(sources))}) after each claim"
-        )
-    faults = list(dict.fromkeys(faults))
-    return Unmet(several(faults), len(faults)) if faults else None
-
-
-def _no_such_source(number: int, sources: int) -> str:
-    if not sources:
-        return f"[{number}] refers to nothing, as there are no sources; remove it"
-    return f"[{number}] is not a source; cite only {_numbers(sources)}"
-
-
-def _numbers(sources: int) -> str:
-    return "[1]" if sources == 1 else f"[1] to [{sources}]"
+        yield f"no source is cited; put its number ({allowed}) after each claim"
 
 
 def _lines(text: str) -> Iterator[tuple[str, bool, bool]]:
@@ -90,16 +71,10 @@ def _lines(text: str) -> Iterator[tuple[str, bool, bool]]:
         yield line, in_code, in_list
 
 
-def _list_entry(line: str, in_list: bool, known: set[str]) -> tuple[int, str] | None:
-    """The number and label of a line that says which source a number stands for."""
-    entry = _ENTRY.match(line)
-    if not entry:
-        return None
-    names = _NAME.findall(entry[3])
-    is_source = bool(entry[1] and names and _key(trim_url(names[-1])) in known)
-    if in_list or is_source or _key(trim_url(entry[3])) in known:
-        return int(entry[1] or entry[2]), entry[3]
-    return None
+def _lists(entry: re.Match[str], known: set[str]) -> bool:
+    """Whether a numbered line under no heading says which source its number stands for."""
+    last_name = _NAME.findall(entry[3])[-1:] if entry[1] else []
+    return any(_key(trim_url(label)) in known for label in (entry[3], *last_name))
 
 
 def _names(label: str, source: str) -> bool:

@@ -58,12 +58,9 @@ _CLOSING_CHAT = re.compile(
     r"|(?:Word|Character) count: ?\d"
     rf"|(?:Note: )?(?:This|The above) {_TEXTS} [^\n]{{0,80}}"
     r"(?:\d+ (?:words|characters)|(?:word|character) limit|as requested|your requirements)"
+    rf"|(?:This|The) ((?:rewritten|revised) {_TEXTS}) (?:now |\w+ly )?"
+    r"(?:presents|provides|addresses|maintains|keeps|meets|incorporates|includes|is more)\b"
     r")[^\n]*\Z",
-    re.IGNORECASE | re.MULTILINE,
-)
-_DESCRIBES_ITS_REWRITE = re.compile(
-    rf"^[(*_ ]*(?:This|The) (?P<what>(?:rewritten|revised) {_TEXTS}) (?:now |\w+ly )?"
-    r"(?:presents|provides|addresses|maintains|keeps|meets|incorporates|includes|is more)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _RULE = re.compile(
@@ -97,7 +94,6 @@ _NAMES_SLOTS = re.compile(
     + r"\b(?:template|placeholder|square bracket|boilerplate|mail merge|fill.in.the|vorlage)",
     re.IGNORECASE,
 )
-_SENTENCE = re.compile(r"[^.!?:\n]+")
 
 
 class Clean(CleanCheck, CheckType):
@@ -121,22 +117,17 @@ class Clean(CleanCheck, CheckType):
         if not text.startswith(("{", "[")) and _runs_away(words, brief):
             return Unmet("it says the same thing over and over; say each thing once")
         chat = _OPENING_CHAT.match(text[:_EDGE]) or _CLOSING_CHAT.search(text, len(text) - _EDGE)
-        if not chat and (comment := _DESCRIBES_ITS_REWRITE.search(text)):
-            # Not if the brief is about that other text, as a letter that sends a draft is.
-            chat = None if self._given(comment["what"]) else comment
-        if chat and not self._given(chat[0]):
+        # A group names another text, which the brief may be about, as a letter that sends it is.
+        if chat and not self._given(chat[chat.lastindex or 0]):
             said = quote(chat[0].strip(), 80)
             return Unmet(f"{said} is chat; reply with the text alone", 1, [chat.span()])
-        return self._gaps(text)
-
-    def _gaps(self, text: str) -> Unmet | None:
         if (left_out := omission(text)) and not self._given(left_out[0]):
             said = quote(left_out[0], 80)
             return Unmet(f"{said} leaves part out; write the whole text", 1, [left_out.span()])
-        found, evidence = slots(text), self._evidence
-        if not found or slots(f"{evidence.task}\n{evidence.source()}"):
-            return None
-        if asks_for(_NAMES_SLOTS, f"{evidence.task}\n{evidence.instructions}"):
+        return self._unfilled(slots(text), brief)
+
+    def _unfilled(self, found: list[re.Match[str]], brief: str) -> Unmet | None:
+        if not found or slots(self._material()) or asks_for(_NAMES_SLOTS, brief):
             return None
         names = list(dict.fromkeys(each[0] for each in found))
         said = f"you left {quoted(names[:5], 'and')} for someone to fill in"
@@ -157,10 +148,10 @@ class Clean(CleanCheck, CheckType):
         if rule and (len(rule[0]) > len(text) / 2 or self._given(rule[0])):
             return rule
         report = _REPORTS_ON_ITSELF.search(text) if len(text) < _EDGE else None
-        evidence = self._evidence
-        if report and not _IS_ABOUT_LIMITS.search(f"{evidence.task}\n{evidence.source()}"):
-            return report
-        return None
+        return report if report and not _IS_ABOUT_LIMITS.search(self._material()) else None
+
+    def _material(self) -> str:
+        return f"{self._evidence.task}\n{self._evidence.source()}"
 
 
 def _is_echo(words: list[str], task: str, instructions: str) -> bool:
@@ -174,10 +165,7 @@ def _is_echo(words: list[str], task: str, instructions: str) -> bool:
     if not _REWORKS_ITS_INPUT.search(f"{task}\n{instructions}"):
         return True
     # A corrected text is mostly the task's own words, but it leaves the order to correct it out.
-    orders = (
-        plain_words(part) for part in _SENTENCE.findall(task) if _REWORKS_ITS_INPUT.search(part)
-    )
-    order = next(orders, [])
+    order = plain_words(next(filter(_REWORKS_ITS_INPUT.search, re.split(r"[.!?:\n]", task)), ""))
     repeated = bool(order) and covered(order, words, min(4, len(order))) > 0.8
     return repeated or covered(words, plain_words(instructions), 4) >= 0.8
 

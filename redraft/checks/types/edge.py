@@ -31,6 +31,5 @@ class Edge(EdgeCheck, CheckType):
             verb, found, passed = "start", text[:shown], whole.startswith(wanted)
         else:
             verb, found, passed = "end", text[-shown:], whole.endswith(wanted)
-        if passed:
-            return None
-        return Unmet(f'it {verb}s with {quote(found)}; it must {verb} with exactly "{phrase}"')
+        fault = f'it {verb}s with {quote(found)}; it must {verb} with exactly "{phrase}"'
+        return None if passed else Unmet(fault)

@@ -1,8 +1,8 @@
 """The `excludes` check."""
 
-from redraft.checks.base import CheckType, Unmet
+from redraft.checks.base import Unmet
 from redraft.checks.shaping import Shape
-from redraft.checks.types.contains import MARKS, miscounted, named, unknown_language
+from redraft.checks.terms import MARKS, Terms, named
 from redraft.checks.wording import listed, plural
 from redraft.schemas.checks import ExcludesCheck
 
@@ -10,25 +10,22 @@ from redraft.schemas.checks import ExcludesCheck
 _MOST_BANNED_TERMS_LISTED = 20
 
 
-class Excludes(ExcludesCheck, CheckType):
-    templated = ("terms",)
+class Excludes(ExcludesCheck, Terms):
     favours_brevity = True
 
     def describe(self) -> str:
         if len(self.terms) > _MOST_BANNED_TERMS_LISTED:
             return f"There are {len(self.terms):,} banned terms; you will be told of any you use."
-        marks = [plural(MARKS[term]) for term in self.terms if term in MARKS]
-        terms = named([term for term in self.terms if term not in MARKS], "or")
-        terms += ", in any form," if terms and self.forms else ""
-        banned = filter(None, [marks and f"any {listed(marks, 'or')}", terms])
-        return f"Do not use {', or '.join(map(str, banned))} in your response."
-
-    def fault_in_options(self) -> str | None:
-        return unknown_language(self.forms)
+        banned = []
+        if marks := [plural(MARKS[term]) for term in self.terms if term in MARKS]:
+            banned.append(f"any {listed(marks, 'or')}")
+        if terms := [term for term in self.terms if term not in MARKS]:
+            banned.append(named(terms, "or") + ", in any form," * bool(self.forms))
+        return f"Do not use {', or '.join(banned)} in your response."
 
     def shape_reply(self, shape: Shape) -> None:
         # Only marks: kept from a word or a letter, a model misspells it.
         shape.forbidden.update(t for t in self.terms if len(t) == 1 and not t.isalnum())
 
     def run(self, text: str) -> Unmet | None:
-        return miscounted(self, text, 0, 0)
+        return self.miscounted(text, 0, 0)

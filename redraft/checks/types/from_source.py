@@ -40,5 +40,5 @@ class FromSource(FromSourceCheck, CheckType):
         return Unmet(
             f"{quoted(values[:10], 'and')} {verb} not in what you were given; leave {them} out",
             len(values),
-            [(each.start, each.end) for each in invented],
+            [each.span for each in invented],
         )

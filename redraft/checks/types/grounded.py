@@ -56,7 +56,7 @@ class Grounding(GroundedCheck, CheckType):
         """Models read "20 g" for "20 mg" without a blink, so code looks first."""
         ends = list(accumulate(len(claim.text) + 2 for claim in claims))
         wrong = altered("\n\n".join(claim.text for claim in claims), source)
-        changed = {claims[bisect_right(ends, value.start)]: value.text for value in wrong}
+        changed = {claims[bisect_right(ends, value.span[0])]: value.text for value in wrong}
         if not changed:
             return self._weigh(claims, source)
         faults = [f"the source does not give {quote(value)}" for value in changed.values()]

@@ -3,8 +3,6 @@
 import json
 from typing import Any, NoReturn
 
-from pydantic import JsonValue
-
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.json_schema import schema_errors, schema_fault
 from redraft.checks.shaping import Shape
@@ -29,9 +27,6 @@ class Json(JsonCheck, CheckType):
     def fault_in_options(self) -> str | None:
         fault = schema_fault(self.json_schema or {})
         return fault and f".schema: {fault}"
-
-    def text_of_value(self, value: JsonValue) -> str:
-        return json.dumps(value, ensure_ascii=False)
 
     def shape_reply(self, shape: Shape) -> None:
         either = {"anyOf": [{"type": "object"}, {"type": "array"}]}
@@ -69,10 +64,7 @@ def _outline(schema: Any, root: dict[str, Any], depth: int = 0) -> dict[str, Any
         outline["items"] = _outline(schema["items"], root, depth + 1)
     if isinstance(schema.get("properties"), dict):
         required = schema.get("required", [])
-        parts = {
-            **schema["properties"],
-            **{n: {} for n in required if n not in schema["properties"]},
-        }
+        parts = {n: schema["properties"].get(n) for n in [*schema["properties"], *required]}
         outline["properties"] = {n: _outline(part, root, depth + 1) for n, part in parts.items()}
         outline |= {"type": schema.get("type", "object"), "required": required}
     return outline

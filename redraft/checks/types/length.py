@@ -1,10 +1,7 @@
 """The `length` check."""
 
-import json
 from collections.abc import Callable, Sized
 from typing import cast
-
-from pydantic import JsonValue
 
 from redraft.checks.base import CannotRun, CheckType, Unmet, crossed_bounds, outside
 from redraft.checks.shaping import Shape
@@ -18,16 +15,7 @@ from redraft.text.tweet import tweet_weight
 from redraft.text.words import words
 
 _NO_LIST_GAP = 1e6
-_NOUNS: dict[Unit, str] = {
-    "characters": "character",
-    "tweet": "character",
-    "words": "word",
-    "sentences": "sentence",
-    "lines": "line",
-    "paragraphs": "paragraph",
-    "bullets": "bullet point",
-    "items": "item",
-}
+_NOUNS: dict[Unit, str] = {"tweet": "character", "bullets": "bullet point"}
 _PARTS: dict[Unit, Callable[[str], Sized]] = {
     "characters": str,
     "words": words,
@@ -52,7 +40,7 @@ class Length(LengthCheck, CheckType):
         return f"Your response must have {self._amount()}{how}."
 
     def describe_for_small_model(self) -> str:
-        if self.unit == "lines" and (self._low or 0) > 1 and not self.field:
+        if self.unit == "lines" and (self._bounds[0] or 0) > 1 and not self.field:
             # Asked only for lines, it writes sentences and never breaks the line.
             layout = f"Lay your response out like a poem of {self._amount()}."
             return f"{layout} It need not rhyme or be poetic."
@@ -62,17 +50,11 @@ class Length(LengthCheck, CheckType):
         for name in ("min", "max"):
             if isinstance(bound := getattr(self, name), str) and not placeholders(bound):
                 return f'.{name}: {bound[:40]!r} is no number; give one, or "{{{{ name }}}}"'
-        return crossed_bounds(self._low, self._high)
-
-    def reads_whole_lists(self) -> bool:
-        return self.unit == "items"
-
-    def text_of_value(self, value: JsonValue) -> str:
-        return json.dumps(value) if self.unit == "items" else super().text_of_value(value)
+        return crossed_bounds(*self._bounds)
 
     def shape_reply(self, shape: Shape) -> None:
         if self.unit in ("lines", "bullets", "sentences", "paragraphs") and not self.markup:
-            shape.count(self.unit, self._low, self._high)
+            shape.count(self.unit, *self._bounds)
 
     def run(self, text: str) -> Unmet | None:
         if self.markup:
@@ -87,27 +69,29 @@ class Length(LengthCheck, CheckType):
         count = measure(self.unit, text)
         if count is None:
             return Unmet(f"it is not a JSON list; make it one of {self._amount()}", _NO_LIST_GAP)
-        gap = outside(count, self._low, self._high)
+        gap = outside(count, *self._bounds)
         if not gap:
             return None
-        found = counted(count, _NOUNS[self.unit]) + " by X's count" * (self.unit == "tweet")
+        found = counted(count, self._noun) + " by X's count" * (self.unit == "tweet")
         if self.min == self.max:
             return Unmet(f"{found}; there must be exactly {self.min}", gap)
-        if self._high is not None and count > self._high:
-            return Unmet(f"{found}; the limit is {self.max}", gap)
-        return Unmet(f"{found}; the minimum is {self.min}", gap)
+        short = count < (self._bounds[0] or 0)
+        bound = f"the minimum is {self.min}" if short else f"the limit is {self.max}"
+        return Unmet(f"{found}; {bound}", gap)
 
     def _amount(self) -> str:
         low, high = cast(tuple[int | None, int | None], (self.min, self.max))  # or placeholders
-        return between(low, high, _NOUNS[self.unit])
+        return between(low, high, self._noun)
 
     @property
-    def _low(self) -> int | None:
-        return None if isinstance(self.min, str) else self.min
+    def _noun(self) -> str:
+        return _NOUNS.get(self.unit, self.unit.removesuffix("s"))
 
     @property
-    def _high(self) -> int | None:
-        return None if isinstance(self.max, str) else self.max
+    def _bounds(self) -> tuple[int | None, int | None]:
+        """A placeholder is none."""
+        low, high = (None if isinstance(each, str) else each for each in (self.min, self.max))
+        return low, high
 
 
 def measure(unit: Unit, text: str) -> int | None:

@@ -59,9 +59,8 @@ class Mentions(MentionsCheck, CheckType):
         def is_missing(fact: str, enough: int) -> bool:
             figures = sorted(numbers.find_in(plain(fact)), key=lambda figure: figure.whole)
             words = set(plain_words(blank(fact, (each.whole for each in figures)))) - _FILLER
-            found = [stem(word) in used for word in words] + [
-                f.standing == "given" for f in figures
-            ]
+            found = [stem(word) in used for word in words]
+            found += (figure.standing == "given" for figure in figures)
             return sum(found) < min(len(found) // 2 + 1, enough)
 
         # Beside other material the task says what to do, and is no fact to repeat.

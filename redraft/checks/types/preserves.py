@@ -1,23 +1,25 @@
 """The `preserves` check: a translation or a rewrite keeps what a program will read."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.cpu_budget import spend
-from redraft.checks.plurals import branch_faults, forms
 from redraft.checks.wording import counted, listed, quote, several
 from redraft.schemas.checks import KeptKind, PreservesCheck
 from redraft.text import messages
 from redraft.text.addresses import addresses
 from redraft.text.characters import blank, in_script, normalise, plain
 from redraft.text.locales import fault_in_code, locale
+from redraft.text.messages import Choice, Message
 from redraft.text.numbers import readings
 from redraft.text.placeholders import Kept, placeholders, tags, tags_nest
 
 _NUMBER = re.compile(r"&#\w+;|(?P<value>\d++(?:[.,'’\u00a0\u202f]\d++)*+)")
+_AS_NUMBER = re.compile(r"\{\s*(\w+)\s*,\s*number\s*\}")
 _REORDERED = "the arguments are in another order; keep their order, or number them, as in %2$s"
+_FORMS = {"zero", "one", "two", "few", "many", "other"}
 _SCRIPTS_WITHOUT_PLURALS = ("Han", "Hiragana", "Hangul", "Thai")
 
 
@@ -37,7 +39,7 @@ class Preserves(PreservesCheck, CheckType):
             rule = "Keep the ICU syntax, its names and keywords, and every placeholder."
             counts = [c for c, _ in messages.choices(given) if c.kind != "select"]
             if counts and self.locale:
-                needed = dict.fromkeys([*forms(counts[0], self.locale), "other"])
+                needed = dict.fromkeys([*_forms(counts[0], self.locale), "other"])
                 return f"{rule} Give each plural the branches {listed(list(needed), 'and')}."
             return rule
         kept = list(dict.fromkeys(each.text for each in self._found(self.source)))
@@ -55,7 +57,7 @@ class Preserves(PreservesCheck, CheckType):
             return Unmet(f"it is not a valid ICU message: {error}", 100)
         return Unmet(several(faults), len(faults)) if faults else None
 
-    def _message(self, text: str = "") -> messages.Message | None:
+    def _message(self, text: str = "") -> Message | None:
         """The source as an ICU message, if it or the text is one."""
         if "placeholders" not in self._kinds or not messages.HEAD.search(self.source + text):
             return None
@@ -78,25 +80,21 @@ class Preserves(PreservesCheck, CheckType):
         extra = [each.span for each in written if has[each.identity] > wanted[each.identity]]
         return Unmet(several(faults), gap, extra)
 
-    def _icu_faults(
-        self, own: messages.Message, given: messages.Message, text: str
-    ) -> Iterator[str]:
+    def _icu_faults(self, own: Message, given: Message, text: str) -> Iterator[str]:
         """A translation may move words in and out of branches, so whole renderings are compared."""
         theirs, ours = list(messages.choices(given)), list(messages.choices(own))
         by_name = {choice.name: choice for choice, _ in theirs}
         counts = {choice.name for choice, _ in [*theirs, *ours] if choice.kind != "select"}
         paths = [{}, *({**path, c.name: key} for c, path in [*theirs, *ours] for key in c.branches)]
 
-        def kept(message: messages.Message, path: dict[str, str]) -> dict[str, str]:
+        def kept(message: Message, path: dict[str, str]) -> dict[str, str]:
             spend()
-            said = re.sub(
-                r"\{\s*(\w+)\s*,\s*number\s*\}", r"{\1}", messages.rendered(message, path)
-            )
+            said = _AS_NUMBER.sub(r"{\1}", messages.rendered(message, path))
             return {each.identity: each.text for each in self._found(said)}
 
         known = {key for path in paths for key in kept(given, path)} | {f"{{{n}}}" for n in by_name}
         for choice, _ in ours:
-            yield from branch_faults(choice, by_name.get(choice.name), self.locale)
+            yield from _branch_faults(choice, by_name.get(choice.name), self.locale)
             if not any(key.strip("{}").split(",")[0] == choice.name for key in known):
                 yield _fault(choice.name, 1, 0)
         for name in by_name.keys() - {choice.name for choice, _ in ours}:
@@ -114,9 +112,9 @@ class Preserves(PreservesCheck, CheckType):
             for key in sorted(wanted.keys() - has.keys()):
                 yield f"{quote(wanted[key], 200)} is missing{place}{hint}"
 
-    def _has_one_form(self, choice: messages.Choice, text: str) -> bool:
+    def _has_one_form(self, choice: Choice, text: str) -> bool:
         if self.locale:
-            return len(forms(choice, self.locale)) == 1
+            return len(_forms(choice, self.locale)) == 1
         return any(in_script(text, script) for script in _SCRIPTS_WITHOUT_PLURALS)
 
     def _is_exact(self, key: str) -> bool:
@@ -130,13 +128,42 @@ class Preserves(PreservesCheck, CheckType):
         found = {
             "placeholders": list(placeholders(text, self.source)),
             "tags": list(tags(text)),
-            "urls": [Kept(each.text, each.text, (each.start, each.end)) for each in links],
+            "urls": [Kept(each.text, each.text, each.span) for each in links],
         }
         for kept in list(found.values()):  # so that `%1$d` and `<h2>` hold no number
             text = blank(text, (each.span for each in kept))
         numbers = (each for each in _NUMBER.finditer(text) if each["value"])
         found["numbers"] = [Kept(_value(each[0]), each[0], each.span()) for each in numbers]
         return (each for kind in dict.fromkeys(self._kinds) for each in found[kind])
+
+
+def _branch_faults(choice: Choice, given: Choice | None, language: str | None) -> Iterator[str]:
+    """`given` is the source's choice by that argument, if it has one."""
+    name, keys = choice.name, set(choice.branches)
+    if given and (given.kind, given.offset) != (choice.kind, choice.offset):
+        yield f"{name} must stay a {given.kind}" + f", offset:{given.offset}" * bool(given.offset)
+        return
+    allowed = needed = set(given.branches if given else keys)
+    if choice.kind != "select":
+        allowed = _FORMS | {key for key in keys if key[0] == "=" and key[1:].isdecimal()}
+        needed = {key for key in needed if key[0] == "=" and key != "=1"}
+        if language:
+            # French has a form for millions, and Czech one for fractions.
+            allowed -= _FORMS - {"other", *_forms(choice, language, [*range(200), 10**6, 0.5])}
+            needed |= {form for form, exact in _forms(choice, language).items() if exact - keys}
+    if extra := sorted(keys - allowed):
+        yield f"{name} can have no branch named {listed(extra, 'or')}"
+    if missing := sorted(needed - keys):
+        yield f"{name} needs a branch for {listed(missing, 'and')}"
+
+
+def _forms(choice: Choice, code: str, counts: Iterable[float] = range(200)) -> dict[str, set[str]]:
+    """Each that these counts take, with the keys of its counts. By default, the everyday ones."""
+    where, found = locale(code), defaultdict(set)
+    rule = where.ordinal_form if choice.kind == "selectordinal" else where.plural_form
+    for count in counts:
+        found[rule(count)].add(f"={count}")
+    return found
 
 
 def _value(number: str) -> str:

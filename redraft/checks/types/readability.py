@@ -32,10 +32,16 @@ class Readability(ReadabilityCheck, CheckType):
         )
 
     def run(self, text: str) -> Unmet | None:
-        level, per_sentence, long_words = grade(text)
+        found = sentences(text)
+        if not (used := [word for sentence in found for word in words(sentence)]):
+            return None
+        counts = {word: syllables(word) for word in dict.fromkeys(used)}
+        per_sentence, per_word = len(used) / len(found), sum(counts[w] for w in used) / len(used)
+        level = round(0.39 * per_sentence + 11.8 * per_word - 15.59, 1)
         if level <= self.max_grade:
             return None
-        examples = [word[:40] for word in long_words]
+        longest = sorted((word for word in counts if counts[word] > 2), key=lambda w: -counts[w])
+        examples = [word.strip(".,;:!?\"'()*“”")[:40] for word in longest[:5]]
         simpler = f" and replace long words such as {quoted(examples, 'and')}" if examples else ""
         return Unmet(
             f"reading grade {level:g}; the limit is {self.max_grade:g}. Shorten the sentences "
@@ -46,24 +52,8 @@ class Readability(ReadabilityCheck, CheckType):
 
 def syllables(word: str) -> int:
     """Estimated from the spelling."""
-    word = word.lower().replace("'", "").replace("’", "")
     total = 0
-    for part in _PART.findall(word):
-        part = part[:60]
-        count = len(_VOWELS.findall(part)) - len(_SILENT.findall(part))
-        total += max(1, count + len(_SOUNDED.findall(part)))
+    for part in (part[:60] for part in _PART.findall(re.sub("['’]", "", word.lower()))):
+        vowels, silent, sounded = (len(p.findall(part)) for p in (_VOWELS, _SILENT, _SOUNDED))
+        total += max(1, vowels - silent + sounded)
     return max(1, total)
-
-
-def grade(text: str) -> tuple[float, float, list[str]]:
-    """The grade to one decimal, the words per sentence, and the longest words."""
-    found = sentences(text)
-    all_words = [word for sentence in found for word in words(sentence)]
-    if not all_words:
-        return 0.0, 0.0, []
-    counts = {word: syllables(word) for word in dict.fromkeys(all_words)}
-    per_sentence = len(all_words) / len(found)
-    per_word = sum(counts[word] for word in all_words) / len(all_words)
-    longest = sorted((w for w in counts if counts[w] > 2), key=lambda w: -counts[w])[:5]
-    hard = [word.strip(".,;:!?\"'()*“”") for word in longest]
-    return round(0.39 * per_sentence + 11.8 * per_word - 15.59, 1), per_sentence, hard

@@ -1,10 +1,12 @@
 """The `regex` check. A pattern that means "any text between two marks" is said in words."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
-from redraft.checks.patterns import BadPattern, compile_pattern, find
+from redraft.checks.cpu_budget import spend
+from redraft.checks.patterns import BadPattern, compile_pattern
 from redraft.checks.shaping import Shape
 from redraft.checks.wording import between, counted, quote
 from redraft.schemas.checks import RegexCheck
@@ -48,12 +50,11 @@ class Regex(RegexCheck, CheckType):
             if marks.whole:
                 return f"Wrap your entire response in {marks}"
             return f"Put at least {counted(self.min, 'phrase')} in {marks}"
-        if (self.min, self.max) == (1, None):
-            return f"Match the regular expression `{self.pattern}`."
         if self.max == 0:
             return f"Write nothing that matches the regular expression `{self.pattern}`."
-        times = between(self.min, self.max, "time")
-        return f"Match the regular expression `{self.pattern}` {times}."
+        once = (self.min, self.max) == (1, None)
+        times = "" if once else f" {between(self.min, self.max, 'time')}"
+        return f"Match the regular expression `{self.pattern}`{times}."
 
     def fault_in_options(self) -> str | None:
         try:
@@ -71,27 +72,24 @@ class Regex(RegexCheck, CheckType):
             shape.wrapper = marks.opening, marks.closing
 
     def run(self, text: str) -> Unmet | None:
-        enough = self.min if self.max is None else self.max + _EXCESS_COUNTED
-        spans = find(normalise(self.pattern), text, self.case_sensitive, enough)
-        if not (gap := outside(len(spans), self.min, self.max)):
+        enough = min(self.min if self.max is None else self.max + _EXCESS_COUNTED, 10**9)
+        pattern, spans = compile_pattern(normalise(self.pattern), self.case_sensitive), []
+        for match in islice(pattern.finditer(text), enough):
+            spend()
+            spans.append(match.span())
+        if not (gap := outside(count := len(spans), self.min, self.max)):
             return None
-        last = text[slice(*spans[-1])] if spans else ""
-        fault = self._fault(len(spans), last, len(spans) >= enough)
-        return Unmet(fault, gap, spans if len(spans) > self.min else ())
-
-    def _fault(self, count: int, last: str, or_more: bool) -> str:
-        marks = _marks_of(self.pattern)
-        if marks and count < self.min:
-            if marks.whole:
-                return f"the entire text must be wrapped in {marks}"
-            return f"{counted(count, 'phrase')} in {marks}; the minimum is {self.min}"
         found = f"the regular expression `{self.pattern}` matches "
-        found += ("at least " if or_more else "") + counted(count, "time")
+        found += "at least " * (count == enough) + counted(count, "time")
+        wanted = "not match" if self.max == 0 else f"match {between(self.min, self.max, 'time')}"
         if count > self.min:
-            found += f", as in {quote(last[:80])}"
-        if self.max == 0:
-            return f"{found}; it must not match"
-        return f"{found}; it must match {between(self.min, self.max, 'time')}"
+            last = quote(text[slice(*spans[-1])][:80])
+            return Unmet(f"{found}, as in {last}; it must {wanted}", gap, spans)
+        if not (marks := _marks_of(self.pattern)):
+            return Unmet(f"{found}; it must {wanted}", gap)
+        if marks.whole:
+            return Unmet(f"the entire text must be wrapped in {marks}", gap)
+        return Unmet(f"{counted(count, 'phrase')} in {marks}; the minimum is {self.min}", gap)
 
 
 def _marks_of(pattern: str) -> _Marks | None:
