@@ -1,32 +1,18 @@
 """`redraft batch`: a table in, a table out."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import NoReturn
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
-from redraft.cli import batch_sample, batch_summary
-from redraft.cli.batch_progress import follow
-from redraft.cli.options import (
-    CheckOption,
-    JsonOption,
-    MetadataToAttach,
-    ModelOption,
-    RecipeOption,
-    SourceOption,
-    TeamOption,
-    choose_recipe,
-    flag,
-    option,
-    parse_checks,
-    parse_inputs,
-)
+from redraft.cli import batch_report, options
+from redraft.cli.options import flag, option
 from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit_json, say
+from redraft.client import BatchHandle
 from redraft.client.options import previous_of, table_file
-from redraft.client.sync import BatchHandle
 from redraft.errors import InvalidRequest, NotFound, Unavailable
 from redraft.files.tables import check_destination
 from redraft.schemas.request import IfRecipeChanged, Resumption, TableRequest
@@ -36,26 +22,26 @@ from redraft.service.tables.rows import collect_seldom
 from redraft.service.tables.starting import Work
 from redraft.service.tables.submitting import prepare, resumed
 
+_RETRY = flag("--retry-failed", "Run again the rows that did not succeed.")
+
 
 def batch(
-    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or xlsx: a run for each row.")],
-    out: Annotated[
-        Path,
-        Option(metavar="FILE", help="Where the results go: .csv, .tsv, .jsonl or .xlsx."),
-    ],
-    recipe: RecipeOption = None,
-    retry_failed: bool = flag("--retry-failed", "Run again the rows that did not succeed."),
+    context: Context,
+    file: Path = Argument(help="CSV, TSV, JSON Lines or xlsx: a run for each row."),
+    out: Path = option("FILE", "Where the results go: .csv, .tsv, .jsonl or .xlsx.", ...),
+    recipe: str | None = options.RECIPE,
+    retry_failed: bool = _RETRY,
     max_cost_usd: float | None = option("X", "Stop once the whole batch has cost this."),
     encoding: str | None = option("E", "The file's encoding, such as cp1250."),
     batch_id: str | None = option("ID", "The batch's id; a new one starts afresh."),
     name: str | None = option("TEXT", "What the page calls the batch."),
     key: str | None = option("COLUMN", "The column that tells rows apart."),
     previous: str | None = option("FILE|BATCH_ID", "Keep the rows of it that still stand."),
-    if_recipe_changed: Annotated[
-        IfRecipeChanged, Option(help="For a row of --previous that another recipe made.")
-    ] = "redo",
-    metadata: MetadataToAttach = None,
-    team: TeamOption = None,
+    if_recipe_changed: IfRecipeChanged = Option(
+        "redo", help="For a row of --previous that another recipe made."
+    ),
+    metadata: list[str] | None = options.METADATA,
+    team: str | None = options.TEAM,
     sample: int | None = option("N", "Run N random rows, and project the whole file.", min=1),
     draft_column: str | None = option("C", "Review and repair the texts in this column."),
     checks_column: str | None = option("C", "Each row's own checks, as YAML or JSON."),
@@ -63,37 +49,24 @@ def batch(
     skip_incomplete: bool = flag("--skip-incomplete", "Keep rows that lack a value, but run none."),
     raw_cells: bool = flag("--raw-cells", "Keep outer spaces, and do not guard against formulas."),
     max_iterations: int | None = option("N", "At most N drafts for each row.", min=1),
-    check: CheckOption = None,
-    model: ModelOption = None,
-    source: SourceOption = None,
-    as_json: JsonOption = False,
+    check: list[str] | None = options.CHECK,
+    model: str | None = options.MODEL,
+    source: Path | None = options.SOURCE,
+    as_json: bool = options.JSON,
 ) -> None:
     """Run a recipe on every row of a table. The same command again resumes it."""
     _check_limit(max_cost_usd)
     check_destination(out, file)
     collect_seldom()
-    fields = {
-        "recipe": choose_recipe(recipe),
-        "checks": parse_checks(check),
+    # Most options are the request's fields, by the same names.
+    fields = {name: v for name, v in context.params.items() if name in TableRequest.model_fields}
+    fields |= {
+        "recipe": options.choose_recipe(recipe),
+        "checks": options.parse_checks(check),
         "table": table_file(file),
         "previous": previous_of(previous),
-        "name": name,
-        "key": key,
-        "if_recipe_changed": if_recipe_changed,
-        "metadata": parse_inputs(metadata, "--metadata"),
-        "model": model,
-        "team": team,
+        "metadata": options.parse_inputs(metadata, "--metadata"),
         "limits": {"max_iterations": max_iterations} if max_iterations else None,
-        "batch_id": batch_id,
-        "max_cost_usd": max_cost_usd,
-        "retry_failed": retry_failed,
-        "sample": sample,
-        "encoding": encoding,
-        "draft_column": draft_column,
-        "checks_column": checks_column,
-        "attach_column": attach_column,
-        "skip_incomplete": skip_incomplete,
-        "raw_cells": raw_cells,
     }
     asked = parse(TableRequest, fields)
     with open_session(source=source) as session:
@@ -106,46 +79,46 @@ def batch(
             notice(each)
         if about.reuse:
             by = f"by {about.key!r}" if about.key else "by their inputs"
-            say(f"Against {previous}, {by}: {batch_summary.reuse_in_words(about.reuse)}.")
+            say(f"Against {previous}, {by}: {batch_report.reuse_in_words(about.reuse)}.")
         if retry_failed and not previous and out.exists():
             _need_batch(handle, out)
         what = f"{count(len(rows.to_run), 'row')} of {file} (batch {handle.id})"
-        with _pausing(handle):
-            _find_worker(session, work)
+
+        def start() -> None:
             if len(rows.to_run) > 5_000:
                 say(f"Submitting {count(len(rows.to_run), 'row')}...", "dim")
             if work.start(session.store) or sample:
                 say(f"{'Sampling' if sample else 'Running'} {what}.")
             else:
                 say(f"Resuming {what}. Finished rows are kept, and not paid for again.")
-            follow(handle, session.check)
-        if sample and any(each.action != "keep" for each in work.decisions):
-            batch_sample.show(handle.projection(), rows, as_json)
+
+        _to_rest(session, work, start)
+        if not sample or all(each.action == "keep" for each in work.decisions):
+            _finish(session, work, out, as_json)
+        projection = handle.projection()
+        if as_json:
+            emit_json({**dict(projection), "rows": [rows.to_run[n] for n in projection.rows]})
         else:
-            _finish(session, work, out, raw_cells, as_json)
+            batch_report.sample(projection, lambda row: rows.table.place(rows.to_run[row]))
 
 
 def resume(
-    batch_id: Annotated[str, Argument(metavar="BATCH_ID", help="The batch's id.")],
-    retry_failed: bool = flag("--retry-failed", "Run again the rows that did not succeed."),
+    batch_id: str = Argument(metavar="BATCH_ID", help="The batch's id."),
+    retry_failed: bool = _RETRY,
     max_cost_usd: float | None = option("X", "A new limit for the whole batch."),
-    out: Annotated[Path | None, Option(metavar="FILE", help="Write its results here.")] = None,
-    source: SourceOption = None,
-    as_json: JsonOption = False,
+    out: Path | None = option("FILE", "Write its results here."),
+    source: Path | None = options.SOURCE,
+    as_json: bool = options.JSON,
 ) -> None:
     """Go on with a batch that was paused or stopped, however it was submitted."""
     _check_limit(max_cost_usd)
     if out:
         check_destination(out)
     asked = Resumption(retry_failed=retry_failed, max_cost_usd=max_cost_usd)
-    with open_session(source=source) as session:
-        handle = session.client.batch(batch_id)
-        work = resumed(session.store, batch_id, asked, session.catalog())
-        with _pausing(handle):
-            _find_worker(session, work)
-            work.resume(session.store)
-            follow(handle, session.check)
-        _finish(session, work, out, (work.sheet.about.options or {}).get("raw_cells"), as_json)
+    with open_session(source) as session:
+        work = resumed(session.store, session.client.batch(batch_id).id, asked, session.catalog())
+        _to_rest(session, work, lambda: work.resume(session.store))
+        _finish(session, work, out, as_json)
 
 
 def _check_limit(usd: float | None) -> None:
@@ -165,16 +138,26 @@ def _need_batch(handle: BatchHandle, out: Path) -> None:
         ) from None
 
 
-def _find_worker(session: Session, work: Work) -> None:
-    """None is started for rows that are all kept and at rest."""
+def _to_rest(session: Session, work: Work, start: Callable[[], object]) -> None:
+    handle = session.client.batch(work.batch_id)
     kept = (each.earlier if each.action == "keep" else None for each in work.decisions)
-    if not all(view and view.result.status != "running" for view in kept):
-        earlier = session.store.batches.find(work.batch_id)
-        session.tell_of_other_runs(own=earlier.unfinished if earlier else 0)
-        session.work(work.request.recipe, model=work.request.model)
+    try:
+        # No worker is started for rows that are all kept and at rest.
+        if not all(view and view.result.status != "running" for view in kept):
+            earlier = session.store.batches.find(work.batch_id)
+            own = earlier.unfinished if earlier else 0
+            session.work(work.request.recipe, model=work.request.model, own=own)
+        start()
+        batch_report.follow(handle, session.check)
+    except KeyboardInterrupt:
+        with suppress(NotFound, Unavailable):
+            handle.pause()
+        say("Paused: no more rows will start. Run the same command to resume.", "warn")
+        raise
 
 
-def _finish(session: Session, work: Work, out: Path | None, raw: object, as_json: bool) -> None:
+def _finish(session: Session, work: Work, out: Path | None, as_json: bool) -> NoReturn:
+    raw = (work.sheet.about.options or {}).get("raw_cells")
     try:
         if out:
             summary = output.write(session.store, work.batch_id, out, bool(raw), work.sheet)
@@ -186,16 +169,5 @@ def _finish(session: Session, work: Work, out: Path | None, raw: object, as_json
         ) from None
     if as_json:
         emit_json({**dict(summary), "out": out and str(out)})
-    batch_summary.show(summary, out)
+    batch_report.summarise(summary, out)
     raise Exit(0 if summary.ok else 1)
-
-
-@contextmanager
-def _pausing(handle: BatchHandle) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        with suppress(NotFound, Unavailable):
-            handle.pause()
-        say("Paused: no more rows will start. Run the same command to resume.", "warn")
-        raise

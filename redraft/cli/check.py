@@ -2,37 +2,38 @@
 
 import sys
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+from typer import Argument, Exit
 
 from redraft.checks import Evidence, check_placeholders, judge, validate_checks
 from redraft.checks.inference import infer_checks
 from redraft.cli import options, render
-from redraft.cli.terminal import emit, emit_json, say
+from redraft.cli.terminal import emit_json, say, tell
 from redraft.errors import InvalidRequest
+from redraft.files.recipes import available_recipes
 from redraft.schemas.checks import ValidatorCheck
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import Brief
+from redraft.settings import load_settings
 from redraft.writing.evidence import evidence_of
 from redraft.writing.prompts.context import Context
 
 
 def check(
-    file: Annotated[
-        str, typer.Argument(metavar="FILE", help="The text. By default, standard input.")
-    ] = "-",
-    recipe: options.RecipeOption = None,
-    check: options.CheckOption = None,
-    inputs: options.InputOption = None,
-    input_files: options.InputFileOption = None,
-    lines: options.LinesOption = None,
-    max_words: options.MaxWordsOption = None,
-    max_chars: options.MaxCharsOption = None,
-    as_json: options.JsonOption = False,
+    file: str = Argument("-", metavar="FILE", help="The text. By default, standard input."),
+    recipe: str | None = options.RECIPE,
+    check: list[str] | None = options.CHECK,
+    inputs: list[str] | None = options.INPUT,
+    input_files: list[str] | None = options.INPUT_FILE,
+    lines: int | None = options.LINES,
+    max_words: int | None = options.MAX_WORDS,
+    max_chars: int | None = options.MAX_CHARS,
+    as_json: bool = options.JSON,
 ) -> None:
     """Apply checks to a text, with no model and no Redis."""
-    chosen = options.local_recipe(recipe) if recipe else Recipe()
+    choice = options.choose_recipe(recipe) if recipe else Recipe()
+    chosen = options.named_recipe(choice, lambda: available_recipes(load_settings().recipes_dir))
     chosen = chosen.with_final_checks(options.parse_checks(check, lines, max_words, max_chars))
     options.check_stdin(input_files, file)
     context = _context(chosen, options.read_inputs(inputs, input_files))
@@ -52,12 +53,12 @@ def check(
     else:
         for review in judged.reviews_and_errors():
             feedback = review.feedback or render.rule(checks[review.check or 0])
-            render.review(emit, review.model_copy(update={"feedback": feedback}), "", judged.text)
+            render.review(tell, review.model_copy(update={"feedback": feedback}), "", judged.text)
     unrun = [f"the check {checks[index].type}" for index in judged.unrun]
     unrun += [f"the critic {critic.name}" for critic in chosen.critics if not chosen.compose]
     if unrun:
         say(f"Not run, since only a run can: {', '.join(unrun)}.", "warn")
-    raise typer.Exit(0 if judged.passed else 1)
+    raise Exit(0 if judged.passed else 1)
 
 
 def _context(recipe: Recipe, values: dict[str, str]) -> Context:
@@ -74,7 +75,6 @@ def _context(recipe: Recipe, values: dict[str, str]) -> Context:
 
 def _is_small(model: str | None) -> bool:
     from redraft.embedded.worker_model import default_model, target_of
-    from redraft.settings import load_settings
 
     settings = load_settings()
     return target_of(settings, model or default_model(settings)).profile.small
@@ -84,14 +84,12 @@ def _evidence(context: Context) -> Evidence:
     """The verifier and the validators are loaded only for a check that needs them."""
     kinds, support, ask = set(map(type, context.final_checks)), None, None
     if context.recipe.grounded("verifier"):
-        from redraft.settings import load_settings
         from redraft.verifier import Verifier
 
         verifier = Verifier(load_settings().verifier_model)
         verifier.load()
         support = verifier.support
     if ValidatorCheck in kinds:
-        from redraft.settings import load_settings
         from redraft.tools.validators import validate
 
         about: dict[str, Any] = {"inputs": context.brief.inputs, "run_id": "", "iteration": 1}

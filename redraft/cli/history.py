@@ -1,121 +1,44 @@
-"""`redraft show`, `list`, `export` and `cancel`."""
+"""The commands on stored runs: `redraft list`, `export`, `cancel` and `delete`."""
 
-import json
 import sys
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, cast
+from typing import cast
 
-from typer import Option
+from typer import Argument, Exit, Option, confirm
 
-from redraft.cli import calls, render
-from redraft.cli.options import JsonOption, MetadataOption, RunId, flag, option, parse_inputs
-from redraft.cli.session import open_session
+from redraft.cli import options, render
+from redraft.cli.asking import has_terminal
+from redraft.cli.options import flag, option, parse_inputs
+from redraft.cli.session import notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, shorten, table, width
-from redraft.errors import InvalidRequest, NotFound
-from redraft.schemas.result import FullRun, RunSummary, Status
+from redraft.errors import InvalidRequest, NotFound, Unavailable
+from redraft.schemas.result import RunSummary, Status
+from redraft.service import deletion
 from redraft.service.history import query_of
 from redraft.template import as_text
+from redraft.text.markup import leaves
 
-StatusOption = Annotated[
-    str | None, Option("--status", metavar="S", help="Only runs with this status, such as waiting.")
-]
-
-
-def show(
-    run_id: RunId,
-    with_calls: bool = flag("--calls", "Show each attempt's prompt and reply instead."),
-    as_json: JsonOption = False,
-) -> None:
-    """Show a run's drafts, changes, reviews and ending."""
-    with open_session() as session:
-        run = session.client.get(run_id)
-        if with_calls:
-            calls.show(run, session.client.run(run_id).calls(), as_json)
-        elif as_json:
-            emit_json(run)
-        else:
-            _show(run)
-        if run.status in ("queued", "running"):
-            session.warn_of_no_worker()
-
-
-def _show(run: FullRun) -> None:
-    emit(f"Run {run.run_id}", "bold")
-    emit(f"Recipe {run.recipe}, created {_when(run.created_at)}", "dim")
-    for name, value in {**({"Task": run.task} if run.task else {}), **run.inputs}.items():
-        emit(f"{name}: {as_text(value)}", wrap=True)
-    for file in run.attachments:
-        emit(f"Attached: {file.name} ({file.media_type}, {file.size:,} bytes)", wrap=True)
-    for rule in run.inferred:
-        emit(f"Inferred check: {rule}", "dim", wrap=True)
-    if run.original:
-        render.text_block(emit, "The text to change", run.original)
-    if run.plan:
-        steps = "\n".join(f"- {query}" for query in run.plan.subqueries)
-        render.text_block(emit, "Plan", steps or run.plan.text)
-    for number in range(1, len(run.drafts) + 2):
-        _calls_and_answers(run, number)
-        if number <= len(run.drafts):
-            draft = run.drafts[number - 1]
-            before = run.drafts[number - 2] if number > 1 else None
-            render.draft(emit, draft, before)
-            render.evidence(emit, draft.text, draft.reviews)
-            whole = draft.edits is None and not render.is_findings(draft.text)
-            if whole and before and draft.text != before.text:
-                emit(f"  Changes from draft {number - 1}:", "dim")
-                render.changes(emit, before.text, draft.text)
-    for number, composed in enumerate(run.composed, 1):
-        render.text_block(emit, f"Composed text {number}", composed.text, composed.reviews)
-        render.evidence(emit, composed.text, composed.reviews)
-    if run.waiting:
-        render.wait(emit, run.waiting)
-        if run.briefing and run.briefing.why_in_words:
-            emit(run.briefing.why_in_words, "dim", wrap=True)
-    elif run.output is not None:
-        render.text_block(emit, "Output" if run.ended else "Best so far", run.output)
-    emit()
-    for reply in run.replies:
-        emit(f"{_when(reply.at)}: {reply.action}, by {reply.by or 'someone unnamed'}", "dim")
-    for delivery in run.deliveries:
-        cause = f" ({delivery.error})" if delivery.error else ""
-        emit(f"Webhook {delivery.type}: {delivery.status}{cause}", "dim")
-    render.ending(emit, run)
-    if run.waiting and not run.ended:
-        render.how_to_reply(emit, run.run_id, run.waiting)
-
-
-def _calls_and_answers(run: FullRun, iteration: int) -> None:
-    for call in run.tool_calls:
-        if call.iteration == iteration:
-            emit()
-            arguments = shorten(json.dumps(call.arguments, ensure_ascii=False), 200)
-            emit(f"Tool {call.name} {arguments}: {call.status}", wrap=True)
-            if call.result:
-                emit(shorten(call.result, 300), "dim", indent=render.QUOTED, wrap=True)
-    for reply in run.replies:
-        if reply.iteration == iteration and reply.question:
-            render.text_block(emit, "Question", reply.question)
-            emit(f"{reply.action}: {reply.text or ''}", indent="  ", wrap=True)
+_STATUS = option("S", "Only runs with this status, such as waiting.")
+_METADATA = option("K=V", "Only runs with this in their metadata. Repeats.")
 
 
 def list_runs(
-    status: StatusOption = None,
+    status: str | None = _STATUS,
     search: str | None = option("WORDS", "Only runs whose task or inputs hold them all."),
-    metadata: MetadataOption = None,
-    limit: Annotated[int, Option(metavar="N", min=1, help="How many to list.")] = 50,
-    as_json: JsonOption = False,
+    metadata: list[str] | None = _METADATA,
+    limit: int = option("N", "How many to list.", 50, min=1),
+    as_json: bool = options.JSON,
 ) -> None:
     """List runs, newest first."""
     wanted = parse_inputs(metadata, "--metadata")
     query = query_of(cast(Status, status), search, wanted)
     with open_session() as session:
         page = session.store.views.page(query, None, limit)
-    runs = page.runs
     if as_json:
-        emit_json(runs)
+        emit_json(page.runs)
         return
-    if not runs:
+    if not (runs := page.runs):
         none = f"There are no {status} runs." if status else "There are no runs yet."
         say("No run matches." if search or wanted else none)
         return
@@ -125,7 +48,7 @@ def list_runs(
     room = max(20, width(sys.stdout) - left - 3)
     emit(f"{lines[0]:{left}}  TASK", "bold")
     for line, run in zip(lines[1:], runs, strict=True):
-        about = run.task or ", ".join(map(as_text, run.inputs.values()))
+        about = run.task or ", ".join(as_text(value) for _, value in leaves(run.inputs))
         emit(f"{line:{left}}  {shorten(about, room)}")
     if page.cursor:
         say("There are older runs too: raise --limit to see them.", "dim")
@@ -136,13 +59,9 @@ def _row(run: RunSummary) -> tuple[str, ...]:
     return run.run_id, created, shorten(run.recipe, 20), run.status, money(run.usage.cost_usd)
 
 
-def _when(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
-
-
 def export(
-    status: StatusOption = None,
-    metadata: MetadataOption = None,
+    status: str | None = _STATUS,
+    metadata: list[str] | None = _METADATA,
     since: str | None = option("DATE", "Only runs created since, such as 2026-03-01."),
     with_calls: bool = flag("--calls", "Add each run's prompts and replies, as `calls`."),
 ) -> None:
@@ -167,7 +86,7 @@ def _moment(text: str | None) -> datetime | None:
         ) from None
 
 
-def cancel(run_id: RunId, as_json: JsonOption = False) -> None:
+def cancel(run_id: str = options.RUN_ID, as_json: bool = options.JSON) -> None:
     """Cancel a run. One that has ended stays as it ended."""
     with open_session() as session:
         result = session.client.run(run_id).cancel()
@@ -177,3 +96,52 @@ def cancel(run_id: RunId, as_json: JsonOption = False) -> None:
         say(f"Run {run_id} is cancelled.")
     else:
         say(f"Run {run_id} had already ended: {render.state(result)}.")
+
+
+def delete(
+    run_ids: list[str] | None = Argument(None, metavar="[ID]...", help="Runs' ids."),
+    batch: str | None = option("ID", "A batch, with its rows."),
+    metadata: list[str] | None = _METADATA,
+    yes: bool = Option(False, "--yes", "-y", help="Do not ask first."),
+) -> None:
+    """Delete runs, and all their text, from Redis. Open ones are cancelled first."""
+    wanted = parse_inputs(metadata, "--metadata")
+    if sum(map(bool, (run_ids, batch, wanted))) != 1:
+        raise InvalidRequest("Say what to delete in one way: ids, --batch ID or --metadata K=V.")
+    with open_session() as session:
+        store = session.store
+        if run_ids:
+            selection = deletion.of_ids(store, [session.client.run(each).id for each in run_ids])
+        elif batch:
+            selection = deletion.of_batch(store, session.client.batch(batch).id)
+        else:
+            selection = deletion.with_metadata(store, wanted)
+        if not (selection.runs or selection.batch_ids):
+            say("No run matches, so nothing was deleted.")
+            return
+        if not (run_ids or yes):
+            _confirm(_in_words(selection))
+        deleted = deletion.delete(store, selection)
+        say(f"Deleted {_in_words(selection._replace(runs=deleted))}.")
+        with suppress(Unavailable):  # only the embedded server is ours to tell
+            if session.stack and store.erasure.rewrite_files():
+                return
+    notice(
+        "Redis's files on disk hold the text until it next rewrites them (BGREWRITEAOF, BGSAVE), "
+        "and backups for as long as you keep them."
+    )
+
+
+def _in_words(selection: deletion.Selection) -> str:
+    runs, batches = count(selection.runs, "run"), len(selection.batch_ids)
+    return f"{runs} and {batches:,} {'batch' if batches == 1 else 'batches'}" if batches else runs
+
+
+def _confirm(what: str) -> None:
+    if not has_terminal():
+        raise InvalidRequest(
+            f"This would delete {what}, and there is no terminal to ask at. Add --yes to do it."
+        )
+    if not confirm(f"Delete {what} for good?", err=True):
+        say("Nothing was deleted.")
+        raise Exit(1)

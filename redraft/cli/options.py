@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,67 +10,38 @@ from typer import Argument, Option
 
 from redraft.cli.terminal import say
 from redraft.errors import InvalidRequest
-from redraft.files.recipes import available_recipes, load_recipe, parse_check
+from redraft.files.recipes import load_recipe, parse_check
 from redraft.files.text import MAX_TEXT_BYTES, decode_exactly, read_bytes, with_newlines
 from redraft.schemas.checks import Check, LengthCheck
 from redraft.schemas.recipe import Recipe
 
-RunId = Annotated[str, Argument(metavar="ID", help="The run's id.")]
-RecipeOption = Annotated[
-    str | None,
-    Option("--recipe", metavar="NAME|FILE", help="A recipe's name, or a YAML or JSON file."),
-]
-CheckOption = Annotated[
-    list[str] | None,
-    Option("--check", metavar="YAML", help="Such as '{type: contains, terms: [tea]}'. Repeats."),
-]
-InputOption = Annotated[
-    list[str] | None,
-    Option("--input", metavar="K=V", help="A value for the recipe's placeholders. Repeats."),
-]
-InputFileOption = Annotated[
-    list[str] | None,
-    Option("--input-file", metavar="K=FILE", help="Likewise, from a text file; - is stdin."),
-]
-ModelOption = Annotated[
-    str | None,
-    Option("--model", metavar="M", help="An alias, gemini-..., openai:NAME or local."),
-]
-SourceOption = Annotated[
-    Path | None,
-    Option("--source", metavar="DIR", help="A folder to offer as the `search` tool."),
-]
-LinesOption = Annotated[
-    int | None, Option("--lines", metavar="N", min=1, help="Exactly N non-empty lines.")
-]
-MaxWordsOption = Annotated[
-    int | None, Option("--max-words", metavar="N", min=1, help="At most N words.")
-]
-MaxCharsOption = Annotated[
-    int | None, Option("--max-chars", metavar="N", min=1, help="At most N characters.")
-]
-MetadataOption = Annotated[
-    list[str] | None,
-    Option("--metadata", metavar="K=V", help="Only runs with this in their metadata. Repeats."),
-]
-MetadataToAttach = Annotated[
-    list[str] | None,
-    Option("--metadata", metavar="K=V", help="Stored with each run, to find it by. Repeats."),
-]
-TeamOption = Annotated[
-    str | None, Option("--team", metavar="T", help="Whose it is, and whose rules and budget hold.")
-]
-JsonOption = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
-
-def option(metavar: str, help: str, default: object = None, **rules: Any) -> Any:
-    """As the default of a command's parameter, whose name it takes."""
-    return Option(default, metavar=metavar, help=help, **rules)
+def option(metavar: str, help: str, default: object = None, *names: str, **rules: Any) -> Any:
+    """As the default of a command's parameter, whose name it takes unless it is given one."""
+    return Option(default, *names, metavar=metavar, help=help, **rules)
 
 
 def flag(name: str, help: str) -> Any:
     return Option(False, name, help=help)
 
+
+RUN_ID = Argument(metavar="ID", help="The run's id.")
+RECIPE = option("NAME|FILE", "A recipe's name, or a YAML or JSON file.")
+CHECK = option("YAML", "Such as '{type: contains, terms: [tea]}'. Repeats.")
+INPUT = option("K=V", "A value for the recipe's placeholders. Repeats.", None, "--input")
+INPUT_FILE = option("K=FILE", "Likewise, from a text file; - is stdin.", None, "--input-file")
+MODEL = option("M", "An alias, gemini-..., openai:NAME or local.")
+SOURCE = option("DIR", "A folder to offer as the `search` tool.")
+LINES = option("N", "Exactly N non-empty lines.", min=1)
+MAX_WORDS = option("N", "At most N words.", min=1)
+MAX_CHARS = option("N", "At most N characters.", min=1)
+METADATA = option("K=V", "Stored with each run, to find it by. Repeats.")
+TEAM = option("T", "Whose it is, and whose rules and budget hold.")
+JSON = flag("--json", "Print JSON alone.")
+ModelOption = Annotated[
+    str | None, Option(metavar="M", help="An alias, gemini-..., openai:NAME or local.")
+]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
 RECIPE_ENDINGS = (".yaml", ".yml", ".json")
 
@@ -84,23 +55,16 @@ def choose_recipe(value: str | None) -> str | Recipe:
     return value
 
 
-def named_recipe(name: str, recipes: dict[str, Recipe]) -> Recipe:
-    if name not in recipes:
+def named_recipe(name: str | Recipe, known: Callable[[], dict[str, Recipe]]) -> Recipe:
+    """`known` is asked only for a name."""
+    if isinstance(name, Recipe):
+        return name
+    if name not in (recipes := known()):
         raise InvalidRequest(
             f"There is no recipe named {name!r}. Use one of {', '.join(recipes)}, or the path of "
             "a YAML or JSON file."
         )
     return recipes[name]
-
-
-def local_recipe(value: str) -> Recipe:
-    """Without asking any worker."""
-    from redraft.settings import load_settings
-
-    choice = choose_recipe(value)
-    if isinstance(choice, Recipe):
-        return choice
-    return named_recipe(choice, available_recipes(load_settings().recipes_dir))
 
 
 def parse_checks(
@@ -137,19 +101,14 @@ def read_inputs(values: Sequence[str] | None, files: Sequence[str] | None) -> di
     for name, file in parse_inputs(files, "--input-file").items():
         if name in inputs or not file:
             raise InvalidRequest(f"--input-file {name}: give it once, and as NAME=FILE.")
-        inputs[name] = _input_from(file)
+        # After `=`, not every shell expands `~`. Editors end a file with a line break.
+        inputs[name] = read_file(os.path.expanduser(file)).rstrip("\n")
+        if not inputs[name].strip():
+            raise InvalidRequest(
+                f"--input-file: {'standard input' if file == '-' else file} is empty. Put the text "
+                "there, or leave the option out."
+            )
     return inputs
-
-
-def _input_from(name: str) -> str:
-    # After `=`, not every shell expands `~`. Editors end a file with a line break.
-    text = read_file(os.path.expanduser(name)).rstrip("\n")
-    if not text.strip():
-        raise InvalidRequest(
-            f"--input-file: {'standard input' if name == '-' else name} is empty. Put the text "
-            "there, or leave the option out."
-        )
-    return text
 
 
 def check_stdin(input_files: Sequence[str] | None, *others: str | None) -> None:

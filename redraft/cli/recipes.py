@@ -1,11 +1,9 @@
 """`redraft recipes`."""
 
-from typing import Annotated
-
 from typer import Argument
 
 from redraft.cli import options
-from redraft.cli.terminal import emit, emit_json, table
+from redraft.cli.terminal import emit_either, table
 from redraft.files.recipes import available_recipes
 from redraft.files.recipes.writing import as_yaml
 from redraft.schemas.recipe import Recipe
@@ -13,25 +11,16 @@ from redraft.settings import load_settings
 
 
 def recipes(
-    name: Annotated[
-        str | None, Argument(metavar="NAME", help="Print this recipe, or this file, as YAML.")
-    ] = None,
-    as_json: options.JsonOption = False,
+    name: str | None = Argument(None, metavar="NAME", help="Print this recipe or file as YAML."),
+    as_json: bool = options.JSON,
 ) -> None:
     """List the recipes, or print one to start your own from."""
-    choice = None if name is None else options.choose_recipe(name)
-    if choice is None:
+    if name is None:
         known = _known()
-        if as_json:
-            emit_json(known)
-        else:
-            emit(table((each, recipe.description) for each, recipe in known.items()))
-        return
-    recipe = choice if isinstance(choice, Recipe) else options.named_recipe(choice, _known())
-    if as_json:
-        emit_json(recipe)
+        emit_either(as_json, known, table((each, r.description) for each, r in known.items()))
     else:
-        emit(as_yaml(recipe).rstrip())
+        recipe = options.named_recipe(options.choose_recipe(name), _known)
+        emit_either(as_json, recipe, as_yaml(recipe).rstrip())
 
 
 def _known() -> dict[str, Recipe]:

@@ -1,15 +1,16 @@
 """`redraft run` and `redraft submit`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
 from redraft.checks import fill_checks
 from redraft.cli import asking, options, render
 from redraft.cli.following import follow
+from redraft.cli.options import flag, option
 from redraft.cli.session import Session, notice, open_session
-from redraft.cli.terminal import count, emit, emit_json, say
+from redraft.cli.terminal import count, emit_either, say
 from redraft.files.attachments import from_path
 from redraft.files.text import with_newlines
 from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS
@@ -23,57 +24,30 @@ from redraft.service.admission.resolving import resolve
 from redraft.service.admission.teams import id_for
 from redraft.template import values_of
 
-Task = Annotated[
-    str | None, Argument(metavar="TASK", help="What to write. `-` reads it from standard input.")
-]
-Draft = Annotated[
-    str | None,
-    Option("--draft", metavar="FILE", help="Your own text, to judge as draft 1 or to edit."),
-]
-Attach = Annotated[
-    list[Path] | None,
-    Option("--attach", metavar="FILE", help="A PNG, JPEG, WebP or PDF for the models. Repeats."),
-]
-MaxIterations = Annotated[
-    int | None,
-    Option("--max-iterations", metavar="N", min=1, max=MAX_ITERATIONS, help="At most N drafts."),
-]
-MaxSteps = Annotated[
-    int | None,
-    Option("--max-steps", metavar="N", min=1, max=MAX_STEPS, help="At most N calls in all."),
-]
-MaxCost = Annotated[
-    float | None, Option("--max-cost-usd", metavar="X", help="Make no call once X is spent.")
-]
-Bar = Annotated[
-    int | None,
-    Option("--bar", metavar="N", min=1, max=10, help="The score that every critic must give."),
-]
-
 
 def _command(wait: bool, help: str) -> Any:
     """The two take the same options."""
 
     def command(
-        task: Task = None,
-        recipe: options.RecipeOption = None,
-        inputs: options.InputOption = None,
-        input_files: options.InputFileOption = None,
-        attach: Attach = None,
-        draft: Draft = None,
-        check: options.CheckOption = None,
-        lines: options.LinesOption = None,
-        max_words: options.MaxWordsOption = None,
-        max_chars: options.MaxCharsOption = None,
-        max_iterations: MaxIterations = None,
-        max_steps: MaxSteps = None,
-        max_cost_usd: MaxCost = None,
-        bar: Bar = None,
-        model: options.ModelOption = None,
-        metadata: options.MetadataToAttach = None,
-        team: options.TeamOption = None,
-        source: options.SourceOption = None,
-        as_json: options.JsonOption = False,
+        task: str | None = Argument(None, metavar="TASK", help="What to write; `-` is stdin."),
+        recipe: str | None = options.RECIPE,
+        inputs: list[str] | None = options.INPUT,
+        input_files: list[str] | None = options.INPUT_FILE,
+        attach: list[Path] | None = option("FILE", "A PNG, JPEG, WebP or PDF for models. Repeats."),
+        draft: str | None = option("FILE", "Your own text, to judge as draft 1 or to edit."),
+        check: list[str] | None = options.CHECK,
+        lines: int | None = options.LINES,
+        max_words: int | None = options.MAX_WORDS,
+        max_chars: int | None = options.MAX_CHARS,
+        max_iterations: int | None = option("N", "At most N drafts.", min=1, max=MAX_ITERATIONS),
+        max_steps: int | None = option("N", "At most N calls in all.", min=1, max=MAX_STEPS),
+        max_cost_usd: float | None = option("X", "Make no call once X is spent."),
+        bar: int | None = option("N", "The score that every critic must give.", min=1, max=10),
+        model: str | None = options.MODEL,
+        metadata: list[str] | None = options.METADATA,
+        team: str | None = options.TEAM,
+        source: Path | None = options.SOURCE,
+        as_json: bool = options.JSON,
     ) -> None:
         limits = {
             "max_iterations": max_iterations,
@@ -97,7 +71,7 @@ def _command(wait: bool, help: str) -> Any:
         }
         request = parse(Request, fields)
         with open_session(source) as session:
-            if request.draft and not _changes_its_draft(session, request):
+            if request.draft and session.recipe(request.recipe, model).writer.mode != "edit":
                 request = request.model_copy(update={"draft": with_newlines(request.draft)})
             (_run if wait else _submit)(session, request, as_json)
 
@@ -105,22 +79,15 @@ def _command(wait: bool, help: str) -> Any:
     return command
 
 
-def _changes_its_draft(session: Session, request: Request) -> bool:
-    recipe = request.recipe
-    if isinstance(recipe, str):
-        recipe = options.named_recipe(recipe, session.catalog(request.model).recipes)
-    return recipe.writer.mode == "edit"
-
-
 run = _command(True, "Write, review and rewrite, showing each draft. Ctrl-C cancels the run.")
 submit = _command(False, "Queue a run for the workers, and print its id.")
 
 
 def rerun(
-    run_id: options.RunId,
-    no_wait: Annotated[bool, Option("--no-wait", help="Only queue it, and print its id.")] = False,
-    source: options.SourceOption = None,
-    as_json: options.JsonOption = False,
+    run_id: str = options.RUN_ID,
+    no_wait: bool = flag("--no-wait", "Only queue it, and print its id."),
+    source: Path | None = options.SOURCE,
+    as_json: bool = options.JSON,
 ) -> None:
     """Start a new run of the same request, and follow it as `run` does."""
     with open_session(source) as session:
@@ -129,7 +96,6 @@ def rerun(
 
 def _run(session: Session, request: Request, as_json: bool) -> None:
     _admit(session, request)  # before a worker is started, or a model downloaded, for nothing
-    session.tell_of_other_runs()
     session.work(request.recipe, model=request.model)
     handle = session.client.run(id_for(request.team, None, runs.new_id()))
 
@@ -138,7 +104,7 @@ def _run(session: Session, request: Request, as_json: bool) -> None:
         if not as_json:
             _introduce(handle.id, request, session.client.catalog())
 
-    result = follow(session, handle, as_json=as_json, start=start)
+    result = follow(session, handle, as_json, start=start)
     raise Exit(0 if result.status == "success" else 1)
 
 
@@ -157,17 +123,13 @@ def _introduce(run_id: str, request: Request, catalog: Catalog) -> None:
 
 def _submit(session: Session, request: Request, as_json: bool) -> None:
     created, _ = runs.submit(session.store, request, _admit(session, request))
-    if as_json:
-        emit_json(session.store.views.result_of(created))
-    else:
-        emit(created.id)
+    emit_either(as_json, session.store.views.result_of(created), created.id)
     session.warn_of_no_worker()
 
 
 def _admit(session: Session, request: Request) -> Catalog:
     catalog = session.catalog(request.model)
-    if isinstance(request.recipe, str):
-        options.named_recipe(request.recipe, catalog.recipes)
+    options.named_recipe(request.recipe, lambda: catalog.recipes)
     resolved = resolve(request, catalog)
     resolved.check_inputs(request.task, request.inputs, request.attachments, request.draft)
     if session.source_given and "search" not in tools_of(resolved.recipe):

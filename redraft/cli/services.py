@@ -1,26 +1,26 @@
 """`redraft worker`, `serve` and `flower`: the commands that run until they are stopped."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from importlib.util import find_spec
-from typing import Annotated
+from pathlib import Path
 
-import typer
+from typer import Exit
 
-from redraft.cli.options import ModelOption, SourceOption, option
+from redraft import web
+from redraft.cli.options import MODEL, SOURCE, option
 from redraft.cli.session import notice, settings_with
 from redraft.embedded import Stack
-from redraft.errors import Unavailable, missing_extra
+from redraft.errors import missing_extra
 from redraft.service.admission.catalog import catalog_of
 from redraft.store import Store
 
-Host = Annotated[str, typer.Option(metavar="H", help="The address to listen on.")]
-Port = Annotated[int, typer.Option(metavar="P", min=0, max=65_535, help="The port to listen on.")]
+_HOST = option("H", "The address to listen on.", "127.0.0.1")
 
 
 def worker(
     concurrency: int | None = option("N", "Calls at once.", min=1, max=2_000),
-    model: ModelOption = None,
-    source: SourceOption = None,
+    model: str | None = MODEL,
+    source: Path | None = SOURCE,
 ) -> None:
     """Run a worker. Ctrl-C or SIGTERM finishes the calls in flight, then stops it."""
     from redraft.workers.application import run_worker
@@ -28,36 +28,31 @@ def worker(
     given = {"concurrency": concurrency, "model": model}
     settings = settings_with(source).model_copy(update={k: v for k, v in given.items() if v})
     if settings.redis_url is not None:
-        raise typer.Exit(run_worker(settings))
+        raise Exit(run_worker(settings))
     with closing(Stack(settings, notice)) as stack:
         settings = stack.own(settings)
         # Before others are told of this worker, so that they never read its predecessor's.
         with closing(Store(stack.url)) as store:
             store.fleet.publish(catalog_of(settings), replace=True)
         stack.announce()
-        raise typer.Exit(run_worker(settings))
+        raise Exit(run_worker(settings))
 
 
-def serve(port: Port = 8000, host: Host = "127.0.0.1", source: SourceOption = None) -> None:
+def serve(
+    port: int = option("P", "The port to listen on.", 8000, min=0, max=65_535),
+    host: str = _HOST,
+    source: Path | None = SOURCE,
+) -> None:
     """Serve the HTTP API and the web page."""
-    _need_server_extra("redraft serve", "fastapi", "uvicorn", "prometheus_client")
-    from redraft import web
-
-    settings = settings_with(source)
-    if url := settings.redis_url:
-        with closing(Store(url.get_secret_value())) as store, suppress(Unavailable):
-            store.requirements.check()
-    web.serve(settings, host, port)
+    web.serve(settings_with(source), host, port)
 
 
-def flower(port: Port = 5555, host: Host = "127.0.0.1") -> None:
+def flower(
+    port: int = option("P", "The port to listen on.", 5555, min=0, max=65_535), host: str = _HOST
+) -> None:
     """Serve Flower, Celery's monitor."""
-    _need_server_extra("redraft flower", "flower")
+    if not find_spec("flower"):
+        raise missing_extra("server", "redraft flower")
     from redraft.workers.flower import run_flower
 
     run_flower(settings_with(None), host, port)
-
-
-def _need_server_extra(purpose: str, *modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise missing_extra("server", purpose)

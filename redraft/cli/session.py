@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from redraft.cli.options import named_recipe
@@ -17,6 +18,7 @@ from redraft.schemas.recipe import Recipe
 from redraft.service.admission.catalog import catalog_of, has_key
 from redraft.service.admission.permitted import models_of
 from redraft.settings import Settings, load_settings
+from redraft.store import Store
 
 
 def settings_with(source: Path | None) -> Settings:
@@ -47,28 +49,33 @@ def notice(text: str) -> None:
     say(text, "warn")
 
 
+@dataclass
 class Session:
-    def __init__(
-        self, settings: Settings, client: Client, stack: Stack | None, source: bool
-    ) -> None:
-        self.settings, self.client, self.store = settings, client, client._store
-        self.embedded = stack is not None
-        self._stack, self.source_given = stack, source
+    settings: Settings
+    client: Client
+    stack: Stack | None
+    """None unless it is the embedded stack."""
+    source_given: bool
+
+    @property
+    def store(self) -> Store:
+        return self.client._store
 
     @property
     def source_option(self) -> str:
         """What a later command needs, to give this one's runs the same folder."""
-        given = self.embedded and self.source_given
+        given = self.stack and self.source_given
         return f" --source {shlex.quote(str(self.settings.source_dir))}" if given else ""
 
-    def has_worker(self) -> bool:
-        return bool(self._stack and self._stack.owner()) or bool(self.client.workers())
+    def lacks_worker(self) -> bool:
+        """Whether it is for this command to start one."""
+        return bool(self.stack and not self.stack.owner() and not self.client.workers())
 
     def catalog(self, model: str | None = None) -> Catalog:
         """What a request is held to. With no embedded worker, the stored one is out of date."""
-        if self._stack:
-            self._stack.require_room()
-        if self.embedded and not self.has_worker():
+        if self.stack:
+            self.stack.require_room()
+        if self.lacks_worker():
             settings = self._worker_settings([model])
             return catalog_of(settings.model_copy(update={"model": default_model(settings)}))
         catalog = self.client.catalog()
@@ -76,52 +83,50 @@ class Session:
         return catalog
 
     def recipe(self, choice: str | Recipe, model: str | None = None) -> Recipe:
-        if isinstance(choice, Recipe):
-            return choice
-        return named_recipe(choice, self.catalog(model).recipes)
+        return named_recipe(choice, lambda: self.catalog(model).recipes)
 
-    def work(self, *recipes: str | Recipe, model: str | None = None) -> None:
-        """Make sure of a worker for runs of these recipes, with this model in every role."""
-        if self._stack is None:
+    def work(self, *recipes: str | Recipe, model: str | None = None, own: int = 0) -> None:
+        """Make sure of a worker for runs of these recipes, with this model in every role.
+
+        An embedded one takes every open run, not only the command's `own`, and the user pays.
+        """
+        if self.stack is None:
             self.warn_of_no_worker()
             return
+        if self.lacks_worker():
+            runs = self.client.status().runs
+            if (others := runs["queued"] + runs["running"] - own) > 0:
+                notice(f"The worker also takes up {count(others, 'unfinished run')} from before.")
         chosen = [self.recipe(each, model) for each in recipes]
         models = [name for each in chosen for name in ([model] if model else models_of(each))]
         models = list(dict.fromkeys(models + [r.escalate.model for r in chosen if r.escalate]))
         settings = self._worker_settings(models)
-        if self._stack.owner() is None:
-            for name in filter(None, models):
-                if problem := missing_credentials(settings, target_of(settings, name)):
-                    raise SettingsError(problem)
+        for name in filter(None, models):
+            problem = missing_credentials(settings, target_of(settings, name))
+            if problem and not self.stack.owner():
+                raise SettingsError(problem)
         for name in filter(None, models):
             if name != default_model(settings):
                 settings = fit_for(settings, name, notice)
-        owner = self._stack.work(settings, starting=lambda: activity("Starting a worker"))
+        owner = self.stack.work(settings, starting=lambda: activity("Starting a worker"))
         activity(None)
         if owner:
             self._fit_to_join(owner, models)
 
     def check(self) -> None:
         """Raise if the embedded stack went down and cannot be brought back."""
-        if self._stack and self._stack.failure:
+        if self.stack and self.stack.failure:
             raise SettingsError(
-                f"Stopped waiting. {self._stack.failure} What was saved is kept, and goes on with "
+                f"Stopped waiting. {self.stack.failure} What was saved is kept, and goes on with "
                 "the next worker."
             )
 
     def warn_of_no_worker(self) -> None:
-        if not self.has_worker():
+        if not (self.client.workers() or (self.stack and self.stack.owner())):
             notice(
                 "No worker is running, so nothing happens until one is. Start one with: "
                 f"redraft worker{self.source_option}"
             )
-
-    def tell_of_other_runs(self, own: int = 0) -> None:
-        """An embedded worker takes every open run, and the user pays for those too."""
-        if self.embedded and not self.has_worker():
-            runs = self.client.status().runs
-            if (others := runs["queued"] + runs["running"] - own) > 0:
-                notice(f"The worker also takes up {count(others, 'unfinished run')} from before.")
 
     def _worker_settings(self, models: list[str | None]) -> Settings:
         """A default model that no role uses is neither demanded nor downloaded."""
@@ -160,8 +165,7 @@ class Session:
         if not self.source_given or (theirs and Path(theirs).resolve() == wanted):
             return
         has = f"searches {theirs}" if theirs else "has no folder to search"
-        owner = self._stack and self._stack.owner()
-        if owner:
+        if owner := self.stack and self.stack.owner():
             raise SettingsError(
                 f"{owner} and {has}, so it cannot search {wanted}. Wait until that command ends, "
                 "or restart it with this --source."

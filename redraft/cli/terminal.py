@@ -8,6 +8,8 @@ import textwrap
 import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal, TextIO
 
 from pydantic_core import to_jsonable_python
@@ -29,9 +31,29 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def emit(text: str = "", style: Style = "", *, indent: str = "", wrap: bool = False) -> None:
-    """To stdout."""
-    _write(sys.stdout, text, style, indent, wrap)
+@dataclass
+class Out:
+    stream: Literal["stdout", "stderr"]
+    wraps: bool
+
+    def __call__(
+        self, text: str = "", style: Style = "", *, indent: str = "", wrap: bool | None = None
+    ) -> None:
+        """`indent` starts every line. Lines are wrapped only on a terminal."""
+        stream, lines = getattr(sys, self.stream), plain(text).split("\n")
+        if (self.wraps if wrap is None else wrap) and _is_terminal(stream):
+            room = max(10, min(width(stream), _WIDEST) - len(indent) - 1)
+            lines = [part for line in lines for part in _wrapped(line, room)]
+        margin = _styled(stream, indent, "dim") if indent.strip() else indent
+        with _writing:
+            _clear_activity()
+            stream.write("".join(f"{margin}{_styled(stream, line, style)}\n" for line in lines))
+            stream.flush()
+
+
+emit, say = Out("stdout", wraps=False), Out("stderr", wraps=True)
+tell = Out("stdout", wraps=True)
+"""For a report in prose, as `emit` is for what must stay as it is."""
 
 
 def emit_edited(text: str, original: str) -> None:
@@ -43,15 +65,17 @@ def emit_edited(text: str, original: str) -> None:
         sys.stdout.flush()
 
 
-def say(text: str = "", style: Style = "", *, indent: str = "", wrap: bool = True) -> None:
-    """To stderr. `indent` starts every line; lines are wrapped only on a terminal."""
-    _write(sys.stderr, text, style, indent, wrap)
-
-
 def emit_json(value: object, indent: int | None = 2) -> None:
     unicode = (sys.stdout.encoding or "").lower().startswith("utf")
     text = json.dumps(to_jsonable_python(value), indent=indent, ensure_ascii=not unicode)
     emit(_NOT_ESCAPED_BY_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+
+def emit_either(as_json: bool, value: object, in_words: str) -> None:
+    if as_json:
+        emit_json(value)
+    else:
+        emit(in_words)
 
 
 def activity(label: str | None) -> None:
@@ -104,24 +128,16 @@ def money(usd: float | None) -> str:
     return f"${usd:,.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
 
 
+def when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
 def counted(counts: Mapping[Any, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number) or "none"
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _write(stream: TextIO, text: str, style: Style, indent: str, wrap: bool) -> None:
-    lines = plain(text).split("\n")
-    if wrap and _is_terminal(stream):
-        room = max(10, min(width(stream), _WIDEST) - len(indent) - 1)
-        lines = [part for line in lines for part in _wrapped(line, room)]
-    margin = _styled(stream, indent, "dim") if indent.strip() else indent
-    with _writing:
-        _clear_activity()
-        stream.write("".join(f"{margin}{_styled(stream, line, style)}\n" for line in lines))
-        stream.flush()
 
 
 def _wrapped(line: str, room: int) -> list[str]:
