@@ -4,6 +4,7 @@ import errno
 import mmap
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,15 +12,7 @@ from pathlib import Path
 
 from redraft.errors import SettingsError
 
-LEAST_FREE_BYTES = 256_000
-"""Valkey acknowledges a write before it finds that there is no room for it."""
-
-
-def no_room(folder: Path) -> SettingsError:
-    return SettingsError(
-        f"Cannot keep runs in {folder}: no space is left on its disk. Free some, or set "
-        "REDRAFT_DATA_DIR to a folder on another."
-    )
+LEAST_FREE_BYTES = 1_000_000
 
 
 @contextmanager
@@ -27,12 +20,20 @@ def writing_to(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        problem = f"{error.strerror}. Set REDRAFT_DATA_DIR to a folder that you can write to."
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise no_room(folder) from None
-        raise SettingsError(
-            f"Cannot keep runs in {folder}: {error.strerror}. Set REDRAFT_DATA_DIR to a folder "
-            "that you can write to."
-        ) from None
+            problem = "no space is left on its disk. Free some, or set REDRAFT_DATA_DIR to another."
+        raise SettingsError(f"Cannot keep runs in {folder}: {problem}") from None
+
+
+def fault(folder: Path) -> SettingsError | None:
+    """Why runs cannot be saved there. It writes, since a quota does not show as a full disk."""
+    try:
+        with writing_to(folder), tempfile.TemporaryFile(dir=folder) as file:
+            file.write(os.urandom(LEAST_FREE_BYTES))
+    except SettingsError as error:
+        return error
+    return None
 
 
 def mend_after_power_cut(folder: Path, say: Callable[[str], None]) -> None:

@@ -44,7 +44,7 @@ class Server:
         """Return once it answers, starting it unless another command has."""
         began = time.monotonic()
         # MISCONF: it cannot save, but what it has can be read.
-        while not (reply := self._ping()).startswith((b"+PONG", b"-MISCONF")):
+        while not (reply := self._ask("PING")).startswith((b"+PONG", b"-MISCONF")):
             patience = START_SECONDS if reply.startswith(b"-LOADING") else STOP_SECONDS
             if self._running.take():
                 self._start()
@@ -57,12 +57,12 @@ class Server:
                 time.sleep(0.02)
 
     def cannot_save(self) -> SettingsError | None:
-        if not (reply := self._ping()).startswith(b"-MISCONF"):
-            return None
-        cause = reply.decode(errors="replace").rpartition(": ")[2].strip()
-        if cause.startswith("No space left"):
-            return disk.no_room(self.folder)
-        return SettingsError(f"Cannot keep runs in {self.folder}: {cause}. Check its disk.")
+        return None if self._ask("PING").startswith(b"+PONG") else disk.fault(self.folder)
+
+    def resume_syncing(self) -> None:
+        """If it was started on a full disk, and there is now room."""
+        if b"everysec" in self._ask("CONFIG GET appendfsync") and not disk.fault(self.folder):
+            self._ask("CONFIG SET appendfsync always")
 
     def has_died(self) -> bool:
         return self._running.is_free()
@@ -91,7 +91,8 @@ class Server:
             "unixsocket": str(self._socket),
             "unixsocketperm": "600",
             "appendonly": "yes",
-            "appendfsync": "everysec",
+            # With `always` it exits if a write fails, but a full disk must still be readable.
+            "appendfsync": "everysec" if disk.fault(self.folder) else "always",
             "save": "",
             "maxmemory-policy": "noeviction",
             "shutdown-on-sigterm": "force",
@@ -110,11 +111,9 @@ class Server:
                 umask=0o077,
             )
         if not server.started(START_SECONDS):
-            raise self._did_not_start(server.said, log)
+            raise disk.fault(self.folder) or self._did_not_start(server.said, log)
 
     def _did_not_start(self, said: Sequence[str], log: Path) -> SettingsError:
-        if any("No space left" in line for line in said):
-            return disk.no_room(self.folder)
         if any("check-aof" in line for line in said):
             # The program that Valkey advises is its own binary, under another name.
             files = self.folder / "appendonlydir"
@@ -132,12 +131,12 @@ class Server:
             "REDRAFT_DATA_DIR to another folder, or REDRAFT_REDIS_URL to a Redis of your own."
         )
 
-    def _ping(self) -> bytes:
+    def _ask(self, command: str) -> bytes:
         with socket.socket(socket.AF_UNIX) as link:
             link.settimeout(5)
             try:
                 link.connect(str(self._socket))
-                link.sendall(b"PING\r\n")
+                link.sendall(f"{command}\r\n".encode())
                 return link.recv(256)
             except OSError:
                 return b""

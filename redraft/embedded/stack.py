@@ -1,7 +1,6 @@
 """One command's share in the embedded stack: joining it, owning its worker, taking over."""
 
 import os
-import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -55,14 +54,12 @@ class Stack:
             threading.Thread(target=watch, name="redraft-stack", daemon=True).start()
 
     def require_room(self) -> None:
-        if fault := self._server.cannot_save():
+        if fault := disk.fault(self._server.folder):
             raise fault
-        if shutil.disk_usage(self._server.folder).free < disk.LEAST_FREE_BYTES:
-            raise disk.no_room(self._server.folder)
 
     def owner(self) -> str | None:
         """Which command's worker is running, as the start of a sentence."""
-        pid = "" if self._ready.is_free(shared=True) else self._ready.path.read_text().strip("[]")
+        pid = "" if self._ready.is_free(shared=True) else self._ready.path.read_text()
         return f"The embedded worker belongs to another command (process {pid})" if pid else None
 
     def work(self, settings: Settings, starting: Callable[[], None] = lambda: None) -> str | None:
@@ -98,9 +95,9 @@ class Stack:
 
     def announce(self) -> None:
         """Tell the other commands that this one's worker takes steps."""
-        self._ready.take(wait=True)
         with disk.writing_to(self._server.folder):
-            self._ready.path.write_text(f"[{self._pid}]")
+            self._ready.path.write_text(str(self._pid))
+        self._ready.take(wait=True)
 
     def close(self) -> None:
         if self._closed.is_set() or os.getpid() != self._pid:  # a fork leaves it to its parent
@@ -110,7 +107,7 @@ class Stack:
                 self._closed.set()
             try:
                 serving = self._ready.fd is not None
-                self._resign()
+                self._ready.release()
                 if fault := self._server.cannot_save():
                     self._say(f"The last changes were not saved, and may be redone. {fault}")
                 elif self._worker and serving:
@@ -143,14 +140,9 @@ class Stack:
             raise
         return True
 
-    def _resign(self) -> None:
-        if self._ready.fd is not None:
-            os.ftruncate(self._ready.fd, 0)
-        self._ready.release()
-
     def _drop_worker(self) -> None:
         worker, self._worker = self._worker, None
-        self._resign()
+        self._ready.release()
         self._owning.release()
         if worker:
             worker.process.kill()
@@ -167,6 +159,7 @@ class Stack:
         while not self._closed.wait(RETRY_SECONDS if self.failure else WATCH_SECONDS):
             try:
                 self._mend()
+                self._server.resume_syncing()
                 self.failure = self._watch_disk()
             except (RedraftError, OSError) as error:
                 if not self.failure and not self._closed.is_set():

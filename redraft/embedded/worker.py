@@ -1,16 +1,20 @@
 """The embedded stack's worker: a real Celery worker in a process of its own."""
 
+import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from redraft.embedded.environment import environment_for
+import tomli_w
+from pydantic import SecretStr
+
 from redraft.embedded.locks import Lock
 from redraft.embedded.worker_model import Say
 from redraft.errors import SettingsError, Unavailable
 from redraft.processes import Supervised
-from redraft.settings import Settings
+from redraft.settings import TABLES, Settings
 from redraft.store import Store
 from redraft.trace_context import is_asked_for
 
@@ -19,6 +23,7 @@ SETTLE_SECONDS = 2.0
 """A worker that was told to stop may still claim the step that it had just received."""
 TRACING_SECONDS = 15.0
 """A worker that traces sends its last spans as it stops, and is given this long to."""
+_DECIDED_BY_SETTINGS = ("REDRAFT_", "GEMINI_", "GOOGLE_", "OPENAI_", "TAVILY_")
 
 
 class Worker:
@@ -48,25 +53,43 @@ class Worker:
     def finish(self, store: Store, say: Say) -> None:
         """Let calls in flight commit, unless their runs have ended. The caller then kills it."""
         self.process.ask_to_stop()
-        self._await_calls(store, say)
+        with suppress(Unavailable):
+            self._await_calls(store, say)
         if self._traces:
             self.process.gone(TRACING_SECONDS)
 
     def _await_calls(self, store: Store, say: Say) -> None:
+        open_runs = store.fleet.status().runs
+        if not (open_runs["queued"] or open_runs["running"] or store.due.in_flight()):
+            return
         began = last_busy = time.monotonic()
         told = False
-        try:
-            open_runs = store.fleet.status().runs
-            if not (open_runs["queued"] or open_runs["running"] or store.due.in_flight()):
+        while not self.process.gone(0.05):
+            now = time.monotonic()
+            if store.due.in_flight():
+                last_busy = now
+                if not told and now - began > 1:
+                    say("Waiting for the calls in flight to be saved. Ctrl-C abandons them.")
+                    told = True
+            if now - last_busy > SETTLE_SECONDS or now - began > self._longest_step:
                 return
-            while not self.process.gone(0.05):
-                now = time.monotonic()
-                if store.due.in_flight():
-                    last_busy = now
-                    if not told and now - began > 1:
-                        say("Waiting for the calls in flight to be saved. Ctrl-C abandons them.")
-                        told = True
-                if now - last_busy > SETTLE_SECONDS or now - began > self._longest_step:
-                    return
-        except Unavailable:
-            return
+
+
+def environment_for(settings: Settings, config: Path) -> dict[str, str]:
+    """For the worker to load the same ones. The tables have no variables, so go in `config`."""
+    tables = settings.model_dump(mode="json", include=TABLES, exclude_none=True)
+    with open(os.open(config, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        tomli_w.dump(tables, file)
+    env = {n: value for n, value in os.environ.items() if not n.startswith(_DECIDED_BY_SETTINGS)}
+    env |= {**settings.env, "REDRAFT_CONFIG": str(config)}
+    for name in Settings.model_fields.keys() - TABLES:
+        env[f"REDRAFT_{name.upper()}"] = _variable(getattr(settings, name))
+    return env
+
+
+def _variable(value: object) -> str:
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    if isinstance(value, list):
+        return ",".join(value)
+    return "" if value is None else str(value)  # empty, it also hides the value in `.env`

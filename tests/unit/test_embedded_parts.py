@@ -1,16 +1,19 @@
-"""The embedded stack's choice of model, and its bounded log."""
+"""The embedded stack's choice of model, its syncing, and its bounded log."""
 
 import subprocess
 import sys
 
 import psutil
 import pytest
+import redis
 
-from redraft.embedded import worker_model
-from redraft.embedded.environment import environment_for
+from redraft.embedded import disk, embedded_stack, worker_model
 from redraft.embedded.locks import Lock
+from redraft.embedded.worker import environment_for
+from redraft.errors import SettingsError
 from redraft.processes import Supervised, supervisor
 from redraft.settings import load_settings
+from tests.support.stack import until
 
 
 @pytest.mark.parametrize(
@@ -71,3 +74,18 @@ def test_the_worker_is_given_the_validators_of_its_owner(tmp_path):
     (tmp_path / "redraft.toml").write_text('[validators.sql]\nurl = "http://127.0.0.1:1/sql"')
     given = load_settings(environment_for(load_settings({}), tmp_path / "worker.toml"))
     assert given.validators["sql"].url == "http://127.0.0.1:1/sql"
+
+
+def test_every_write_is_synced_unless_the_disk_is_full(tmp_path, monkeypatch):
+    def syncing(url):
+        with redis.Redis.from_url(url, protocol=2) as server:
+            return server.config_get("appendfsync")["appendfsync"]
+
+    settings = load_settings({"REDRAFT_DATA_DIR": str(tmp_path / "data")})
+    with embedded_stack(settings, worker=False) as url:
+        assert syncing(url) == "always"
+    monkeypatch.setattr(disk, "fault", lambda _: SettingsError("full"))
+    with embedded_stack(settings, worker=False) as url:
+        assert syncing(url) == "everysec"
+        monkeypatch.setattr(disk, "fault", lambda _: None)
+        until(lambda: syncing(url) == "always")
