@@ -156,16 +156,12 @@ class Settings(Given):
         return value
 
     @model_validator(mode="after")
-    def _signed_webhooks(self) -> Self:
+    def _consistent(self) -> Self:
         if self.webhook_hosts and not self.webhook_secret:
             raise ValueError(
                 f"REDRAFT_WEBHOOK_HOSTS is {','.join(self.webhook_hosts)} but "
                 "REDRAFT_WEBHOOK_SECRET is not set; webhooks are always signed, so set both"
             )
-        return self
-
-    @model_validator(mode="after")
-    def _known_fallbacks(self) -> Self:
         for name, config in self.models.items():
             others = [alias for alias in self.models if alias != name]
             for wrong in (each for each in config.fallback if each not in others):
@@ -174,6 +170,10 @@ class Settings(Given):
                     f"({', '.join(others) or 'there is none'}); define it as [models.NAME]"
                 )
         return self
+
+    def config_of(self, name: str) -> ModelConfig:
+        """That of an alias, or of a raw name."""
+        return self.models.get(name) or ModelConfig(model=name)
 
     @property
     def longest_call_seconds(self) -> float:

@@ -85,7 +85,7 @@ def adapter() -> Engine:
     from redraft.settings import load_settings
 
     settings = load_settings()
-    models, target = Models(settings, 100), resolve(settings, MODEL)
+    models, target = Models(100), resolve(settings, MODEL)
 
     def ask(system: str, text: str, schema: dict[str, Any] | None = None) -> str:
         call = ModelCall(system=system, turns=[UserTurn(text=text)], response_schema=schema)

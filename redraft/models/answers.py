@@ -3,17 +3,23 @@
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from redraft.errors import CallFailed
 from redraft.schemas.calls import Failure, FailureKind, ModelTurn
 from redraft.unicode import whole_json
 
+Fault = tuple[FailureKind, str]
 
-@dataclass(frozen=True, slots=True)
-class Tokens:
-    input: int
-    output: int
+CUT_OFF: Fault = "cut_off", "the reply was cut off at the token limit"
+BLOCKED: Fault = "policy", "the provider blocked the reply"
+
+
+class Tokens(NamedTuple):
+    """All 0 if the provider did not count them."""
+
+    input: int = 0
+    output: int = 0
     """Includes thinking."""
     cached: int = 0
     """The part of `input` that was read from the provider's cache."""
@@ -21,19 +27,26 @@ class Tokens:
     """The part that was written to it, which may cost more."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Answer:
     """A reply that the provider gave, and so may have billed, usable or not."""
 
-    turn: ModelTurn = field(default_factory=ModelTurn)
-    fault: tuple[FailureKind, str] | None = None
-    tokens: Tokens | None = None
-    """None if the provider did not count them."""
-    model: str = ""
-    tier: str = ""
+    tokens: Tokens
+    model: str
+    tier: str
     """The service tier that the provider says it used, which may not be the one asked for."""
+    turn: ModelTurn = field(default_factory=ModelTurn)
+    fault: Fault | None = None
+    may_cut_prompts: bool = False
     retires_at: datetime | None = None
     """When the provider says that it will withdraw the model."""
+
+    def stop(self, reason: str, faults: dict[str, Fault], thought: bool) -> None:
+        """For a reason to finish that is not a whole reply's."""
+        kind, cause = faults.get(reason, ("unusable", "the reply stopped early"))
+        if kind == "cut_off" and thought and not (self.turn.text or self.turn.calls):
+            kind, cause = "overthought", "thinking used all the tokens, leaving no answer"
+        self.fault = kind, f"{cause} ({reason})"
 
 
 def failed(kind: FailureKind, cause: str) -> CallFailed:

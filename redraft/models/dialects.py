@@ -20,6 +20,7 @@ from redraft.schemas.calls import ModelCall, Params
 
 log = logging.getLogger("redraft")
 
+Send = Callable[[Target, ModelCall], Answer]
 _Place = tuple[str, str | None, bool, int | None]
 
 _MOST_REMEMBERED = 1_000
@@ -54,17 +55,16 @@ class Dialect:
     """The least default limit on output tokens that was too much for it."""
 
     def spoken(self, call: ModelCall, room: int | None) -> ModelCall:
-        call = json_tools.to_plain(call, room) if self.json_tools else call
-        changes: dict[str, Any] = {"renames_limit": self.renames_limit}
-        params = call.params
-        if self.takes_limit(call):
-            params = changes["params"] = Params(max_output_tokens=call.default_limit).over(params)
-        if call.default_thinking and self.takes_default_thinking:
-            params = changes["params"] = Params(thinking_level=call.default_thinking).over(params)
-        if call.tools and not self.thinks_with_tools:
-            changes["params"] = Params(thinking_level="none").over(params)
-        if not self.keeps_withheld_tools:
-            changes["withheld"] = []
+        if self.json_tools and json_tools.applies(call):
+            call = json_tools.to_plain(call, room)
+        limit = call.default_limit if self.takes_limit(call) else None
+        thinking = call.default_thinking if self.takes_default_thinking else None
+        thinking = "none" if call.tools and not self.thinks_with_tools else thinking
+        changes: dict[str, Any] = {
+            "params": Params(max_output_tokens=limit, thinking_level=thinking).over(call.params),
+            "withheld": call.withheld if self.keeps_withheld_tools else [],
+            "renames_limit": self.renames_limit,
+        }
         if (schema := _schema_of(call)) and self.output != "schema":
             text = json.dumps(schema, ensure_ascii=False)
             ask = f"Reply with JSON that fits this JSON Schema, and with nothing else:\n{text}"
@@ -88,18 +88,16 @@ class Dialects:
     def __init__(self) -> None:
         self._known: dict[_Place, Dialect] = {}
 
-    def ask(
-        self, send: Callable[[Target, ModelCall], Answer], target: Target, call: ModelCall
-    ) -> Answer:
+    def ask(self, send: Send, target: Target, call: ModelCall) -> Answer:
         fixed = target.config.structured_output
-        place: _Place = (target.key, fixed, target.profile.json_tools, None)
+        place: _Place = (target.key, fixed, target.json_tools, None)
         for_schema = (*place[:3], hash(repr(call.response_schema)))
         if for_schema in self._known:
             place = for_schema
-        usual = Dialect(fixed or "schema", json_tools=target.profile.json_tools)
+        usual = Dialect(fixed or "schema", json_tools=target.json_tools)
         dialect = first = self._known.get(place, usual)
         while True:
-            sent = dialect.spoken(call, target.profile.result_chars)
+            sent = dialect.spoken(call, target.result_chars)
             try:
                 answer = send(target, sent)
                 break
@@ -116,11 +114,12 @@ class Dialects:
             self._known[place] = dialect
             changed = {n: v for n, v in asdict(dialect).items() if v != getattr(first, n)}
             log.warning("stepped_down", extra={"model": target.key, "outcome": changed})
-        if dialect.json_tools and not answer.fault and answer.turn.text.strip():
+        usable = not answer.fault and answer.turn.text.strip()
+        if usable and dialect.json_tools and json_tools.applies(call):
             try:
-                return replace(answer, turn=json_tools.from_plain(call, answer.turn))
+                answer.turn = json_tools.from_plain(call, answer.turn)
             except ValueError as error:
-                return replace(answer, fault=("unusable", str(error)))
+                answer.fault = "unusable", str(error)
         return answer
 
 
@@ -133,7 +132,7 @@ def _lesson(
     refusal: Refusal, dialect: Dialect, sent: ModelCall, may_step_down: bool
 ) -> tuple[Dialect, bool] | None:
     """The next dialect to try, and whether the refusal was about this schema alone."""
-    said, meaning = f"{refusal.message} {refusal.body.get('param') or ''}", refusal.meaning()
+    said, meaning = f"{refusal.message} {refusal.param}", refusal.meaning()
     about_limit = _ABOUT_THE_LIMIT.search(said)
     # Only if the name itself is refused: a server may ignore the other, and so drop the limit.
     by_name = re.search(r"(unsupported|unknown|unrecognized) (request )?(param|arg)", said, re.I)

@@ -5,6 +5,7 @@ the schema leaves out whichever choice cannot be right.
 """
 
 import json
+import re
 from typing import Any
 
 from redraft.checks.wrappers import without_reasoning
@@ -27,8 +28,6 @@ _LAST = "Give your answer now, from these results."
 
 def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
     """The conversation with no native tools in it. `room` bounds the results' characters."""
-    if not _applies(call):
-        return call
     answers = [pair for turn in call.turns if isinstance(turn, ToolTurn) for pair in turn.answers]
     actions = {(made.name, _dumps(made.arguments), result.text) for made, result in answers}
     size = sum(len(result.text) for _, result in answers)
@@ -64,8 +63,6 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
 
 def from_plain(call: ModelCall, turn: ModelTurn) -> ModelTurn:
     """What the reply to `to_plain(call)` means. Raises ValueError in words."""
-    if not _applies(call):
-        return turn
     text = turn.text.strip()
     if not (text.startswith("{") and text.endswith("}")):
         text = without_reasoning(text).strip()
@@ -85,7 +82,7 @@ def from_plain(call: ModelCall, turn: ModelTurn) -> ModelTurn:
     raise ValueError('the reply was not a JSON object with either "tool" or "answer"')
 
 
-def _applies(call: ModelCall) -> bool:
+def applies(call: ModelCall) -> bool:
     return bool(call.tools) or any(isinstance(turn, ToolTurn) for turn in call.turns)
 
 
@@ -93,13 +90,8 @@ def _manual(call: ModelCall) -> str:
     # An answer's choices may change with each result, and a changed prompt is read again in full.
     schema = call.response_schema
     answer = _sketch(schema, choices=False) if schema else '"<a sentence or more>"'
-    return "\n\n".join(
-        [
-            "Reply with one JSON object, in one of these forms.",
-            *map(_entry, call.tools),
-            f'To give your final answer:\n{{"answer": {answer}}}',
-        ]
-    )
+    forms = [*map(_entry, call.tools), f'To give your final answer:\n{{"answer": {answer}}}']
+    return "\n\n".join(["Reply with one JSON object, in one of these forms.", *forms])
 
 
 def _entry(tool: ToolSpec) -> str:
@@ -120,11 +112,8 @@ def _sketch(schema: Any, choices: bool = True) -> str:
         return " or ".join(map(_dumps, schema["enum"]))
     if schema.get("type") == "object":
         fields = schema.get("properties", {}).items()
-        return (
-            "{"
-            + ", ".join(f"{_dumps(name)}: {_sketch(value, choices)}" for name, value in fields)
-            + "}"
-        )
+        members = ", ".join(f"{_dumps(name)}: {_sketch(each, choices)}" for name, each in fields)
+        return f"{{{members}}}"
     if schema.get("type") == "array":
         return f"[{_sketch(schema.get('items', {}), choices)}, ...]"
     if schema.get("type") == "string":
@@ -156,9 +145,7 @@ def _nested(schema: dict[str, Any], owner: str, definitions: dict[str, Any]) -> 
             return node
         node = {name: moved(value) for name, value in node.items()}
         if isinstance(reference := node.get("$ref"), str):
-            for table in ("#/$defs/", "#/definitions/"):
-                if reference.startswith(table):
-                    node["$ref"] = f"#/$defs/{owner}-{reference.removeprefix(table)}"
+            node["$ref"] = re.sub(r"^#/(\$defs|definitions)/", f"#/$defs/{owner}-", reference)
         return node
 
     nested = moved(schema)

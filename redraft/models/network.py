@@ -132,7 +132,7 @@ class _Client(httpx2.Client):
             self._idle.append(line)
         text = body.decode(reply.encoding or "utf-8", "replace")
         if not reply.is_success:
-            raise Refusal.of(reply.status_code, text, reply.headers)
+            raise Refusal(reply.status_code, text, reply.headers)
         return httpx2.Response(200, text=text, request=request)
 
     def close(self) -> None:

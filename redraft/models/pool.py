@@ -3,41 +3,37 @@
 import operator
 import threading
 from collections.abc import Callable
-from dataclasses import replace
+from copy import copy
 from functools import partial
+from typing import Any
 
 import httpx2
 
 from redraft.errors import CallFailed, RedraftError, SettingsError
-from redraft.models import names, prices
+from redraft.models import prices
 from redraft.models.answers import Answer, Tokens, failed
-from redraft.models.dialects import Dialects
+from redraft.models.dialects import Dialects, Send
 from redraft.models.network import Network
-from redraft.models.provider import Provider
+from redraft.models.reading import Reading
 from redraft.models.refusals import Refusal
-from redraft.models.registry import load
-from redraft.models.sight import Sight
 from redraft.models.target import Target
-from redraft.schemas.calls import Failure, ModelCall, ModelReply, ModelTurn, Params, Spend, UserTurn
-from redraft.settings import Settings
+from redraft.schemas.calls import Failure, ModelCall, ModelReply, Params, Spend, UserTurn
 
 _BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
 _TOKENS_PER_FILE = 2_000
 _LONGEST_CAUSE = 500
 
-Send = Callable[[Target, ModelCall], Answer]
 Through = Callable[[Send, Target, ModelCall], Answer]
 
 
 class Models:
     """Thread-safe. Make it after any fork: processes must not share connections."""
 
-    def __init__(self, settings: Settings, connections: int) -> None:
-        self._settings = settings
+    def __init__(self, connections: int) -> None:
         self._network = Network(connections)
-        self._connected: dict[tuple[str | None, ...], Provider] = {}
-        self._locks: dict[tuple[str | None, ...], threading.Lock] = {}
-        self._dialects, self._sight = Dialects(), Sight()
+        self._clients: dict[object, Any] = {}
+        self._locks: dict[object, threading.Lock] = {}
+        self._dialects, self._reading = Dialects(), Reading()
 
     def prepare(self, target: Target) -> None:
         """Do now what would slow the first call. Raises SettingsError if it cannot work."""
@@ -45,7 +41,7 @@ class Models:
             self._connect(target)
         except CallFailed as error:
             raise SettingsError(error.failure.cause) from None
-        prices.has_price(target.config.model, target.config.prices, target.base_url)
+        prices.has_price(target)
 
     def call(self, target: Target, call: ModelCall, through: Through = operator.call) -> ModelReply:
         """`through` is handed each request in its final form, and the way to send it."""
@@ -53,19 +49,19 @@ class Models:
             return self._call(target, call, through)
         except Exception as error:
             failure = _classify(error, target)
-        cause = failure.cause
-        if key := target.api_key(self._settings):
-            cause = cause.replace(key, "[key]") if len(key) >= 8 else cause
+        key = target.api_key or ""
+        cause = failure.cause.replace(key, "[key]") if len(key) >= 8 else failure.cause
         if len(cause) > _LONGEST_CAUSE:
             cause = cause[: _LONGEST_CAUSE - 1] + "…"
         raise CallFailed(failure.model_copy(update={"cause": cause}))
 
     def test(self, target: Target) -> Spend | None:
         """Make the plainest of calls. What it cost, or None if it got no answer either."""
-        seconds = target.timeout_seconds if target.flex else min(target.timeout_seconds, 30)
+        if not (target := copy(target)).flex:
+            target.timeout_seconds = min(target.timeout_seconds, 30)
         call = ModelCall(turns=[UserTurn(text="Say OK.")], params=Params(max_output_tokens=16))
         try:
-            return self.call(replace(target, timeout_seconds=seconds), call).spend
+            return self.call(target, call).spend
         except CallFailed as error:
             return error.failure.spend
 
@@ -76,28 +72,33 @@ class Models:
         # Admission has checked the kinds, but against settings that may since have changed.
         if why := target.refuses([(f.media_type, len(f.data)) for f in call.attachments]):
             raise failed("fatal", why)
-        call, send = _for_model(call, target), self._connect(target).ask
+        send = partial(self._send, self._connect(target))
         answer = self._dialects.ask(partial(through, send), target, call)
-        answer = self._sight.checked(
-            partial(self._dialects.ask, send, target), target, call, answer
-        )
+        again = partial(self._dialects.ask, send, target)
+        try:
+            if not answer.fault and (unread := self._reading.fault(again, target, call, answer)):
+                answer.fault = "fatal", unread
+        except Exception:  # The answer is paid for, so its cost must be reported.
+            answer.fault = "transient", "the test of whether the model read it all failed"
         spend = _spend(target, call, answer)
         if not answer.fault and (answer.turn.calls or answer.turn.text.strip()):
-            return ModelReply(turn=_signed(answer.turn, target), spend=spend)
+            return ModelReply(turn=answer.turn, spend=spend)
         kind, cause = answer.fault or ("unusable", "the reply was empty")
         raise CallFailed(Failure(kind=kind, cause=cause, spend=spend))
 
-    def _connect(self, target: Target) -> Provider:
+    def _send(self, client: Any, target: Target, call: ModelCall) -> Answer:
+        return self._network.run(partial(target.ask, client, call), target.timeout_seconds)
+
+    def _connect(self, target: Target) -> Any:
         # One for each server, not each model: callers may name any number of models.
         weights = target.model if target.on_this_machine else None
         server = (target.provider, target.config.base_url, target.config.api_key_env, weights)
         with self._locks.setdefault(server, threading.Lock()):
-            if server not in self._connected:
-                if problem := names.missing_credentials(self._settings, target):
+            if server not in self._clients:
+                if problem := target.missing_credentials:
                     raise failed("credentials", problem)
-                provider = load(target.provider)
-                self._connected[server] = provider(self._settings, target, self._network)
-            return self._connected[server]
+                self._clients[server] = target.connect(self._network)
+            return self._clients[server]
 
 
 def _classify(error: Exception, target: Target) -> Failure:
@@ -120,35 +121,15 @@ def _classify(error: Exception, target: Target) -> Failure:
     return Failure(kind="transient", cause=cause)
 
 
-def _signed(turn: ModelTurn, target: Target) -> ModelTurn:
-    native = turn.native and {**turn.native, "by": target.key}
-    return turn.model_copy(update={"native": native})
-
-
-def _for_model(call: ModelCall, target: Target) -> ModelCall:
-    """A model that takes over an exchange would refuse another's thought signatures."""
-    turns = [
-        turn.model_copy(update={"native": None})
-        if isinstance(turn, ModelTurn) and (turn.native or {}).get("by", target.key) != target.key
-        else turn
-        for turn in call.turns
-    ]
-    return call.model_copy(update={"turns": turns})
-
-
 def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:
     # Uncounted tokens are estimated, or a server that reports none would escape every limit.
-    tokens = answer.tokens or Tokens(
-        input=len(call.model_dump_json(exclude_defaults=True).encode()) // _BYTES_PER_TOKEN
-        + _TOKENS_PER_FILE * len(call.attachments),
-        output=len(answer.turn.model_dump_json(exclude={"native"}).encode()) // _BYTES_PER_TOKEN,
-    )
-    config = target.config
+    if not any(tokens := answer.tokens):
+        read = len(call.model_dump_json(exclude_defaults=True).encode()) // _BYTES_PER_TOKEN
+        written = len(answer.turn.model_dump_json(exclude={"native"}).encode()) // _BYTES_PER_TOKEN
+        tokens = Tokens(read + _TOKENS_PER_FILE * len(call.attachments), written)
     return Spend(
         input_tokens=tokens.input,
         output_tokens=tokens.output,
-        cost_usd=prices.cost(
-            tokens, config.model, answer.model, config.prices, answer.tier, target.base_url
-        ),
-        model=answer.model or config.model,
+        cost_usd=prices.cost(target, tokens, answer.model, answer.tier),
+        model=answer.model or target.config.model,
     )

@@ -7,8 +7,7 @@ from itertools import product
 from typing import Any
 
 from redraft.models.answers import Tokens
-from redraft.models.registry import load, parse
-from redraft.settings import Prices
+from redraft.models.target import Target
 
 # Released after the table was made, at their predecessor's price.
 _PRICED_AS = {"gemini-helium": "gemini-4-hydrogen"}
@@ -16,31 +15,20 @@ _FLEX_SHARE = 0.5
 """Of the standard price, where the table lists no flex price."""
 
 
-def has_price(name: str, prices: Prices | None = None, url: str | None = None) -> bool:
-    """Whether a call to the raw model name has a known cost. `prices` is its alias's override."""
-    return cost(Tokens(0, 0), name, prices=prices, url=url) is not None
+def has_price(target: Target) -> bool:
+    return cost(target, Tokens()) is not None
 
 
-def cost(
-    tokens: Tokens,
-    asked: str,
-    answered: str = "",
-    prices: Prices | None = None,
-    tier: str = "",
-    url: str | None = None,
-) -> float | None:
-    """USD by the override, else by the model that answered, else by the raw name asked for."""
+def cost(target: Target, tokens: Tokens, answered: str = "", tier: str = "") -> float | None:
+    """USD by the alias's prices, else by the model that answered, else by the one asked for."""
     share = _FLEX_SHARE if tier == "flex" else 1
-    if prices:
+    if prices := target.config.prices:
         return share * (tokens.input * prices.input + tokens.output * prices.output) / 1e6
-    if not (parsed := parse(asked)):
-        return None
-    provider = load(parsed[0])
-    if provider.on_this_machine:
+    if target.on_this_machine:
         return 0.0
     minute = datetime.now(UTC).replace(second=0, microsecond=0)  # Prices change with time.
-    for model in filter(None, (answered, parsed[1])):
-        if found := _listed(model, provider.price_list, url, tier, minute):
+    for model in filter(None, (answered, target.model)):
+        if found := _listed(model, target.price_list, target.base_url, tier, minute):
             price, has_tier = found
             return _total(price, tokens) * (1 if has_tier else share)
     return None
@@ -57,9 +45,8 @@ def _listed(
     # The host's own price if it has a list, or else the maker's. With no host known, a name such as
     # vendor/model is OpenRouter's.
     lists: list[Any] = [{"provider_api_url": url}] if url and not price_list else []
-    lists.append(
-        {"provider_id": price_list or ("openrouter" if "/" in model and not url else None)}
-    )
+    gateway = "openrouter" if "/" in model and not url else None
+    lists.append({"provider_id": price_list or gateway})
     context = {"service_tier": tier} if tier else None
     for name, where in product((model, *stand_ins), lists):
         with suppress(LookupError):

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from redraft.models.answers import failed, loads, objects_in
 from redraft.schemas.calls import Failure, FailureKind
@@ -43,11 +43,14 @@ TOO_LARGE = Meaning(
 class Refusal(Exception):
     """The provider did no work, and billed none."""
 
-    def __init__(self, status: int, error: Any, headers: Mapping[str, str]) -> None:
+    def __init__(self, status: int, text: str, headers: Mapping[str, str]) -> None:
         super().__init__(status)
-        self.status, self.headers = status, headers
-        self.body: dict[str, Any] = error if isinstance(error, dict) else {"message": error}
-        body, self.details = self.body, objects_in(self.body.get("details"))
+        error = _parsed(text)
+        error = error[0] if isinstance(error, list) and error else error
+        error = error.get("error", error) if isinstance(error, dict) else error
+        body = error if isinstance(error, dict) else {"message": error}
+        self.status, self.param = status, body.get("param") or ""
+        self.details = objects_in(body.get("details"))
         self.metadata = found if isinstance(found := body.get("metadata"), dict) else {}
         # A gateway's own message says little: what the server behind it said is in the metadata.
         own, behind = body.get("message") or body.get("detail"), ("reasons", "raw")
@@ -58,12 +61,6 @@ class Refusal(Exception):
         self.codes = {str(each) for each in named if each}
         delays = [detail["retryDelay"] for detail in self.details if "retryDelay" in detail]
         self.delay = seconds_in(delays[-1] if delays else headers.get("retry-after"))
-
-    @classmethod
-    def of(cls, status: int, text: str, headers: Mapping[str, str]) -> Self:
-        body = _parsed(text)
-        body = body[0] if isinstance(body, list) and body else body
-        return cls(status, body.get("error", body) if isinstance(body, dict) else body, headers)
 
     def meaning(self, key_variable: str | None = None) -> Meaning:
         status, message, codes = self.status, self.message, self.codes
@@ -147,7 +144,7 @@ def body_of(text: str) -> dict[str, Any]:
         raise failed("transient", f"the provider answered 200 with {what}, not a JSON reply")
     if error := body.get("error"):
         code = error.get("code") if isinstance(error, dict) else None
-        raise Refusal(code if isinstance(code, int) else 500, error, {})
+        raise Refusal(code if isinstance(code, int) else 500, text, {})
     return body
 
 

@@ -19,12 +19,7 @@ _PLAIN_PATTERN = re.compile(r"\^(?!.*(?:\\|\(\?|\d{4})).*\$")
 
 def constraints_in(schema: Any) -> frozenset[str]:
     seen: set[str] = set()
-
-    def note(keyword: str, _: Any) -> bool:
-        seen.add(keyword)
-        return False
-
-    _copy(schema, note)
+    _copy(schema, lambda keyword, _: seen.add(keyword))
     return frozenset(seen - _SHAPE)
 
 
@@ -61,7 +56,7 @@ def is_strict(schema: Any) -> bool:
     return schema.get("type") == "object" and is_closed(schema)
 
 
-def _copy(node: Any, drops: Callable[[str, Any], bool]) -> Any:
+def _copy(node: Any, drops: Callable[[str, Any], bool | None]) -> Any:
     if isinstance(node, list):
         return [_copy(each, drops) for each in node]
     if not isinstance(node, dict):

@@ -65,17 +65,13 @@ class FolderTools:
         expression = _expression(str(arguments.get("query", "")))
         if not expression:
             return ToolResult(text="The query has no words to search for.", is_error=True)
-        parts: list[Part] = []
-        taken: Counter[str] = Counter()
+        parts, taken = list[Part](), Counter[str]()
         for path, heading, text in self._search(expression):
             taken[path] += 1
             if taken[path] <= HITS_PER_FILE and len(parts) < HITS:
                 passage = f"{heading}\n{text}".replace(_GAP, "").strip()
                 parts.append(Part(passage, path, labelled=True))
         return assemble(parts or [Part("Nothing matches. Try other words.")], self._limit)
-
-    def close(self) -> None:
-        """Nothing stays open between searches."""
 
     def _search(self, expression: str) -> list[tuple[str, str, str]]:
         deadline = time.monotonic() + self._seconds

@@ -31,13 +31,16 @@ _TAVILY_STATUS = {
 
 
 class McpTools:
-    def __init__(self, name: str, config: ToolConfig, settings: Settings) -> None:
+    def __init__(
+        self, name: str, config: ToolConfig, settings: Settings, opened: contextlib.ExitStack
+    ) -> None:
         self._name, self._config = name, config
         self._env, self._seconds = settings.env, settings.call_timeout_seconds
         self._session: Session | None = None
         self._listing: tuple[float, list[ToolSpec]] | None = None
-        self._running = contextlib.ExitStack()
-        self._loop = self._running.enter_context(start_blocking_portal(name=name))
+        self._loop = opened.enter_context(start_blocking_portal(name=name))
+        # Stopping the loop cancels its sessions, and waits until they have closed.
+        opened.callback(self._loop.call, self._loop.stop, True)
 
     def specs(self) -> list[ToolSpec]:
         if self._listing is None or time.monotonic() > self._listing[0]:
@@ -57,11 +60,6 @@ class McpTools:
         # A call that cannot be retried must not be spent on finding that the session has died.
         reply = self._run(send, probe=not self._config.read_only)
         return self._result(reply, remote_name, arguments)
-
-    def close(self) -> None:
-        """Stopping the loop cancels its sessions, and waits until they have closed."""
-        with self._running:
-            self._loop.call(self._loop.stop, True)
 
     def _run(self, work: Callable[[mcp.Client], Awaitable[T]], probe: bool) -> T:
         future = self._loop.start_task_soon(self._attempt, work, probe)

@@ -22,7 +22,6 @@ _LONGEST_CAUSE = 500
 class _Server(Protocol):
     def specs(self) -> list[ToolSpec]: ...
     def call(self, remote_name: str, arguments: dict[str, Any]) -> ToolResult: ...
-    def close(self) -> None: ...
 
 
 def problems(settings: Settings) -> dict[str, str | None]:
@@ -33,20 +32,30 @@ def problems(settings: Settings) -> dict[str, str | None]:
     }
 
 
+def validator_problems(settings: Settings) -> dict[str, str | None]:
+    """Each validator's name, with what keeps it from working, if anything."""
+    return {
+        name: f"the validator {name} needs {config.bearer_env}; set it for the workers"
+        if config.bearer_env and config.bearer_env not in settings.env
+        else None
+        for name, config in settings.validators.items()
+    }
+
+
 class Toolbox:
     """Thread-safe. It never sends a call twice: whether to retry is the dispatcher's decision."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._configs = settings, settings.all_tools
         self._servers: dict[str, _Server] = {}
-        self._lock = threading.Lock()
+        self._lock, self._opened = threading.Lock(), contextlib.ExitStack()
+        self.close = self._opened.close
 
     def specs(self, names: Sequence[str]) -> list[ToolSpec]:
         specs = []
         for name in dict.fromkeys(names):
             with self._classified(name):
-                listed = self._server(name).specs()
-                specs += _permitted(name, self._configs[name], listed)
+                specs += _permitted(name, self._server(name).specs(), self._configs[name])
         return _uniquely_named(specs)
 
     def call(self, server: str, remote_name: str, arguments: dict[str, Any]) -> ToolResult:
@@ -56,11 +65,6 @@ class Toolbox:
             if config.allow is not None and remote_name not in config.allow:
                 raise failed("policy", f"tools.{server}.allow does not list {remote_name!r}")
             return opened.call(remote_name, arguments)
-
-    def close(self) -> None:
-        with self._lock:
-            while self._servers:
-                self._servers.popitem()[1].close()
 
     def _server(self, name: str) -> _Server:
         with self._lock:
@@ -83,7 +87,7 @@ class Toolbox:
 
         from redraft.tools.mcp_tools import McpTools
 
-        return McpTools(name, config, settings)
+        return McpTools(name, config, settings, self._opened)
 
     @contextlib.contextmanager
     def _classified(self, name: str) -> Iterator[None]:
@@ -115,9 +119,8 @@ def _key_problem(settings: Settings, name: str, config: ToolConfig) -> str | Non
 
 def _setup_problem(name: str, config: ToolConfig) -> str | None:
     if config.folder:
-        if config.folder.expanduser().is_dir():
-            return None
-        return f"The tool {name!r} searches {config.folder}, which is not a folder. Correct it."
+        absent = f"The tool {name!r} searches {config.folder}, which is not a folder. Correct it."
+        return None if config.folder.expanduser().is_dir() else absent
     if importlib.util.find_spec("mcp") is None:
         return str(missing_extra("mcp", f"The tool {name!r}"))
     if config.url and not config.url.lower().startswith(("http://", "https://")):
@@ -127,8 +130,8 @@ def _setup_problem(name: str, config: ToolConfig) -> str | None:
     return None
 
 
-def _permitted(server: str, config: ToolConfig, listed: list[ToolSpec]) -> list[ToolSpec]:
-    known = [spec.name for spec in listed]
+def _permitted(server: str, listed: list[ToolSpec], config: ToolConfig) -> list[ToolSpec]:
+    known = {spec.name: spec for spec in listed}
     # A misspelt name would leave the real function unguarded, or missing, without a word.
     for field, wanted in (("needs_approval", config.needs_approval), ("allow", config.allow or [])):
         unknown = [name for name in wanted if name not in known]
@@ -138,18 +141,14 @@ def _permitted(server: str, config: ToolConfig, listed: list[ToolSpec]) -> list[
                 f"tools.{server}.{field} names {unknown[0]!r}, which the server does not have; "
                 f"it has {', '.join(known) or 'no tools'}",
             )
+    # From the operator's settings: a server's claim about itself is not trusted.
+    own = {"server": server, "read_only": config.read_only or config.folder is not None}
     return [
         spec.model_copy(
-            update={
-                "server": server,
-                "remote_name": spec.name,
-                # From the operator's settings: a server's claim about itself is not trusted.
-                "read_only": config.read_only or config.folder is not None,
-                "needs_approval": spec.name in config.needs_approval,
-            }
+            update={**own, "remote_name": name, "needs_approval": name in config.needs_approval}
         )
-        for spec in listed
-        if config.allow is None or spec.name in config.allow
+        for name, spec in known.items()
+        if config.allow is None or name in config.allow
     ]
 
 

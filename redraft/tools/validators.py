@@ -1,18 +1,20 @@
 """Asking an operator's service for its verdict on a text."""
 
 import asyncio
-import ssl
 from collections.abc import Mapping
 from functools import cache
 
+import httpx2
 from pydantic import BaseModel, JsonValue, StrictBool, ValidationError
 
 from redraft.checks import CannotRun
 from redraft.settings import Settings, ValidatorConfig
+from redraft.tools.toolbox import validator_problems
 
 MAX_REPLY_BYTES = 1_000_000
 MAX_FEEDBACK = 4_000
 _WORTH_RETRYING = (408, 425, 429)
+_certificates = cache(httpx2.create_ssl_context)
 
 
 class _Verdict(BaseModel, defer_build=True):
@@ -20,31 +22,17 @@ class _Verdict(BaseModel, defer_build=True):
     feedback: str | None = None
 
 
-def problems(settings: Settings) -> dict[str, str | None]:
-    """Each validator's name, with what keeps it from working, if anything."""
-    return {
-        name: f"the validator {name} needs {config.bearer_env}; set it for the workers"
-        if config.bearer_env and config.bearer_env not in settings.env
-        else None
-        for name, config in settings.validators.items()
-    }
-
-
 def validate(
     settings: Settings, about: Mapping[str, JsonValue], name: str, text: str
 ) -> tuple[bool, str]:
     """Whether the text passed, and the feedback. `about` is the rest of the request's body."""
-    import httpx2
-
     unknown = f"add [validators.{name}] to redraft.toml"
-    if problem := problems(settings).get(name, unknown):
+    if problem := validator_problems(settings).get(name, unknown):
         raise CannotRun(problem, lasting=True)
     config = settings.validators[name]
-    key = settings.env.get(config.bearer_env or "")
+    key, body = settings.env.get(config.bearer_env or ""), {"text": text, **about}
     try:
-        verdict = _Verdict.model_validate_json(
-            asyncio.run(_post(name, config, key, {"text": text, **about}))
-        )
+        verdict = _Verdict.model_validate_json(asyncio.run(_post(name, config, key, body)))
     except TimeoutError:
         raise CannotRun(f"{name} gave no answer within {config.timeout_seconds:g} s") from None
     except httpx2.HTTPError as error:  # its words may hold the address, and that a key
@@ -60,8 +48,6 @@ async def _post(
     name: str, config: ValidatorConfig, key: str | None, body: Mapping[str, JsonValue]
 ) -> bytes:
     """On an event loop, since only there does a deadline end a reply that drips in."""
-    import httpx2
-
     # Uncompressed, so that the bound on the reply is a bound on memory.
     headers = {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {})
     async with (
@@ -79,10 +65,3 @@ async def _post(
             if len(read) > MAX_REPLY_BYTES:
                 raise CannotRun(f"the answer of {name} is over {MAX_REPLY_BYTES:,} bytes")
         return bytes(read)
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    import httpx2
-
-    return httpx2.create_ssl_context()

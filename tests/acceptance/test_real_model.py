@@ -6,7 +6,7 @@ import platformdirs
 import pytest
 
 from redraft.errors import SettingsError
-from redraft.models.local import fetch_weights
+from redraft.models.local.weights import fetch_weights
 from redraft.schemas.findings import Findings
 from tests.support.command import Commands
 

@@ -72,7 +72,7 @@ def test_files_reach_a_model_whose_tools_are_called_as_json():
         provider.script(writer=[says.data({"answer": "Red."}, usage=None)])
         aliases = {"sees": alias | {"attachments": ["image"]}, "blind": alias | {"attachments": []}}
         settings = Settings.model_validate({"models": aliases, "env": provider.env})
-        with closing(Models(settings, 1)) as models:
+        with closing(Models(1)) as models:
             assert models.call(resolve(settings, "sees"), call).spend.input_tokens > 2_000
             with pytest.raises(CallFailed, match="cannot read images"):
                 models.call(resolve(settings, "blind"), call)

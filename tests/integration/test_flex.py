@@ -44,7 +44,7 @@ def costs(server, alias, replies, **env):
     aliases = {"it": alias | {"service_tier": "flex"}}
     settings = Settings.model_validate({"models": aliases, "env": env})
     server.script(writer=replies)
-    with closing(Models(settings, 1)) as models:
+    with closing(Models(1)) as models:
         return [models.call(resolve(settings, "it"), CALL).spend.cost_usd for _ in replies]
 
 

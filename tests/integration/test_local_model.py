@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from redraft.errors import SettingsError
-from redraft.models.local import LocalModel, fetch_weights
+from redraft.models.local.server import LocalModel
+from redraft.models.local.weights import fetch_weights
 from redraft.models.names import resolve
 from redraft.models.pool import Models
 from redraft.schemas.calls import ModelCall, UserTurn
@@ -100,7 +101,7 @@ def test_a_call_follows_its_grammar_skips_any_proxy_and_outlives_a_dead_server(
     settings, before = Settings(local_threads=1), set(servers_of())
     target = resolve(settings, f"local:{weights}")
     call = ModelCall(turns=[UserTurn(text="Hello")], grammar='root ::= "Seven."')
-    with closing(Models(settings, 1)) as models:
+    with closing(Models(1)) as models:
         assert models.call(target, call).turn.text == "Seven."
         (server,) = set(servers_of()) - before
         server.kill()
@@ -113,7 +114,7 @@ def test_a_call_follows_its_grammar_skips_any_proxy_and_outlives_a_dead_server(
 
 def test_the_server_ends_when_its_owner_is_killed(weights):
     script = (
-        "import sys; from redraft.models.local import LocalModel\n"
+        "import sys; from redraft.models.local.server import LocalModel\n"
         "model = LocalModel(sys.argv[1], None, 1); model.start(); print(flush=True); input()"
     )
     command = [sys.executable, "-c", script, str(weights)]

@@ -50,7 +50,7 @@ def ask(server):
     aliases["plain"] = {"model": OPENAI, "tool_calls": "json"}
     env = {name: value for name, value in server.env.items() if value}
     settings = Settings.model_validate({"models": aliases, "env": env})
-    with closing(Models(settings, 2)) as models:
+    with closing(Models(2)) as models:
         yield lambda model, **call: models.call(
             resolve(settings, model), ModelCall(**{"turns": [QUESTION], **call})
         )

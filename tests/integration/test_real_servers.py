@@ -10,7 +10,6 @@ import shutil
 import signal
 import subprocess
 from contextlib import closing, contextmanager
-from functools import partial
 
 import httpx2
 import pytest
@@ -71,7 +70,7 @@ def alias(request, tmp_path_factory):
 
 def ask(alias, text, key=KEY, **call):
     settings = Settings.model_validate({"models": {"it": alias}, "env": {"SERVER_KEY": key}})
-    with closing(Models(settings, 1)) as models:
+    with closing(Models(1)) as models:
         return models.call(resolve(settings, "it"), ModelCall(turns=[UserTurn(text=text)], **call))
 
 
@@ -102,17 +101,21 @@ def test_a_tool_is_called_in_the_json_form(alias):
     assert [(call.name, call.arguments) for call in reply.turn.calls] == [("track", {"order": "7"})]
 
 
-def test_it_refuses_a_pdf_and_only_ollama_ignores_an_image(alias, request):
+def test_it_refuses_a_pdf_and_an_image_never_goes_unseen(alias):
     sheet = Attachment(name="a.pdf", media_type="application/pdf", data=pdf("Hello"))
     with pytest.raises(CallFailed, match="refused the request"):
         ask(alias, "What is this?", attachments=[sheet])
     picture = Attachment(name="a.png", media_type="image/png", data=image())
-    ask_it = partial(ask, alias, "Is it red?", response_schema=object_of(red={"type": "boolean"}))
-    if request.node.callspec.params["alias"] == "ollama":
-        assert ask_it(attachments=[picture]).spend.input_tokens < 100
-    else:
-        with pytest.raises(CallFailed, match="reads no images"):
-            ask_it(attachments=[picture])
+    schema = object_of(red={"type": "boolean"})
+    # Ollama drops the image, and llama.cpp refuses it.
+    with pytest.raises(CallFailed, match=r"saw the attached images|reads no images"):
+        ask(alias, "Is it red?", response_schema=schema, attachments=[picture])
+
+
+def test_a_prompt_longer_than_the_context_yields_no_reply(alias):
+    schema = object_of(wet={"type": "boolean"})
+    with pytest.raises(CallFailed, match="context"):
+        ask(alias, "Water is wet. " * 3_000, response_schema=schema)
 
 
 def test_its_refusals_are_named(alias):

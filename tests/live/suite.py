@@ -12,7 +12,7 @@ import pytest
 from redraft import Attachment, Client, InvalidRequest
 from redraft.models import prices
 from redraft.models.answers import Tokens
-from redraft.models.names import missing_credentials, resolve
+from redraft.models.names import resolve
 from redraft.settings import Settings, load_settings
 from tests.support.files import image, pdf
 from tests.support.stack import RedisServer, Worker
@@ -41,7 +41,7 @@ def live(tmp_path_factory, pytestconfig):
         models.live = {{model = "{model}", max_output_tokens = {MOST_TOKENS}}}
         models.locked = {{model = "{model}", api_key_env = "WRONG_KEY"}}
     """
-    call = prices.cost(Tokens(MOST_TOKENS, MOST_TOKENS), model, "", None)
+    call = prices.cost(resolve(Settings(), model), Tokens(MOST_TOKENS, MOST_TOKENS))
     most = f"${MOST_CALLS * call:.2f}" if call else "an unknown sum"
     say = pytestconfig.pluginmanager.get_plugin("terminalreporter").write_line
     say(f"At most {MOST_CALLS} billed calls to {model}, for at most {most}.")
@@ -69,7 +69,7 @@ def _model_and_keys():
     env = {name: value for name, value in load_settings().env.items() if name.startswith(own)}
     settings = Settings(env=env)
     try:
-        problem = missing_credentials(settings, resolve(settings, model))
+        problem = resolve(settings, model).missing_credentials
     except InvalidRequest:
         problem = f"MODEL is {model!r}, but must be gemini-… or openai:NAME."
     if problem:

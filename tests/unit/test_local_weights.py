@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 from redraft.errors import SettingsError
-from redraft.models.local import convert, fetch_weights, weights
+from redraft.models.local import convert, weights
+from redraft.models.local.weights import fetch_weights
 
 CONFIG = {
     "model_type": "llama", "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1,
@@ -147,6 +148,6 @@ def test_a_missing_library_names_the_extra(tmp_path, monkeypatch):
 
 
 def test_importing_loads_none_of_the_heavy_libraries():
-    script = "import sys, redraft.models.local; print(*sys.modules)"
+    script = "import sys, redraft.models.local.server; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "gguf", "xllamacpp", "huggingface_hub"} & set(loaded)

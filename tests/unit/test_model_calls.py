@@ -59,7 +59,7 @@ def settings_for(server, **env):
 
 @pytest.fixture(scope="module")
 def shared():
-    with say.Provider() as server, closing(Models(settings_for(server), 4)) as models:
+    with say.Provider() as server, closing(Models(4)) as models:
         yield server, models
 
 
@@ -294,7 +294,7 @@ def test_the_openai_key_is_not_sent_to_another_server(ask, server):
 
 def test_with_no_key_nothing_is_sent(server):
     settings = settings_for(server, GEMINI_API_KEY="")
-    with closing(Models(settings, 1)) as models:
+    with closing(Models(1)) as models:
         target = resolve(settings, GEMINI)
         assert failure_of(models.call, target, ModelCall(turns=[QUESTION])).kind == "credentials"
         with pytest.raises(SettingsError, match="GEMINI_API_KEY"):
@@ -312,7 +312,7 @@ def test_with_no_key_nothing_is_sent(server):
 def test_googles_own_variables_are_honoured(server, env, path):
     settings = settings_for(server, GOOGLE_VERTEX_BASE_URL=server.url, **env)
     server.script(writer=["Hi"])
-    with closing(Models(settings, 1)) as models:
+    with closing(Models(1)) as models:
         models.call(resolve(settings, GEMINI), ModelCall(turns=[QUESTION]))
     assert server.requests[0].path == f"{path}{GEMINI}:generateContent"
 

@@ -11,10 +11,8 @@ from genai_prices import Usage, calc_price
 from redraft.errors import InvalidRequest
 from redraft.models import prices
 from redraft.models.answers import Tokens
-from redraft.models.names import missing_credentials, resolve
-from redraft.models.prices import cost, has_price
-from redraft.models.registry import parse
-from redraft.settings import Prices, Settings
+from redraft.models.names import parse, resolve
+from redraft.settings import Settings
 
 ALIASES = {
     "fast": {"model": "gemini-3.5-flash-lite", "requests_per_minute": 600},
@@ -23,6 +21,11 @@ ALIASES = {
     "there": {"model": "openai:m", "base_url": "http://127.0.0.1:2/v1", "api_key_env": "THERE"},
     "broken": {"model": "gpt-4o"},
 }
+
+
+def cost(tokens, name, answered="", **alias):
+    target = resolve(Settings(models={"it": {"model": name, **alias}}), "it")
+    return prices.cost(target, tokens, answered)
 
 
 def settings(**env):
@@ -75,8 +78,8 @@ def test_aliases_of_one_model_share_a_rate_limit_key_and_other_servers_do_not():
     ],
 )
 def test_an_alias_adjusts_its_providers_profile(alias, small, grammar):
-    profile = resolve(Settings(models={"a": alias}), "a").profile
-    assert (profile.small, profile.grammar) == (small, grammar)
+    target = resolve(Settings(models={"a": alias}), "a")
+    assert (target.small, target.grammar) == (small, grammar)
 
 
 def test_a_grammar_on_gemini_is_refused():
@@ -92,12 +95,13 @@ def test_concurrency_sizes_the_local_server_only_if_that_is_the_default(
     default, concurrency, slots
 ):
     given = Settings(model=default, concurrency=concurrency, models={"mine": {"model": "local"}})
-    assert resolve(given, "local").profile.calls_at_once == slots
-    assert resolve(given, "gemini-helium").profile.calls_at_once is None
+    assert resolve(given, "local").calls_at_once == slots
+    assert resolve(given, "gemini-helium").calls_at_once is None
 
 
-def test_an_alias_rate_beats_the_general_one():
-    assert [resolve(settings(), n).requests_per_minute for n in ("fast", "quick")] == [600, 60]
+def test_an_alias_rate_beats_the_general_one_under_every_name_of_its_model():
+    names = "fast", "quick", "gemini-3.5-flash-lite", "here"
+    assert [resolve(settings(), n).requests_per_minute for n in names] == [600, 600, 600, 60]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +119,7 @@ def test_an_alias_rate_beats_the_general_one():
     ],
 )
 def test_a_missing_key_is_reported_by_its_variable(name, env, variable):
-    problem = missing_credentials(settings(**env), resolve(settings(**env), name))
+    problem = resolve(settings(**env), name).missing_credentials
     assert variable in problem if variable else problem is None
 
 
@@ -131,7 +135,9 @@ def test_cost_agrees_with_the_price_library(name, tokens):
 
 def test_cost_follows_the_override_then_the_model_that_answered_then_the_one_asked():
     million = Tokens(1_000_000, 0)
-    assert cost(million, "gemini-4-hydrogen", "gemini-4-neon", Prices(input=9, output=0)) == 9
+    assert (
+        cost(million, "gemini-4-hydrogen", "gemini-4-neon", prices={"input": 9, "output": 0}) == 9
+    )
     assert cost(million, "gemini-4-hydrogen", "gemini-4-neon") == 3
     assert cost(million, "gemini-4-hydrogen", "unheard-of") == 1.5
     assert cost(million, "gemini-helium") == 1.5
@@ -146,9 +152,9 @@ def test_a_running_worker_sees_a_dated_price_change(monkeypatch):
 
 
 def test_an_unknown_model_has_a_price_only_if_given_one():
-    assert not has_price("gemini-unheard-of")
-    assert not has_price("openai:m")
-    assert has_price("openai:m", Prices(input=0, output=0))
+    given = Settings(models={"free": {"model": "openai:m", "prices": {"input": 0, "output": 0}}})
+    names = "gemini-unheard-of", "openai:m", "free"
+    assert [prices.has_price(resolve(given, name)) for name in names] == [False, False, True]
     assert cost(Tokens(5, 5), "local") == 0
 
 
@@ -161,7 +167,7 @@ def test_importing_the_pool_and_the_toolbox_loads_no_sdk():
 def test_resolving_a_name_and_looking_for_its_key_loads_no_sdk():
     code = (
         "import sys; from redraft.models.names import *; s = Settings()\n"
-        "for n in (None, 'openai:m', 'local'): missing_credentials(s, resolve(s, n))\n"
+        "for n in (None, 'openai:m', 'local'): resolve(s, n).missing_credentials\n"
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -44,7 +44,7 @@ def asking(server, seconds=60, model=None, **env):
     env = {name: value for name, value in (server.env | env).items() if value}
     settings = Settings(env=env, call_timeout_seconds=seconds)
     # A worker puts its settings' variables in its environment too.
-    with patch.dict(os.environ, env, clear=True), closing(Models(settings, 300)) as models:
+    with patch.dict(os.environ, env, clear=True), closing(Models(300)) as models:
         target = resolve(settings, model)
         yield (
             lambda text="Hi": models.call(target, ModelCall(turns=[UserTurn(text=text)])).turn.text
@@ -238,7 +238,7 @@ def test_closing_ends_the_calls_in_flight(server, model):
 
 
 def test_a_process_that_never_closes_its_models_still_exits():
-    code = "from redraft.models.pool import *; models = Models(Settings(), 1)"
+    code = "from redraft.models.pool import *; models = Models(1)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=40)
     assert (done.returncode, done.stderr) == (0, b"")
 

@@ -14,7 +14,15 @@ from redraft.models.pool import Models
 from redraft.models.prices import cost, has_price
 from redraft.models.refusals import seconds_in
 from redraft.schemas.attachments import Attachment
-from redraft.schemas.calls import ModelCall, Params, ToolResult, ToolSpec, ToolTurn, UserTurn
+from redraft.schemas.calls import (
+    ModelCall,
+    ModelTurn,
+    Params,
+    ToolResult,
+    ToolSpec,
+    ToolTurn,
+    UserTurn,
+)
 from redraft.settings import Settings
 from redraft.writing.prompts.roles import VERDICT_SCHEMA
 from tests.support import provider as say
@@ -40,7 +48,7 @@ def model(server):
         given = {key: value for key, value in (server.env | dict(env)).items() if value}
         aliases = {"it": {"model": name, **alias}}
         settings = Settings.model_validate({"models": aliases, "env": given})
-        models, target = stack.enter_context(closing(Models(settings, 1))), resolve(settings, "it")
+        models, target = stack.enter_context(closing(Models(1))), resolve(settings, "it")
         return lambda **call: models.call(target, ModelCall(**{"turns": [QUESTION], **call}))
 
     with ExitStack() as stack:
@@ -162,14 +170,17 @@ def test_cache_writes_are_priced(server, model):
     server.script(writer=[say.raw({"choices": [{"message": {"content": "Hi"}}], "usage": usage})])
     listed = calc_price(Usage(input_tokens=9_000, cache_write_tokens=8_000), "gpt-6-luna")
     spent = model("openai:gpt-6-luna")().spend.cost_usd
-    assert cost(Tokens(9_000, 0), "openai:gpt-6-luna") < spent
+    assert cost(resolve(Settings(), "openai:gpt-6-luna"), Tokens(9_000, 0)) < spent
     assert spent == pytest.approx(float(listed.total_price))
 
 
 def test_a_gateways_names_are_priced_by_its_own_list():
+    def priced(name, **env):
+        return has_price(resolve(Settings(env=env), name))
+
     name = "openai:mistralai/mistral-nemo"
-    assert has_price(name, url="https://openrouter.ai/api/v1") and has_price(name)
-    assert not has_price("openai:someone/their-model", url="http://127.0.0.1:1/v1")
+    assert priced(name, OPENAI_BASE_URL="https://openrouter.ai/api/v1") and priced(name)
+    assert not priced("openai:someone/their-model", OPENAI_BASE_URL="http://127.0.0.1:1/v1")
 
 
 def test_thoughts_called_reasoning_are_kept_between_tool_calls(server, model):
@@ -218,6 +229,52 @@ def test_an_answer_is_paid_for_even_if_the_test_of_sight_fails(server, model):
     server.script(writer=[reading("image/png"), say.throttled()])
     failure = failure_of(model(OPENAI), attachments=[IMAGE])
     assert (failure.kind, failure.spend.input_tokens) == ("transient", 320)
+
+
+def ollama(kept, fingerprint="fp_ollama"):
+    """A word is a token. Of a context of 2,048, it keeps that many when it has to cut."""
+
+    def reply(request):
+        sizes = [len(turn.split()) for turn in request.turns]
+        while sum(sizes) > 2_048 and sizes[1:]:
+            del sizes[0]
+        usage = {"prompt_tokens": kept if sum(sizes) > 2_048 else sum(sizes)}
+        choices = [{"message": {"content": "All true."}}]
+        return say.raw({"choices": choices, "usage": usage, "system_fingerprint": fingerprint})
+
+    return reply
+
+
+def exchange(*sizes):
+    kinds = UserTurn, ModelTurn
+    return [kinds[n % 2](text="word " * size) for n, size in enumerate(sizes)]
+
+
+@pytest.mark.parametrize("kept", [2_048, 1_026])
+@pytest.mark.parametrize("sizes", [[2_049], [9_000], [2_000, 50, 50], [50, 50, 9_000]])
+def test_a_prompt_that_ollama_cut_yields_no_reply(server, model, kept, sizes):
+    server.script(ollama(kept))
+    failure = failure_of(model(OPENAI), turns=exchange(*sizes))
+    assert (failure.kind, bool(failure.spend)) == ("fatal", True)
+    assert "OLLAMA_CONTEXT_LENGTH" in failure.cause
+
+
+@pytest.mark.parametrize(
+    ("script", "sizes", "requests"),
+    [
+        (ollama(1_026), [900], 1),
+        (ollama(1_026), [1_026], 2),
+        (ollama(1_026), [2_047], 2),  # only the comparison is cut
+        (ollama(2_048), [500, 50, 50], 2),
+        (ollama(2_048, "fp_other"), [2_000], 1),
+    ],
+)
+def test_a_whole_prompt_is_tested_only_if_it_could_have_been_cut(
+    server, model, script, sizes, requests
+):
+    server.script(script)
+    assert model(OPENAI)(turns=exchange(*sizes)).turn.text == "All true."
+    assert len(server.requests) == requests
 
 
 def test_vertex_flex_is_not_sent_more_than_it_takes(server, model):

@@ -2,20 +2,17 @@
 
 import json
 import secrets
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gguf
-import numpy as np
-from numpy.typing import NDArray
+from gguf.utility import SafetensorsLocal
 from rich.console import Console
 from rich.progress import track
 
 from redraft.errors import SettingsError
 
-_STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 # Under this width four bits cost a model much of its sense and save only megabytes.
 _WIDE = 2048
 
@@ -73,7 +70,8 @@ def convert(folder: Path, target: Path) -> None:
     _describe_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     heads = {"attn_q": config["num_attention_heads"], "attn_k": config["num_key_value_heads"]}
-    tensors = list(_tensors(folder))
+    files = map(SafetensorsLocal, sorted(folder.glob("*.safetensors")))
+    tensors = [each for file in files for each in file.tensors.items()]
     if not tensors:
         raise _refusal("this model", "it has no model.safetensors")
     bar = Console(stderr=True)
@@ -81,9 +79,13 @@ def convert(folder: Path, target: Path) -> None:
         name = names.get_name(source, try_suffixes=(".weight",))
         if name is None:
             raise _refusal(source, "this tensor is not part of a SmolLM model")
-        values, part = _as_float(stored), name.split(".")[-2]
-        if part in heads:
-            values = _interleave(values, heads[part])
+        if stored.dtype not in ("BF16", "F16", "F32"):
+            raise _refusal(source, f"this tensor is stored as {stored.dtype}")
+        values = gguf.dequantize(stored.mmap_bytes(), gguf.GGMLQuantizationType[stored.dtype])
+        if (part := name.split(".")[-2]) in heads:
+            # llama.cpp rotates neighbouring rows of a head; Hugging Face rotates its two halves.
+            values = values.reshape(heads[part], 2, -1, stored.shape[1]).swapaxes(1, 2)
+        values = values.reshape(stored.shape)
         if values.ndim == 1:
             writer.add_tensor(name, values)
         else:
@@ -136,31 +138,6 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str,
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
     writer.add_chat_template(template)
-
-
-def _tensors(folder: Path) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Map each tensor from disk. The safetensors library cannot hand BF16 to numpy."""
-    for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            size = int.from_bytes(file.read(8), "little")
-            header = json.loads(file.read(size))
-        header.pop("__metadata__", None)
-        for name, entry in header.items():
-            if entry["dtype"] not in _STORED:
-                raise _refusal(name, f"this tensor is stored as {entry['dtype']}")
-            offset = 8 + size + entry["data_offsets"][0]
-            yield name, np.memmap(path, _STORED[entry["dtype"]], "r", offset, tuple(entry["shape"]))
-
-
-def _as_float(stored: NDArray[Any]) -> NDArray[np.float32]:
-    if stored.dtype == np.uint16:  # BF16 is the upper half of a float32
-        return (np.array(stored, dtype=np.uint32) << 16).view(np.float32)
-    return np.array(stored, dtype=np.float32)
-
-
-def _interleave(values: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """llama.cpp rotates neighbouring rows of a head; Hugging Face rotates its two halves."""
-    return values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
 
 
 def _json(path: Path) -> Any:
