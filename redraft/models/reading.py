@@ -54,8 +54,9 @@ class Reading:
             if not blind or read - blind <= _PLACEHOLDER_TOKENS * dropped:
                 why = "they added no input tokens" if blind else "its server counts no tokens"
                 return (
-                    f"nothing shows that {model} saw the attached {NOUNS[kind]}: {why}. Name "
-                    f'one that reads them or, if it does, give its alias attachments = ["{kind}"]'
+                    f"nothing shows that {model} saw the attached {NOUNS[kind]}: {why}. Name a "
+                    "model that reads them or, if this one does, give its alias "
+                    f'attachments = ["{kind}"]'
                 )
             self._proven.add((target.key, kind))
         return None

@@ -30,7 +30,7 @@ MAX_FILE_BYTES = 20_000_000
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, stamp TEXT, first INTEGER, last INTEGER);
+CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, stamp TEXT);
 CREATE VIRTUAL TABLE IF NOT EXISTS passages
     USING fts5(heading, text, path UNINDEXED, tokenize = 'porter unicode61 remove_diacritics 2');
 """
@@ -99,25 +99,16 @@ class FolderTools:
 
     def _refresh(self, database: sqlite3.Connection, deadline: float) -> None:
         started = time.thread_time()
-        files = dict(self._files())
+        files = set(self._files())
         scan = time.thread_time() - started
-        for path, stamp, first, last in database.execute("SELECT * FROM files").fetchall():
-            if files.get(path) == stamp:
-                del files[path]
-                continue
-            database.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", [first, last])
-            database.execute("DELETE FROM files WHERE path = ?", [path])
-        (last,) = database.execute("SELECT coalesce(max(last), 0) FROM files").fetchone()
-        for path, stamp in files.items():
-            first = last + 1
-            rows = [
-                (number, _parted(heading), _parted(text), path)
-                for number, (heading, text) in enumerate(self._read(path), first)
-            ]
-            last += len(rows)
-            insert = "INSERT INTO passages (rowid, heading, text, path) VALUES (?, ?, ?, ?)"
-            database.executemany(insert, rows)
-            database.execute("INSERT INTO files VALUES (?, ?, ?, ?)", [path, stamp, first, last])
+        known = set(database.execute("SELECT path, stamp FROM files"))
+        if known - files:
+            database.executemany("DELETE FROM files WHERE path = ? AND stamp = ?", known - files)
+            database.execute("DELETE FROM passages WHERE path NOT IN (SELECT path FROM files)")
+        for path, stamp in files - known:
+            rows = [(_parted(heading), _parted(text), path) for heading, text in self._read(path)]
+            database.executemany("INSERT INTO passages VALUES (?, ?, ?)", rows)
+            database.execute("INSERT INTO files (path, stamp) VALUES (?, ?)", [path, stamp])
             if time.monotonic() > deadline:
                 database.commit()
                 raise TimeoutError

@@ -309,7 +309,9 @@ def test_with_no_key_nothing_is_sent(server):
         ({"GOOGLE_GENAI_USE_ENTERPRISE": "true"}, "/v1beta1/publishers/google/models/"),
     ],
 )
-def test_googles_own_variables_are_honoured(server, env, path):
+def test_googles_own_variables_are_honoured(server, env, path, monkeypatch):
+    for name, value in env.items():  # as a worker does with its settings' variables
+        monkeypatch.setenv(name, value)
     settings = settings_for(server, GOOGLE_VERTEX_BASE_URL=server.url, **env)
     server.script(writer=["Hi"])
     with closing(Models(1)) as models:

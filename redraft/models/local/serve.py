@@ -32,7 +32,7 @@ def main() -> None:
     params.cache_ram_mib = 512
     # A call that was given up on is noticed between batches.
     params.n_batch = params.n_ubatch = 256
-    server = xllamacpp.Server(params)
+    server = xllamacpp.Server(params)  # which returns once the model is loaded
     print(f"\nServing at {server.listening_address}", flush=True)
     threading.Event().wait()
 

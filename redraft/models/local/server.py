@@ -6,10 +6,8 @@ import os
 import secrets
 import sys
 import threading
-import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from redraft.errors import SettingsError
@@ -20,7 +18,7 @@ _CONTEXT_TOKENS = 8_192
 _TOKENS_PER_EXTRA_SLOT = 1_024
 _MOST_THREADS = 8  # beyond this, memory is the limit
 _START_SECONDS = 300
-_READY = "Serving at http://"
+_READY = "Serving at "
 
 
 class LocalModel:
@@ -68,19 +66,9 @@ class LocalModel:
         env = {"GOMP_SPINCOUNT": "3000", **os.environ, "SERVE": json.dumps(settings)}
         command = [sys.executable, "-P", str(Path(__file__).with_name("serve.py"))]
         process = self._process = Supervised(command, env=env, ready=_READY)
-        deadline = time.monotonic() + _START_SECONDS
-        if process.started(_START_SECONDS):
-            host = process.said.pop().removeprefix(_READY)
-            self.base_url = f"http://{host}/v1"
-            while time.monotonic() < deadline and not process.gone(0.05):
-                with (
-                    suppress(OSError, HTTPException),
-                    closing(HTTPConnection(host, timeout=5)) as http,
-                ):
-                    http.request("GET", "/health")
-                    if http.getresponse().status == 200:
-                        return
-        raise _failed_to_start(path, "\n".join(process.said).strip())
+        if not process.started(_START_SECONDS):
+            raise _failed_to_start(path, "\n".join(process.said).strip())
+        self.base_url = f"{process.said.pop().removeprefix(_READY)}/v1"
 
 
 def _failed_to_start(path: Path, said: str) -> SettingsError:

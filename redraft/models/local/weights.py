@@ -26,13 +26,13 @@ def fetch_weights(weights: str | None, cache_dir: Path, say: Say = lambda _: Non
 
     Once it has been fetched this touches no network.
     """
-    require("xllamacpp")  # before gigabytes are fetched for nothing
+    if not all(map(find_spec, ("xllamacpp", "huggingface_hub", "gguf"))):
+        raise missing_extra("local", "The local model")  # before gigabytes are fetched for nothing
     name = weights or DEFAULT_WEIGHTS
     path = Path(os.path.expanduser(name))
     if name.endswith(".gguf") and os.path.isfile(path):
         return path.absolute()
-    on_hub = _ON_HUB.fullmatch(name)
-    if on_hub is None or on_hub[1].endswith(".gguf"):
+    if not (on_hub := _ON_HUB.fullmatch(name)) or on_hub[1].endswith(".gguf"):
         raise SettingsError(
             f"local:{name} names no weights. After `local:` give the path of an existing .gguf "
             "file, or owner/repo/file.gguf or owner/repo on Hugging Face."
@@ -47,17 +47,10 @@ def fetch_weights(weights: str | None, cache_dir: Path, say: Say = lambda _: Non
         ) from None
 
 
-def require(*modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise missing_extra("local", "The local model")
-
-
 def _hub_file(repo: str, file: str, say: Say) -> Path:
-    require("huggingface_hub")
     from huggingface_hub import try_to_load_from_cache
 
-    cached = try_to_load_from_cache(repo, file)
-    if isinstance(cached, str):
+    if isinstance(cached := try_to_load_from_cache(repo, file), str):
         return Path(cached)
     path = _download(repo, [file], say) / file
     if not path.is_file():
@@ -69,7 +62,6 @@ def _converted(repo: str, cache_dir: Path, say: Say) -> Path:
     target = cache_dir / "models" / f"{repo.replace('/', '--')}.gguf"
     if target.is_file():
         return target
-    require("huggingface_hub", "gguf", "numpy")
     from filelock import FileLock
 
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -103,13 +95,12 @@ def _download(repo: str, patterns: list[str], say: Say | None = None) -> Path:
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
-        size = 0
         with disable_progress_bars():
-            with suppress(DryRunError):  # offline: the cache may still have it all
-                files = (
-                    snapshot_download(repo, allow_patterns=patterns, dry_run=True) if say else []
-                )
-                size = sum(file.file_size or 0 for file in files if file.will_download)
+            files = []
+            if say:
+                with suppress(DryRunError):  # offline: the cache may still have it all
+                    files = snapshot_download(repo, allow_patterns=patterns, dry_run=True)
+            size = sum(file.file_size or 0 for file in files if file.will_download)
             if not (say and size):
                 return Path(snapshot_download(repo, allow_patterns=patterns))
         say(f"Downloading {repo} from Hugging Face ({decimal(size)}). This is done once.")

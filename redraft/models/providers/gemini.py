@@ -1,7 +1,6 @@
 """Gemini and Vertex, through google-genai's `generate_content`."""
 
 import math
-import os
 import re
 from collections.abc import Iterable
 from datetime import datetime
@@ -17,6 +16,8 @@ from redraft.schemas.calls import Failure, ModelCall, ModelTurn, ToolCall, ToolS
 from redraft.settings import ModelConfig, Settings
 
 if TYPE_CHECKING:
+    from google.genai import Client
+
     from redraft.models.network import Network
 
 _BLOCKS = {
@@ -61,40 +62,42 @@ class Gemini(Target):
         self.thinks_hard = not re.search(r"lite|^gemini-[12]\b", model)
         self.most_attached = _VERTEX_FLEX_BYTES if vertex and self.flex else math.inf
 
-    def connect(self, network: "Network") -> Any:
+    def connect(self, network: "Network") -> "Client":
         from google.auth.exceptions import GoogleAuthError
         from google.genai import Client, types
 
-        version = self.settings.env.get("GOOGLE_GENAI_API_VERSION")
         url, _, query = (self.base_url or "").partition("?")
         options = types.HttpOptions(
             base_url=url or None,
-            api_version=("v1beta1" if self._vertex else "v1beta") if version == "beta" else version,
             retry_options=types.HttpRetryOptions(attempts=1),
             httpx_client=network.client(query=query),
         )
+        # The SDK finds its API version and Google Cloud's credentials in the worker's environment.
+        env = self.settings.env
+        cloud = {"project": env.get("GOOGLE_CLOUD_PROJECT")}
+        cloud["location"] = env.get("GOOGLE_CLOUD_LOCATION", "global")
+        access: dict[str, Any] = {"api_key": self.api_key} if self.api_key else cloud
         try:
-            access = {"api_key": self.api_key} if self.api_key else _cloud_access(self.settings.env)
             return Client(vertexai=self._vertex, http_options=options, **access)
         except (GoogleAuthError, ValueError) as error:
             raise failed("credentials", f"Google's credentials are not usable: {error}") from None
 
-    def ask(self, client: Any, call: ModelCall) -> Answer:
+    def ask(self, client: "Client", call: ModelCall) -> Answer:
         from google.auth.exceptions import GoogleAuthError, TransportError
 
-        contents = [_content("user", map(_part, opening(call)))]
+        contents: Any = [_content("user", map(_part, opening(call)))]
         for turn in call.turns[1:]:
             role = "model" if isinstance(turn, ModelTurn) else "user"
             contents.append(_content(role, self._parts(turn)))
         config = _quick("GenerateContentConfig")(**self._config(call))
         generate = client.models.generate_content
         try:
-            reply = generate(model=self.model, contents=contents, config=config)
+            reply = generate(model=self.model, contents=contents, config=config).sdk_http_response
         except GoogleAuthError as error:
             passing = error.retryable or isinstance(error, TransportError)
             cause = f"no access token could be had from Google: {error}"
             raise failed("transient" if passing else "credentials", cause) from None
-        return self._answer(body_of(reply.sdk_http_response.body or ""))
+        return self._answer(body_of((reply and reply.body) or ""))
 
     def _config(self, call: ModelCall) -> dict[str, Any]:
         config = self.params_for(call).model_dump(exclude_none=True)
@@ -187,22 +190,6 @@ def _quick(name: str) -> Any:
 
 def _content(role: str, parts: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return {"role": role, "parts": list(map(_quick("Part").model_validate, parts))}
-
-
-def _cloud_access(env: dict[str, str]) -> dict[str, Any]:
-    from google.auth import load_credentials_from_file
-
-    access: dict[str, Any] = {
-        "project": env.get("GOOGLE_CLOUD_PROJECT"),
-        "location": env.get("GOOGLE_CLOUD_LOCATION", "global"),
-    }
-    variable = "GOOGLE_APPLICATION_CREDENTIALS"
-    if variable in env and variable not in os.environ:  # The SDK does not read `.env`.
-        access["credentials"], project = load_credentials_from_file(  # type: ignore[no-untyped-call]
-            env[variable], scopes=["https://www.googleapis.com/auth/cloud-platform"]
-        )
-        access["project"] = access["project"] or project
-    return access
 
 
 def _function(t: ToolSpec) -> dict[str, Any]:
