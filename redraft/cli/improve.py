@@ -19,10 +19,10 @@ from redraft.evaluation.tasks import Task
 from redraft.files.recipes.writing import with_rules
 from redraft.files.text import read_text
 from redraft.models.answers import Tokens
+from redraft.models.names import parse, resolve
 from redraft.models.prices import cost
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import cost_sum
-from redraft.settings import ModelConfig
 from redraft.writing.prompts.context import bullets
 
 _HEADING = "Rules from the editors' verdicts:"
@@ -113,13 +113,12 @@ def _estimate(
     judges += [check.model for check in grounded_by_model(recipe)] * 2
     calls = [(recipe.writer.model, lesson(recipe, learn))]
     calls += [(judge, task.by(as_judge(recipe))) for judge in judges for task in tested]
-    default, costs = session.catalog(model).default_model, []
+    default, settings, costs = session.catalog(model).default_model, session.settings, []
     for named, task in calls:
-        name = model or named or default
-        config = session.settings.models.get(name) or ModelConfig(model=name)
         size = len(task.request.model_dump_json(exclude_defaults=True))
-        tokens = Tokens(size // 4 + _PROMPT_TOKENS, _REPLY_TOKENS)
-        costs.append(cost(tokens, config.model, prices=config.prices))
+        tokens, name = Tokens(size // 4 + _PROMPT_TOKENS, _REPLY_TOKENS), model or named or default
+        is_known = parse(settings.config_of(name).model)  # only the workers may have the alias
+        costs.append(cost(resolve(settings, name), tokens) if is_known else None)
     usd = reduce(cost_sum, costs)
     return f"That is about {count(len(calls), 'model call')}, cost {money(usd)}."
 

@@ -20,6 +20,7 @@ from redraft.schemas.calls import (
     UserTurn,
     object_of,
 )
+from redraft.text.markup import unfence
 
 _BEFORE = "You have used no tool yet. If one can find out or do what is asked, use it now."
 _AFTER = "If that is enough, give your answer now. Use a tool only for something new."
@@ -66,10 +67,8 @@ def from_plain(call: ModelCall, turn: ModelTurn) -> ModelTurn:
     text = turn.text.strip()
     if not (text.startswith("{") and text.endswith("}")):
         text = without_reasoning(text).strip()
-    if text.startswith("```") and text.endswith("```"):
-        text = text[3:-3].removeprefix("json")
     try:
-        reply = loads(text)
+        reply = loads(unfence(text))
     except ValueError:
         reply = None
     if isinstance(reply, dict) and isinstance(reply.get("tool"), str):

@@ -176,15 +176,12 @@ def _shown(run: FullRun) -> Iterator[tuple[ReplyView, str]]:
     return ((reply, run.drafts[reply.iteration - 1].text) for reply in replies)
 
 
-def _same(one: str, other: str) -> bool:
-    """An editor's program changes line ends, Unicode form and the layout of JSON by itself."""
-    with suppress(ValueError, RecursionError):
-        one, other = (json.dumps(json.loads(each), ensure_ascii=False) for each in (one, other))
-    return fingerprint(one) == fingerprint(other)
-
-
 def _changed(edit: str | None, draft: str) -> str | None:
-    return edit if edit and not _same(edit, draft) else None
+    """An editor's program changes line ends, Unicode form and the layout of JSON by itself."""
+    texts = [edit or draft, draft]
+    with suppress(ValueError, RecursionError):
+        texts = [json.dumps(json.loads(each), ensure_ascii=False) for each in texts]
+    return None if fingerprint(texts[0]) == fingerprint(texts[1]) else edit
 
 
 def require_measurable(texts: Sequence[Labelled], recipe: Recipe) -> None:
