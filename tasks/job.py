@@ -62,7 +62,7 @@ class Job:
 
     @cached_property
     def context(self) -> Context:
-        small = self.target is not None and self.target.profile.small
+        small = self.target is not None and self.target.small
         return context_of(self.runtime.recipe(self.run.recipe_hash), self.run, self.records, small)
 
     @property
@@ -107,11 +107,11 @@ class Job:
         files = [] if self.step.judge else self.run.attachments
         changes["attachments"] = persist(lambda: [without_metadata(read(file)) for file in files])
         checks = self.checks if shaped else []
-        if checks and self.target.profile.grammar and self.context.recipe.shape:
+        if checks and self.target.grammar and self.context.recipe.shape:
             shape = shape_of(checks)
             changes |= {"grammar": shape.grammar(), "response_schema": shape.json_schema}
             self.shaped = bool(changes["grammar"] or shape.json_schema)
-        elif not self.target.profile.grammar and (schema := output_schema(checks)):
+        elif not self.target.grammar and (schema := output_schema(checks)):
             changes["response_schema"] = schema
         call = call.model_copy(update=changes)
         reply = self.runtime.models.call(self.target, call, self.witness.send)
@@ -129,24 +129,24 @@ class Job:
 
     def _sampling(self, call: ModelCall, role: Role | Critic, target: Target) -> dict[str, Any]:
         """The call's params, and its output limit and thinking level where nobody states them."""
-        profile, params, step = target.profile, role.params, self.step
+        params, step = role.params, self.step
         stated = (params or Params()).over(target.config.all_params)
         critic, cramped = isinstance(role, Critic), self.failed_as("overthought")
         # A retry is sampled, or it would fail in the same way.
         first_verdict = (critic or step.judge) and step.problem is None
-        steady = profile.critic_temperature
+        steady = target.critic_temperature
         if first_verdict and steady is not None and target.params.temperature is None:
             params = (params or Params()).over(Params(temperature=steady))
-        level = "medium" if profile.thinks_hard and critic else None
+        level = "medium" if target.thinks_hard and critic else None
         thinking = None if stated.thinking_level else "low" if cramped else level
         # A ruling on every sentence grows with the text, as a rewrite does.
         checks = [] if step.judge else None if critic or step.kind == "plan" else self.checks
         if stated.max_output_tokens:
             limit = None
-        elif profile.max_output_tokens:
-            limit = output_limit.frugal(profile.max_output_tokens, checks)
+        elif target.max_output_tokens:
+            limit = output_limit.frugal(target.max_output_tokens, checks)
         else:
-            level = stated.thinking_level or level or ("high" if profile.thinks_hard else None)
+            level = stated.thinking_level or level or ("high" if target.thinks_hard else None)
             limit = output_limit.generous(call, checks, level, cramped)
         return {"params": params, "default_limit": limit, "default_thinking": thinking}
 

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from redraft.models.names import missing_credentials
 from redraft.models.target import Target
 from redraft.schemas.state import Run, Step
 from redraft.service.admission.parsing import short_hash
@@ -52,7 +51,7 @@ def choose(runtime: Runtime, model: str | None, run: Run, step: Step) -> Route:
 
 def limits_of(target: Target, run: Run) -> list[Limit]:
     """How many such calls a worker makes at once."""
-    if most := target.profile.calls_at_once:
+    if most := target.calls_at_once:
         return [Limit(target.key, most)]
     if size := sum(file.size for file in run.attachments):
         # Only runs of a like size share a limit, or small ones would keep a large one out.
@@ -77,7 +76,7 @@ def _candidates(runtime: Runtime, model: str | None, run: Run) -> list[Target]:
         name
         for name in own.config.fallback
         if (catalog.allowed_models is None or name in catalog.allowed_models)
-        and not missing_credentials(runtime.settings, runtime.target(name))
+        and not runtime.target(name).missing_credentials
     ]
     priced = [name for name in names if catalog.models[name]]
     if priced != names and _has_cost_limit(runtime, run):

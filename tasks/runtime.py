@@ -4,17 +4,15 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from redis import ResponseError
 
 from redraft.dispatcher.signals import Refusal
 from redraft.errors import InvalidRequest, NotFound, Unavailable
-from redraft.models.names import missing_credentials, resolve
+from redraft.models.names import resolve
 from redraft.models.pool import Models
-from redraft.models.target import Target
 from redraft.schemas.recipe import Recipe
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import catalog_of
@@ -36,7 +34,7 @@ class Runtime:
         self.slots = slots
         self.catalog = catalog_of(settings)
         self.store = Store(redis_url, connections=slots + 9)
-        self.models = Models(settings, slots)
+        self.models = Models(slots)
         self.tools = Toolbox(settings)
         self.leases = Leases(self.store, settings)
         self.limited = Slots(self.store)
@@ -47,7 +45,7 @@ class Runtime:
         self.redis_is_away = False
         self.recipe = lru_cache(256)(self._recipe)
         self.refusal = lru_cache(256)(self._refusal)
-        self.target = lru_cache(256)(self._target)
+        self.target = lru_cache(256)(partial(resolve, settings))
 
     def close(self) -> None:
         self.leases.stop()
@@ -71,19 +69,6 @@ class Runtime:
                     with suppress(Unavailable):  # one that is still open needs a write
                         self.store.batches.expire(batch_id)
 
-    def _target(self, name: str | None) -> Target:
-        """With the tightest limits that any alias gives its model, so that no name dodges them."""
-        target = resolve(self.settings, name)
-        aliases = (resolve(self.settings, alias) for alias in self.settings.models)
-        same = [alias.config for alias in aliases if alias.key == target.key]
-        requests = [each.requests_per_minute for each in same if each.requests_per_minute]
-        tokens = [each.tokens_per_minute for each in same if each.tokens_per_minute]
-        return replace(
-            target,
-            requests_per_minute=min(requests, default=target.requests_per_minute),
-            tokens_per_minute=min(tokens, default=target.tokens_per_minute),
-        )
-
     def _recipe(self, recipe_hash: str) -> Recipe:
         if recipe := self.store.runs.recipe(recipe_hash):
             return recipe
@@ -101,7 +86,7 @@ class Runtime:
             targets = [self.target(model) for model in permitted.models_of(recipe)]
         except InvalidRequest as error:
             return "invalid_request", str(error)
-        missing = (missing_credentials(self.settings, target) for target in targets)
+        missing = (target.missing_credentials for target in targets)
         return next((("credentials", problem) for problem in missing if problem), None)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from redraft.dispatcher.signals import Outcome
 from redraft.errors import Unavailable
 from redraft.models.answers import Answer
-from redraft.models.pool import Send
+from redraft.models.dialects import Send
 from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall, ModelTurn, Spend
 from redraft.schemas.records import DRAFT

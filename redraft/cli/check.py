@@ -77,7 +77,7 @@ def _is_small(model: str | None) -> bool:
     from redraft.embedded.worker_model import default_model, target_of
 
     settings = load_settings()
-    return target_of(settings, model or default_model(settings)).profile.small
+    return target_of(settings, model or default_model(settings)).small
 
 
 def _evidence(context: Context) -> Evidence:

@@ -12,7 +12,6 @@ from redraft.client import Client
 from redraft.embedded import Stack
 from redraft.embedded.worker_model import default_model, fit_for, target_of
 from redraft.errors import InvalidRequest, SettingsError
-from redraft.models.names import missing_credentials
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
 from redraft.service.admission.catalog import catalog_of, has_key
@@ -102,7 +101,7 @@ class Session:
         models = list(dict.fromkeys(models + [r.escalate.model for r in chosen if r.escalate]))
         settings = self._worker_settings(models)
         for name in filter(None, models):
-            problem = missing_credentials(settings, target_of(settings, name))
+            problem = target_of(settings, name).missing_credentials
             if problem and not self.stack.owner():
                 raise SettingsError(problem)
         for name in filter(None, models):
@@ -135,7 +134,7 @@ class Session:
             return settings
         on_this_machine = [name for name in models if target_of(settings, name).on_this_machine]
         default = target_of(settings)
-        if on_this_machine or default.on_this_machine or missing_credentials(settings, default):
+        if on_this_machine or default.on_this_machine or default.missing_credentials:
             return settings.model_copy(update={"model": (on_this_machine or models)[0]})
         return settings
 

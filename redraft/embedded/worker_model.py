@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from redraft.errors import InvalidRequest, SettingsError
-from redraft.models.local import DEFAULT_WEIGHTS, fetch_weights
-from redraft.models.names import missing_credentials, resolve
+from redraft.models.local.weights import DEFAULT_WEIGHTS, fetch_weights
+from redraft.models.names import resolve
 from redraft.models.target import Target
 from redraft.schemas.fleet import Catalog
 from redraft.settings import Settings
@@ -27,8 +27,8 @@ def falls_back(settings: Settings) -> bool:
     target = target_of(settings)
     return (
         "model" not in settings.model_fields_set
-        and target.api_key(settings) is None
-        and missing_credentials(settings, target) is not None
+        and target.api_key is None
+        and target.missing_credentials is not None
         and "local" in (settings.allowed_models or ["local"])
     )
 
@@ -53,7 +53,7 @@ def lacking(settings: Settings, catalog: Catalog) -> list[str]:
 def prepare(settings: Settings, say: Say) -> Settings:
     """The settings for the worker. A local model's weights are fetched first."""
     if not falls_back(settings):
-        if problem := missing_credentials(settings, target_of(settings)):
+        if problem := target_of(settings).missing_credentials:
             raise SettingsError(f"{problem} Or choose the model `local`, which needs none.")
         return fit_for(settings, settings.model, say)
     settings = settings.model_copy(update={"model": "local"})
@@ -70,7 +70,7 @@ def fit_for(settings: Settings, model: str, say: Say, lead: str = "Using") -> Se
         return settings
     weights = target.model or DEFAULT_WEIGHTS
     caution = " A small model is a lenient critic: rely on the checks, not its scores."
-    say(f"{lead} the local model ({weights}).{caution if target.profile.small else ''}")
+    say(f"{lead} the local model ({weights}).{caution if target.small else ''}")
     fetch_weights(weights, settings.cache_dir, say)
     if "call_timeout_seconds" in settings.model_fields_set:
         return settings

@@ -157,7 +157,7 @@ def _of_step(job: Job, outcome: Outcome) -> _Attributes:
             said["error.type"] = product.kind
     if job.target:
         said["gen_ai.operation.name"] = "chat"
-        said["gen_ai.provider.name"] = job.target.profile.traced_as or job.target.provider
+        said["gen_ai.provider.name"] = job.target.traced_as or job.target.provider
         said["gen_ai.request.model"] = job.target.config.model
     elif step.traits.calls == "tool":
         said["gen_ai.operation.name"] = "execute_tool"

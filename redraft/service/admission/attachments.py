@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from redraft.errors import InvalidRequest, TooLarge
 from redraft.files.attachments import inspect
-from redraft.models.registry import load, parse
+from redraft.models.names import parse
 from redraft.schemas.attachments import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, NOUNS, Attachment
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
@@ -47,7 +47,7 @@ def _reads(model: str, catalog: Catalog) -> Collection[str]:
     if model in catalog.reads:
         return catalog.reads[model]
     parsed = parse(model)
-    return load(parsed[0]).reads if parsed else ()
+    return parsed[0].reads if parsed else ()
 
 
 def by_row(

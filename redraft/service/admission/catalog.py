@@ -3,13 +3,11 @@
 from redraft.checks import check_types, registry, validate_checks
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.files.recipes import available_recipes
-from redraft.models.names import missing_credentials, resolve
+from redraft.models.names import parse, resolve
 from redraft.models.prices import has_price
-from redraft.models.registry import parse
 from redraft.schemas.fleet import Catalog
 from redraft.settings import Settings
-from redraft.tools import validators
-from redraft.tools.toolbox import problems
+from redraft.tools.toolbox import problems, validator_problems
 from redraft.verifier import is_installed
 
 _A_MODEL_OF = {"gemini": "gemini-any", "openai": "openai:any", "local": "local"}
@@ -26,7 +24,7 @@ def is_small(catalog: Catalog, model: str | None) -> bool:
 def _listed_as(catalog: Catalog, model: str | None) -> str:
     name = model or catalog.default_model
     provider = None if name in catalog.models else parse(name)
-    return provider[0] if provider else name
+    return provider[0].provider if provider else name
 
 
 def verifier_of(settings: Settings) -> str | None:
@@ -57,10 +55,7 @@ def catalog_of(settings: Settings) -> Catalog:
     return Catalog(
         recipes=recipes,
         default_model=settings.model,
-        models={
-            name: has_price(t.config.model, t.config.prices, t.base_url)
-            for name, t in targets.items()
-        },
+        models={name: has_price(target) for name, target in targets.items()},
         reads={name: sorted(target.reads) for name, target in targets.items()},
         allowed_models=allowed,
         tools=problems(settings),
@@ -68,9 +63,9 @@ def catalog_of(settings: Settings) -> Catalog:
         check_types=check_types(),
         slow_checks=registry.slow_types(),
         verifier=verifier_of(settings),
-        validators=validators.problems(settings),
-        keyed=[name for name, t in named.items() if not missing_credentials(settings, t)],
-        small=[name for name, target in named.items() if target.profile.small],
+        validators=validator_problems(settings),
+        keyed=[name for name, t in named.items() if not t.missing_credentials],
+        small=[name for name, target in named.items() if target.small],
         ceilings=settings.ceilings,
         teams=settings.teams,
         webhook_hosts=settings.webhook_hosts,

@@ -5,11 +5,12 @@ from urllib.parse import urlsplit
 
 from redraft.checks import validate_checks
 from redraft.errors import InvalidRequest, missing_extra
+from redraft.models.names import FORMS, parse, resolve
 from redraft.models.prices import has_price
-from redraft.models.registry import FORMS, load, parse
 from redraft.schemas.checks import CLIENTS_CLASS, ValidatorCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
+from redraft.settings import Settings
 
 
 def models_of(recipe: Recipe) -> list[str | None]:
@@ -71,7 +72,8 @@ def _check_verifier(catalog: Catalog) -> None:
 
 def check_priced(recipe: Recipe, catalog: Catalog, limit: str = "max_cost_usd") -> None:
     for name in (model or catalog.default_model for model in models_of(recipe)):
-        if not (catalog.models[name] if name in catalog.models else has_price(name)):
+        listed = name in catalog.models
+        if not (catalog.models[name] if listed else has_price(resolve(Settings(), name))):
             raise InvalidRequest(
                 f"{limit}: the price of {name} is not known, so a cost limit cannot be kept. "
                 "Give it `prices` under an alias in redraft.toml."
@@ -90,7 +92,7 @@ def _check_model(name: str, catalog: Catalog) -> None:
             f"model: {name!r} is not known. Use {FORMS}, or one of {', '.join(catalog.models)}."
         )
     provider, weights = parsed
-    if load(provider).on_this_machine and weights and catalog.allowed_models is None:
+    if provider.on_this_machine and weights and catalog.allowed_models is None:
         raise InvalidRequest(
             f"model: {name!r} names a file or a download, which only the operator may do. Set it "
             "as REDRAFT_MODEL, or give it an alias in redraft.toml."
