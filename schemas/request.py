@@ -132,8 +132,3 @@ class TableRequest(BatchSettings):
     """Keep the white space around cells, and give the output that of the cell it rewrites."""
     check_only: bool = False
     """Read and validate every row, but start none."""
-
-
-RESUMING_OPTIONS = {"batch_id", "max_cost_usd", "retry_failed", "sample", "name", "key"}
-RESUMING_OPTIONS |= {"previous", "if_recipe_changed", "batch_webhook_url"}
-"""They may differ each time that the same batch is sent."""

@@ -42,7 +42,7 @@ from redraft.service.admission.repeating import request_of
 from redraft.service.admission.teams import recipes_for
 from redraft.service.briefing import full_run
 from redraft.service.projection import project
-from redraft.service.tables import output, paging, submitting
+from redraft.service.tables import output, submitting
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
 from redraft.store.waiting import waiting_page
@@ -174,7 +174,7 @@ class BatchHandle(Handle):
         self, cursor: str | None = None, limit: int = 100, *, status: Status | None = None
     ) -> ResultPage:
         history.check_status(status)
-        return paging.results_page(self._store, self.id, cursor, page_size(limit), status)
+        return output.results_page(self._store, self.id, cursor, page_size(limit), status)
 
     def results(self) -> Iterator[Result]:
         """Each row's Result as it stands, in row order."""

@@ -87,8 +87,7 @@ class Runner:
         """Hold every task to the workers' settings, spending nothing."""
         for task, recipe in product(tasks, recipes):
             with at(task.place):
-                asked = task.request
-                self.resolved(task, recipe).check_inputs(asked.task, asked.inputs, (), asked.draft)
+                self.resolved(task, recipe).check_inputs(task.request)
 
     def each(
         self, job: Callable[[T], R], tasks: Sequence[T], title: str, marks: Callable[[R], Marks]

@@ -46,8 +46,8 @@ def read_tasks(
 ) -> list[Task]:
     used = list(map(inputs_of, recipes))
     wanted = {name: any(each.get(name) for each in used) for names in used for name in names}
-    table = read_table(path, wanted={**wanted, "checks": False})
-    for notice in table.told(quiet=["checks"]):
+    table = read_table(path, wanted={**wanted, "checks": None})
+    for notice in table.notices:
         say(notice)
     if "task" in table.names.values() and not all(recipe.writer.prompt for recipe in recipes):
         wanted["task"] = wanted.get("task") or skip_incomplete

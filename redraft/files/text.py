@@ -23,9 +23,8 @@ _NOT_TEXT = (
 )
 
 
-def read_text(path: Path, encoding: str | None = None, notify: Notify | None = None) -> str:
-    """The file's text, as `decode` gives it."""
-    return decode(read_bytes(path), str(path), encoding, notify)
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    return decode(read_bytes(path, limit), str(path))
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:

@@ -9,7 +9,7 @@ from redraft.dispatcher import signals
 from redraft.errors import InvalidRequest, NotFound
 from redraft.service.history import query_of
 from redraft.store import Store
-from redraft.store.batches import chunks
+from redraft.store.batches import pieces
 from redraft.store.runs import Stored
 
 NOTICE_SECONDS = 2
@@ -29,14 +29,13 @@ def with_metadata(store: Store, metadata: Mapping[str, Any]) -> Selection:
     if not query.metadata:
         raise InvalidRequest("metadata is empty, which would match every run. Give a key's value.")
     ids = [run_id for _, run_id in store.search.matches(query)]
-    parts = (store.runs.find_all(ids[part.start : part.stop]) for part in chunks(len(ids)))
-    rows = (each.run.row for part in parts for each in part)
+    rows = (each.run.row for part in pieces(ids) for each in store.runs.find_all(part))
     batches = [*(row.batch_id for row in rows if row), *store.search.batches(query.metadata)]
     return Selection(ids, list(dict.fromkeys(batches)), len(ids))
 
 
 def of_batch(store: Store, batch_id: str) -> Selection:
-    rows = chunks(store.batches.get(batch_id).total)
+    rows = pieces(range(store.batches.get(batch_id).total))
     runs = sum(store.runs.count(store.batches.every_run(batch_id, part)) for part in rows)
     return Selection(batch_ids=[batch_id], runs=runs)
 
@@ -52,21 +51,15 @@ def of_ids(store: Store, run_ids: Sequence[str]) -> Selection:
 
 def delete(store: Store, selection: Selection) -> int:
     """Returns how many runs there were."""
-    eraser, ids = _Eraser(store), selection.run_ids
+    eraser = Eraser(store)
     for batch_id in selection.batch_ids:
         with suppress(NotFound):  # it has just expired
             eraser.erase_batch(batch_id, store.batches.get(batch_id).total)
-    for part in chunks(len(ids)):
-        eraser.erase(ids[part.start : part.stop])
+    eraser.erase(selection.run_ids)
     return eraser.count
 
 
-def finish_deleting(store: Store, batch_id: str, total: int) -> None:
-    """For whoever was still submitting a batch's rows when it was deleted."""
-    _Eraser(store).erase_batch(batch_id, total)
-
-
-class _Eraser:
+class Eraser:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._patience = float(NOTICE_SECONDS)
@@ -76,18 +69,18 @@ class _Eraser:
     def erase_batch(self, batch_id: str, total: int) -> None:
         batches = self._store.batches
         batches.begin_deleting(batch_id)
-        for rows in chunks(total):
+        for rows in pieces(range(total)):
             self.erase(batches.every_run(batch_id, rows), batch_id)
         batches.remove(batch_id)
 
     def erase(self, run_ids: Sequence[str], batch_id: str | None = None) -> None:
         """With every copy: runs that started from their texts, and rows that were kept."""
-        if copies := self._store.erasure.copies(run_ids, self._followed):
+        for part in pieces(run_ids):
+            copies = self._store.erasure.copies(part, self._followed)
             self._followed.update(copies)
-            for part in chunks(len(copies)):
-                self.erase(copies[part.start : part.stop])
-        self._erase(run_ids, batch_id)
-        self._store.rows.forget(run_ids)
+            self.erase(copies)
+            self._erase(part, batch_id)
+            self._store.rows.forget(part)
 
     def _erase(self, run_ids: Sequence[str], batch_id: str | None) -> None:
         runs = self._store.runs

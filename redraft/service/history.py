@@ -41,7 +41,9 @@ def query_of(
     parse(_Filters, {"search": search, "metadata": wanted}, "query")
     if not isinstance(since, date | None):
         raise InvalidRequest(f"since: got {since!r:.60}, but it must be a date or a datetime.")
-    return Query(status, search or "", wanted or {}, _timestamp(since) if since else 0, team)
+    moment = since if isinstance(since, datetime) else datetime.combine(since or date.min, time())
+    oldest = moment.timestamp() if moment.year >= 1970 else 0
+    return Query(status, search or "", wanted or {}, oldest, team)
 
 
 def export(store: Store, query: Query) -> Iterator[FullRun]:
@@ -58,8 +60,3 @@ def calls(store: Store, run_id: str) -> list[Call]:
         messages = [Message.model_validate(each) for each in facts.pop("messages")]
         found.append(Call(**facts, messages=messages, prompt=as_one_text(messages)))
     return found
-
-
-def _timestamp(since: date) -> float:
-    moment = since if isinstance(since, datetime) else datetime.combine(since, time())
-    return moment.timestamp() if moment.year >= 1970 else 0

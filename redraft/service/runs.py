@@ -1,6 +1,5 @@
 """Submitting a run, replying to it and cancelling it."""
 
-import secrets
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import Reply, Request
 from redraft.schemas.state import Run
 from redraft.service.admission.parsing import identity, parse
-from redraft.service.admission.repeating import options_json
+from redraft.service.admission.repeating import hash_as_stored, options_json
 from redraft.service.admission.resolving import resolve
 from redraft.service.admission.teams import id_for
 from redraft.service.usage import over_budget
@@ -24,45 +23,35 @@ from redraft.store.ledger import Ledger
 from redraft.writing.evidence import context_of, context_records, evidence_of, tool_results
 
 
-def new_id() -> str:
-    return secrets.token_hex(8)
-
-
 def submit(
     store: Store, request: Request, catalog: Catalog, *, root: str | None = None
 ) -> tuple[Run, bool]:
     """The run, and whether this call created it."""
-    run_id = id_for(request.team, request.run_id, new_id())
-    request_hash = identity(request, {"run_id"})
+    run_id = id_for(request.team, request.run_id)
     try:
         resolved = resolve(request, catalog)
-        resolved.check_inputs(request.task, request.inputs, request.attachments, request.draft)
+        resolved.check_inputs(request)
         if refusal := over_budget(store, catalog, request.team):
             raise refusal
     except InvalidRequest:
         # A repeat gets its run even if the settings would no longer admit it.
-        stored = store.runs.find(run_id)
-        if stored is None or stored.run.request_hash != request_hash:
-            raise
-        return stored.run, False
-    new = resolved.new_run(
-        run_id,
-        request_hash,
-        task=request.task,
-        inputs=request.inputs,
-        priority=request.priority,
-        draft=request.draft,
-        files=request.attachments,
-        root=root,
-    )
+        if (stored := store.runs.find(run_id)) and _repeats(store, request, stored.run):
+            return stored.run, False
+        raise
+    new = resolved.new_run(run_id, identity(request, {"run_id"}), request, root=root)
     with store.attachments.keeping(request.attachments, text_of):
         ((run, created),) = store.runs.create([new._replace(options=options_json(request))])
-    if run.request_hash != request_hash:
+    if not (created or _repeats(store, request, run)):
         raise Conflict(
             f"run_id: {run_id!r} belongs to a different request. Send the same request to get that "
             "run, or use another id."
         )
     return run, created
+
+
+def _repeats(store: Store, request: Request, run: Run) -> bool:
+    kept = next(iter(store.runs.options(run)), None)
+    return run.request_hash == hash_as_stored(request, {"run_id"}, run.request_hash, kept)
 
 
 def cancel(store: Store, run_id: str) -> Run:
@@ -90,11 +79,8 @@ def spent_limit(store: Store, run: Run) -> str | None:
     if batch and batch.max_cost_usd and (batch.cost_usd or 0) >= batch.max_cost_usd:
         return "its batch has reached its cost limit"
     catalog = store.fleet.catalog() if run.team else None
-    return (
-        "its team's monthly budget is spent"
-        if catalog and over_budget(store, catalog, run.team)
-        else None
-    )
+    over = catalog and over_budget(store, catalog, run.team)
+    return "its team's monthly budget is spent" if over else None
 
 
 def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:

@@ -1,5 +1,6 @@
 """A batch: its counts and cost, which run stands for each row, and its pausing and expiry."""
 
+import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar, get_args
@@ -73,7 +74,8 @@ class Batches(Part):
                 f"Batch {batch_id!r} exists with other rows or options. Send the same ones to "
                 "resume it, or use another batch_id."
             )
-        own = {keys.OPTIONS_FIELD: options, keys.TERMS_FIELD: terms_of(None, {}, request.metadata)}
+        self._redis.call("HSETNX", key, keys.OPTIONS_FIELD, options)
+        own = {keys.TERMS_FIELD: terms_of(None, {}, request.metadata)}
         self._redis.call(*setting(key, own | ({"name": request.name} if request.name else {})))
         self.reopen(batch_id, request.max_cost_usd)
         return bool(created)
@@ -95,14 +97,15 @@ class Batches(Part):
         delayed = None if batch.done else Delays(self._redis).of_batch(batch_id)
         return batch.model_copy(update={"delayed": delayed})
 
-    def migrated(self) -> dict[str, str]:
-        """The content hash of each stored batch to which Redraft 0.1 gave an id, by that id."""
-        ids = sorted(self._redis.names("SMEMBERS", keys.MIGRATED))
-        hashes = self._redis.call_all([("HGET", keys.batch(each), "hash") for each in ids])
-        return {name: found.decode() for name, found in zip(ids, hashes, strict=True) if found}
+    def migrated(self) -> tuple[list[str], dict[str, Any]]:
+        """The batches to which Redraft 0.1 gave an id, and its named recipes as it wrote them."""
+        recipes = json.loads(self._redis.call("GET", keys.MIGRATED_RECIPES) or "{}")
+        return sorted(self._redis.names("SMEMBERS", keys.MIGRATED)), recipes
 
-    def content_hash(self, batch_id: str) -> str:
-        return str((self._redis.call("HGET", keys.batch(batch_id), "hash") or b"").decode())
+    def submitted_as(self, batch_id: str) -> tuple[str, bytes | None]:
+        """Its content hash, and the options that it was first sent with."""
+        digest, options = self._redis.fields(keys.batch(batch_id), ["hash", keys.OPTIONS_FIELD])
+        return (digest or b"").decode(), options
 
     def page(self, cursor: str | None, limit: int, team: str | None = None) -> BatchPage:
         index = keys.of_team(keys.BATCHES, team)
@@ -118,7 +121,7 @@ class Batches(Part):
         return [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
 
     def not_kept(self, batch_id: str, total: int) -> list[int]:
-        places = (place for rows in chunks(total) for place in self._kept(batch_id, rows))
+        places = (place for rows in pieces(range(total)) for place in self._kept(batch_id, rows))
         return [row for row, place in enumerate(places) if not place]
 
     def row_states(self, batch_id: str, rows: Sequence[int]) -> list[RowState]:
@@ -228,7 +231,7 @@ class Batches(Part):
         """Once its rows have gone."""
         self._redis.atomic(*_removing(batch_id))
 
-    def every_run(self, batch_id: str, rows: range) -> list[str]:
+    def every_run(self, batch_id: str, rows: Sequence[int]) -> list[str]:
         """The ids of all that these rows have had."""
         return [
             row_run_id(batch_id, row, count)

@@ -72,6 +72,7 @@ BATCHES = "redraft:batches"  # zset: batch id -> created
 BATCH_EXPIRY = "redraft:batch-expiry"  # zset: batch id -> last activity plus the retention
 HOLDING = "redraft:holding"  # set: batches whose rows wait for their turn
 MIGRATED = "redraft:migrated"  # set: batches that Redraft 0.1 stored
+MIGRATED_RECIPES = "redraft:migrated-recipes"  # string: the named recipes in those batches' ids
 KEEPING = "redraft:keeping"  # set: batches that have kept a row of an earlier one
 RESTLESS = "redraft:restless"  # set: batches that may yet have a `batch.ended` webhook to send
 

@@ -246,7 +246,10 @@ def _catalog(redis: Connection) -> list[Command]:
         "recipes": old["recipes"] | current.get("recipes", {}),
     }
     with suppress(ValidationError):
-        return [("SETNX", keys.CATALOG, Catalog.model_validate(catalog).model_dump_json())]
+        return [
+            ("SETNX", keys.CATALOG, Catalog.model_validate(catalog).model_dump_json()),
+            ("SET", keys.MIGRATED_RECIPES, json.dumps(catalog["recipes"])),
+        ]
     return []
 
 

@@ -73,7 +73,7 @@ def test_submitting_again_spends_nothing_and_other_rows_are_a_conflict(submit, p
 def test_a_submission_cut_short_is_completed_by_the_next(submit, provider, monkeypatch):
     provider.script(describe)
     with monkeypatch.context() as patch:
-        patch.setattr("redraft.service.tables.starting.chunks", lambda total: [range(2)])
+        patch.setattr("redraft.service.tables.starting.pieces", lambda rows: [rows[:2]])
         status = submit(rows(5)).status()
     assert not status.done and sum(status.counts.values()) == 5
     assert submit(rows(5)).wait(60).counts == {"success": 5}

@@ -131,13 +131,6 @@ def test_open_work_goes_on_and_nothing_is_paid_for_twice(fleet, version):
     assert client.status().dead_letter_count == 0
 
 
-def test_a_batch_is_found_although_its_built_in_recipe_has_changed(fleet, monkeypatch):
-    restored(fleet, 2)
-    monkeypatch.setattr("redraft.service.tables.submitting.identify", lambda *_: "batch-other")
-    Path("named.csv").write_text(record.FILES["named.csv"])
-    assert not fleet.client.submit_table("named.csv").created
-
-
 def test_a_batch_that_reused_rows_is_found_by_its_table_and_its_previous_file(fleet):
     restored(fleet, 2)
     client, redis = fleet.client, fleet.redis.client

@@ -118,7 +118,7 @@ def read_labelled(
         name for name in ("edit", "note") if name not in (*wanted, draft_column, label_column)
     ]
     own = [draft_column, label_column, *remarks]
-    table = read_table(path, encoding, {**wanted, **dict.fromkeys(own, False)})
+    table = read_table(path, encoding, {**wanted, **dict.fromkeys(own)})
     present = [name for name in own if name in table.names.values()]
     needed = {"--draft-column": draft_column}
     if not (remarks := [name for name in remarks if name in present]):
@@ -129,7 +129,7 @@ def read_labelled(
                 f"{path} has no column {name!r}; its columns are {listed(table.columns)}. Name "
                 f"the right one with {option}."
             )
-    for notice in table.told(quiet=own):
+    for notice in table.notices:
         say(notice)
     if remarks:
         say(f"{path}: taking {listed(remarks)} for the editors' own, which no judge is shown.")

@@ -10,7 +10,7 @@ from redraft.checks import validate_checks
 from redraft.errors import InvalidRequest, SettingsError, explain
 from redraft.files.recipes.document import parse_document
 from redraft.files.recipes.terms import read_terms
-from redraft.files.text import decode, read_bytes
+from redraft.files.text import read_text
 from redraft.schemas.base import MAX_REQUEST_BYTES
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Recipe
@@ -22,7 +22,7 @@ _EXAMPLE = "{type: length, unit: words, max: 60}"
 
 def load_recipe(path: Path) -> Recipe:
     """Read YAML or JSON. Errors name the file and the field; `name` defaults to the file's stem."""
-    text = decode(read_bytes(path, MAX_REQUEST_BYTES), str(path))
+    text = read_text(path, MAX_REQUEST_BYTES)
     if text.lstrip().startswith("```"):  # copied from a chat; the blank line keeps line numbers
         text = "\n" + unfence(text)
     try:

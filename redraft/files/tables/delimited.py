@@ -19,28 +19,24 @@ _SAMPLE_CHARACTERS = 2_000_000
 def read_delimited(path: Path, text: str, wanted: Wanted) -> Table:
     csv.field_size_limit(MAX_TABLE_BYTES)  # its default of 128 KB is below a request's limit
     if declared := _SEP_LINE.match(text):
-        separator, text = declared[1], text[declared.end() :]
-    else:
-        separator = _find_separator(path, text[:_SAMPLE_CHARACTERS], wanted)
+        text = text[declared.end() :]
+    start = text[:_SAMPLE_CHARACTERS]
+    separator = declared[1] if declared else _find_separator(path, start, wanted)
     if text.count(separator) + text.count("\n") > 2 * MAX_CELLS:
         raise too_many_cells(path)
-    sample = sample_of(_records(text[:_SAMPLE_CHARACTERS], separator))
+    sample = sample_of(_records(start, separator))
     header = sample[find_header(sample, wanted)[0]][1] if sample else []
     # After "a, b" in the header, a space belongs to the separator, and a quote may follow it.
     spaced = any(cell.startswith(" ") for cell in header[1:])
     try:
         records = _records(text, separator, spaced=spaced, strict=True)
         table = build_table(path, records, wanted, padded=False)
-    except _BadQuotes as error:
-        table = _without_quoting(path, text, separator, wanted, error.number)
-    if separator == _NONE and table.columns and _has_bare_separator(text):
-        table.remarks.append(f"{path} has one column, so each line was read whole.")
+    except csv.Error as error:
+        table = _without_quoting(path, text, separator, wanted, *error.args)
+    others = (sample_of(_records(start, each)) for each in ",;\t")
+    if separator == _NONE and any(cells[1:] for rows in others for _, cells in rows):
+        table.notices.append(f"{path} has one column, so each line was read whole.")
     return table
-
-
-class _BadQuotes(Exception):
-    def __init__(self, number: int) -> None:
-        self.number = number
 
 
 def _records(
@@ -58,7 +54,7 @@ def _records(
         for number, cells in enumerate(reader, 1):
             yield number, cells
     except csv.Error:
-        raise _BadQuotes(number + 1) from None
+        raise csv.Error(number + 1) from None  # the reader counts lines, not rows
 
 
 def _without_quoting(path: Path, text: str, separator: str, wanted: Wanted, number: int) -> Table:
@@ -67,7 +63,7 @@ def _without_quoting(path: Path, text: str, separator: str, wanted: Wanted, numb
         widths = {len(cells) for _, cells in _records(text, separator, quoted=False) if cells}
         if len(widths) == 1:
             table = build_table(path, _records(text, separator, quoted=False), wanted, False)
-            table.remarks.append(
+            table.notices.append(
                 f"{path}: row {number} is not quoted as CSV is, so every quotation mark in the "
                 "file was read as text."
             )
@@ -99,8 +95,3 @@ def _find_separator(path: Path, text: str, wanted: Wanted) -> str:
             f"Say which in a first line, such as sep={tied[1]}"
         )
     return ranked[0]
-
-
-def _has_bare_separator(text: str) -> bool:
-    sample = text[:_SAMPLE_CHARACTERS]
-    return any(len(cells) > 1 for s in ",;\t" for _, cells in sample_of(_records(sample, s)))

@@ -66,7 +66,7 @@ def build_table(path: Path, records: Iterator[Record], wanted: Wanted, padded: b
         _refuse_doubtful_header(path, sample, at, padded)
     if at:
         title = listed([" ".join(filled(cells)) for _, cells in sample[:at]], 3)
-        table.remarks.append(f"{path}: the header is row {number}; left out above it: {title}.")
+        table.notices.append(f"{path}: the header is row {number}; left out above it: {title}.")
     places = _name_columns(table, header, number, sample[at + 1 :], matched > 0)
     end = max(places) + 1
     unnamed = [index for index in range(end) if index not in places]
@@ -82,15 +82,19 @@ def build_table(path: Path, records: Iterator[Record], wanted: Wanted, padded: b
             cells += [""] * (end - len(cells))
         for index in chain(unnamed, range(end, len(cells))):
             if cells[index].strip():
-                raise _stray_cell(path, row_number, index, cells[index], number, padded)
+                quote = "" if padded else ", or put any cell that has the separator in it in quotes"
+                raise InvalidRequest(
+                    f"{path}, row {row_number}, column {index + 1}: {cells[index][:40]!r} is under "
+                    f"no name in the header (row {number}). Name that column{quote}."
+                )
         table.add(row_number, {name: cells[index] for index, name in places.items()})
     if short:
-        table.remarks.append(
+        table.notices.append(
             f"{path}: fewer cells than the header in {_rows(short)}; the last ones are taken as "
             "empty. If a cell has a line break in it, put it in quotes."
         )
     if repeats:
-        table.remarks.append(f"{path}: left out {_rows(repeats)}, where the header is repeated.")
+        table.notices.append(f"{path}: left out {_rows(repeats)}, where the header is repeated.")
     _refuse_units_and_totals(table)
     return table
 
@@ -119,7 +123,7 @@ def _name_columns(
             if not (used and (certain or index == 0)):
                 continue
             name = f"column_{index + 1}"
-            table.remarks.append(f"{table.path}: column {index + 1} has no name; it is {name!r}.")
+            table.notices.append(f"{table.path}: column {index + 1} has no name; it is {name!r}.")
         if name in table.columns:
             raise InvalidRequest(
                 f"{table.path}, row {number}: two columns are named {name!r}; rename one."
@@ -127,16 +131,6 @@ def _name_columns(
         places[index] = name
         table.columns.append(name)
     return places
-
-
-def _stray_cell(
-    path: Path, number: int, index: int, cell: str, header: int, padded: bool
-) -> InvalidRequest:
-    quote = "" if padded else ", or put any cell that has the separator in it in quotes"
-    return InvalidRequest(
-        f"{path}, row {number}, column {index + 1}: {cell[:40]!r} is under no name in the header "
-        f"(row {header}). Name that column{quote}."
-    )
 
 
 def _refuse_units_and_totals(table: Table) -> None:

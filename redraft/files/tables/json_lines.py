@@ -17,8 +17,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 def read_json_lines(path: Path, text: str) -> Table:
     is_array = re.match(r"\s*\[\s*[{\]]", text)
-    table = Table(path, unit="record" if is_array else "line")
-    seen: set[str] = set()
+    table, seen = Table(path, unit="record" if is_array else "line"), set[str]()
     records = enumerate(_parse(path, text, 1), 1) if is_array else _lines(path, text)
     for number, record in records:
         if not isinstance(record, dict):

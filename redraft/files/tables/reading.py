@@ -36,16 +36,17 @@ def read_table(
     `task` is always among them. They show which row is the header, and which sheet the data.
     Given the file's `data`, `path` is only its name. Without `match`, no column is paired with one.
     """
-    wanted = {"task": False, **(wanted or {})}
+    wanted = {"task": None, **(wanted or {})}
     data = read_bytes(path, MAX_TABLE_BYTES) if data is None else data
     if data.startswith(b"PK\x03\x04"):
         table = _read_workbook(path, data, wanted)
     else:
-        notices: list[str] = []
-        text = decode(data, str(path), encoding, notices.append)
+        guesses: list[str] = []
+        text = decode(data, str(path), encoding, guesses.append)
         del data
         table = _read_text(path, text, wanted)
-        table.decoding = notices
+        fix = "give --encoding" if match else "save it as UTF-8 or xlsx"
+        table.notices += (f"{guess} If that is wrong, {fix}." for guess in guesses)
     if not table.rows:
         found = f"only a header ({listed(table.columns)})" if table.columns else "nothing in it"
         raise InvalidRequest(f"{path} has no rows, {found}.")
@@ -78,9 +79,9 @@ def _read_workbook(path: Path, data: bytes, wanted: Wanted) -> Table:
             f"{path} is damaged, or is not an xlsx workbook; save it again as xlsx or CSV."
         ) from None
     if sheets[1:]:
-        table.remarks.append(f"{path}: read the sheet {sheets[0]!r}, not {listed(sheets[1:])}.")
+        table.notices.append(f"{path}: read the sheet {sheets[0]!r}, not {listed(sheets[1:])}.")
     if book.hidden_rows:
-        table.remarks.append(f"{path}: hidden rows ({book.hidden_rows:,}) are included.")
+        table.notices.append(f"{path}: hidden rows ({book.hidden_rows:,}) are included.")
     return table
 
 

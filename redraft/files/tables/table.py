@@ -1,7 +1,7 @@
 """A table in memory, its limits, and how its columns meet a recipe's placeholders."""
 
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -17,8 +17,8 @@ MAX_TABLE_BYTES = 250_000_000
 MAX_COLUMNS = 1_000
 MAX_CELLS = 10_000_000
 
-Wanted = Mapping[str, bool]
-"""The names that a recipe uses, each with whether it is required."""
+Wanted = Mapping[str, bool | None]
+"""The names in use, each with whether it is required. With None, it is not even missed."""
 
 SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
 
@@ -49,25 +49,8 @@ class Table:
     """What `numbers` count: a spreadsheet's rows, lines or records."""
     names: dict[str, str] = field(default_factory=dict)
     """The wanted name of each column that has one."""
-    absent: list[str] = field(default_factory=list)
-    """The optional names that no column has."""
-    decoding: list[str] = field(default_factory=list)
-    """What was guessed about its encoding."""
-    remarks: list[str] = field(default_factory=list)
-    """What else was guessed or left out."""
-
-    @property
-    def notices(self) -> list[str]:
-        return self.told()
-
-    def told(self, quiet: Container[str] = (), recode: str = "give --encoding") -> list[str]:
-        """For the user to see. The names in `quiet` may be absent without a word."""
-        absent = (name for name in self.absent if name != "task" and name not in quiet)
-        return [
-            *(f"{guess} If that is wrong, {recode}." for guess in self.decoding),
-            *self.remarks,
-            *(f"{self.path} has no column {name!r}; it is left empty." for name in absent),
-        ]
+    notices: list[str] = field(default_factory=list)
+    """What was guessed or left out, for the user to see."""
 
     def place(self, index: int) -> str:
         return f"{self.path}, {self.unit} {self.numbers[index]}"
@@ -119,8 +102,8 @@ class Table:
                     f"are {listed(self.columns)}. Add it, or name it in the header row."
                 )
             self.names.update(dict.fromkeys(found, name))
-            if not found:
-                self.absent.append(name)
+            if required is False and not found and name != "task":
+                self.notices.append(f"{self.path} has no column {name!r}; it is left empty.")
 
 
 @lru_cache(10_000)

@@ -17,6 +17,7 @@ from redraft.errors import InvalidRequest, TooLarge
 from redraft.files.tables.grid import SAMPLE, Record
 from redraft.files.tables.number_formats import BUILT_IN, GENERAL, show
 from redraft.files.tables.table import MAX_CELLS, MAX_TABLE_BYTES, too_many_cells, too_many_rows
+from redraft.files.text import with_newlines
 from redraft.schemas.base import MAX_BATCH_ROWS
 
 _MAX_RATIO = 200
@@ -64,20 +65,17 @@ class Workbook:
         merged, spans = self._merged(sheet), dict[int, tuple[int, str]]()
         for row in self._elements(self.sheets[sheet], "row"):
             number = int(row.get("r", number + 1))
-            cells: list[str] = []
-            index = -1
+            spans = {index: span for index, span in spans.items() if span[0] >= number}
+            filled, index = {}, -1
             for cell in row:
                 letters = cell.get("r", "").rstrip("0123456789")
                 index = _column(letters) if letters else index + 1
                 if len(cell) and (value := self._value(cell, number, index)):
-                    cells += [""] * (index + 1 - len(cells))
-                    cells[index] = value
+                    filled[index] = value
                     if (number, index) in merged:
                         spans[index] = merged[number, index], value
-            spans = {index: span for index, span in spans.items() if span[0] >= number}
-            for index, (_, value) in spans.items() if cells else ():
-                cells += [""] * (index + 1 - len(cells))
-                cells[index] = value
+            filled |= {index: value for index, (_, value) in spans.items() if filled}
+            cells = [filled.get(index, "") for index in range(max(filled, default=-1) + 1)]
             characters += sum(map(len, cells))
             cell_count += max(len(cells), len(row))
             if cell_count > 2 * MAX_CELLS:
@@ -193,6 +191,4 @@ def _text(item: Element) -> str:
 
 
 def _unescape(text: str) -> str:
-    if "_x" in text:
-        text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return with_newlines(_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text))

@@ -27,12 +27,6 @@ def _listed_as(catalog: Catalog, model: str | None) -> str:
     return provider[0].provider if provider else name
 
 
-def verifier_of(settings: Settings) -> str | None:
-    """The verifier model's name, if there is one here."""
-    name = settings.verifier_model
-    return name if name.lower() != "off" and is_installed() else None
-
-
 def catalog_of(settings: Settings) -> Catalog:
     try:
         recipes = available_recipes(settings.recipes_dir)
@@ -41,7 +35,7 @@ def catalog_of(settings: Settings) -> Catalog:
             validate_checks(recipe.checks, check_types(), f"recipe {name}: checks")
     except InvalidRequest as error:
         raise SettingsError(str(error)) from None
-    allowed = settings.allowed_models
+    allowed, verifier = settings.allowed_models, settings.verifier_model
     if allowed is not None and settings.model not in allowed:
         raise SettingsError(
             f"REDRAFT_MODEL is {settings.model} but REDRAFT_ALLOWED_MODELS is {','.join(allowed)}; "
@@ -62,9 +56,9 @@ def catalog_of(settings: Settings) -> Catalog:
         sources={name: str(t.folder) for name, t in settings.all_tools.items() if t.folder},
         check_types=check_types(),
         slow_checks=registry.slow_types(),
-        verifier=verifier_of(settings),
+        verifier=verifier if verifier.lower() != "off" and is_installed() else None,
         validators=validator_problems(settings),
-        keyed=[name for name, t in named.items() if not t.missing_credentials],
+        keyed=[name for name, target in named.items() if not target.missing_credentials],
         small=[name for name, target in named.items() if target.small],
         ceilings=settings.ceilings,
         teams=settings.teams,

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -16,7 +17,7 @@ from redraft.schemas.request import BatchSettings, Options
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
 
-PROBLEMS_SHOWN = 20
+_PROBLEMS_SHOWN = 20
 
 
 def parse(shape: type[M], data: object, what: str = "request") -> M:
@@ -77,7 +78,7 @@ def as_given(model: BaseModel) -> dict[str, Any]:
     return {name: getattr(model, name) for name in model.model_fields_set}
 
 
-def identity(options: Options, ignoring: set[str]) -> str:
+def identity(options: Options, ignoring: set[str], **more: object) -> str:
     """Equal for equal requests. Defaults are left out, so a later release's new field is too."""
     data = options.model_dump(
         mode="json", exclude_defaults=True, exclude={*ignoring, "attachments"}
@@ -85,12 +86,10 @@ def identity(options: Options, ignoring: set[str]) -> str:
     if options.attachments:
         data["attachments"] = [(file.name, file.sha256) for file in options.attachments]
     data["limits"] = options.limits.model_dump(exclude_unset=True) if options.limits else {}
-    checks = list(options.checks)
-    if isinstance(options.recipe, Recipe):
-        compose = options.recipe.compose
-        checks += options.recipe.checks + (compose.checks if compose else [])
+    own = options.recipe.check_lists.values() if isinstance(options.recipe, Recipe) else ()
+    checks = chain(options.checks, *own)
     data["check types"] = [check.type for check in checks]  # a check's type is a default too
-    return short_hash(json.dumps(data, sort_keys=True))
+    return short_hash(json.dumps(data | more, sort_keys=True))
 
 
 def short_hash(text: str) -> str:
@@ -127,7 +126,7 @@ def each_row(rows: Iterable[T], check: Callable[[T], None]) -> None:
             check(row)
         except InvalidRequest as error:
             total += 1
-            if total <= PROBLEMS_SHOWN:
+            if total <= _PROBLEMS_SHOWN:
                 problems.append((index, str(error)))
     if problems:
         raise InvalidRow(problems, total)

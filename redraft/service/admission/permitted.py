@@ -1,12 +1,14 @@
-"""Holding a recipe to the operator's settings: when it is submitted, and again on the worker."""
+"""Holding a request to the operator's settings: when it is submitted, and again on the worker."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
 from redraft.checks import validate_checks
-from redraft.errors import InvalidRequest, missing_extra
+from redraft.errors import InvalidRequest, TooLarge, missing_extra
+from redraft.files.attachments import inspect
 from redraft.models.names import FORMS, parse, resolve
 from redraft.models.prices import has_price
+from redraft.schemas.attachments import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, NOUNS, Attachment
 from redraft.schemas.checks import CLIENTS_CLASS, ValidatorCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Recipe
@@ -16,10 +18,10 @@ from redraft.settings import Settings
 def models_of(recipe: Recipe) -> list[str | None]:
     """None stands for the worker's default."""
     judges = (check.model for check in recipe.grounded("model"))
-    return list(dict.fromkeys([*readers_of(recipe), *judges]))
+    return list(dict.fromkeys([*_readers_of(recipe), *judges]))
 
 
-def readers_of(recipe: Recipe) -> list[str | None]:
+def _readers_of(recipe: Recipe) -> list[str | None]:
     """The models that are shown the run's attachments."""
     roles = [recipe.writer, recipe.rewriter, recipe.plan, recipe.compose, *recipe.critics]
     return list(dict.fromkeys(role.model for role in (*roles, recipe.escalate) if role is not None))
@@ -38,36 +40,20 @@ def validators_of(recipe: Recipe) -> list[str]:
 def check_recipe(recipe: Recipe, catalog: Catalog) -> None:
     for field, checks in recipe.check_lists.items():
         validate_checks(checks, catalog.check_types, field)
-    if recipe.grounded("verifier"):
-        _check_verifier(catalog)
-    for name in models_of(recipe):
-        _check_model(name or catalog.default_model, catalog)
-    if recipe.limits.max_cost_usd or catalog.ceilings.max_cost_usd:
-        check_priced(recipe, catalog)
-    for name in tools_of(recipe):
-        _check_tool(name, catalog)
-    for name in validators_of(recipe):
-        _check_validator(name, catalog)
-
-
-def _check_validator(name: str, catalog: Catalog) -> None:
-    if name not in catalog.validators:
-        raise InvalidRequest(
-            f"validator: {name!r} is not configured (configured: "
-            f"{', '.join(catalog.validators) or 'none'}). Add [validators.{name}] to the workers' "
-            "redraft.toml."
-        )
-    if problem := catalog.validators[name]:
-        raise InvalidRequest(f"validator: {problem}.")
-
-
-def _check_verifier(catalog: Catalog) -> None:
-    if catalog.verifier is None:
+    if recipe.grounded("verifier") and catalog.verifier is None:
         missing = missing_extra("verify", "The check `grounded`, by the verifier,")
         raise InvalidRequest(
             f"{missing} Do that where the workers run, with REDRAFT_VERIFIER_MODEL not off. "
             "On Linux install PyTorch's CPU build first, or pip fetches gigabytes of CUDA."
         )
+    for name in models_of(recipe):
+        _check_model(name or catalog.default_model, catalog)
+    if recipe.limits.max_cost_usd or catalog.ceilings.max_cost_usd:
+        check_priced(recipe, catalog)
+    for name in tools_of(recipe):
+        _check_configured("tools", name, "tools", catalog.tools)
+    for name in validators_of(recipe):
+        _check_configured("validator", name, "validators", catalog.validators)
 
 
 def check_priced(recipe: Recipe, catalog: Catalog, limit: str = "max_cost_usd") -> None:
@@ -99,15 +85,47 @@ def _check_model(name: str, catalog: Catalog) -> None:
         )
 
 
-def _check_tool(name: str, catalog: Catalog) -> None:
-    if name not in catalog.tools:
-        fix = f"Add [tools.{name}] to the workers' redraft.toml"
-        if name == "search":
+def _check_configured(
+    field: str, name: str, section: str, problems: Mapping[str, str | None]
+) -> None:
+    if name not in problems:
+        fix = f"Add [{section}.{name}] to the workers' redraft.toml"
+        if (section, name) == ("tools", "search"):
             fix = "Set TAVILY_API_KEY for the workers, or search a folder with --source DIR"
-        known = ", ".join(catalog.tools) or "none"
-        raise InvalidRequest(f"tools: {name!r} is not configured (configured: {known}). {fix}.")
-    if problem := catalog.tools[name]:
-        raise InvalidRequest(f"tools: {problem}")
+        known = ", ".join(problems) or "none"
+        raise InvalidRequest(f"{field}: {name!r} is not configured (configured: {known}). {fix}.")
+    if problem := problems[name]:
+        raise InvalidRequest(f"{field}: {problem.removesuffix('.')}.")
+
+
+def check_limits(files: Sequence[Attachment]) -> None:
+    """Of one run."""
+    if len(files) > MAX_ATTACHMENTS:
+        raise TooLarge(
+            f"attachments: there are {len(files)}; the limit is {MAX_ATTACHMENTS}. Leave some out."
+        )
+    if (size := sum(len(file.data) for file in files)) > MAX_ATTACHMENT_BYTES:
+        raise TooLarge(
+            f"attachments: they are {size:,} bytes together; the limit is 20 MB "
+            f"({MAX_ATTACHMENT_BYTES:,}). Make them smaller, or leave some out."
+        )
+
+
+def check_readable(files: Sequence[Attachment], recipe: Recipe, catalog: Catalog) -> None:
+    for file in files:
+        try:
+            kind = inspect(file).kind
+        except InvalidRequest as error:
+            raise type(error)(f"attachments: {error}") from None
+        for model in (name or catalog.default_model for name in _readers_of(recipe)):
+            parsed = None if model in catalog.reads else parse(model)
+            if kind not in (parsed[0].reads if parsed else catalog.reads.get(model, ())):
+                text = ", or give its text as an input (--input-file)" if kind == "pdf" else ""
+                raise InvalidRequest(
+                    f"attachments: the model {model} cannot read {NOUNS[kind]}, such as "
+                    f"{file.name!r}, and every role sees them. "
+                    f"Name a model that can, such as a Gemini one{text}."
+                )
 
 
 def check_webhook(url: str, hosts: Sequence[str]) -> None:
@@ -125,9 +143,7 @@ def check_webhook(url: str, hosts: Sequence[str]) -> None:
         )
     host = f"[{host}]" if ":" in host else host
     usual = 443 if parts.scheme == "https" else 80
-    names = {f"{host}:{usual if port is None else port}"} | (
-        {host} if port in (None, usual) else set()
-    )
+    names = {host, f"{host}:{usual}"} if port in (None, usual) else {f"{host}:{port}"}
     if not names & {allowed.lower() for allowed in hosts}:
         raise InvalidRequest(
             f"webhook_url: the host {parts.netloc} is not allowed (allowed: "

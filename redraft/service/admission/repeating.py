@@ -1,16 +1,25 @@
 """Keeping a request's options, so that the same request can be made again."""
 
-from typing import Any
+import json
+from contextlib import suppress
+from typing import Any, TypeVar
 
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
 from redraft.errors import Conflict
 from redraft.schemas import records as r
+from redraft.schemas.checks import CustomCheck
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Options, Request
+from redraft.service.admission.parsing import identity
 from redraft.store import Store
 from redraft.store.runs import no_such_run
 
+M = TypeVar("M", bound=BaseModel)
+Asked = TypeVar("Asked", bound=Options)
+
+_UNTYPED = ("clean", "from_source", "mentions", "grounded", "preserves", "language", "validator")
 _KEPT = set(Options.model_fields) - set(r.Brief.model_fields) - {"attachments"}  # stored apart
 
 
@@ -23,6 +32,34 @@ def options_json(options: Options, only: set[str] = _KEPT) -> str:
     if isinstance(options.recipe, Recipe) and "recipe" in only:
         data["recipe"]["limits"] = options.recipe.limits.model_dump(exclude_unset=True)
     return to_json(data).decode()
+
+
+def hash_as_stored(
+    request: Options, ignoring: set[str], stored: str, kept: bytes | None, **more: object
+) -> str:
+    """Its identity. That is the `stored` one if it repeats the request whose options were kept."""
+    own = identity(request, ignoring, **more)
+    if kept and own != stored == identity(as_first_spelt(request, kept), ignoring, **more):
+        return stored
+    return own
+
+
+def as_first_spelt(request: Asked, kept: bytes | None) -> Asked:
+    """With its checks as Redraft 0.1 hashed them, if it was sent the same ones."""
+    with suppress(ValidationError):
+        now, then = Options.model_validate_json(kept or ""), as_first_read(Options, kept or "")
+        if (now.recipe, now.checks) == (request.recipe, request.checks):
+            return request.model_copy(update={"recipe": then.recipe, "checks": then.checks})
+    return request
+
+
+def as_first_read(shape: type[M], stored: str | bytes) -> M:
+    """0.1 left some checks' options as written, so `0.50` was not `0.5`, and a null counted."""
+
+    def as_written(fields: dict[str, Any]) -> object:
+        return CustomCheck(**fields) if fields.get("type") in _UNTYPED else fields
+
+    return shape.model_validate(json.loads(stored, object_hook=as_written))
 
 
 def request_of(store: Store, run_id: str) -> Request:

@@ -1,12 +1,8 @@
 """Fixing a run's recipe and rules at its creation, so that no later change can alter it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import Any, Literal
-
-from pydantic import JsonValue
 
 from redraft import trace_context
 from redraft.checks import check_placeholders, describe, fill_checks, traits, validate_checks
@@ -15,7 +11,6 @@ from redraft.checks.rules import for_a_person
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
 from redraft.files.attachments import inspect
-from redraft.schemas.attachments import Attachment
 from redraft.schemas.checks import (
     Check,
     CustomCheck,
@@ -27,10 +22,10 @@ from redraft.schemas.checks import (
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Approval, Limits, Recipe
 from redraft.schemas.records import Brief
-from redraft.schemas.request import Options, Priority
+from redraft.schemas.request import Options, Request
 from redraft.schemas.result import RowPlace
 from redraft.schemas.state import Carried, Row, Rules, Run
-from redraft.service.admission import attachments, permitted, teams
+from redraft.service.admission import permitted, teams
 from redraft.service.admission.catalog import is_small
 from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.version import recipe_version
@@ -38,72 +33,69 @@ from redraft.store.runs import NewRun
 from redraft.template import fault_in_name, placeholders, values_of
 
 _SPOILABLE = (RegexCheck, LengthCheck, LanguageCheck, CustomCheck)
+"""A value can spoil them: a pattern, a bound or an option."""
 
 
-@dataclass(frozen=True)
 class Resolved:
     """A recipe with the request's overrides. It is worked out once for all rows of a batch."""
 
-    options: Options
-    recipe: Recipe
-    recipe_json: str
-    recipe_hash: str
-    version: str
-    rules: Rules
-    required: list[str]
-    varying_checks: list[str]
-    """The fields whose checks can be spoilt by a value: a pattern, a bound or an option."""
-    catalog: Catalog
-    infers: bool
-    _with_inferred: dict[tuple[LengthCheck, ...], "Resolved"] = field(default_factory=dict)
+    def __init__(self, recipe: Recipe, version: str, options: Options, catalog: Catalog) -> None:
+        self.version, self.options, self.catalog = version, options, catalog
+        # Inferred checks are stored as ordinary ones.
+        self.recipe = recipe.model_copy(update={"infer_checks": False})
+        self.rules = _rules(recipe, options, catalog)
+        self._infers, self._json = recipe.infer_checks, self.recipe.model_dump_json()
+        self._required = [name for name, required in inputs_of(recipe).items() if required]
+        self._spoilable = {
+            name: checks
+            for name, checks in recipe.check_lists.items()
+            if check_placeholders([check for check in checks if isinstance(check, _SPOILABLE)])
+        }
+        self._with_inferred: dict[tuple[LengthCheck, ...], Resolved] = {}
 
     def for_task(self, task: str | None) -> tuple["Resolved", list[str]]:
         """With the counts that the task demands as checks, and each of those in words."""
-        inferred = infer_checks(task, self.recipe.final_checks) if self.infers and task else []
+        inferred = infer_checks(task, self.recipe.final_checks) if self._infers and task else []
         checks = tuple(each.check for each in inferred)
         if checks and checks not in self._with_inferred:
-            recipe = self.recipe.with_final_checks(checks)
-            self._with_inferred[checks] = _fixed(recipe, self.version, self.options, self.catalog)
-        said = [f'{describe(each.check)} (from "{each.words}")' for each in inferred]
-        return self._with_inferred.get(checks, self), [
-            each.removeprefix("Your response ").replace(". (from", " (from") for each in said
-        ]
+            self._with_inferred[checks] = self._as(self.recipe.with_final_checks(checks))
+        rules = (describe(e.check).removeprefix("Your response ").rstrip(".") for e in inferred)
+        said = [f'{rule} (from "{each.words}")' for rule, each in zip(rules, inferred, strict=True)]
+        return self._with_inferred.get(checks, self), said
 
     @cached_property
-    def for_edit(self) -> "Resolved":
+    def _for_edit(self) -> "Resolved":
         """A person's edit meets the checks that nobody may overrule, and no critic."""
         recipe, kinds = self.recipe, map(traits, self.recipe.final_checks)
         firm = [not (kind.estimate or kind.needs_findings) for kind in kinds]
-        changes: dict[str, Any] = dict.fromkeys(
-            ("refiner", "plan", "compose", "escalate", "approval")
-        )
-        changes |= {"checks": list(compress(recipe.final_checks, firm)), "critics": []}
-        changes["writer"] = recipe.writer.model_copy(update={"output": "text", "tools": []})
-        return _fixed(recipe.model_copy(update=changes), self.version, self.options, self.catalog)
+        changes = {
+            "writer": recipe.writer.model_copy(update={"output": "text", "tools": []}),
+            "checks": list(compress(recipe.final_checks, firm)),
+            "critics": [],
+            **dict.fromkeys(("refiner", "plan", "compose", "escalate", "approval")),
+        }
+        return self._as(recipe.model_copy(update=changes))
 
-    def check_inputs(
-        self,
-        task: str | None,
-        inputs: Mapping[str, JsonValue],
-        files: Sequence[Attachment],
-        draft: str | None,
-    ) -> None:
-        if self.recipe.writer.mode == "edit":
-            asked = (task or "").strip() or inputs or self.recipe.writer.prompt
-            if draft is None or not asked:
-                raise InvalidRequest(
-                    f"{'draft' if asked else 'task'} is missing, and the recipe {self.recipe.name} "
-                    "makes a change to a text. Give the change as the task, and the text as the "
-                    "draft (in a table, as its draft column)."
-                )
-        attachments.check_limits(files)
-        if files and not ((task or "").strip() or inputs or self.recipe.writer.prompt):
+    def _as(self, recipe: Recipe) -> "Resolved":
+        return Resolved(recipe, self.version, self.options, self.catalog)
+
+    def check_inputs(self, request: Request) -> None:
+        inputs, files = request.inputs, request.attachments
+        asked = (request.task or "").strip() or inputs or self.recipe.writer.prompt
+        if self.recipe.writer.mode == "edit" and (request.draft is None or not asked):
+            raise InvalidRequest(
+                f"{'draft' if asked else 'task'} is missing, and the recipe {self.recipe.name} "
+                "makes a change to a text. Give the change as the task, and the text as the draft "
+                "(in a table, as its draft column)."
+            )
+        permitted.check_limits(files)
+        if files and not asked:
             raise InvalidRequest(
                 f"task is empty, and the recipe {self.recipe.name} has no prompt; say what to "
                 "write from the attachments."
             )
-        values = values_of(task, inputs)
-        for name in self.required:
+        values = values_of(request.task, inputs)
+        for name in self._required:
             if not values.get(name, "").strip():
                 if fault := fault_in_name(name):
                     raise InvalidRequest(fault)
@@ -114,20 +106,15 @@ class Resolved:
                     f"{self.recipe.name} needs it (inputs given: {given}). Give it a value, or "
                     f"mark it optional in the recipe: {{{{ {name}? }}}}."
                 )
-        for name in self.varying_checks:
-            checks = fill_checks(self.recipe.check_lists[name], values)
-            validate_checks(checks, self.catalog.check_types, name)
+        for name, checks in self._spoilable.items():
+            validate_checks(fill_checks(checks, values), self.catalog.check_types, name)
 
     def new_run(
         self,
         run_id: str,
         request_hash: str,
+        request: Request,
         *,
-        task: str | None,
-        inputs: dict[str, JsonValue],
-        priority: Priority,
-        draft: str | None = None,
-        files: Sequence[Attachment] = (),
         row: Row | None = None,
         place: RowPlace | None = None,
         carried: Carried | None = None,
@@ -135,92 +122,65 @@ class Resolved:
         held: bool = False,
         root: str | None = None,
     ) -> NewRun:
-        fixed, inferred = self.for_task(task)
-        original, draft = (draft, None) if self.recipe.writer.mode == "edit" else (None, draft)
-        draft = carried_text if carried else draft
-        fixed = fixed.for_edit if carried == "edit" else fixed
+        fixed, inferred = self.for_task(request.task)
+        fixed = fixed._for_edit if carried == "edit" else fixed
+        edits = self.recipe.writer.mode == "edit"
+        draft = carried_text if carried else None if edits else request.draft
         own: dict[str, Any] = {"given_draft": draft is not None, "carried": carried, "held": held}
         if carried in ("edit", "person"):  # no model rewrites a person's text
             own["max_iterations"] = 1
         run = Run(
             id=run_id,
             request_hash=request_hash,
-            recipe_hash=fixed.recipe_hash,
+            recipe_hash=short_hash(fixed._json),
             recipe_name=self.recipe.name,
             recipe_version=self.version,
             rules=fixed.rules.model_copy(update=own),
-            priority=priority,
+            priority=request.priority,
             row=row,
             root=root,
             traceparent=trace_context.current(),
-            attachments=list(map(inspect, files)),
+            attachments=list(map(inspect, request.attachments)),
             retention_seconds=self.catalog.retention_seconds,
         )
-        options = self.options
-        checks = fill_checks(fixed.recipe.final_checks, values_of(task, inputs))
+        checks = fill_checks(fixed.recipe.final_checks, values_of(request.task, request.inputs))
+        counts = (c for c in self.recipe.final_checks if isinstance(c, LengthCheck) and not c.field)
         brief = Brief(
-            task=task,
-            inputs=inputs,
-            original=original,
-            webhook_url=options.webhook_url,
-            metadata=options.metadata,
+            task=request.task,
+            inputs=request.inputs,
+            original=request.draft if edits else None,
+            webhook_url=request.webhook_url,
+            metadata=request.metadata,
             row=place,
             inferred=inferred,
             rules=[for_a_person(check)[:500] for check in checks],
-            markup=_word_markup(self.recipe.final_checks),
+            markup=next((check.markup for check in counts if check.unit == "words"), None),
         )
-        return NewRun(run, fixed.recipe_json, brief, draft)
-
-
-def _word_markup(checks: Sequence[Check]) -> Literal["html", "markdown"] | None:
-    counts = (c for c in checks if isinstance(c, LengthCheck) and c.unit == "words" and not c.field)
-    return next((check.markup for check in counts), None)
+        return NewRun(run, fixed._json, brief, draft)
 
 
 def resolve(options: Options, catalog: Catalog) -> Resolved:
-    chosen, team = chosen_recipe(options, catalog), teams.team_named(options.team, catalog)
-    teams.check_request(options, chosen, team)
-    asked = _overridden(chosen, options, catalog)
-    recipe = teams.on_its_models(_as_offered(asked, catalog), options, team, catalog)
+    asked = _overridden(chosen_recipe(options, catalog), options, catalog)
+    recipe = teams.on_its_models(_as_offered(asked, catalog), options.team, catalog)
     permitted.check_recipe(recipe, catalog)
-    if team.monthly_budget_usd is not None:
+    if catalog.budget_of(options.team) is not None:
         permitted.check_priced(recipe, catalog, f"teams.{options.team}.monthly_budget_usd")
-    attachments.check_readable(options.attachments, recipe, catalog)
+    permitted.check_readable(options.attachments, recipe, catalog)
     if options.webhook_url is not None:
         permitted.check_webhook(options.webhook_url, catalog.webhook_hosts)
-    return _fixed(recipe, recipe_version(asked), options, catalog)
-
-
-def _fixed(recipe: Recipe, version: str, options: Options, catalog: Catalog) -> Resolved:
-    # Inferred checks are stored as ordinary ones.
-    infers, recipe = recipe.infer_checks, recipe.model_copy(update={"infer_checks": False})
-    body = recipe.model_dump_json()
-    return Resolved(
-        options=options,
-        recipe=recipe,
-        recipe_json=body,
-        recipe_hash=short_hash(body),
-        version=version,
-        rules=_rules(recipe, options, catalog),
-        required=[name for name, required in inputs_of(recipe).items() if required],
-        varying_checks=[
-            name
-            for name, checks in recipe.check_lists.items()
-            if check_placeholders([c for c in checks if isinstance(c, _SPOILABLE)])
-        ],
-        catalog=catalog,
-        infers=infers,
-    )
+    return Resolved(recipe, recipe_version(asked), options, catalog)
 
 
 def chosen_recipe(options: Options, catalog: Catalog) -> Recipe:
-    if isinstance(options.recipe, Recipe):
-        return options.recipe
-    if options.recipe not in (recipes := teams.recipes_for(options.team, catalog)):
+    """As it is written, provided that the request's team may use it so."""
+    recipes = teams.recipes_for(options.team, catalog)
+    recipe = options.recipe if isinstance(options.recipe, Recipe) else recipes.get(options.recipe)
+    if recipe is None:
         raise InvalidRequest(
             f"recipe: there is none named {options.recipe!r}. Use one of {', '.join(recipes)}."
         )
-    return recipes[options.recipe]
+    teams.check_request(options, recipe, teams.team_named(options.team, catalog))
+    return recipe
 
 
 def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:

@@ -1,5 +1,6 @@
 """Holding a request to what the operator allows its team."""
 
+import secrets
 from collections.abc import Iterator
 
 from redraft.errors import InvalidRequest
@@ -20,9 +21,10 @@ def team_named(name: str | None, catalog: Catalog) -> Team:
     return catalog.teams[name] if name else Team()
 
 
-def id_for(team: str | None, chosen: str | None, generated: str) -> str:
+def id_for(team: str | None, chosen: str | None, generated: str | None = None) -> str:
     """Under which a new run or batch is stored."""
     if chosen is None:
+        generated = generated or secrets.token_hex(8)
         return f"{team}~{generated}" if team else generated
     if team_of(chosen) not in (None, team):
         raise InvalidRequest(
@@ -70,9 +72,9 @@ def _loosenings(options: Options, recipe: Recipe, team: Team) -> Iterator[tuple[
             yield "checks", f"Leave out `{check.type}`"
 
 
-def on_its_models(recipe: Recipe, options: Options, team: Team, catalog: Catalog) -> Recipe:
+def on_its_models(recipe: Recipe, team_name: str | None, catalog: Catalog) -> Recipe:
     """Its first model stands for the workers' default, if it may not use that."""
-    if team.models is None:
+    if (team := team_named(team_name, catalog)).models is None:
         return recipe
     if catalog.default_model not in team.models:
         own = {"model": team.models[0]}
@@ -83,7 +85,7 @@ def on_its_models(recipe: Recipe, options: Options, team: Team, catalog: Catalog
     for model in (name or catalog.default_model for name in models_of(recipe)):
         if model not in team.models:
             raise InvalidRequest(
-                f"model: {model!r} is not allowed for the team {options.team}. Use one of "
+                f"model: {model!r} is not allowed for the team {team_name}. Use one of "
                 f"{', '.join(team.models)}."
             )
     return recipe

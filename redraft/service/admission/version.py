@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from redraft.schemas.recipe import Recipe
 
-_OF_THE_MODEL = {"model", "params"}
+_UNCOUNTED_WITHIN = {"model", "max_output_tokens"}
 _UNCOUNTED = {"name", "description", "limits", "escalate"}
 
 
@@ -31,10 +31,13 @@ def _stated(value: Any) -> Any:
         return list(map(_stated, value))
     if not isinstance(value, BaseModel):
         return value
-    return {
+    stated = {
         name: _stated(getattr(value, name))
         for name, field in type(value).model_fields.items()
-        if name not in _OF_THE_MODEL
+        if name not in _UNCOUNTED_WITHIN
         # A check's type is a default too.
         and (name == "type" or getattr(value, name) != field.get_default(call_default_factory=True))
-    } | (value.model_extra or {})
+    }
+    if not stated.get("params"):
+        stated.pop("params", None)
+    return stated | (value.model_extra or {})

@@ -1,36 +1,49 @@
-"""A batch's output file: its table, with each row's result and record."""
+"""A batch's results: as its table with each row's result and record, a page, or a summary."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from redraft.errors import InvalidRequest
 from redraft.files.tables import write_table
-from redraft.schemas.batch import STOPS, Batch, Summary
-from redraft.schemas.result import ENDINGS
+from redraft.schemas.batch import Batch, ResultPage, RowName, Summary
+from redraft.schemas.result import Status
+from redraft.schemas.teams import id_seen_by
 from redraft.service.tables import sheets
-from redraft.service.tables.matching import key_of
-from redraft.service.tables.record import Record, field_mark, text_marks
-from redraft.service.tables.sheets import Entry, Sheet
+from redraft.service.tables.record import Record, field_mark, key_of, text_marks
+from redraft.service.tables.sheets import Entry, Line, Sheet
 from redraft.service.tables.summary import Tally
 from redraft.store import Store
+from redraft.template import as_text
+from redraft.text.markup import leaves
 
 PREFIX = "redraft_"
 RESULT = ("output", "status", "reason", "score", "iterations", "cost_usd", "run_id")
 CAUSES = ("unmet", "error")
+ORIGIN = ("approved_by", "recipe_version")
 FIELD = "output."
-_ORIGIN = ("approved_by", "recipe_version")
 _MOST_FIELDS = 200
+_NAME_LENGTH = 200
 
 FieldPath = tuple[str, ...]
 
 
 def write(
-    store: Store, batch_id: str, path: Path, raw: bool = False, sheet: Sheet | None = None
+    store: Store,
+    batch_id: str,
+    path: Path,
+    raw: bool = False,
+    lines: Sequence[Line] = (),
+    seen_by: str | None = None,
 ) -> Summary:
-    """With the results so far. Unless it is `raw`, no cell can run as a formula."""
-    batch, sheet = store.batches.get(batch_id), sheet or sheets.load(store, batch_id)
+    """With the results so far. Unless it is `raw`, no cell can run as a formula.
+
+    Whoever has the table gives its `lines`, since the store has none of a deleted row.
+    """
+    batch, sheet = store.batches.get(batch_id), sheets.load(store, batch_id)
     tally = Tally(batch, sheet)
-    entries: Iterable[Entry] = map(tally.add, _as_they_will_end(store, batch, sheet))
+    entries: Iterable[Entry] = map(tally.add, sheets.entries(store, batch_id, lines))
     top, nested = sheet.properties or [], list[str]()
     if sheet.properties is not None:
         entries = list(entries)
@@ -42,7 +55,7 @@ def write(
     prefixes = next(iter(added)).count(PREFIX)
 
     def cells(entry: Entry) -> dict[str, Any]:
-        held = _held(entry, batch, sheet, prefixes) if entry.view else {"status": "skipped"}
+        held = _held(entry, batch, sheet.key, prefixes, seen_by)
         return entry.line.cells | {column: held.get(name) for column, name in added.items()}
 
     write_table(path, [*sheet.columns, *added], map(cells, entries), raw=raw)
@@ -50,11 +63,34 @@ def write(
 
 
 def summarise(store: Store, batch_id: str) -> Summary:
-    batch, sheet = store.batches.get(batch_id), sheets.load(store, batch_id)
-    tally = Tally(batch, sheet)
-    for entry in _as_they_will_end(store, batch, sheet):
+    tally = Tally(store.batches.get(batch_id), sheets.load(store, batch_id))
+    for entry in sheets.entries(store, batch_id):
         tally.add(entry)
     return tally.summary()
+
+
+def results_page(
+    store: Store, batch_id: str, cursor: str | None, limit: int, status: Status | None
+) -> ResultPage:
+    """The cursor is the index of the page's first row."""
+    batch, options = store.batches.get(batch_id), sheets.load(store, batch_id).options
+    if cursor and not (cursor.isdecimal() and len(cursor) < 10):
+        raise InvalidRequest(
+            f"cursor: {cursor[:60]!r} is not a cursor; pass the one that the last page gave."
+        )
+    start = int(cursor or 0)
+    wanted = store.batches.rows_with(batch, status, start) if status else range(start, batch.total)
+    rows, results, names = list(islice(wanted, limit + 1)), [], []
+    lines = sheets.lines_of(store, batch_id, rows[:limit])
+    for line, view in zip(lines, store.rows.read(batch_id, rows[:limit]), strict=True):
+        if status in (None, view.result.status):
+            # A kept row's Result names the batch that made it.
+            own = {"metadata": options["metadata"]} if options else {}
+            results.append(view.result.model_copy(update={**own, "row": line.place(batch_id)}))
+            texts = (as_text(cell)[:_NAME_LENGTH].strip() for _, cell in leaves(line.cells))
+            name = " · ".join(filter(None, texts))[:_NAME_LENGTH]
+            names.append(RowName(row=line.number, name=name))
+    return ResultPage(results=results, rows=names, cursor=str(rows[-1]) if rows[limit:] else None)
 
 
 def fields(data: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
@@ -62,16 +98,6 @@ def fields(data: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     for name, value in data.items() if isinstance(data, dict) else ():
         yield (*path, name), value
         yield from fields(value, (*path, name))
-
-
-def _as_they_will_end(store: Store, batch: Batch, sheet: Sheet) -> Iterator[Entry]:
-    """Workers end a stopped batch's rows one by one, with no call; there is no need to wait."""
-    reason = STOPS[batch.stopped][0] if batch.stopped in STOPS else None
-    for line, view, row in sheets.entries(store, batch.batch_id, sheet):
-        if reason and view and view.result.status == "queued":
-            ended = view.result.model_copy(update={"status": ENDINGS[reason][0], "reason": reason})
-            view = view._replace(result=ended)
-        yield Entry(line, view, row)
 
 
 def _columns(sheet: Sheet, top: Sequence[str], nested: Sequence[str]) -> dict[str, str]:
@@ -90,38 +116,44 @@ def _columns(sheet: Sheet, top: Sequence[str], nested: Sequence[str]) -> dict[st
         (free(CAUSES), CAUSES),
         (plain, top),
         (free(["attachments"], plain + PREFIX), ["attachments"] if sheet.has_files else []),
-        (free(_ORIGIN), _ORIGIN),
+        (free(ORIGIN), ORIGIN),
         (plain, nested),
         (free(["record"]), ["record"]),
     ]
     return {prefix + name: name for prefix, names in groups for name in names}
 
 
-def _held(entry: Entry, batch: Batch, sheet: Sheet, prefixes: int) -> dict[str, Any]:
+def _held(
+    entry: Entry, batch: Batch, key: str | None, prefixes: int, team: str | None
+) -> dict[str, Any]:
     line, view, row = entry
-    assert view is not None
+    if view is None:
+        return {"status": "skipped"}
     result, text = view.result, view.result.output
     values = {".".join(path): value for path, value in fields(result.data)}
-    facts: dict[str, Any] = {name: getattr(result, name) for name in (*RESULT[1:5], *_ORIGIN)}
-    facts |= {"run_id": result.run_id, "cost_usd": result.usage.cost_usd}
+    facts: dict[str, Any] = {name: getattr(result, name) for name in (*RESULT[1:5], *ORIGIN)}
+    facts["cost_usd"] = result.usage.cost_usd
     record = Record(
         batch_id=batch.batch_id,
         batch_made=batch.created_at.timestamp(),
         index_in_batch=row,
         prefixes=prefixes,
-        key=key_of(line.cells, sheet.about.key),
+        key=key_of(line.cells, key),
         reads=line.reads,
         mark=line.mark,
         text=text_marks(text or ""),
         fields=[field_mark(*each) for each in values.items()],
+        run_id=result.run_id,
         carried=view.carried,
         held=view.held,
         **facts,
     )
+    spaced = text and (line.before or line.after) and line.before + text.strip() + line.after
     return {
         **facts,
         **{FIELD + path: value for path, value in values.items()},
-        "output": line.before + text.strip() + line.after if text and any(line[1:3]) else text,
+        "output": spaced or text,
+        "run_id": id_seen_by(team, result.run_id),
         "unmet": "\n".join(result.unmet) or None,
         "error": result.error,
         "attachments": line.files,

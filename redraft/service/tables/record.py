@@ -17,12 +17,16 @@ from unicodedata import normalize
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from redraft.files.tables import as_written
 from redraft.files.tables.table import loose
+from redraft.files.text import with_newlines
 from redraft.schemas.result import Reason, Status
 from redraft.schemas.state import Carried
 from redraft.template import Values, as_text
 
 EVERY_INPUT = "*"
+Key = tuple[str, str]
+"""The key's column, and a fingerprint of its value."""
 
 _NUMBER = re.compile(r"[-+]?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,2})?")
 _DATES = (
@@ -39,8 +43,7 @@ class Record(NamedTuple):
     index_in_batch: int
     prefixes: int
     """How often `redraft_` stands before the name of the column `output`."""
-    key: tuple[str, str] | None
-    """The key's column, and a fingerprint of its value."""
+    key: Key | None
     reads: Sequence[str]
     mark: str | None
     text: list[str]
@@ -62,18 +65,16 @@ class Record(NamedTuple):
         body = b64encode(to_json(self)).decode().rstrip("=")
         return f"r1.{body}.{digest(body, 3)}"
 
+    @staticmethod
+    def of(cell: str) -> "Record | None":
+        match cell.strip().split("."):
+            case ["r1", body, checksum] if checksum == digest(body, 3):
+                with suppress(ValueError):
+                    return _record.validate_json(b64decode(body + "=="))
+        return None
+
 
 _record = TypeAdapter(Record)
-
-
-def record_in(cell: str) -> Record | None:
-    match cell.strip().split("."):
-        case ["r1", body, checksum] if checksum == digest(body, 3):
-            try:
-                return _record.validate_json(b64decode(body + "=="))
-            except ValueError:
-                return None
-    return None
 
 
 def digest(text: str, size: int = 6) -> str:
@@ -90,8 +91,18 @@ def mark_of(inputs: Mapping[str, Any], reads: Sequence[str], files: str | None) 
     return digest(to_json([texts, files or None]).decode(), 8)
 
 
+def key_of(cells: Mapping[str, Any], column: str | None) -> Key | None:
+    return (loose(column), digest(text)) if column and (text := key_text(cells, column)) else None
+
+
+def key_text(cells: Mapping[str, Any], column: str) -> str:
+    if column not in cells:
+        column = next((each for each in cells if loose(each) == loose(column)), column)
+    return plain(as_written(as_text(cells.get(column))))
+
+
 def plain(cell: str) -> str:
-    cell = normalize("NFC", cell).replace("\r\n", "\n").replace("\r", "\n").strip()
+    cell = with_newlines(normalize("NFC", cell)).strip()
     return cell.lower() if cell in ("TRUE", "FALSE") else cell
 
 
@@ -119,15 +130,9 @@ def was(cell: str, value: Any) -> bool:
 
 def text_marks(text: str) -> list[str]:
     """That of the text, then those of what a wrong encoding would make of it."""
-    forms = [text]
-    if not text.isascii():
-        forms += text.encode("cp1252", "replace").decode("cp1252"), _misread(text)
-    return list(dict.fromkeys(digest(next(readings(form))) for form in forms))
+    spoilt = (text.encode(e, "replace").decode("cp1252", "replace") for e in ("cp1252", "utf-8"))
+    return [digest(next(readings(form))) for form in dict.fromkeys([text, *spoilt])]
 
 
 def field_mark(path: str, value: Any) -> str:
     return digest(f"{path} {next(readings(as_text(value)))}", 3)
-
-
-def _misread(text: str) -> str:
-    return text.encode(errors="replace").decode("cp1252", "replace")

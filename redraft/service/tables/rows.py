@@ -1,7 +1,7 @@
 """A table's rows: from the file to each one's inputs."""
 
 import gc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -12,37 +12,58 @@ from redraft.errors import InvalidRequest, InvalidRow
 from redraft.files.tables import Table, read_table
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import BatchRequest, BatchSettings, TableRequest
-from redraft.service.admission.parsing import PROBLEMS_SHOWN
+from redraft.service.admission.parsing import each_row
 from redraft.service.admission.resolving import inputs_of
+from redraft.service.tables.deciding import NEW, Decision
 from redraft.service.tables.record import EVERY_INPUT, mark_of
+from redraft.service.tables.sheets import Line
 from redraft.template import Values, placeholders
+
+
+@dataclass(eq=False, kw_only=True)
+class Row(Line):
+    """A line that is being submitted."""
+
+    index: int
+    """Its place in the table."""
+    inputs: dict[str, Any]
+    decision: Decision = NEW
+    _marks: dict[tuple[str, ...], str] = field(default_factory=dict)
+
+    def mark_by(self, reads: Sequence[str]) -> str:
+        if (names := tuple(reads)) not in self._marks:
+            self._marks[names] = mark_of(self.inputs, reads, self.files)
+        return self._marks[names]
 
 
 @dataclass
 class Rows:
     table: Table
-    inputs: list[dict[str, Any]]
-    reads: tuple[str, ...]
-    """The inputs on which a row's text depends."""
-    to_run: list[int] = field(default_factory=list)
+    reads: Sequence[str]
+    """The inputs that today's recipe reads."""
+    from_file: bool
+    to_run: list[Row] = field(default_factory=list)
     """The others are skipped."""
-    files: dict[int, str | None] = field(default_factory=dict)
-    """A fingerprint of each one's files."""
-    _marks: dict[tuple[int, tuple[str, ...]], str] = field(default_factory=dict)
 
-    def mark(self, index: int, reads: tuple[str, ...]) -> str:
-        if (index, reads) not in self._marks:
-            self._marks[index, reads] = mark_of(self.inputs[index], reads, self.files[index])
-        return self._marks[index, reads]
+    def add(self, index: int, inputs: dict[str, Any], edges: Sequence[str] = ()) -> None:
+        cells, number = self.table.rows[index], self.table.numbers[index]
+        row = Row(cells, number=number, reads=self.reads, index=index, inputs=inputs)
+        row.before, row.after = edges or ("", "")
+        self.to_run.append(row)
 
-    def refusal(self, error: InvalidRow) -> InvalidRequest:
-        """The faults found among `to_run`, at their places in the file."""
-        rows = "1 row" if error.count == 1 else f"{error.count:,} rows"
-        lines = [f"{rows} cannot be run, so none was started and nothing was spent."]
-        lines += [f"{self.table.place(self.to_run[n])}: {fault}" for n, fault in error.problems]
-        if error.count > len(error.problems):
-            lines.append(f"And {error.count - len(error.problems):,} more.")
-        return InvalidRequest("\n".join(lines))
+    def check_each(self, check: Callable[[Row], None], *advice: str) -> None:
+        """Every row's fault is reported at once, at its place in the file."""
+        try:
+            each_row(self.to_run, check)
+        except InvalidRow as error:
+            if not self.from_file:
+                raise
+            rows = "1 row" if error.count == 1 else f"{error.count:,} rows"
+            lines = [f"{rows} cannot be run, so none was started and nothing was spent."]
+            lines += [f"{self.table.place(self.to_run[n].index)}: {e}" for n, e in error.problems]
+            if error.count > len(error.problems):
+                lines.append(f"And {error.count - len(error.problems):,} more.")
+            raise InvalidRequest("\n".join([*lines, *advice])) from None
 
 
 def collect_seldom() -> None:
@@ -52,46 +73,55 @@ def collect_seldom() -> None:
 
 
 def read_rows(asked: BatchRequest | TableRequest, recipe: Recipe) -> Rows:
-    """Every empty cell that is needed is reported at once."""
-    if isinstance(asked, BatchRequest):  # rows that came from no file are taken as they are
-        names, indexes = dict.fromkeys(chain(*asked.rows)), range(len(asked.rows))
-        table = Table(Path("rows"), list(names), asked.rows, [index + 1 for index in indexes])
-        return Rows(table, asked.rows, _reads(asked, recipe), list(indexes))
+    if isinstance(asked, TableRequest):
+        return _of_file(asked, recipe)
+    columns, numbers = dict.fromkeys(chain(*asked.rows)), range(1, len(asked.rows) + 1)
+    table = Table(Path("rows"), list(columns), asked.rows, list(numbers))
+    rows = Rows(table, _reads(asked, recipe), from_file=False)
+    for index, inputs in enumerate(asked.rows):  # they are taken as they are
+        rows.add(index, inputs)
+    return rows
+
+
+def _of_file(asked: TableRequest, recipe: Recipe) -> Rows:
     own = inputs_of(recipe)
-    special = {"draft": asked.draft_column, "checks": asked.checks_column}
-    wanted = own | {column: True for column in special.values() if column}
-    files = {asked.attach_column: True} if asked.attach_column else {}
-    table = read_table(Path(asked.table.name), asked.encoding, wanted | files, asked.table.data)
+    special = [asked.draft_column, asked.checks_column, asked.attach_column]
+    wanted = own | dict.fromkeys(filter(None, special), True)
+    table = read_table(Path(asked.table.name), asked.encoding, wanted, asked.table.data)
+    unasked = {"draft": not asked.draft_column, "checks": not asked.checks_column}
     for column in table.columns:
-        name = column.strip().lower()
-        if name in special and not special[name] and column not in table.names:
-            table.remarks.append(
+        if unasked.get(name := column.strip().lower()) and column not in table.names:
+            table.notices.append(
                 f"The column {column!r} is only an input here. If it holds each row's {name}, "
                 f"add --{name}-column {column}."
             )
     columns = {name: column for column, name in reversed(table.names.items())}
-    required = [name for name, needed in wanted.items() if needed and name != special["checks"]]
-    if asked.skip_incomplete:
-        required += files
+    required = [name for name, needed in own.items() if needed and name != asked.checks_column]
+    required += filter(None, [asked.draft_column])
+    if asked.skip_incomplete and asked.attach_column:
+        required.append(asked.attach_column)
     if recipe.writer.prompt is None and "task" not in own:
         if "task" in columns:
             required.append("task")
         elif not own:
-            table.remarks.append(
+            table.notices.append(
                 f"{table.path} has no column 'task', so the writer is given only the cells."
             )
-    rows = Rows(table, list(table.inputs(asked.raw_cells)), _reads(asked, recipe))
-    problems = []
-    for index, values in enumerate(map(Values, rows.inputs)):
-        empty = [repr(columns.get(name, name)) for name in required if not values.get(name)]
+    rows = Rows(table, _reads(asked, recipe), from_file=True)
+    spaced = (asked.draft_column or _rewritten(recipe)) if asked.raw_cells else None
+    for index, inputs in enumerate(table.inputs(asked.raw_cells)):
+        values = Values(inputs)
         read = values if EVERY_INPUT in rows.reads else rows.reads
-        if not (asked.skip_incomplete and (empty or not any(map(values.get, read)))):
-            rows.to_run.append(index)
-            if empty:
-                problems.append((index, f"column {' and '.join(empty)} is empty; fill it in."))
-    if problems:
-        error = rows.refusal(InvalidRow(problems[:PROBLEMS_SHOWN], len(problems)))
-        raise InvalidRequest(f"{error}\n--skip-incomplete keeps such rows without running them.")
+        is_complete = all(map(values.get, required)) and any(map(values.get, read))
+        if is_complete or not asked.skip_incomplete:
+            rows.add(index, inputs, _edges(values.get(spaced, "")) if spaced else ())
+
+    def refuse_empty(row: Row) -> None:
+        values = Values(row.inputs)
+        if empty := dict.fromkeys(repr(columns.get(n, n)) for n in required if not values.get(n)):
+            raise InvalidRequest(f"column {' and '.join(empty)} is empty; fill it in.")
+
+    rows.check_each(refuse_empty, "--skip-incomplete keeps such rows without running them.")
     return rows
 
 
@@ -102,13 +132,6 @@ def _reads(asked: BatchSettings, recipe: Recipe) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*names, *filter(None, special)]))
 
 
-def spacing(asked: BatchSettings, recipe: Recipe) -> Callable[[Mapping[str, Any]], tuple[str, str]]:
-    """From a row's inputs to the white space that its output gets."""
-    raw = isinstance(asked, TableRequest) and asked.raw_cells
-    name = (asked.draft_column or _rewritten(recipe)) if raw else None
-    return lambda inputs: _edges(Values(inputs).get(name, "") if name else "")
-
-
 def _rewritten(recipe: Recipe) -> str | None:
     """The input of which the output is another version, if there plainly is one."""
     preserving = [check for check in recipe.final_checks if traits(check).compares_versions]
@@ -116,7 +139,6 @@ def _rewritten(recipe: Recipe) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
-def _edges(cell: str) -> tuple[str, str]:
+def _edges(cell: str) -> Sequence[str]:
     """A draft is stripped, but the space in a label such as "Name: " is part of it."""
-    before, _, after = cell.partition(cell.strip()) if cell.strip() else ("", "", "")
-    return before, after
+    return cell.partition(cell.strip())[::2] if cell.strip() else ()

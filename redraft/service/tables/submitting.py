@@ -2,42 +2,31 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
 from redraft.checks import output_schema
 from redraft.checks.fences import reads_json
-from redraft.errors import Conflict, InvalidRequest, InvalidRow, NotFound
+from redraft.errors import Conflict, InvalidRequest, NotFound
 from redraft.files.attachments import inspect
 from redraft.files.tables import Table
 from redraft.schemas.batch import Reuse, TableReport
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.request import (
-    RESUMING_OPTIONS,
-    BatchRequest,
-    Resumption,
-    TableRequest,
-)
-from redraft.service.admission.parsing import as_given, check_size, each_row, identity
+from redraft.schemas.request import BatchRequest, BatchSettings, Resumption, TableRequest
+from redraft.service.admission.parsing import check_size, short_hash
 from redraft.service.admission.repeating import options_json
 from redraft.service.admission.resolving import chosen_recipe
-from redraft.service.admission.rows import RowPlans
-from redraft.service.admission.teams import check_request, id_for, team_named
-from redraft.service.runs import new_id
-from redraft.service.tables import sheets
+from redraft.service.tables import identity, sheets
 from redraft.service.tables.deciding import NEW, Decision, decide
-from redraft.service.tables.files import fingerprint, read_files
-from redraft.service.tables.identity import identify, lineage
-from redraft.service.tables.matching import Earlier, key_text, match
-from redraft.service.tables.migrated import Reused, begun_before
+from redraft.service.tables.matching import Earlier, Found, match
+from redraft.service.tables.plans import Files, Plans
 from redraft.service.tables.previous import Previous, read_previous
-from redraft.service.tables.record import plain, was
-from redraft.service.tables.rows import Rows, read_rows, spacing
+from redraft.service.tables.record import key_text, plain, was
+from redraft.service.tables.rows import Row, Rows, read_rows
 from redraft.service.tables.starting import Work
 from redraft.store import Store
-from redraft.store.batches import chunks
 from redraft.template import as_text
 
 _LONGEST_KEY = 200
@@ -53,207 +42,159 @@ def prepare(
     *,
     folder: Path | None = None,
     source: Path | None = None,
-) -> tuple[Work, Rows]:
+) -> tuple[Work, Table]:
     """Files that cells name are read from `folder`. `source` is the folder that the rows search."""
-    named = chosen_recipe(asked, catalog)
-    recipe = named.model_copy(update={"checks": [*named.checks, *asked.checks]})
-    check_request(asked, named, team_named(asked.team, catalog))
-    from_file = isinstance(asked, TableRequest)
-    rows = read_rows(asked, recipe)
-    given = {n: v for n, v in as_given(asked).items() if n in BatchRequest.model_fields}
-    given |= {"rows": [{}], "previous": None}
-    try:
-        if folder and asked.attach_column and not asked.attachments:
-            given["attachments"] = read_files(rows, asked.attach_column, folder)
-        settings = BatchRequest(**given)
-        plans = RowPlans(settings, catalog)
+    named, files = chosen_recipe(asked, catalog), Files(asked, folder)
+    rows = read_rows(asked, named.model_copy(update={"checks": [*named.checks, *asked.checks]}))
+    _note_files(rows, files, asked.attach_column)
+    asked = asked.model_copy(update={"attachments": files.all})
+    plans, previous = Plans(asked, catalog, files), Previous()
+    if asked.previous is not None:
+        previous = read_previous(store, asked.previous, rows, asked.team)
+    key, found = match(rows, previous.rows, asked.key)
+    for row, earlier in zip(rows.to_run, found, strict=True):
+        if earlier:
+            _decide(row, earlier, plans.resolved.version, asked)
+        row.mark = row.mark_by(row.reads)
+        row.key = key and key_text(row.cells, key)[:_LONGEST_KEY]
+    rows.check_each(lambda row: None if row.decision.action == "keep" else plans.validate(row))
+    _tell_of_changes(rows, previous.rows, found)
 
-        def note_files(index: int) -> None:
-            if from_file:
-                check_size(rows.inputs[index], "row")
-            rows.files[index] = fingerprint(plans.files_of(rows.inputs[index]))
-
-        each_row(rows.to_run, note_files)
-        previous = read_previous(store, asked, rows)
-        key, found = match(rows, previous.rows, asked.key)
-        earlier = dict(zip(rows.to_run, found, strict=True))
-        decisions = {n: _decide(rows, n, e, plans, settings) for n, e in earlier.items()}
-        each_row(
-            rows.to_run,
-            lambda n: None if decisions[n].action == "keep" else plans.validate(rows.inputs[n]),
-        )
-    except InvalidRow as error:
-        raise (rows.refusal(error) if from_file else error) from None
-    _tell_of_lost_edits(rows, previous, found)
-    _tell_of_respelling(rows, {n: e for n, e in earlier.items() if decisions[n].kind == "changed"})
-
-    batch_id, reused = id_for(asked.team, asked.batch_id, new_id()), Reused()
-    if asked.batch_id is None and (from_file or asked.key or asked.name or asked.previous):
-        content = identify([rows.inputs[n] for n in rows.to_run], recipe, settings, source)
-        batch_id = lineage(id_for(asked.team, None, content), previous, settings)
-        same = {n: e for n, e in earlier.items() if e and decisions[n].kind != "changed"}
-        begun = begun_before(store, settings, named, rows, source, same if asked.previous else None)
-        batch_id, reused = begun or (batch_id, reused)
-    if reused:
-        earlier = {n: None for n in rows.to_run if n not in reused}
-        decisions = {n: Decision("reused", "keep") if n in reused else NEW for n in rows.to_run}
-        rows.to_run = list(earlier)
-    sheet = _sheet(rows, asked, plans, key, earlier, decisions)
-    sheet.settled |= {n: (sheet.settled[n][0], result) for n, result in reused.items()}
-    request = settings.model_copy(update={"rows": [rows.inputs[n] for n in rows.to_run]})
-    content_hash, continues = identity(request, RESUMING_OPTIONS), batch_id == previous.batch_id
-    decided = [decisions[n] for n in rows.to_run]
-    return Work(batch_id, content_hash, request, plans, sheet, decided, continues), rows
+    job = identity.Job(asked, named, rows.to_run, source, previous)
+    begun = job.begun_before(store)
+    batch_id, reused = begun or (job.batch_id(), {})
+    for row in rows.to_run if begun else ():  # as was decided then
+        row.decision = Decision("reused", "keep") if row.index in reused else NEW
+    own = {row.index: row for row in rows.to_run if row.index not in reused}
+    others = ((index, cells) for index, cells in enumerate(rows.table.rows) if index not in own)
+    settled = {index: (sheets.Line(cells), reused.get(index)) for index, cells in others}
+    recipe, kinds = plans.resolved.recipe, Counter(row.decision.kind for row in rows.to_run)
+    properties = list((output_schema(recipe.final_checks) or {}).get("properties", {}))
+    sheet = sheets.Sheet(
+        columns=rows.table.columns,
+        properties=properties if any(map(reads_json, recipe.final_checks)) else None,
+        has_files=asked.attach_column is not None,
+        settled=list(settled),
+        options=json.loads(options_json(asked, set(type(asked).model_fields) - _OF_ONE_SUBMISSION)),
+        files=list(map(inspect, files.all)),
+        names=rows.table.names if rows.from_file else None,
+        key=key,
+        criteria=[f"{c.name}: {each}" for c in recipe.critics for each in c.criteria],
+        reuse=Reuse.model_validate(kinds) if asked.previous else None,
+    )
+    to_run, continues = list(own.values()), batch_id == previous.batch_id
+    content_hash = identity.content_hash(store, batch_id, asked, to_run)
+    return Work(batch_id, content_hash, asked, plans, sheet, to_run, settled, continues), rows.table
 
 
 def submit_table(
     store: Store, asked: TableRequest, catalog: Catalog, folder: Path | None = None
 ) -> TableReport:
-    work, rows = prepare(store, asked, catalog, folder=folder)
-    if not rows.to_run:
+    work, table = prepare(store, asked, catalog, folder=folder)
+    if not work.rows:
         raise InvalidRequest(f"Every row of {asked.table.name} lacks a value; fill some in.")
-    due = (each for part in chunks(len(rows.to_run)) for *_, each in work.due(store, part))
-    to_pay = sum(decision.may_cost for decision in due)
-    spent = [d.earlier.result.usage.cost_usd for d in work.decisions if d.earlier]
+    to_pay = sum(decision.may_cost for *_, decision in work.due(store))
+    spent = [view.result.usage.cost_usd for row in work.rows if (view := row.decision.earlier)]
     return TableReport(
         batch_id=work.batch_id,
         created=not asked.check_only and work.start(store),
-        columns=rows.table.columns,
-        key=work.sheet.about.key,
-        rows=len(rows.to_run),
-        skipped=len(rows.inputs) - len(rows.to_run),
+        columns=table.columns,
+        key=work.sheet.key,
+        rows=len(work.rows),
+        skipped=len(work.settled),
         to_pay=to_pay,
         estimated_cost_usd=to_pay * fmean(filter(None, spent)) if any(spent) else None,
-        notices=rows.table.notices,
-        **dict(work.sheet.about.reuse or {}),
+        notices=table.notices,
+        **dict(work.sheet.reuse or {}),
     )
 
 
 def resumed(store: Store, batch_id: str, asked: Resumption, catalog: Catalog) -> Work:
     """From its stored table. Without a new limit on cost, it keeps the one that it has."""
-    batch, sheet = store.batches.get(batch_id), sheets.load(store, batch_id)
-    about, files = sheet.about, []
-    for file in about.files:
+    batch, sheet, files = store.batches.get(batch_id), sheets.load(store, batch_id), []
+    for file in sheet.files:
         with suppress(NotFound):  # only rows that have a run hold their files
             files.append(store.attachments.read(file))
-    lacks_files = batch.unsubmitted and len(files) < len(about.files)
-    if about.options is None or lacks_files or (batch.unsubmitted and about.reuse):
+    lacks_files = len(files) < len(sheet.files)
+    if sheet.options is None or (batch.unsubmitted and (lacks_files or sheet.reuse)):
         raise Conflict(
             f"Batch {batch_id!r} does not hold all that its rows need. Submit it again as you did "
             "before: that resumes it, and pays for nothing twice."
         )
-    given = {n: v for n, v in about.options.items() if n in BatchRequest.model_fields}
+    given = {n: each for n, each in sheet.options.items() if n in BatchSettings.model_fields}
     limit = asked.max_cost_usd or batch.max_cost_usd
-    settings = BatchRequest(
-        **given, rows=[{}], attachments=files, retry_failed=asked.retry_failed, max_cost_usd=limit
+    settings = BatchSettings(
+        **given, attachments=files, retry_failed=asked.retry_failed, max_cost_usd=limit
     )
-    inputs = [line.cells for line in sheet.lines]
-    if about.names is not None:
-        table = Table(Path(), rows=inputs, names=about.names)
-        inputs = list(table.inputs(about.options.get("raw_cells", False)))
-    request, plans = settings.model_copy(update={"rows": inputs}), RowPlans(settings, catalog)
-    content_hash = store.batches.content_hash(batch_id)
-    work = Work(batch_id, content_hash, request, plans, sheet, [NEW] * batch.total)
-    for part in chunks(batch.total):
-        for index, *_ in work.due(store, part):
-            try:
-                plans.validate(inputs[index])
-            except InvalidRequest as error:
-                raise InvalidRequest(f"row {sheet.lines[index].number}: {error}") from None
+    lines = sheets.lines_of(store, batch_id, range(batch.total))
+    table = Table(Path(), rows=[line.cells for line in lines], names=sheet.names or {})
+    inputs = table.rows if sheet.names is None else list(table.inputs(sheet.options["raw_cells"]))
+    rows = [Row(**vars(line), index=n, inputs=inputs[n]) for n, line in enumerate(lines)]
+    plans = Plans(settings, catalog, Files(settings))
+    work = Work(batch_id, store.batches.submitted_as(batch_id)[0], settings, plans, sheet, rows, {})
+    for index, *_ in work.due(store):
+        try:
+            plans.validate(rows[index])
+        except InvalidRequest as error:
+            raise InvalidRequest(f"row {rows[index].number}: {error}") from None
     return work
 
 
 def options_of(store: Store, batch_id: str) -> dict[str, object]:
     """With which tomorrow's table is submitted as this one was."""
-    about = sheets.load(store, batch_id, []).about
-    if about.options is None or about.files:
-        why = "has attached files" if about.files else "was stored without its options"
+    sheet = sheets.load(store, store.batches.get(batch_id).batch_id)
+    if sheet.options is None or sheet.files:
+        why = "has attached files" if sheet.files else "was stored without its options"
         raise Conflict(f"Batch {batch_id!r} {why}. Submit the next table as you did this one.")
-    return about.options
+    return sheet.options
 
 
-def _decide(
-    rows: Rows, index: int, earlier: Earlier | None, plans: RowPlans, settings: BatchRequest
-) -> Decision:
-    if earlier is None:
-        return NEW
-    version = earlier.view.result.recipe_version
-    current = version == plans.resolved.version and set(rows.reads) <= set(earlier.reads)
-    return decide(
+def _note_files(rows: Rows, files: Files, column: str | None) -> None:
+    def note(row: Row) -> None:
+        if rows.from_file:
+            check_size(row.inputs, "row")
+        if hashes := " ".join(file.sha256 for file in files.of(row.inputs)):
+            row.files = f"files-{short_hash(hashes)}"  # or a spreadsheet might see a number
+
+    rows.check_each(note)
+    if column and (without := sum(row.files is None for row in rows.to_run)):
+        some = "1 row" if without == 1 else f"{without:,} rows"
+        rows.table.notices.append(
+            f"Column {column!r} is empty in {some}, which will run with no file. "
+            "--skip-incomplete leaves such rows out."
+        )
+
+
+def _decide(row: Row, earlier: Earlier, version: str, asked: BatchSettings) -> None:
+    made_by = earlier.view.result.recipe_version
+    current = made_by == version and set(row.reads) <= set(earlier.reads)
+    row.decision = decide(
         earlier.view,
         edit=earlier.edit,
         # Those that made the earlier text, which need not be the ones that today's recipe reads.
-        same_inputs=rows.mark(index, tuple(earlier.reads)) == earlier.mark,
-        if_outdated="keep" if current else settings.if_recipe_changed if version else "review",
-        retry_rejected=settings.retry_failed,
+        same_inputs=row.mark_by(earlier.reads) == earlier.mark,
+        if_outdated="keep" if current else asked.if_recipe_changed if made_by else "review",
+        retry_rejected=asked.retry_failed,
     )
+    if row.decision.action in ("keep", "wait"):  # it still depends on what made it
+        row.reads = tuple(dict.fromkeys([*earlier.reads, *row.reads]))
 
 
-def _tell_of_lost_edits(rows: Rows, previous: Previous, found: list[Earlier | None]) -> None:
-    matched = set(map(id, found))
-    if lost := [each.number for each in previous.rows if each.edit and id(each) not in matched]:
-        rows.table.remarks.append(
+def _tell_of_changes(rows: Rows, earlier: Sequence[Earlier], found: Found) -> None:
+    if lost := sorted(each.number for each in set(earlier).difference(found) if each.edit):
+        rows.table.notices.append(
             f"previous: row {', '.join(map(str, lost[:10]))}{' and more' if lost[10:] else ''} was "
             "edited, but is not in this table, so the edit is left out."
         )
-
-
-def _tell_of_respelling(rows: Rows, changed: Mapping[int, Earlier | None]) -> None:
-    """A spreadsheet saves 39.50 as 39,5. The writer is given it as typed, so it is a change."""
-    alike = 0
-    for index, earlier in changed.items():
-        before = earlier.cells if earlier else {}
-        pairs = [(as_text(v), before.get(c)) for c, v in rows.table.rows[index].items()]
-        differing = [(cell, old) for cell, old in pairs if plain(cell) != plain(as_text(old))]
-        alike += bool(differing) and all(was(*pair) for pair in differing)
-    if alike:
-        rows.table.remarks.append(
-            f"{alike:,} of the changed rows differ only in how a number or date is written, as "
+    # A spreadsheet saves 39.50 as 39,5. The writer is given it as typed, so it is a change.
+    respelt = 0
+    for row, before in zip(rows.to_run, found, strict=True):
+        if before and row.decision.kind == "changed":
+            pairs = [(as_text(v), as_text(before.cells.get(c))) for c, v in row.cells.items()]
+            differing = [(cell, old) for cell, old in pairs if plain(cell) != plain(old)]
+            respelt += bool(differing) and all(was(*pair) for pair in differing)
+    if respelt:
+        rows.table.notices.append(
+            f"{respelt:,} of the changed rows differ only in how a number or date is written, as "
             "after saving from a spreadsheet. They are written again."
         )
-
-
-def _sheet(
-    rows: Rows,
-    asked: BatchRequest | TableRequest,
-    plans: RowPlans,
-    key: str | None,
-    found: dict[int, Earlier | None],
-    decisions: dict[int, Decision],
-) -> sheets.Sheet:
-    recipe, table, lines = plans.resolved.recipe, rows.table, []
-    edges = spacing(asked, recipe)
-    for index, earlier in found.items():
-        reads = rows.reads
-        if earlier and decisions[index].action in (
-            "keep",
-            "wait",
-        ):  # it still depends on what made it
-            reads = tuple(dict.fromkeys([*earlier.reads, *reads]))
-        cells, shown = table.rows[index], key_text(table.rows[index], key)
-        line = sheets.Line(
-            cells,
-            *edges(rows.inputs[index]),
-            files=rows.files[index],
-            number=table.numbers[index],
-            key=shown and shown[:_LONGEST_KEY],
-            reads=reads,
-            mark=rows.mark(index, reads),
-        )
-        lines.append(line)
-    skipped = {n: (sheets.Line(row), None) for n, row in enumerate(table.rows) if n not in found}
-    options = options_json(asked, set(type(asked).model_fields) - _OF_ONE_SUBMISSION)
-    kinds = Counter(each.kind for each in decisions.values())
-    about = sheets.About(
-        options=json.loads(options),
-        files=list(map(inspect, plans.resolved.options.attachments)),
-        names=table.names if isinstance(asked, TableRequest) else None,
-        key=key,
-        criteria=[f"{c.name}: {each}" for c in recipe.critics for each in c.criteria],
-        reuse=Reuse.model_validate(kinds) if asked.previous else None,
-    )
-    properties = None
-    if any(map(reads_json, recipe.final_checks)):
-        properties = list((output_schema(recipe.final_checks) or {}).get("properties", {}))
-    has_files = asked.attach_column is not None
-    return sheets.Sheet(table.columns, lines, properties, has_files, dict(skipped), about)
