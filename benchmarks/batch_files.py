@@ -36,7 +36,7 @@ def products(count):
 
 def finish(store, work):
     """Does a worker's part, so that the next night finds real runs."""
-    for index, row in enumerate(work.request.rows):
+    for index, row in enumerate(each.inputs for each in work.rows):
         stored = store.runs.load(f"{work.batch_id}:{index + 1}")
         step = stored.run.steps[0]
         stored = store.runs.apply(stored, signals.Claim(step.id, step.ticket, 1, "benchmark"))
@@ -62,7 +62,7 @@ def measure(file, url):
     def reuse():
         work = read(previous=table_file(out))
         work.start(store)
-        summary = output.write(store, work.batch_id, out, sheet=work.sheet)
+        summary = output.write(store, work.batch_id, out, lines=work.rows)
         assert summary.reused == summary.counts["success"] == summary.total, summary
 
     with Client(url) as client:
@@ -70,8 +70,8 @@ def measure(file, url):
         work = timed(read)
         timed(work.start, store), timed(work.start, store)
         finish(store, work)
-        timed(output.write, store, work.batch_id, out, False, work.sheet)
-        write_table(file, COLUMNS, reversed(list(products(len(work.request.rows)))))
+        timed(output.write, store, work.batch_id, out, False, work.rows)
+        write_table(file, COLUMNS, reversed(list(products(len(work.rows)))))
         del work
         timed(reuse)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -73,33 +73,33 @@ def batch(
         session.recipe(asked.recipe)  # an unknown name may have been meant as a file's
         # Before a worker starts, which may mean downloading a model.
         catalog = session.catalog(model)
-        work, rows = prepare(session.store, asked, catalog, folder=file.parent, source=source)
-        handle, about = session.client.batch(work.batch_id), work.sheet.about
-        for each in rows.table.notices:
+        work, table = prepare(session.store, asked, catalog, folder=file.parent, source=source)
+        handle, sheet = session.client.batch(work.batch_id), work.sheet
+        for each in table.notices:
             notice(each)
-        if about.reuse:
-            by = f"by {about.key!r}" if about.key else "by their inputs"
-            say(f"Against {previous}, {by}: {batch_report.reuse_in_words(about.reuse)}.")
+        if sheet.reuse:
+            by = f"by {sheet.key!r}" if sheet.key else "by their inputs"
+            say(f"Against {previous}, {by}: {batch_report.reuse_in_words(sheet.reuse)}.")
         if retry_failed and not previous and out.exists():
             _need_batch(handle, out)
-        what = f"{count(len(rows.to_run), 'row')} of {file} (batch {handle.id})"
+        what = f"{count(len(work.rows), 'row')} of {file} (batch {handle.id})"
 
         def start() -> None:
-            if len(rows.to_run) > 5_000:
-                say(f"Submitting {count(len(rows.to_run), 'row')}...", "dim")
+            if len(work.rows) > 5_000:
+                say(f"Submitting {count(len(work.rows), 'row')}...", "dim")
             if work.start(session.store) or sample:
                 say(f"{'Sampling' if sample else 'Running'} {what}.")
             else:
                 say(f"Resuming {what}. Finished rows are kept, and not paid for again.")
 
         _to_rest(session, work, start)
-        if not sample or all(each.action == "keep" for each in work.decisions):
+        if not sample or all(row.decision.action == "keep" for row in work.rows):
             _finish(session, work, out, as_json)
         projection = handle.projection()
         if as_json:
-            emit_json({**dict(projection), "rows": [rows.to_run[n] for n in projection.rows]})
+            emit_json({**dict(projection), "rows": [work.rows[n].index for n in projection.rows]})
         else:
-            batch_report.sample(projection, lambda row: rows.table.place(rows.to_run[row]))
+            batch_report.sample(projection, lambda row: table.place(work.rows[row].index))
 
 
 def resume(
@@ -140,13 +140,13 @@ def _need_batch(handle: BatchHandle, out: Path) -> None:
 
 def _to_rest(session: Session, work: Work, start: Callable[[], object]) -> None:
     handle = session.client.batch(work.batch_id)
-    kept = (each.earlier if each.action == "keep" else None for each in work.decisions)
+    kept = (row.decision.earlier if row.decision.action == "keep" else None for row in work.rows)
     try:
         # No worker is started for rows that are all kept and at rest.
         if not all(view and view.result.status != "running" for view in kept):
             earlier = session.store.batches.find(work.batch_id)
             own = earlier.unfinished if earlier else 0
-            session.work(work.request.recipe, model=work.request.model, own=own)
+            session.work(work.asked.recipe, model=work.asked.model, own=own)
         start()
         batch_report.follow(handle, session.check)
     except KeyboardInterrupt:
@@ -157,10 +157,10 @@ def _to_rest(session: Session, work: Work, start: Callable[[], object]) -> None:
 
 
 def _finish(session: Session, work: Work, out: Path | None, as_json: bool) -> NoReturn:
-    raw = (work.sheet.about.options or {}).get("raw_cells")
+    raw = (work.sheet.options or {}).get("raw_cells")
     try:
         if out:
-            summary = output.write(session.store, work.batch_id, out, bool(raw), work.sheet)
+            summary = output.write(session.store, work.batch_id, out, bool(raw), work.rows)
         else:
             summary = output.summarise(session.store, work.batch_id)
     except InvalidRequest as error:

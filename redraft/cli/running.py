@@ -97,7 +97,7 @@ def rerun(
 def _run(session: Session, request: Request, as_json: bool) -> None:
     _admit(session, request)  # before a worker is started, or a model downloaded, for nothing
     session.work(request.recipe, model=request.model)
-    handle = session.client.run(id_for(request.team, None, runs.new_id()))
+    handle = session.client.run(id_for(request.team, None))
 
     def start() -> None:
         session.client.submit_request(request.model_copy(update={"run_id": handle.id}))
@@ -131,7 +131,7 @@ def _admit(session: Session, request: Request) -> Catalog:
     catalog = session.catalog(request.model)
     options.named_recipe(request.recipe, lambda: catalog.recipes)
     resolved = resolve(request, catalog)
-    resolved.check_inputs(request.task, request.inputs, request.attachments, request.draft)
+    resolved.check_inputs(request)
     if session.source_given and "search" not in tools_of(resolved.recipe):
         notice(
             f"--source has no effect: the recipe {resolved.recipe.name} does not search. The "

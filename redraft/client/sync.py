@@ -45,7 +45,6 @@ from redraft.service.projection import project
 from redraft.service.tables import output, submitting
 from redraft.settings import Settings, load_settings
 from redraft.store import Store
-from redraft.store.waiting import waiting_page
 
 T = TypeVar("T")
 Asked = TypeVar("Asked", Request, BatchRequest, TableRequest)
@@ -202,7 +201,7 @@ class BatchHandle(Handle):
     def write(self, path: str | os.PathLike[str], *, raw_cells: bool = False) -> None:
         """Its table with the results so far, as .csv, .tsv, .jsonl or .xlsx."""
         check_destination(Path(path))
-        output.write(self._store, self.id, Path(path), raw_cells)
+        output.write(self._store, self.id, Path(path), raw_cells, seen_by=self._team)
 
     def resume(self, *, retry_failed: bool = False, max_cost_usd: float | None = None) -> Batch:
         """Go on after a pause or a stop. Without `max_cost_usd`, it keeps its limit."""
@@ -301,7 +300,7 @@ class Client:
     ) -> RunPage:
         """The runs that wait for a person, soonest to expire first."""
         batch_id = self.batch(batch_id).id if batch_id else None
-        return waiting_page(self._store.connection, self._team, batch_id, cursor, page_size(limit))
+        return self._store.views.waiting(self._team, batch_id, cursor, page_size(limit))
 
     def delete_runs(self, *, metadata: Mapping[str, Any]) -> int:
         """Delete every run and batch with this metadata. Returns how many runs there were."""
