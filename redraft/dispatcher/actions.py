@@ -72,7 +72,7 @@ def proceed(move: Transition) -> None:
     if any(step.kind == "act" for step in run.steps):
         return
     for call in list(run.pending):
-        if not budget.affords(run, "refine" if call.wait == "question" else "act"):
+        if not budget.room(run, "refine" if call.wait == "question" else "act"):
             settle(move, call, ToolResult(text=NO_STEPS, is_error=True), refused=True)
         elif call.wait:
             closing.wait(move, call.wait, call.number)
@@ -80,7 +80,7 @@ def proceed(move: Transition) -> None:
         else:
             together = takewhile(lambda each: each.read_only and not each.wait, run.pending)
             for each in list(together) or [call]:
-                if budget.affords(run, "act"):
+                if budget.room(run, "act"):
                     move.enqueue("act", each.number)
             return
     drafting.call_writer(move)

@@ -34,7 +34,7 @@ def claim(move: Transition, signal: Claim) -> None:
         run.status = "running"
         move.emit("step.started", **_label(run, step))
     if step.traits.writes:
-        step.left = budget.writer_room(run) + 1
+        step.left = budget.room(run, "refine") + 1
 
 
 def count(move: Transition, spend: Spend | None) -> None:
@@ -67,7 +67,7 @@ def fail(move: Transition, step: Step, failure: Failure, excused: bool) -> None:
             _use(run, model_calls=-1)  # listing the tools failed, so no model was called
 
     ending = None if excused else _ending(move, step, failure)
-    again = ending is None and (not run.call_of(step) or budget.affords(run, step.kind))
+    again = ending is None and (not run.call_of(step) or budget.room(run, step.kind) > 0)
     move.emit("step.failed", kind=kind, cause=cause, retry=again, **label)
     if again:
         move.retry(step, EXCUSED_BACK_OFF_SECONDS if excused else _back_off(run, step, failure))

@@ -35,30 +35,20 @@ def within(rules: Rules, ceilings: Ceilings) -> Rules:
     return rules.model_copy(update=lowered) if lowered else rules
 
 
-def unspent(run: Run) -> int:
-    """Steps neither used nor promised to work that is already in the queue."""
-    promised = sum(step.owner is None and bool(run.call_of(step)) for step in run.steps)
-    return run.rules.max_steps - run.steps_used - promised
-
-
 def to_compose(rules: Rules) -> int:
     return rules.compose + rules.compose_grounded
 
 
-def writer_room(run: Run) -> int:
-    """Steps that the writer and its tools may use and still leave enough to judge and compose."""
+def room(run: Run, kind: StepKind) -> int:
+    """How many such steps it may start, and still have enough for what must follow them."""
     rules = run.rules
-    return unspent(run) - rules.grounded - len(rules.critics) - to_compose(rules)
-
-
-def affords(run: Run, kind: StepKind, count: int = 1) -> bool:
+    promised = sum(step.owner is None and bool(run.call_of(step)) for step in run.steps)
+    following = 0 if run.closing else to_compose(rules)
     if kind == "compose":
-        return unspent(run) - run.rules.compose_grounded >= count
-    if kind == "refine":
-        return writer_room(run) >= count
-    if kind == "act":
-        return writer_room(run) > count  # a model step must remain to read the result
-    return unspent(run) - (0 if run.closing else to_compose(run.rules)) >= count
+        following = rules.compose_grounded
+    elif kind in ("refine", "act"):  # after a tool, a model step must remain to read its result
+        following = (kind == "act") + rules.grounded + len(rules.critics) + to_compose(rules)
+    return max(0, rules.max_steps - run.steps_used - promised - following)
 
 
 def out_of_attempts(run: Run, step: Step, cause: str) -> str:

@@ -9,7 +9,7 @@ from redraft.dispatcher.transition import Transition
 from redraft.schemas.recipe import Role
 from redraft.schemas.records import COMPOSED
 from redraft.schemas.result import ENDINGS, Draft, Reason, Review, WaitKind
-from redraft.schemas.state import Output, Run, Step, Wait
+from redraft.schemas.state import Run, Step, Wait
 
 DOUBTFUL: tuple[Reason, ...] = (
     "iterations",
@@ -33,7 +33,7 @@ def conclude(move: Transition, reason: Reason, cause: str | None = None) -> None
     run.closing, run.error = reason, cause
     if not run.rules.compose:
         _offer(move, reason)
-    elif budget.affords(run, "compose"):
+    elif budget.room(run, "compose"):
         move.enqueue("compose")
     else:
         end(move, "steps", "no step was left to compose the final text")
@@ -50,7 +50,7 @@ def check_further(move: Transition, reviews: Sequence[Review], pending: bool | R
     index = run.composed if run.closing else 0
     if pending is True and (approvable or not failed):
         move.enqueue("verify", index)
-    elif isinstance(pending, Role) and not failed and budget.affords(run, "ground"):
+    elif isinstance(pending, Role) and not failed and budget.room(run, "ground"):
         move.enqueue("ground", index, judge=pending)
     else:
         return False
@@ -77,20 +77,13 @@ def take_composed(move: Transition, step: Step, composed: Checked) -> None:
     faults = in_words(reviews)
     if composed.pending and not faults:
         end(move, "steps", "no step was left to hold the final text to its source")
-    elif faults and not run.recomposing and budget.affords(run, "compose"):
+    elif faults and not run.recomposing and budget.room(run, "compose"):
         move.enqueue("compose", run.composed)
     elif not all(review.passed or review.estimate for review in reviews):
         end(move, "compose_failed", faults)
     else:
         # An estimate can be wrong, so a text that fails nothing else is kept, though not approved.
-        number, reviewed = ranking.basis(run)
-        run.output = Output(
-            record="composed",
-            number=run.composed,
-            iteration=number,
-            reviewed=reviewed,
-            fingerprint=mark,
-        )
+        ranking.choose_output(run, mark)
         run.error = faults or run.error
         _offer(move, "compose_failed" if faults else run.closing)
 
@@ -107,26 +100,23 @@ def fails_checks(run: Run) -> bool:
 
 
 def may_send_back(run: Run) -> bool:
-    return 0 < len(run.drafts) < run.rules.most_drafts and budget.affords(run, "refine")
+    return 0 < len(run.drafts) < run.rules.most_drafts and budget.room(run, "refine") > 0
 
 
 def _offer(move: Transition, reason: Reason) -> None:
-    run, when = move.run, move.run.rules.approval
-    # A rewrite that a person has steered is no evidence about the recipe, and is never released.
-    steered = run.refused_texts or run.rules.held
-    is_sample = bool(when and reason in PASSED and run.recipe_version and not steered)
-    if is_sample:
-        run.sample = sampling.draw(run, move.now)
-        if move.trusted_at is not None:
-            release(move, move.trusted_at)
-            return
-    wanted = (
-        run.owed_after > 0
-        or (run.rules.held and reason in (*PASSED, *DOUBTFUL))
-        or (reason in PASSED and (when in ("passed", "always") or run.rules.max_wrong))
-        or (reason in DOUBTFUL and when in ("unmet", "always"))
-        or (is_sample and run.sample and run.sample.spot_check)
-    )
+    """End the run, unless a person is to see its text first."""
+    run, rules = move.run, move.run.rules
+    when = "always" if rules.held else rules.approval
+    wanted = run.owed_after > 0 or (reason in DOUBTFUL and when in ("unmet", "always"))
+    if reason in PASSED and when:
+        wanted = wanted or when != "unmet" or rules.max_wrong is not None
+        # A rewrite that a person has steered is no evidence of the recipe, and is never released.
+        if run.recipe_version and not (run.refused_texts or rules.held):
+            run.sample = sampling.draw(run, move.now)
+            if move.trusted_at is not None:
+                release(move, move.trusted_at)
+                return
+            wanted = wanted or run.sample.spot_check
     # An edit of composed text cannot mend the draft beneath it, so nobody could approve it.
     hopeless = run.rules.compose and fails_checks(run) and not may_send_back(run)
     if wanted and run.output is not None and not hopeless:

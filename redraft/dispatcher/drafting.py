@@ -44,7 +44,7 @@ def call_writer(move: Transition) -> None:
     """Start this iteration's writer, or go back to it after its tools."""
     run = move.run
     kind: StepKind = "draft" if run.iteration == 1 else "refine"
-    if (kind == "draft" and run.rules.given_draft) or budget.affords(run, kind):
+    if (kind == "draft" and run.rules.given_draft) or budget.room(run, kind):
         move.enqueue(kind, attempts=run.refused_turns)
     else:
         closing.conclude(move, "steps")
@@ -53,7 +53,7 @@ def call_writer(move: Transition) -> None:
 def rewrite(move: Transition, base: int, fresh: bool = False) -> None:
     """The writer is told the faults of draft `base`, and on a `fresh` start is not shown it."""
     run = move.run
-    if not budget.affords(run, "refine"):
+    if not budget.room(run, "refine"):
         closing.conclude(move, "steps")
         return
     escalates = len(run.drafts) >= (run.rules.escalate_after or math.inf) and escalate(run)
@@ -104,15 +104,18 @@ def take_draft(move: Transition, step: Step, draft: Checked) -> None:
             if review not in shown:
                 move.emit("draft.reviewed", review=review)
 
-    critics = len(run.rules.critics)
     if original or run.drafts[-1].fingerprint in run.refused_texts:
         run.repeats += 1
         _fell_short(move, repeat_of=original or run.base)
-    elif closing.check_further(move, run.reviews, draft.pending):
-        pass
-    elif run.drafts[-1].failed_checks:
+    elif not closing.check_further(move, run.reviews, draft.pending):
+        _after_checks(move, complete=not draft.pending)
+
+
+def _after_checks(move: Transition, complete: bool) -> None:
+    run, critics = move.run, len(move.run.rules.critics)
+    if run.drafts[-1].failed_checks:
         _fell_short(move)
-    elif draft.pending or (critics and not budget.affords(run, "critique", critics)):
+    elif not complete or budget.room(run, "critique") < critics:
         closing.conclude(move, "steps")
     elif critics:
         for index in range(critics):
@@ -169,30 +172,23 @@ def take_verdict(move: Transition, step: Step, verdict: Verdict) -> None:
     run.reviews.sort(key=lambda each: order[each.source] if each.kind == "critic" else -1)
     move.write(REVIEWS, run.iteration, run.reviews)
     move.emit("draft.reviewed", review=review)
-
     verdicts = [each for each in run.reviews if each.kind == "critic"]
     if len(verdicts) < len(order):
         return
-    _rank_judged(move, verdicts)
+
+    rival = ranking.best(run, [n for n in ranking.eligible(run) if n != run.iteration])
+    judged = run.drafts[-1] = run.drafts[-1]._replace(
+        judged=True,
+        unmet=sum(len(each.unmet) for each in verdicts),
+        margin=min((each.score or 0) - (each.bar or 0) for each in verdicts),
+        mean_score=sum(each.score or 0 for each in verdicts) / len(verdicts),
+    )
+    run.no_progress = run.no_progress + 1 if rival and judged.rank <= run.draft(rival).rank else 0
+    ranking.choose_output(run)
     if all(each.passed for each in verdicts):
         closing.passed(move)
     else:
         _fell_short(move)
-
-
-def _rank_judged(move: Transition, verdicts: list[Review]) -> None:
-    run = move.run
-    scores = [review.score or 0 for review in verdicts]
-    run.drafts[-1] = run.drafts[-1]._replace(
-        judged=True,
-        unmet=sum(len(review.unmet) for review in verdicts),
-        margin=min(score - bar for score, (_, bar) in zip(scores, run.rules.critics, strict=True)),
-        mean_score=sum(scores) / len(scores),
-    )
-    rival = ranking.best(run, [n for n in ranking.eligible(run) if n != run.iteration])
-    improved = rival is None or run.drafts[-1].rank > run.draft(rival).rank
-    run.no_progress = 0 if improved else run.no_progress + 1
-    ranking.choose_output(run)
 
 
 def _fell_short(move: Transition, repeat_of: int | None = None) -> None:

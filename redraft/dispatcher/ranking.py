@@ -1,5 +1,7 @@
 """Which draft is best, and so stands behind the output."""
 
+from functools import partial
+
 from redraft.schemas.result import Reason
 from redraft.schemas.state import Output, Run
 
@@ -39,12 +41,14 @@ def basis(run: Run) -> tuple[int | None, int | None]:
     return number, number and original_of(run, run.draft(number).fingerprint)
 
 
-def choose_output(run: Run) -> None:
-    """With compose, a draft is never the output."""
+def choose_output(run: Run, composed: str | None = None) -> None:
+    """The kept draft or, given its fingerprint, the latest composed text. With compose, a draft is
+    never the output."""
     number, reviewed = basis(run)
+    output = partial(Output, iteration=number, reviewed=reviewed)
     run.output = None
-    if number is not None and not run.rules.compose:
+    if composed:
+        run.output = output(record="composed", number=run.composed, fingerprint=composed)
+    elif number and not run.rules.compose:
         mark = run.draft(number).fingerprint
-        run.output = Output(
-            record="draft", number=number, iteration=number, reviewed=reviewed, fingerprint=mark
-        )
+        run.output = output(record="draft", number=number, fingerprint=mark)

@@ -30,7 +30,9 @@ def review(feedback: str) -> Review:
 
 
 def action_of(name: str, arguments: JsonValue) -> str:
-    return digest(name, json.dumps(_canonical(arguments), sort_keys=True))
+    """Whatever the order of its keys, and with 5.0 as 5."""
+    same = json.loads(json.dumps(arguments), parse_float=lambda n: _plain(float(n)))
+    return digest(name, json.dumps(same, sort_keys=True))
 
 
 def note_action(run: Run, action: str, result: str) -> bool:
@@ -43,9 +45,5 @@ def note_action(run: Run, action: str, result: str) -> bool:
     return run.actions.count(run.actions[-1]) >= IDENTICAL_ACTIONS
 
 
-def _canonical(value: JsonValue) -> JsonValue:
-    if isinstance(value, dict):
-        return {key: _canonical(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_canonical(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _plain(number: float) -> float:
+    return int(number) if number.is_integer() else number

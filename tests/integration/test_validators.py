@@ -146,3 +146,14 @@ def test_a_persons_edit_meets_it_and_is_kept_if_it_does_not_pass(stack, submit, 
     assert (result.output, result.approved_by) == ("SELECT 3", "person")
     assert [(reply.text, reply.by) for reply in run.get().replies] == [("SELECT 3", "ann")]
     assert stack.service.asked[-1][1]["text"] == "SELECT 3"
+
+
+def test_an_edit_is_judged_even_at_its_batchs_cost_limit(stack, submit):
+    stack.service.answers = [PASSED]
+    recipe = {"approval": {}, "checks": [{"type": "validator", "name": "sql"}]}
+    batch = stack.client.submit_batch([{"task": "Count"}], recipe=recipe)
+    run = stack.client.run(f"{batch.id}:1")
+    spent = run.wait(60).usage.cost_usd
+    batch.resume(max_cost_usd=spent / 2)
+    run.approve(text="SELECT 3")
+    assert (run.result(60).approved_by, run.result().output) == ("person", "SELECT 3")

@@ -30,7 +30,7 @@ ASK = ToolSpec(
 
 def steps_note(left: int, offered: bool) -> str:
     if not offered:
-        return f"Steps left: {max(left, 1)}. No tool can be used now; give your answer."
+        return f"Steps left: {left}. No tool can be used now; give your answer."
     return f"Steps left: {left}. Each reply of yours and each tool call uses one."
 
 
