@@ -45,9 +45,7 @@ class App(Celery):  # type: ignore[misc]
 def create_app(settings: Settings) -> App:
     app = App("redraft", set_as_current=True, fixups=[])
     app.settings, app.redis_url = settings, _redis_url(settings)
-    # The variables of the service that shares our environment would win over the settings.
-    for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
-        os.environ.pop(f"CELERY_{name}", None)
+    _settle_environment(settings)
     app.conf.update(_configuration(settings, parse_address(app.redis_url).celery))
     app.steps["worker"].add(Lifecycle)
     signals.celeryd_init.connect(configure_logging)  # in time for its first warnings
@@ -63,6 +61,16 @@ def run_worker(settings: Settings) -> int:
     worker = create_app(settings).Worker(hostname=name, quiet=True, redirect_stdouts=False)
     worker.start()
     return int(worker.exitcode or 0)
+
+
+def _settle_environment(settings: Settings) -> None:
+    """Celery, Flower and the SDKs read the environment for themselves, but not `.env`."""
+    for name in [name for name in os.environ if name.startswith("FLOWER_")]:
+        del os.environ[name]  # as in the settings, an empty one counts as unset
+    os.environ.update(settings.env)
+    # The variables of the service that shares our environment would win over the settings.
+    for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
+        os.environ.pop(f"CELERY_{name}", None)
 
 
 def _redis_url(settings: Settings) -> str:

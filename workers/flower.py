@@ -21,14 +21,11 @@ COLUMNS = "name,kwargs,state,result,received,runtime,uuid"
 
 
 def run_flower(settings: Settings, host: str = "127.0.0.1", port: int = 5555) -> None:
-    """Celery's own command, with Flower's variables as the settings have them."""
+    """By Celery's own command."""
     if find_spec("flower") is None:
         raise missing_extra("server", "Flower")
     from celery.bin.celery import celery
 
-    for name in [name for name in os.environ if name.startswith("FLOWER_")]:
-        del os.environ[name]  # as in the settings, an empty one counts as unset
-    os.environ.update({n: value for n, value in settings.env.items() if n.startswith("FLOWER_")})
     options = f"--address={host}", f"--port={port}", "--logging=warning"
     print(f"Flower is starting on {host}, port {port}.", file=sys.stderr, flush=True)
     try:
@@ -48,9 +45,6 @@ def adapt_celery_command(sender: Any, **_: object) -> None:
         return
     from flower.options import options
 
-    # Flower has read the environment and its arguments, but not `.env`.
-    if not options.basic_auth and (given := sender.settings.env.get("FLOWER_BASIC_AUTH")):
-        options.basic_auth = given.split(",")
     with exiting_on_bad_settings():
         _secure(sender.settings, options)
     _adapt(sender, options)

@@ -55,8 +55,6 @@ def _prepared(worker: Any) -> Runtime:
             f"The pool is {worker.pool_cls.__module__}, but Redraft needs threads. Leave --pool "
             "out, and start more workers to use more cores."
         )
-    for name, value in settings.env.items():  # SDKs read some of `.env` for themselves
-        os.environ.setdefault(name, value)
     runtime = Runtime(settings, worker.app.redis_url, worker.concurrency)
     target = runtime.target(None)
     if problem := missing_credentials(settings, target):

@@ -259,3 +259,12 @@ def test_the_result_arrives_after_a_crash_at_the_ending(fleet):
         fleet.worker(concurrency=1, REDRAFT_LEASE_SECONDS=1)
         assert sent.get(60)["output"] == "Paid for."
     assert len(fleet.provider.requests) == 1
+
+
+def test_a_worker_ignores_the_celery_variables_of_the_service_beside_it(fleet):
+    theirs = f"{fleet.url[:-1]}5"
+    fleet.provider.script(writer=["Done"])
+    fleet.worker(CELERY_BROKER_URL=theirs, CELERY_RESULT_BACKEND=theirs)
+    with make_app(fleet.url) as app:
+        assert send(app, "submit", {"task": "One", "recipe": PLAIN}).get(20)["output"] == "Done"
+    assert list(fleet.redis.client.info("keyspace")) == ["db0"]
