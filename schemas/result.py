@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, TypeVar
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from redraft.schemas.attachments import Attached
 from redraft.schemas.base import Made
@@ -152,7 +152,17 @@ class Result(Made):
         """The output as an instance of a pydantic class. Raises ValueError if it is not one."""
         if self.output is None:
             raise ValueError(f"Run {self.run_id} has no output to parse; it is {self.status}.")
-        return output_type.model_validate_json(self.output)
+        try:
+            return output_type.model_validate_json(self.output)
+        except ValidationError as error:
+            why = f"It is {self.status}, so that is only its best draft; check `status` first."
+            if self.status == "success":
+                why = (
+                    "A class's own rules judge a run only while the client that gave it as "
+                    "`output_type` is open; otherwise only a schema does. Submit it again, and "
+                    "keep that client open until it ends."
+                )
+            raise ValueError(f"Run {self.run_id}'s output does not fit. {why}\n{error}") from error
 
 
 class Span(Made):

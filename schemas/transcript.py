@@ -41,7 +41,3 @@ class Call(Made):
     started_at: datetime
     seconds: float | None = None
     """Null while the attempt is under way, and if its worker died."""
-
-
-class Calls(Made):
-    calls: list[Call]

@@ -1,7 +1,6 @@
 """`redraft worker`, `serve` and `flower`: the commands that run until they are stopped."""
 
 from contextlib import closing
-from importlib.util import find_spec
 from pathlib import Path
 
 from typer import Exit
@@ -10,7 +9,6 @@ from redraft import web
 from redraft.cli.options import MODEL, SOURCE, option
 from redraft.cli.session import notice, settings_with
 from redraft.embedded import Stack
-from redraft.errors import missing_extra
 from redraft.service.admission.catalog import catalog_of
 from redraft.store import Store
 
@@ -51,8 +49,6 @@ def flower(
     port: int = option("P", "The port to listen on.", 5555, min=0, max=65_535), host: str = _HOST
 ) -> None:
     """Serve Flower, Celery's monitor."""
-    if not find_spec("flower"):
-        raise missing_extra("server", "redraft flower")
     from redraft.workers.flower import run_flower
 
     run_flower(settings_with(None), host, port)

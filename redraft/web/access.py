@@ -34,11 +34,13 @@ async def admit(request: Request) -> AsyncClient:
     if (token := request.auth) is None:
         return client
     client, ids = client._for_team(token.team), request.path_params
-    if request.scope["route"].name not in _MAY[token.role]:
-        if "run_id" in ids:  # what it cannot see is not found, whatever it asks of it
+    may = request.scope["route"].name in _MAY[token.role]
+    if request.method == "POST" or not may:  # what it cannot see is not found, whatever it asks
+        if "run_id" in ids:
             await client.run(ids["run_id"]).wait(0)
         if "batch_id" in ids:
             await client.batch(ids["batch_id"]).status()
+    if not may:
         raise Forbidden(f"A token with the role {token.role} may not use this route.")
     return client
 

@@ -6,10 +6,10 @@ from asyncio import to_thread
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import FileResponse
 
 from redraft.client import AsyncBatchHandle, BatchHandle, Client
 from redraft.client.aio import awaited
@@ -29,6 +29,7 @@ LIGHT_BYTES = 50_000
 """A body up to this size is quicker to take here than in a process of its own."""
 LIGHT_ROWS = 1_000
 
+Format = Literal["csv", "jsonl", "xlsx"]
 _MEDIA = {
     "csv": "text/csv",
     "jsonl": "application/jsonl",
@@ -94,21 +95,21 @@ async def project_batch(batch: Named) -> Projection:
     return await batch.projection()
 
 
+def _folder() -> Iterator[str]:
+    """It goes once the answer has been sent, or has failed."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield folder
+
+
 @one.get("/table", **gives("The file.", *_MEDIA.values()))
 async def download_batch(
-    batch: Named, request: Request, format: Literal["csv", "jsonl", "xlsx"] = "csv"
+    batch: Named, request: Request, folder: Annotated[str, Depends(_folder)], format: Format = "csv"
 ) -> Response:
     """The file that `redraft batch` writes, with the results so far."""
     name = re.sub(r"[^\w.-]", "-", (await batch.status()).batch_id, flags=re.ASCII)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        path = Path(folder, f"results.{format}")
-        await in_child(request, partial(BatchHandle.write, path=path))
-        size, file = path.stat().st_size, path.open("rb")  # stays readable once it is unlinked
-    headers = {
-        "Content-Disposition": f'attachment; filename="{name}.{format}"',
-        "Content-Length": str(size),
-    }
-    return StreamingResponse(_blocks(file), headers=headers, media_type=_MEDIA[format])
+    path = Path(folder, f"results.{format}")
+    await in_child(request, partial(BatchHandle.write, path=path))
+    return FileResponse(path, filename=f"{name}.{format}", media_type=_MEDIA[format])
 
 
 @one.get("/summary")
@@ -132,7 +133,6 @@ async def pause_batch(batch: Named) -> Batch:
 @one.post("/resume", responses=refusals(402, 409, 413), openapi_extra=takes("Resumption", False))
 async def resume_batch(batch: Named, request: Request) -> Batch:
     """Go on after a pause or a stop, or run again the rows that failed."""
-    await batch.status()  # another team's is not found, whatever the body
     asked = parse(Resumption, await read_json(request, optional=True))
     return await _for_every_row(batch, request, partial(BatchHandle.resume, **dict(asked)))
 
@@ -157,12 +157,6 @@ async def _for_every_row(batch: Named, request: Request, job: Callable[[BatchHan
 def _is_light(request: Request) -> bool:
     check_size(size := int(request.headers.get("content-length", 0)), BATCH)
     return size <= LIGHT_BYTES and "transfer-encoding" not in request.headers
-
-
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while block := file.read(1 << 18):
-            yield block
 
 
 router.include_router(one)

@@ -23,10 +23,9 @@ _EXAMPLES = {
     "TableRequest": {"table": {"name": "tasks.csv", "data": "dGFzawpPdXIga2V0dGxlCg=="}},
 }
 
-BLANK_IS_ABSENT = BeforeValidator(lambda value: value or None)
 Cursor = Annotated[str | None, Query(description="The `cursor` that the page before gave.")]
 Limit = Annotated[int, Query(ge=1, le=LONGEST_PAGE, description="The most entries on a page.")]
-StatusFilter = Annotated[Status | None, BLANK_IS_ABSENT]
+StatusFilter = Annotated[Status | None, BeforeValidator(lambda value: value or None)]
 
 
 def starts(model: type[BaseModel]) -> dict[str, Any]:

@@ -1,24 +1,30 @@
-"""The routes of runs."""
+"""The routes of runs. Neither a long poll nor a stream of events holds a thread."""
 
-from typing import Annotated, Any
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from pydantic import NonNegativeInt
+from pydantic import BeforeValidator, NonNegativeInt
+from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from redraft.client.aio import AsyncRunHandle
-from redraft.errors import InvalidRequest
+from redraft.errors import InvalidRequest, NotFound, Unavailable
 from redraft.schemas.attachments import MEDIA_TYPES, file_name, kind_of
 from redraft.schemas.result import FullRun, Result, RunPage
-from redraft.schemas.transcript import Calls
+from redraft.schemas.transcript import Call
 from redraft.web import openapi as api
 from redraft.web.access import Caller, signed
 from redraft.web.bodies import RUN, read_json
 from redraft.web.problems import refusals
-from redraft.web.streams import event_stream, long_poll
+
+KEEP_ALIVE_SECONDS = 15.0
 
 Wait = Annotated[float, Query(ge=0, le=3_600, allow_inf_nan=False)]
-After = Annotated[NonNegativeInt | None, Header(alias="Last-Event-ID"), api.BLANK_IS_ABSENT]
+After = Annotated[NonNegativeInt, Header(alias="Last-Event-ID"), BeforeValidator(lambda v: v or 0)]
 _EVENTS: dict[int | str, dict[str, Any]] = {
     200: {"description": "Each `data` is an Event.", "content": {"text/event-stream": {}}},
     204: {"description": "The run has ended, and no event follows `Last-Event-ID`."},
@@ -85,9 +91,20 @@ async def list_waiting(
 @one.get("")
 async def get_run(run: Run, request: Request, wait: Wait = 0) -> FullRun:
     """The full run. With `wait`, after that many seconds or as soon as it ends or waits."""
-    if wait:
-        await long_poll(run, wait, request)
+    if wait:  # or until the caller leaves, or the server stops
+        waits = (run.wait(wait), request.app.state.stopping.wait(), _departure(request))
+        tasks = [asyncio.create_task(each) for each in waits]
+        try:
+            await next(asyncio.as_completed(tasks))
+        finally:
+            for task in tasks:
+                task.cancel()
     return await run.get()
+
+
+async def _departure(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 @one.get("/attachments/{index}", **api.gives("The file.", *MEDIA_TYPES))
@@ -104,24 +121,38 @@ async def get_attachment(run: Run, index: NonNegativeInt) -> Response:
 
 
 @one.get("/events", response_class=Response, responses=_EVENTS)
-async def stream_events(run: Run, after: After = None) -> Response:
+async def stream_events(run: Run, after: After = 0) -> Response:
     """Server-sent events from the start, or after `Last-Event-ID`. Closes after `run.ended`."""
-    return await event_stream(run, after or 0)
+    # Looked at first, since a 404 or 503 cannot be sent once the stream has begun.
+    if (await run.wait(0)).ended and not [event async for event in run.events(after)]:
+        return Response(status_code=204)  # what stops an EventSource from reconnecting
+    return EventSourceResponse(
+        _messages(run, after),
+        sep="\n",
+        ping=KEEP_ALIVE_SECONDS,
+        ping_message_factory=lambda: ServerSentEvent(comment="keep-alive", sep="\n"),
+    )
+
+
+async def _messages(run: AsyncRunHandle, after: int) -> AsyncIterator[dict[str, object]]:
+    with suppress(NotFound, Unavailable):  # too late for a status; a reconnection gets it
+        async with aclosing(run.events(after)) as events:
+            async for event in events:
+                # ASCII, so that no client's idea of a line break can split it.
+                data = json.dumps(event.model_dump(mode="json"), separators=(",", ":"))
+                yield {"id": str(event.id), "event": event.type, "data": data}
 
 
 @one.post("/reply", responses=refusals(409, 413), openapi_extra=api.takes("Reply"))
 async def reply_to_run(run: Run, request: Request) -> Result:
     """A person's reply to the wait that `wait_id` names. It counts once; 409 when it is stale."""
-    reply = await read_json(request)
-    if request.auth:
-        await run.wait(0)  # another team's is not found, whatever the reply
-    return await run.reply(signed(request.auth, reply))
+    return await run.reply(signed(request.auth, await read_json(request)))
 
 
 @one.get("/calls")
-async def list_calls(run: Run) -> Calls:
+async def list_calls(run: Run) -> dict[Literal["calls"], list[Call]]:
     """Each attempt at a model call, with its prompt and reply, oldest first."""
-    return Calls(calls=await run.calls())
+    return {"calls": await run.calls()}
 
 
 @one.post("/rerun", **api.starts(Result))

@@ -7,7 +7,8 @@ from decimal import Decimal
 import pytest
 from pydantic import AwareDatetime, BaseModel, Field, field_validator
 
-from redraft import InvalidRequest
+from redraft import Client, InvalidRequest
+from tests.support.provider import Gate, text
 
 
 class Listing(BaseModel):
@@ -70,3 +71,20 @@ def test_the_errors_of_the_class_itself_go_to_the_refiner(client, provider):
     assert run.result(60).parsed(Booking).city == "Zürich"
     said = run.get().drafts[0].reviews[-1].feedback
     assert all(fault in said for fault in ("we do not go there", "timezone", "rooms.a"))
+
+
+def test_a_text_that_a_closed_client_could_not_judge_says_so_when_it_is_parsed(shared):
+    class Unwatched(Booking):
+        """No other client has it."""
+
+    bad = json.dumps({"city": "Atlantis", "at": "2027-03-04T09:30:00Z", "rooms": {}})
+    model = shared.provider.script(writer=[text(bad).held(gate := Gate())])
+    with Client(shared.url) as closed:
+        run_id = closed.submit("Book it", recipe={}, model=model, output_type=Unwatched).id
+    gate.release()
+    result = shared.client.run(run_id).result(60)
+    assert result.status == "success"
+    with pytest.raises(ValueError, match=r"(?s)keep that client open.*we do not go there"):
+        result.parsed(Unwatched)
+    with pytest.raises(ValueError, match="only its best draft"):
+        result.model_copy(update={"status": "stalled"}).parsed(Unwatched)

@@ -15,9 +15,9 @@ import httpx2
 from tests.support.stack import clean_env, until
 
 _PROGRAM = """
-import redraft.web, redraft.web.streams
+import redraft.web, redraft.web.runs
 from redraft.settings import load_settings
-redraft.web.streams.KEEP_ALIVE_SECONDS = 0.3
+redraft.web.runs.KEEP_ALIVE_SECONDS = 0.3
 redraft.web.serve(load_settings(), port=0)
 """
 
