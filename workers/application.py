@@ -11,7 +11,7 @@ from kombu import Exchange, Queue
 from kombu.transport import TRANSPORT_ALIASES
 
 from redraft import tasks
-from redraft.models.names import default_provider, resolve
+from redraft.models.names import parse, resolve
 from redraft.schemas.message import QUEUE
 from redraft.settings import Settings
 from redraft.store import keys
@@ -85,8 +85,8 @@ def _redis_url(settings: Settings) -> str:
 
 
 def _concurrency(settings: Settings) -> int:
-    provider = default_provider(settings)
-    at_once = resolve(settings, None).profile.calls_at_once if provider else None
+    known = parse(settings.config_of(settings.model).model)  # or the worker says why it is not
+    at_once = resolve(settings, None).calls_at_once if known else None
     return settings.concurrency or at_once or DEFAULT_CONCURRENCY
 
 

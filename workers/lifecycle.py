@@ -10,7 +10,6 @@ from celery.concurrency.thread import TaskPool
 from redis import AuthenticationError
 
 from redraft.errors import SettingsError, Unavailable
-from redraft.models.names import missing_credentials
 from redraft.schemas.message import QUEUE
 from redraft.tasks.runtime import Runtime, log
 from redraft.tasks.tracing import tracer_for
@@ -57,7 +56,7 @@ def _prepared(worker: Any) -> Runtime:
         )
     runtime = Runtime(settings, worker.app.redis_url, worker.concurrency)
     target = runtime.target(None)
-    if problem := missing_credentials(settings, target):
+    if problem := target.missing_credentials:
         raise SettingsError(f"{problem} Or set REDRAFT_MODEL=local to use a model on this machine.")
     try:
         runtime.store.requirements.check(worker=True)

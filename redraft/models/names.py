@@ -50,11 +50,3 @@ def resolve(settings: Settings, name: str | None) -> Target:
             "no tiers. Remove that line."
         )
     return target
-
-
-def default_provider(settings: Settings) -> object:
-    return parse(settings.config_of(settings.model).model)
-
-
-def missing_credentials(settings: Settings, target: Target) -> str | None:
-    return target.missing_credentials

@@ -113,10 +113,6 @@ class Target(ABC):
             )
         return None
 
-    @property
-    def profile(self) -> "Target":
-        return self
-
     def params_for(self, call: ModelCall) -> Params:
         return call.params.over(self.params) if call.params else self.params
 
