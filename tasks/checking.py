@@ -8,11 +8,12 @@ import threading
 from concurrent.futures import Future
 from dataclasses import replace
 
-from redraft.checks import CannotRun, Evidence, judge, registry, tidy, traits
-from redraft.checks.base import Met, Unmet
+from redraft.checks.base import CannotRun, Evidence, Met, Unmet
 from redraft.checks.claims import Claim
+from redraft.checks.fields import tidy
 from redraft.checks.inquiry import Inquiry, Rulings
-from redraft.checks.judging import Author, failing_as
+from redraft.checks.judging import Author, failing_as, judge
+from redraft.checks.registry import load, traits
 from redraft.checks.types.grounded import Grounding
 from redraft.checks.wrappers import unwrapped
 from redraft.dispatcher.signals import Checked, Product, Replied
@@ -67,7 +68,7 @@ def checked(job: Job, text: str, evidence: Evidence, author: Author = "caller") 
 def findings_check(job: Job) -> Grounding | None:
     """The check that holds a researcher's claims to their quotations, if the run has one."""
     named = (check for check in job.checks if issubclass(traits(check), Grounding))
-    loaded = (registry.load(check, job.evidence()) for check in named)
+    loaded = (load(check, job.evidence()) for check in named)
     return next((c for c in loaded if isinstance(c, Grounding) and c.source is None), None)
 
 

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from redraft.checks import Evidence, output_schema, shape_of
+from redraft.checks import Evidence
+from redraft.checks.rules import output_schema, shape_of
 from redraft.checks.wrappers import without_reasoning
 from redraft.dispatcher import ranking
 from redraft.errors import CallFailed, explain

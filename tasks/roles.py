@@ -1,6 +1,6 @@
 """The steps beside the writer's: `redraft.plan`, `.critique`, `.compose` and `.act`."""
 
-from redraft.checks.fences import reads_json
+from redraft.checks.fields import reads_json
 from redraft.dispatcher import ranking
 from redraft.dispatcher.signals import Checked
 from redraft.schemas import records as r

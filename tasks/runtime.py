@@ -22,7 +22,7 @@ from redraft.tasks.leases import Leases
 from redraft.tasks.presence import Presence
 from redraft.tasks.slots import Processor, Slots
 from redraft.tools.toolbox import Toolbox
-from redraft.verifier import Verifier
+from redraft.verifier.support import Verifier
 
 T = TypeVar("T")
 log = logging.getLogger("redraft")

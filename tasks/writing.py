@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from redraft.checks import Evidence, judge, schema_errors
+from redraft.checks import Evidence, judge
 from redraft.checks.fields import reads_a_field
+from redraft.checks.json_schema import schema_errors
 from redraft.dispatcher import budget
 from redraft.dispatcher.drafting import draft_to_show
 from redraft.dispatcher.repeats import fingerprint

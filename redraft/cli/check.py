@@ -6,8 +6,10 @@ from typing import Any
 
 from typer import Argument, Exit
 
-from redraft.checks import Evidence, check_placeholders, judge, validate_checks
+from redraft.checks import Evidence, judge
+from redraft.checks.filling import check_placeholders
 from redraft.checks.inference import infer_checks
+from redraft.checks.validation import validate_checks
 from redraft.cli import options, render
 from redraft.cli.terminal import emit_json, say, tell
 from redraft.errors import InvalidRequest
@@ -84,7 +86,7 @@ def _evidence(context: Context) -> Evidence:
     """The verifier and the validators are loaded only for a check that needs them."""
     kinds, support, ask = set(map(type, context.final_checks)), None, None
     if context.recipe.grounded("verifier"):
-        from redraft.verifier import Verifier
+        from redraft.verifier.support import Verifier
 
         verifier = Verifier(load_settings().verifier_model)
         verifier.load()

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from redraft.checks import describe
+from redraft.checks.rules import describe
 from redraft.checks.wording import quote
 from redraft.cli.terminal import Out, Style, count, money, shorten
 from redraft.schemas.checks import Check

@@ -5,7 +5,7 @@ from typing import Any
 
 from typer import Exit
 
-from redraft.checks import traits
+from redraft.checks.registry import traits
 from redraft.cli import options
 from redraft.cli.asking import user_name
 from redraft.cli.following import follow, report

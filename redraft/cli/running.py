@@ -5,7 +5,7 @@ from typing import Any
 
 from typer import Argument, Exit
 
-from redraft.checks import fill_checks
+from redraft.checks.filling import fill_checks
 from redraft.cli import asking, options, render
 from redraft.cli.following import follow
 from redraft.cli.options import flag, option

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from redraft.checks import traits
+from redraft.checks.registry import traits
 from redraft.errors import InvalidRequest
 from redraft.evaluation.runner import Runner
 from redraft.evaluation.tasks import Task

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from redraft.checks import check_placeholders
+from redraft.checks.filling import check_placeholders
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import parse_check
 from redraft.files.tables import read_table

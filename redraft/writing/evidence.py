@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from redraft.checks import Evidence, check_placeholders, registry, traits
-from redraft.checks.base import Support, Validate
+from redraft.checks.base import Evidence, Support, Validate
+from redraft.checks.filling import check_placeholders
+from redraft.checks.registry import load, traits
 from redraft.schemas import records as r
 from redraft.schemas.calls import ToolResult
 from redraft.schemas.findings import Findings
@@ -95,5 +96,5 @@ def _source(context: Context, results: Sequence[ToolResult], documents: Sequence
     )
     # Words that a check demands were given too, or no text could pass.
     checks = (c for c in [*context.checks, *context.compose_checks] if traits(c).demands_its_words)
-    demanded = (words for c in map(registry.load, checks) if c for words in c.demanded())
+    demanded = (words for c in map(load, checks) if c for words in c.demanded())
     return paragraphs(given, *(words for words in demanded if words not in given))

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from redraft import InvalidRequest
-from redraft.verifier import is_installed
+from redraft.verifier.support import is_installed
 from tests.conftest import ROOT, Fleet
 from tests.support.faults import ONE_CALL, message, push
 from tests.support.provider import verdict

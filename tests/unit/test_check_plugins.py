@@ -6,7 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from redraft.checks import check_types, describe, fill_checks, registry, validate_checks
+from redraft.checks import registry
+from redraft.checks.filling import fill_checks
+from redraft.checks.registry import check_types
+from redraft.checks.rules import describe
+from redraft.checks.validation import validate_checks
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import parse_check
 from tests.support.checks import run_checks

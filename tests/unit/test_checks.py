@@ -6,18 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from redraft.checks import (
-    Evidence,
-    check_placeholders,
-    cpu_budget,
-    describe,
-    fill_checks,
-    schema_errors,
-    tidy,
-    validate_checks,
-)
+from redraft.checks import Evidence, cpu_budget
+from redraft.checks.fields import tidy
+from redraft.checks.filling import check_placeholders, fill_checks
+from redraft.checks.json_schema import schema_errors
+from redraft.checks.rules import describe
 from redraft.checks.types.length import measure
 from redraft.checks.types.readability import syllables
+from redraft.checks.validation import validate_checks
 from redraft.errors import InvalidRequest
 from redraft.schemas.checks import Check
 from redraft.schemas.findings import Finding, Findings

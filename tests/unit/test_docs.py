@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from redraft.checks import check_types
+from redraft.checks.registry import check_types
 from redraft.files.recipes import available_recipes, load_recipe
 from redraft.settings import Settings
 

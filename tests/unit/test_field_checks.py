@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from redraft.checks import describe, fill_checks
+from redraft.checks.filling import fill_checks
+from redraft.checks.rules import describe
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import load_recipe, parse_check
 from tests.unit.test_checks import checks, review

@@ -2,7 +2,7 @@
 
 import pytest
 
-from redraft.checks import shape_of
+from redraft.checks.rules import shape_of
 from tests.unit.test_checks import checks
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from redraft.checks import Evidence, describe
+from redraft.checks import Evidence
+from redraft.checks.rules import describe
 from redraft.errors import InvalidRequest
 from redraft.files.recipes import parse_check
 from tests.support.checks import run_checks

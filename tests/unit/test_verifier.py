@@ -10,8 +10,8 @@ import pytest
 
 from redraft.checks import CannotRun
 from redraft.errors import SettingsError
-from redraft.verifier import Verifier, is_installed
 from redraft.verifier.passages import Passages, split_to_fit
+from redraft.verifier.support import Verifier, is_installed
 from redraft.verifier.words import content_words
 
 MODEL = "cross-encoder/nli-deberta-v3-base"
@@ -130,7 +130,7 @@ def test_what_a_download_that_was_cut_short_left_out_is_fetched(verifier, tmp_pa
     )
     for path in tmp_path.glob("*/snapshots/*/*token*"):
         path.unlink()
-    code = f"""from redraft.verifier import Verifier
+    code = f"""from redraft.verifier.support import Verifier
 scores = Verifier({MODEL!r}).support("It is red.", ["It is red.", "It is not."])
 print(list(map(round, scores)))"""
     env = {**os.environ, "HF_HUB_CACHE": str(tmp_path)}
@@ -164,7 +164,7 @@ def test_a_missing_extra_is_reported_with_its_install_command(monkeypatch):
 
 def test_torch_is_not_imported_until_a_model_is_loaded():
     code = (
-        "import sys; from redraft.verifier import Verifier, is_installed;"
+        "import sys; from redraft.verifier.support import Verifier, is_installed;"
         "Verifier('x'); is_installed(); print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from redraft.checks import describe
+from redraft.checks.rules import describe
 from redraft.dispatcher.signals import Checked
 from redraft.schemas.calls import ModelTurn, Verdict
 from redraft.schemas.checks import ExcludesCheck, LengthCheck, RegexCheck

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from redraft.checks import validate_checks
+from redraft.checks.validation import validate_checks
 from redraft.errors import InvalidRequest, SettingsError, explain
 from redraft.files.recipes.document import parse_document
 from redraft.files.recipes.terms import read_terms

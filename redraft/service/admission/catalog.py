@@ -1,6 +1,7 @@
 """The operator's settings, less the secrets, as workers publish them."""
 
-from redraft.checks import check_types, registry, validate_checks
+from redraft.checks.registry import check_types, slow_types
+from redraft.checks.validation import validate_checks
 from redraft.errors import InvalidRequest, SettingsError
 from redraft.files.recipes import available_recipes
 from redraft.models.names import parse, resolve
@@ -8,7 +9,7 @@ from redraft.models.prices import has_price
 from redraft.schemas.fleet import Catalog
 from redraft.settings import Settings
 from redraft.tools.toolbox import problems, validator_problems
-from redraft.verifier import is_installed
+from redraft.verifier.support import is_installed
 
 _A_MODEL_OF = {"gemini": "gemini-any", "openai": "openai:any", "local": "local"}
 
@@ -55,7 +56,7 @@ def catalog_of(settings: Settings) -> Catalog:
         tools=problems(settings),
         sources={name: str(t.folder) for name, t in settings.all_tools.items() if t.folder},
         check_types=check_types(),
-        slow_checks=registry.slow_types(),
+        slow_checks=slow_types(),
         verifier=verifier if verifier.lower() != "off" and is_installed() else None,
         validators=validator_problems(settings),
         keyed=[name for name, target in named.items() if not target.missing_credentials],

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
-from redraft.checks import validate_checks
+from redraft.checks.validation import validate_checks
 from redraft.errors import InvalidRequest, TooLarge, missing_extra
 from redraft.files.attachments import inspect
 from redraft.models.names import FORMS, parse, resolve

@@ -5,9 +5,11 @@ from itertools import compress
 from typing import Any, Literal
 
 from redraft import trace_context
-from redraft.checks import check_placeholders, describe, fill_checks, traits, validate_checks
+from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.checks.inference import infer_checks
-from redraft.checks.rules import for_a_person
+from redraft.checks.registry import traits
+from redraft.checks.rules import describe, for_a_person
+from redraft.checks.validation import validate_checks
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
 from redraft.files.attachments import inspect

@@ -7,7 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from redraft.checks import check_placeholders, traits
+from redraft.checks.filling import check_placeholders
+from redraft.checks.registry import traits
 from redraft.errors import InvalidRequest, InvalidRow
 from redraft.files.tables import Table, read_table
 from redraft.schemas.recipe import Recipe

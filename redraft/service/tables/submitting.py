@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
-from redraft.checks import output_schema
-from redraft.checks.fences import reads_json
+from redraft.checks.fields import reads_json
+from redraft.checks.rules import output_schema
 from redraft.errors import Conflict, InvalidRequest, NotFound
 from redraft.files.attachments import inspect
 from redraft.files.tables import Table

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from redraft.checks import fill_checks
+from redraft.checks.filling import fill_checks
 from redraft.schemas.calls import ModelCall, UserTurn
 from redraft.schemas.checks import Check
 from redraft.schemas.recipe import Recipe

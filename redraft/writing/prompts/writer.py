@@ -6,7 +6,8 @@ a draft, the bullets of a list of rules, and above all the draft itself.
 
 from collections.abc import Sequence
 
-from redraft.checks import describe, traits
+from redraft.checks.registry import traits
+from redraft.checks.rules import describe
 from redraft.schemas.calls import ModelTurn, Turn, UserTurn
 from redraft.schemas.checks import Check, LengthCheck
 from redraft.schemas.recipe import Role

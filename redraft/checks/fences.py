@@ -1,3 +1,0 @@
-from redraft.checks.fields import reads_json
-
-__all__ = ["reads_json"]
