@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-    from redraft.schemas.calls import Failure
+    from redraft.schemas.calls import FailureKind
+
+_LONGEST_CAUSE = 500
 
 
 class RedraftError(Exception):
@@ -67,9 +69,20 @@ class UnknownFormat(SettingsError):
 class CallFailed(RedraftError):
     """A model or tool attempt failed. Stays inside workers: the dispatcher decides what follows."""
 
-    def __init__(self, failure: Failure) -> None:
-        super().__init__(failure.cause)
-        self.failure = failure
+    def __init__(self, kind: FailureKind, cause: str, **details: Any) -> None:
+        from redraft.schemas.calls import Failure
+
+        super().__init__(cause)
+        self.failure = Failure(kind=kind, cause=cause, **details)
+
+    def fit_to_show(self, secrets: Iterable[str | None], mask: str, **details: Any) -> CallFailed:
+        """Its cause may quote a server, and so be of any length, or hold a key."""
+        cause = self.failure.cause
+        for secret in secrets:
+            cause = cause.replace(secret, mask) if secret and len(secret) >= 8 else cause
+        if len(cause) > _LONGEST_CAUSE:
+            cause = cause[: _LONGEST_CAUSE - 1] + "…"
+        return CallFailed(**{**dict(self.failure), "cause": cause, **details})
 
 
 def missing_extra(extra: str, purpose: str) -> SettingsError:

@@ -20,9 +20,6 @@ from redraft.schemas.calls import Params
 from redraft.schemas.fleet import Ceilings
 from redraft.schemas.teams import Team, TeamName
 
-DEFAULT_MODEL = "gemini-4-hydrogen"
-TAVILY_URL = "https://mcp.tavily.com/mcp/"
-
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -105,7 +102,7 @@ class Settings(Given):
     recipes_dir: Path | None = None
     source_dir: Path | None = None
     """A folder to offer as the `search` tool; `--source` sets it."""
-    model: str = DEFAULT_MODEL
+    model: str = "gemini-4-hydrogen"
     allowed_models: list[str] | None = None
     verifier_model: str = "cross-encoder/nli-deberta-v3-base"
     """A Hugging Face id or a folder."""
@@ -175,6 +172,16 @@ class Settings(Given):
         """That of an alias, or of a raw name."""
         return self.models.get(name) or ModelConfig(model=name)
 
+    def key(self, variable: str | None) -> str | None:
+        return self.env.get(variable or "", "").strip() or None
+
+    def key_problem(self, variable: str | None, if_unset: str | None) -> str | None:
+        """Why no key can be sent from that variable, if one is named."""
+        if not (key := self.key(variable)):
+            return variable and if_unset
+        damaged = f"{variable} holds a character that no key has. Copy the key into it again."
+        return None if key.isascii() and key.isprintable() else damaged
+
     @property
     def longest_call_seconds(self) -> float:
         flex = any(config.service_tier == "flex" for config in self.models.values())
@@ -192,7 +199,7 @@ class Settings(Given):
             tools["search"] = ToolConfig(folder=self.source_dir)
         elif "search" not in tools and self.env.get("TAVILY_API_KEY"):
             tools["search"] = ToolConfig(
-                url=TAVILY_URL,
+                url="https://mcp.tavily.com/mcp/",
                 bearer_env="TAVILY_API_KEY",
                 allow=["tavily_search", "tavily_extract"],
                 read_only=True,

@@ -111,8 +111,8 @@ class ModelCall(Made):
     """Any JSON object, for a server that takes no schema."""
     grammar: str | None = None
     """GBNF that the reply must follow. Only for a model whose profile takes grammars."""
-    params: Params | None = None
-    """The role's. They win over the alias's."""
+    params: Params = Field(default_factory=Params)
+    """The role's. They win over the alias's, which are filled in when it is sent."""
     default_limit: int | None = None
     """The output tokens allowed where no params say. A server that refuses it goes without."""
     default_thinking: str | None = None

@@ -16,15 +16,7 @@ from redraft.errors import CallFailed, explain
 from redraft.files.photos import without_metadata
 from redraft.models.target import Target
 from redraft.schemas import records as r
-from redraft.schemas.calls import (
-    Failure,
-    FailureKind,
-    ModelCall,
-    ModelTurn,
-    Params,
-    Spend,
-    ToolResult,
-)
+from redraft.schemas.calls import FailureKind, ModelCall, ModelTurn, Params, Spend, ToolResult
 from redraft.schemas.checks import CLIENTS_CLASS, Check
 from redraft.schemas.findings import Findings
 from redraft.schemas.message import StepMessage
@@ -130,14 +122,14 @@ class Job:
 
     def _sampling(self, call: ModelCall, role: Role | Critic, target: Target) -> dict[str, Any]:
         """The call's params, and its output limit and thinking level where nobody states them."""
-        params, step = role.params, self.step
-        stated = (params or Params()).over(target.config.all_params)
+        params, step = role.params or Params(), self.step
+        stated = params.over(target.config.all_params)
         critic, cramped = isinstance(role, Critic), self.failed_as("overthought")
         # A retry is sampled, or it would fail in the same way.
         first_verdict = (critic or step.judge) and step.problem is None
         steady = target.critic_temperature
         if first_verdict and steady is not None and target.params.temperature is None:
-            params = (params or Params()).over(Params(temperature=steady))
+            params = params.over(Params(temperature=steady))
         level = "medium" if target.thinks_hard and critic else None
         thinking = None if stated.thinking_level else "low" if cramped else level
         # A ruling on every sentence grows with the text, as a rewrite does.
@@ -166,4 +158,4 @@ def parse_reply(reply: ModelTurn, read: Callable[[str], T], brief: str = "") -> 
         return read(without_reasoning(reply.text, brief))
     except ValueError as error:
         cause = explain(error) if isinstance(error, ValidationError) else str(error)
-        raise CallFailed(Failure(kind="unusable", cause=cause)) from None
+        raise CallFailed("unusable", cause) from None

@@ -71,7 +71,7 @@ class Witness:
     def _note_prompt(self, target: Target, call: ModelCall) -> None:
         """Before the call, so that the prompt is known even if this worker dies of it."""
         run, step = self._run, self._step
-        options = options_of(call, target.params_for(call))
+        options = options_of(call)
         draft = self._records.find(DRAFT, step.iteration)
         prompt, self._unwritten = calls.prompt_fields(options, messages_of(call), draft)
         self._facts = {

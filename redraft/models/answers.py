@@ -1,12 +1,11 @@
-"""What the providers share: reading a reply's body, and naming a failure."""
+"""What the providers share: reading a reply's body, and naming what is wrong with it."""
 
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from redraft.errors import CallFailed
-from redraft.schemas.calls import Failure, FailureKind, ModelTurn
+from redraft.schemas.calls import FailureKind, ModelTurn
 from redraft.unicode import whole_json
 
 Fault = tuple[FailureKind, str]
@@ -47,10 +46,6 @@ class Answer:
         if kind == "cut_off" and thought and not (self.turn.text or self.turn.calls):
             kind, cause = "overthought", "thinking used all the tokens, leaving no answer"
         self.fault = kind, f"{cause} ({reason})"
-
-
-def failed(kind: FailureKind, cause: str) -> CallFailed:
-    return CallFailed(Failure(kind=kind, cause=cause))
 
 
 def loads(text: str) -> Any:

@@ -54,14 +54,15 @@ class Dialect:
     refused_limit: int | None = None
     """The least default limit on output tokens that was too much for it."""
 
-    def spoken(self, call: ModelCall, room: int | None) -> ModelCall:
+    def spoken(self, call: ModelCall, target: Target) -> ModelCall:
         if self.json_tools and json_tools.applies(call):
-            call = json_tools.to_plain(call, room)
+            call = json_tools.to_plain(call, target.result_chars)
         limit = call.default_limit if self.takes_limit(call) else None
         thinking = call.default_thinking if self.takes_default_thinking else None
         thinking = "none" if call.tools and not self.thinks_with_tools else thinking
+        defaults = Params(max_output_tokens=limit, thinking_level=thinking)
         changes: dict[str, Any] = {
-            "params": Params(max_output_tokens=limit, thinking_level=thinking).over(call.params),
+            "params": defaults.over(call.params).over(target.params),
             "withheld": call.withheld if self.keeps_withheld_tools else [],
             "renames_limit": self.renames_limit,
         }
@@ -97,7 +98,7 @@ class Dialects:
         usual = Dialect(fixed or "schema", json_tools=target.json_tools)
         dialect = first = self._known.get(place, usual)
         while True:
-            sent = dialect.spoken(call, target.result_chars)
+            sent = dialect.spoken(call, target)
             try:
                 answer = send(target, sent)
                 break
@@ -116,10 +117,7 @@ class Dialects:
             log.warning("stepped_down", extra={"model": target.key, "outcome": changed})
         usable = not answer.fault and answer.turn.text.strip()
         if usable and dialect.json_tools and json_tools.applies(call):
-            try:
-                answer.turn = json_tools.from_plain(call, answer.turn)
-            except ValueError as error:
-                answer.fault = "unusable", str(error)
+            json_tools.read_plain(call, answer)
         return answer
 
 
@@ -132,17 +130,18 @@ def _lesson(
     refusal: Refusal, dialect: Dialect, sent: ModelCall, may_step_down: bool
 ) -> tuple[Dialect, bool] | None:
     """The next dialect to try, and whether the refusal was about this schema alone."""
-    said, meaning = f"{refusal.message} {refusal.param}", refusal.meaning()
+    said = f"{refusal.message} {refusal.param}"
+    kind, _ = meaning = refusal.meaning()
     about_limit = _ABOUT_THE_LIMIT.search(said)
     # Only if the name itself is refused: a server may ignore the other, and so drop the limit.
     by_name = re.search(r"(unsupported|unknown|unrecognized) (request )?(param|arg)", said, re.I)
     if about_limit and by_name and not dialect.renames_limit:
         return replace(dialect, renames_limit=True), False
     # A gateway counts the limit against the credit that is left, and so may say 402.
-    too_much = meaning == TOO_LARGE or (about_limit and meaning.kind in ("fatal", "quota"))
+    too_much = meaning == TOO_LARGE or (about_limit and kind in ("fatal", "quota"))
     if too_much and dialect.takes_limit(sent):
         return replace(dialect, refused_limit=sent.default_limit), False
-    if meaning.kind != "fatal":
+    if kind != "fatal":
         return None
     if _ABOUT_THINKING.search(said):
         if sent.tools and not dialect.thinks_with_tools:  # It must think, but not beside tools.

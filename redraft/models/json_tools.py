@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from redraft.checks.wrappers import without_reasoning
-from redraft.models.answers import loads
+from redraft.models.answers import Answer, loads
 from redraft.schemas.calls import (
     ModelCall,
     ModelTurn,
@@ -62,9 +62,9 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
     )
 
 
-def from_plain(call: ModelCall, turn: ModelTurn) -> ModelTurn:
-    """What the reply to `to_plain(call)` means. Raises ValueError in words."""
-    text = turn.text.strip()
+def read_plain(call: ModelCall, answer: Answer) -> None:
+    """Make the reply to `to_plain(call)` into what it means."""
+    text = answer.turn.text.strip()
     if not (text.startswith("{") and text.endswith("}")):
         text = without_reasoning(text).strip()
     try:
@@ -72,13 +72,12 @@ def from_plain(call: ModelCall, turn: ModelTurn) -> ModelTurn:
     except ValueError:
         reply = None
     if isinstance(reply, dict) and isinstance(reply.get("tool"), str):
-        return ModelTurn(calls=[ToolCall(name=reply["tool"], arguments=reply.get("arguments", {}))])
-    if isinstance(reply, dict) and reply.get("answer") is not None:
-        answer = reply["answer"]
-        return ModelTurn(text=answer if isinstance(answer, str) else _dumps(answer))
-    if not call.tools:  # It can only be the answer.
-        return turn
-    raise ValueError('the reply was not a JSON object with either "tool" or "answer"')
+        made = ToolCall(name=reply["tool"], arguments=reply.get("arguments", {}))
+        answer.turn = ModelTurn(calls=[made])
+    elif isinstance(reply, dict) and (given := reply.get("answer")) is not None:
+        answer.turn = ModelTurn(text=given if isinstance(given, str) else _dumps(given))
+    elif call.tools:  # Otherwise it can only be the answer.
+        answer.fault = "unusable", 'the reply was not a JSON object with either "tool" or "answer"'
 
 
 def applies(call: ModelCall) -> bool:

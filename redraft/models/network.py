@@ -14,8 +14,7 @@ from typing import Any, TypeVar
 
 import httpx2
 
-from redraft.errors import SettingsError
-from redraft.models.answers import failed
+from redraft.errors import CallFailed, SettingsError
 from redraft.models.refusals import Refusal
 
 T = TypeVar("T")
@@ -125,7 +124,9 @@ class _Client(httpx2.Client):
                 for chunk in reply.iter_bytes():
                     body += chunk
                     if len(body) > MAX_REPLY_BYTES:
-                        raise failed("transient", f"the reply is over {MAX_REPLY_BYTES:,} bytes")
+                        raise CallFailed(
+                            "transient", f"the reply is over {MAX_REPLY_BYTES:,} bytes"
+                        )
         finally:
             with flight.lock:
                 flight.line = None

@@ -11,17 +11,16 @@ import httpx2
 
 from redraft.errors import CallFailed, RedraftError, SettingsError
 from redraft.models import prices
-from redraft.models.answers import Answer, Tokens, failed
+from redraft.models.answers import Answer, Tokens
 from redraft.models.dialects import Dialects, Send
 from redraft.models.network import Network
 from redraft.models.reading import Reading
 from redraft.models.refusals import Refusal
 from redraft.models.target import Target
-from redraft.schemas.calls import Failure, ModelCall, ModelReply, Params, Spend, UserTurn
+from redraft.schemas.calls import ModelCall, ModelReply, Params, Spend, UserTurn
 
 _BYTES_PER_TOKEN = 3  # English prose has about 4, so an estimate errs on the dear side.
 _TOKENS_PER_FILE = 2_000
-_LONGEST_CAUSE = 500
 
 Through = Callable[[Send, Target, ModelCall], Answer]
 
@@ -48,12 +47,8 @@ class Models:
         try:
             return self._call(target, call, through)
         except Exception as error:
-            failure = _classify(error, target)
-        key = target.api_key or ""
-        cause = failure.cause.replace(key, "[key]") if len(key) >= 8 else failure.cause
-        if len(cause) > _LONGEST_CAUSE:
-            cause = cause[: _LONGEST_CAUSE - 1] + "…"
-        raise CallFailed(failure.model_copy(update={"cause": cause}))
+            failed = _classify(error, target)
+        raise failed.fit_to_show([target.api_key], "[key]")
 
     def test(self, target: Target) -> Spend | None:
         """Make the plainest of calls. What it cost, or None if it got no answer either."""
@@ -71,7 +66,7 @@ class Models:
     def _call(self, target: Target, call: ModelCall, through: Through) -> ModelReply:
         # Admission has checked the kinds, but against settings that may since have changed.
         if why := target.refuses([(f.media_type, len(f.data)) for f in call.attachments]):
-            raise failed("fatal", why)
+            raise CallFailed("fatal", why)
         send = partial(self._send, self._connect(target))
         answer = self._dialects.ask(partial(through, send), target, call)
         again = partial(self._dialects.ask, send, target)
@@ -83,8 +78,7 @@ class Models:
         spend = _spend(target, call, answer)
         if not answer.fault and (answer.turn.calls or answer.turn.text.strip()):
             return ModelReply(turn=answer.turn, spend=spend)
-        kind, cause = answer.fault or ("unusable", "the reply was empty")
-        raise CallFailed(Failure(kind=kind, cause=cause, spend=spend))
+        raise CallFailed(*answer.fault or ("unusable", "the reply was empty"), spend=spend)
 
     def _send(self, client: Any, target: Target, call: ModelCall) -> Answer:
         return self._network.run(partial(target.ask, client, call), target.timeout_seconds)
@@ -96,29 +90,27 @@ class Models:
         with self._locks.setdefault(server, threading.Lock()):
             if server not in self._clients:
                 if problem := target.missing_credentials:
-                    raise failed("credentials", problem)
+                    raise CallFailed("credentials", problem)
                 self._clients[server] = target.connect(self._network)
             return self._clients[server]
 
 
-def _classify(error: Exception, target: Target) -> Failure:
+def _classify(error: Exception, target: Target) -> CallFailed:
     if isinstance(error, CallFailed):
-        return error.failure
+        return error
     if isinstance(error, Refusal):
         return error.failure(target.key_variable, target.flex)
+    if isinstance(error, RedraftError | httpx2.UnsupportedProtocol | httpx2.InvalidURL):
+        return CallFailed("fatal", str(error))
     if isinstance(error, TimeoutError):
         setting = f"REDRAFT_{'FLEX' if target.flex else 'CALL'}_TIMEOUT_SECONDS"
         cause = f"the call timed out after {target.timeout_seconds:g} s ({setting})"
-        return Failure(kind="transient", cause=cause)
-    if isinstance(error, RedraftError | httpx2.UnsupportedProtocol | httpx2.InvalidURL):
-        return Failure(kind="fatal", cause=str(error))
-    if isinstance(error, httpx2.RequestError):
+    elif isinstance(error, httpx2.RequestError):
         fix = "; set SSL_CERT_FILE" if "certificate" in str(error) else ""
         cause = f"the connection to the provider failed: {str(error) or type(error).__name__}{fix}"
-        return Failure(kind="transient", cause=cause)
-    # Such as JSON of a shape that no provider documents.
-    cause = f"the call went wrong in an unexpected way ({type(error).__name__}: {error})"
-    return Failure(kind="transient", cause=cause)
+    else:  # Such as JSON of a shape that no provider documents.
+        cause = f"the call went wrong in an unexpected way ({type(error).__name__}: {error})"
+    return CallFailed("transient", cause)
 
 
 def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:

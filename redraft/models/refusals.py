@@ -5,10 +5,10 @@ import re
 import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, NamedTuple
+from typing import Any
 
-from redraft.models.answers import failed, loads, objects_in
-from redraft.schemas.calls import Failure, FailureKind
+from redraft.errors import CallFailed
+from redraft.models.answers import Fault, loads, objects_in
 
 _FLAGGED = re.compile(r"flagged|moderation|guardrail", re.IGNORECASE)
 _POINTER = re.compile(r"(For more information|To monitor your current usage)[^:]*: \S+ ?")
@@ -26,14 +26,8 @@ _SIZES = re.compile(r"Limit:? (\d{1,12}), Requested:? (\d{1,12})")
 _LONGEST_PAUSE = 3_600.0
 _SHED_PAUSE_SECONDS = 5
 
-
-class Meaning(NamedTuple):
-    kind: FailureKind
-    words: str
-
-
-BARRED = Meaning("credentials", "the provider does not serve this account, or its location")
-TOO_LARGE = Meaning(
+BARRED: Fault = "credentials", "the provider does not serve this account, or its location"
+TOO_LARGE: Fault = (
     "fatal",
     "this one request is larger than the server or the account's whole rate limit takes; shorten "
     "the input, lower max_output_tokens or have the limit raised",
@@ -62,46 +56,46 @@ class Refusal(Exception):
         delays = [detail["retryDelay"] for detail in self.details if "retryDelay" in detail]
         self.delay = seconds_in(delays[-1] if delays else headers.get("retry-after"))
 
-    def meaning(self, key_variable: str | None = None) -> Meaning:
+    def meaning(self, key_variable: str | None = None) -> Fault:
         status, message, codes = self.status, self.message, self.codes
         flagged = status == 403 and (
             _FLAGGED.search(message) or self.metadata.keys() & {"reasons", "flagged_input", "raw"}
         )
         if flagged or codes & {"content_filter", "content_policy_violation"}:
-            return Meaning("policy", "the provider blocked the prompt")
+            return "policy", "the provider blocked the prompt"
         said = " ".join([message, *codes])
         if status in (400, 403) and _BARRED.search(said):
             return BARRED
         bad_key = any(c.startswith("API_KEY_") for c in codes) or "API key not valid" in message
         if status in (401, 403) or bad_key:
             what = f"the key in {key_variable}" if key_variable else "the credentials"
-            return Meaning("credentials", f"the provider refused {what}")
+            return "credentials", f"the provider refused {what}"
         sizes = _SIZES.search(message)
         over = "request too large" in message.lower() or (sizes and int(sizes[2]) > int(sizes[1]))
         if status == 413 or (status == 429 and over):
             return TOO_LARGE
         if status == 402 or (status in (400, 429) and _NO_CREDIT.search(said)):
-            return Meaning("quota", "the account's quota or credit is used up")
+            return "quota", "the account's quota or credit is used up"
         if status == 429:
             return self._limit()
         if "does not support tools" in message:
-            return Meaning("fatal", 'the model has no tool calls; set tool_calls = "json"')
+            return "fatal", 'the model has no tool calls; set tool_calls = "json"'
         if "image input" in message:  # llama.cpp says so with status 500
-            return Meaning("fatal", "the model reads no images; set attachments = []")
+            return "fatal", "the model reads no images; set attachments = []"
         bad_schema = "invalid JSON schema" in message  # Ollama says so with status 500
         if (status >= 500 and not bad_schema) or status in (408, 409, 425, 499):
-            return Meaning("transient", "the provider failed")
+            return "transient", "the provider failed"
         if status == 404 or status < 400:
-            return Meaning("fatal", "the model was not found; check its name and base URL")
-        return Meaning("fatal", "the provider refused the request")
+            return "fatal", "the model was not found; check its name and base URL"
+        return "fatal", "the provider refused the request"
 
-    def _limit(self) -> Meaning:
+    def _limit(self) -> Fault:
         """Only some 429s pass with waiting. Google says which in its QuotaFailure details."""
         violations = [v for each in self.details for v in objects_in(each.get("violations"))]
         sizes = [violation.get("quotaValue") for violation in violations]
         if "0" in sizes or re.search(r"\blimit: 0\b", self.message):
             fix = "turn billing on, or name another model"
-            return Meaning("quota", f"this key has no quota at all for the model; {fix}")
+            return "quota", f"this key has no quota at all for the model; {fix}"
         for violation, size in zip(violations, sizes, strict=True):
             if "PerDay" in (name := str(violation.get("quotaId"))):
                 quota = "free tier's daily quota" if "FreeTier" in name else "daily quota"
@@ -110,12 +104,12 @@ class Refusal(Exception):
                 # It may come with the delay of a per-minute limit, which must not be believed.
                 known = (self.delay or 0) >= 120
                 when = f"in {hours} h {minutes} min" if known else "at midnight Pacific time"
-                return Meaning("quota", f"the {quota} is used up, and resets {when}")
+                return "quota", f"the {quota} is used up, and resets {when}"
         if not violations and re.search(r"per.?day", self.message, re.I):
-            return Meaning("quota", "the daily quota is used up")
-        return Meaning("throttled", "the rate limit was reached")
+            return "quota", "the daily quota is used up"
+        return "throttled", "the rate limit was reached"
 
-    def failure(self, key_variable: str | None, flex: bool) -> Failure:
+    def failure(self, key_variable: str | None, flex: bool) -> CallFailed:
         kind, words = meaning = self.meaning(key_variable)
         passing = kind in ("transient", "throttled")
         declared = kind == "transient" or meaning == BARRED
@@ -125,13 +119,8 @@ class Refusal(Exception):
             kind, words = "throttled", "the flex tier has no room now"
             wait, declared = wait or _SHED_PAUSE_SECONDS, True
         said = f"HTTP {self.status}: {self.message}" if self.message else f"HTTP {self.status}"
-        return Failure(
-            kind=kind,
-            cause=f"{words} ({said})",
-            retry_after=wait,
-            declared=declared,
-            overloaded=self.status in (503, 529),
-        )
+        cause, overloaded = f"{words} ({said})", self.status in (503, 529)
+        return CallFailed(kind, cause, retry_after=wait, declared=declared, overloaded=overloaded)
 
 
 def body_of(text: str) -> dict[str, Any]:
@@ -141,7 +130,7 @@ def body_of(text: str) -> dict[str, Any]:
     """
     if not isinstance(body := _parsed(text), dict):
         what = {"": "an empty body", "<": "an HTML page"}.get(text.lstrip()[:1], "a malformed body")
-        raise failed("transient", f"the provider answered 200 with {what}, not a JSON reply")
+        raise CallFailed("transient", f"the provider answered 200 with {what}, not a JSON reply")
     if error := body.get("error"):
         code = error.get("code") if isinstance(error, dict) else None
         raise Refusal(code if isinstance(code, int) else 500, text, {})

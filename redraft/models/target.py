@@ -88,19 +88,16 @@ class Target(ABC):
 
     @property
     def api_key(self) -> str | None:
-        return self.settings.env.get(self.key_variable or "", "").strip() or None
+        return self.settings.key(self.key_variable)
 
     @property
     def missing_credentials(self) -> str | None:
         """Why it cannot be called, naming the variable to set; None if it can."""
-        variable, key = self.key_variable, self.api_key
-        if self.on_this_machine or (key and key.isascii() and key.isprintable()):
-            return None
-        if key:
-            return f"{variable} holds a character that no key has. Copy the key into it again."
-        if self.config.api_key_env or self.needs_key:
-            return f"The model {self.config.model} needs a key, but {variable} is not set. Set it."
-        return None
+        name, variable = self.config.model, self.key_variable
+        unset = f"The model {name} needs a key, but {variable} is not set. Set it."
+        needed = self.config.api_key_env or self.needs_key
+        problem = self.settings.key_problem(variable, unset if needed else None)
+        return None if self.on_this_machine else problem
 
     def refuses(self, files: Sequence[tuple[str | None, int]]) -> str | None:
         """Why it cannot be sent files of these types and sizes, if it cannot."""
@@ -112,9 +109,6 @@ class Target(ABC):
                 f"{self.most_attached:,}; make them smaller, or use the standard tier"
             )
         return None
-
-    def params_for(self, call: ModelCall) -> Params:
-        return call.params.over(self.params) if call.params else self.params
 
     def native(self, turn: ModelTurn) -> Any:
         """Only if the turn is this model's own: it would refuse another's thought signatures."""

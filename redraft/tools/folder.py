@@ -15,12 +15,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from redraft.errors import InvalidRequest
+from redraft.errors import CallFailed, InvalidRequest
 from redraft.files.text import decode
 from redraft.schemas.calls import ToolResult, ToolSpec
 from redraft.settings import Settings
 from redraft.tools import documents
-from redraft.tools.failures import failed
 from redraft.tools.results import Part, assemble
 
 HITS = 5
@@ -86,8 +85,10 @@ class FolderTools:
                         Path(f"{self._index}{suffix}").unlink(missing_ok=True)
                     return self._refreshed_search(expression, deadline)
         except TimeoutError:
-            cause = f"{self._name!r} is still indexing its folder after {self._seconds:g} s"
-            raise failed("transient", f"the tool {cause}; the next attempt carries on") from None
+            cause = (
+                f"the tool {self._name!r} is still indexing its folder after {self._seconds:g} s"
+            )
+            raise CallFailed("transient", f"{cause}; the next attempt carries on") from None
 
     def _refreshed_search(self, expression: str, deadline: float) -> list[tuple[str, str, str]]:
         stale = time.monotonic() >= self._fresh_until or not self._index.exists()

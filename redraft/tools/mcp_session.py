@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from typing import Any
 
 import httpx2
@@ -15,7 +15,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from redraft.processes import supervised
-from redraft.settings import ToolConfig
+from redraft.settings import Settings, ToolConfig
 
 # These libraries' logs quote URLs, which may hold keys, and messages, which hold users' text.
 logging.getLogger("httpx2").setLevel(logging.WARNING)
@@ -37,8 +37,8 @@ class Refused(httpx2.RequestError):
 class Session:
     """Lives on the event loop. Calls share it; once retired, it closes after the last of them."""
 
-    def __init__(self, config: ToolConfig, env: Mapping[str, str], seconds: float) -> None:
-        self._config, self._env, self._seconds = config, env, seconds
+    def __init__(self, config: ToolConfig, settings: Settings) -> None:
+        self._config, self._settings = config, settings
         self._ready: asyncio.Future[mcp.Client] = asyncio.get_running_loop().create_future()
         self._users = 0
         self._stop = asyncio.Event()
@@ -65,7 +65,7 @@ class Session:
     async def _hold(self) -> None:
         try:
             async with contextlib.AsyncExitStack() as stack:
-                async with asyncio.timeout(self._seconds):
+                async with asyncio.timeout(self._settings.call_timeout_seconds):
                     transport = await (self._http if self._config.url else self._stdio)(stack)
                     # A tool that has run must not count as failed because of its result's shape.
                     client = mcp.Client(transport, cache=None, validate_tool_results=False)
@@ -79,10 +79,10 @@ class Session:
             self.retired = True
 
     async def _http(self, stack: contextlib.AsyncExitStack) -> Any:
-        variable = self._config.bearer_env
+        key = self._settings.key(self._config.bearer_env)
         http = httpx2.AsyncClient(
-            headers={"Authorization": f"Bearer {self._env[variable].strip()}"} if variable else {},
-            timeout=httpx2.Timeout(None, connect=self._seconds),
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx2.Timeout(None, connect=self._settings.call_timeout_seconds),
             limits=httpx2.Limits(max_connections=None),
             event_hooks={"response": [_check_status]},
         )
@@ -98,7 +98,7 @@ class Session:
         if os.name == "posix":
             # A server should exit when its input closes, but a busy or careless one does not.
             command = supervised(command, grace=2)
-        passed = {name: self._env[name] for name in self._config.env if name in self._env}
+        passed = {name: self._settings.env[name] for name in self._config.env}
         read, write = os.pipe()
         errors = stack.enter_context(os.fdopen(write, "w"))
         threading.Thread(target=self._listen, args=(read,), daemon=True).start()

@@ -16,7 +16,6 @@ from redraft.schemas.calls import ToolResult, ToolSpec
 from redraft.settings import Settings, ToolConfig
 from redraft.text.markup import parsed
 from redraft.tools import results
-from redraft.tools.failures import failed, refused
 from redraft.tools.mcp_session import Refused, Session
 from redraft.tools.results import Part
 
@@ -34,8 +33,8 @@ class McpTools:
     def __init__(
         self, name: str, config: ToolConfig, settings: Settings, opened: contextlib.ExitStack
     ) -> None:
-        self._name, self._config = name, config
-        self._env, self._seconds = settings.env, settings.call_timeout_seconds
+        self._name, self._config, self._settings = name, config, settings
+        self._seconds = settings.call_timeout_seconds
         self._session: Session | None = None
         self._listing: tuple[float, list[ToolSpec]] | None = None
         self._loop = opened.enter_context(start_blocking_portal(name=name))
@@ -44,7 +43,7 @@ class McpTools:
 
     def specs(self) -> list[ToolSpec]:
         if self._listing is None or time.monotonic() > self._listing[0]:
-            self._listing = time.monotonic() + _LISTING_SECONDS, self._run(self._list, probe=True)
+            self._listing = time.monotonic() + _LISTING_SECONDS, self._run(_listed, probe=True)
         return self._listing[1]
 
     def call(self, remote_name: str, arguments: dict[str, Any]) -> ToolResult:
@@ -75,7 +74,7 @@ class McpTools:
                 async with self._session.use() as client:
                     await client.list_tools()
         if self._session is None or self._session.retired:
-            self._session = Session(self._config, self._env, self._seconds)
+            self._session = Session(self._config, self._settings)
         session = self._session
         try:
             async with session.use() as client:
@@ -83,31 +82,31 @@ class McpTools:
         except Exception as error:
             raise self._failure(error, session.last_words) from None
 
-    async def _list(self, client: mcp.Client) -> list[ToolSpec]:
-        tools: dict[str, types.Tool] = {}
-        cursors: list[str | None] = [None]
-        while True:
-            page = await client.list_tools(cursor=cursors[-1])
-            tools.update({tool.name: tool for tool in page.tools})
-            if page.next_cursor in cursors:
-                break
-            cursors.append(page.next_cursor)
-        return [
-            ToolSpec(name=name, description=tool.description or "", parameters=tool.input_schema)
-            for name, tool in tools.items()
-        ]
-
     def _failure(self, error: BaseException, last_words: str = "") -> CallFailed:
         causes = list(_causes(error))
         for cause in causes:
             if isinstance(cause, Refused):
-                return refused(self._name, self._config, cause.status, cause.retry_after)
+                return self._refused(cause.status, cause.retry_after)
         if any(isinstance(cause, TimeoutError) for cause in causes):
             late = f"timed out after {self._seconds:g} s (REDRAFT_CALL_TIMEOUT_SECONDS)"
-            return failed("transient", f"the tool {self._name!r} {late}")
+            return CallFailed("transient", f"the tool {self._name!r} {late}")
         what = str(causes[0]) or type(causes[0]).__name__
         what += f"; its server last said: {last_words}" if last_words else ""
-        return failed("transient", f"the tool {self._name!r} failed: {what}")
+        return CallFailed("transient", f"the tool {self._name!r} failed: {what}")
+
+    def _refused(self, status: int, retry_after: str = "") -> CallFailed:
+        """For an HTTP status from the tool's server, or from the service behind it."""
+        tool, said = f"the tool {self._name!r}", f"(HTTP {status})"
+        if status in (401, 403):
+            variables = self._config.bearer_env or " or ".join(self._config.env)
+            fix = f"check the key in {variables}" if variables else "name its key in `bearer_env`"
+            return CallFailed("credentials", f"{tool} was refused {said}; {fix}")
+        if status in (402, 432, 433):  # The last two are Tavily's, for a plan that is used up.
+            return CallFailed("quota", f"{tool} has no quota or credit left {said}")
+        delay = float(retry_after[:6]) if retry_after.isdecimal() else None
+        if status == 429:
+            return CallFailed("throttled", f"{tool} is rate limited {said}", retry_after=delay)
+        return CallFailed("transient", f"{tool} failed {said}", retry_after=delay)
 
     def _result(
         self, reply: types.CallToolResult, tool: str, arguments: Mapping[str, Any]
@@ -122,10 +121,23 @@ class McpTools:
         disguised = isinstance(data, dict) and bool(data.get("error")) and "detail" in data
         is_error = bool(reply.is_error) or disguised
         if is_error and tool.startswith("tavily") and (status := _tavily_status(data, texts)):
-            raise refused(self._name, self._config, status)
+            raise self._refused(status)
         parts = [part for text in texts for part in results.split(text, tool, arguments)]
         parts += [_other(block) for block in blocks if not isinstance(block, types.TextContent)]
         return results.assemble(parts, self._config.max_result_chars, is_error)
+
+
+async def _listed(client: mcp.Client) -> list[ToolSpec]:
+    tools: list[types.Tool] = []
+    cursor, seen = None, set[str | None]()
+    while cursor not in seen:  # The last page's is None, as the first one's was.
+        seen.add(cursor)
+        page = await client.list_tools(cursor=cursor)
+        tools, cursor = tools + page.tools, page.next_cursor
+    return [
+        ToolSpec(name=tool.name, description=tool.description or "", parameters=tool.input_schema)
+        for tool in tools
+    ]
 
 
 def _other(block: types.ContentBlock) -> Part:

@@ -13,10 +13,8 @@ from typing import Any, Protocol
 from redraft.errors import CallFailed, missing_extra
 from redraft.schemas.calls import ASK_TOOL, ToolResult, ToolSpec
 from redraft.settings import Settings, ToolConfig
-from redraft.tools.failures import failed
 
 _LONGEST_NAME = 64
-_LONGEST_CAUSE = 500
 
 
 class _Server(Protocol):
@@ -34,10 +32,9 @@ def problems(settings: Settings) -> dict[str, str | None]:
 
 def validator_problems(settings: Settings) -> dict[str, str | None]:
     """Each validator's name, with what keeps it from working, if anything."""
+    unset = "the validator {} needs {}; set it for the workers"
     return {
-        name: f"the validator {name} needs {config.bearer_env}; set it for the workers"
-        if config.bearer_env and config.bearer_env not in settings.env
-        else None
+        name: settings.key_problem(config.bearer_env, unset.format(name, config.bearer_env))
         for name, config in settings.validators.items()
     }
 
@@ -63,7 +60,7 @@ class Toolbox:
             opened, config = self._server(server), self._configs[server]
             # The call may have been proposed on a worker with other settings.
             if config.allow is not None and remote_name not in config.allow:
-                raise failed("policy", f"tools.{server}.allow does not list {remote_name!r}")
+                raise CallFailed("policy", f"tools.{server}.allow does not list {remote_name!r}")
             return opened.call(remote_name, arguments)
 
     def _server(self, name: str) -> _Server:
@@ -75,11 +72,11 @@ class Toolbox:
     def _open(self, name: str) -> _Server:
         settings, config = self._settings, self._configs.get(name)
         if config is None:
-            raise failed("fatal", f"this worker has no tool {name!r}; add [tools.{name}] to it")
+            raise CallFailed("fatal", f"this worker has no tool {name!r}; add [tools.{name}] to it")
         if problem := _key_problem(settings, name, config):
-            raise failed("credentials", problem)
+            raise CallFailed("credentials", problem)
         if problem := _setup_problem(name, config):
-            raise failed("fatal", problem)
+            raise CallFailed("fatal", problem)
         if config.folder:
             from redraft.tools.folder import FolderTools
 
@@ -95,26 +92,20 @@ class Toolbox:
             yield
             return
         except CallFailed as error:
-            failure = error.failure
+            failed = error
         except Exception as error:
             what = f"{type(error).__name__}: {error}"
-            failure = failed("transient", f"the tool {name!r} failed ({what})").failure
-        cause = failure.cause
-        if config := self._configs.get(name):
-            keys = [self._settings.env.get(v or "", "") for v in (config.bearer_env, *config.env)]
-            for secret in filter(lambda text: len(text) >= 8, [config.url or "", *keys]):
-                cause = cause.replace(secret.strip(), "[hidden]")
-        raise CallFailed(failure.model_copy(update={"cause": cause[:_LONGEST_CAUSE]}))
+            failed = CallFailed("transient", f"the tool {name!r} failed ({what})")
+        config, key = self._configs.get(name), self._settings.key
+        secrets = [config.url, key(config.bearer_env), *map(key, config.env)] if config else []
+        raise failed.fit_to_show(secrets, "[hidden]", tool=True)
 
 
 def _key_problem(settings: Settings, name: str, config: ToolConfig) -> str | None:
     for variable in filter(None, [config.bearer_env, *config.env]):
         if variable not in settings.env:
             return f"The tool {name!r} needs {variable}, which is not set. Set it on the worker."
-    key = settings.env.get(config.bearer_env or "", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        return f"{config.bearer_env} holds a character that no key has. Copy the key into it again."
-    return None
+    return settings.key_problem(config.bearer_env, None)
 
 
 def _setup_problem(name: str, config: ToolConfig) -> str | None:
@@ -136,7 +127,7 @@ def _permitted(server: str, listed: list[ToolSpec], config: ToolConfig) -> list[
     for field, wanted in (("needs_approval", config.needs_approval), ("allow", config.allow or [])):
         unknown = [name for name in wanted if name not in known]
         if unknown and (field == "needs_approval" or len(unknown) == len(wanted)):
-            raise failed(
+            raise CallFailed(
                 "fatal",
                 f"tools.{server}.{field} names {unknown[0]!r}, which the server does not have; "
                 f"it has {', '.join(known) or 'no tools'}",

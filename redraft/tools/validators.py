@@ -30,7 +30,7 @@ def validate(
     if problem := validator_problems(settings).get(name, unknown):
         raise CannotRun(problem, lasting=True)
     config = settings.validators[name]
-    key, body = settings.env.get(config.bearer_env or ""), {"text": text, **about}
+    key, body = settings.key(config.bearer_env), {"text": text, **about}
     try:
         verdict = _Verdict.model_validate_json(asyncio.run(_post(name, config, key, body)))
     except TimeoutError:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from redraft.schemas.calls import ModelCall, ModelTurn, Params, ToolCall, ToolTurn
+from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, ToolTurn
 from redraft.schemas.transcript import Message
 
 
@@ -26,9 +26,9 @@ def message_of(turn: ModelTurn) -> Message:
     return Message(role="model", text=turn.text, tool_calls=turn.calls)
 
 
-def options_of(call: ModelCall, params: Params) -> dict[str, Any]:
+def options_of(call: ModelCall) -> dict[str, Any]:
     options = {
-        "params": params.model_dump(exclude_none=True),
+        "params": call.params.model_dump(exclude_none=True),
         "tools": [
             tool.model_dump(include={"name", "description", "parameters"}) for tool in call.tools
         ],

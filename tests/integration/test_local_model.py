@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from redraft.errors import SettingsError
-from redraft.models.local.server import LocalModel
 from redraft.models.local.weights import fetch_weights
 from redraft.models.names import resolve
 from redraft.models.pool import Models
+from redraft.models.providers.local import Server
 from redraft.schemas.calls import ModelCall, UserTurn
 from redraft.settings import Settings
 
@@ -35,9 +35,13 @@ def weights():
         pytest.skip(str(error))
 
 
+def server_for(weights):
+    return Server(resolve(Settings(local_threads=1), f"local:{weights}"))
+
+
 @pytest.fixture(scope="module")
 def model(weights):
-    model = LocalModel(SMALL, CACHE, threads=1)
+    model = server_for(weights)
     model.start()
     yield model
     model.close()
@@ -45,7 +49,7 @@ def model(weights):
 
 def ask(model, text, key=None, **options):
     return httpx2.post(
-        f"{model.base_url}/chat/completions",
+        f"{model.start()}/chat/completions",
         json={"messages": [{"role": "user", "content": text}], "temperature": 0, **options},
         headers={"Authorization": f"Bearer {key or model.api_key}"},
         timeout=120,
@@ -79,7 +83,7 @@ def test_a_control_token_in_a_task_is_read_as_text(model):
 
 
 def test_another_key_is_refused(model):
-    assert model.base_url.startswith("http://127.0.0.1:")
+    assert model.start().startswith("http://127.0.0.1:")
     assert ask(model, "Hello", key="guess", max_tokens=1).status_code == 401
 
 
@@ -114,8 +118,10 @@ def test_a_call_follows_its_grammar_skips_any_proxy_and_outlives_a_dead_server(
 
 def test_the_server_ends_when_its_owner_is_killed(weights):
     script = (
-        "import sys; from redraft.models.local.server import LocalModel\n"
-        "model = LocalModel(sys.argv[1], None, 1); model.start(); print(flush=True); input()"
+        "import sys; from redraft.models.names import Settings, resolve\n"
+        "from redraft.models.providers.local import Server\n"
+        "model = Server(resolve(Settings(local_threads=1), f'local:{sys.argv[1]}'))\n"
+        "model.start(); print(flush=True); input()"
     )
     command = [sys.executable, "-c", script, str(weights)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
@@ -130,5 +136,5 @@ def test_a_damaged_file_is_named_and_leaves_no_process(tmp_path):
     (tmp_path / "bad.gguf").write_text("not a model")
     before = servers_of()
     with pytest.raises(SettingsError, match=r"did not start from .*bad\.gguf"):
-        LocalModel(str(tmp_path / "bad.gguf"), tmp_path, 1).start()
+        server_for(tmp_path / "bad.gguf").start()
     assert servers_of() == before

@@ -64,7 +64,7 @@ def stack(tmp_path_factory):
         url = "{fleet.service.url}"
         bearer_env = "UNSET_KEY"
     """
-    fleet.worker(config=config, SQL_KEY="s3cret")
+    fleet.worker(config=config, SQL_KEY="s3cret\n")  # as a mounted secret ends
     yield fleet
     fleet.close()
     fleet.service.shutdown()

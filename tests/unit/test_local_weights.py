@@ -148,6 +148,6 @@ def test_a_missing_library_names_the_extra(tmp_path, monkeypatch):
 
 
 def test_importing_loads_none_of_the_heavy_libraries():
-    script = "import sys, redraft.models.local.server; print(*sys.modules)"
+    script = "import sys, redraft.models.providers.local; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "gguf", "xllamacpp", "huggingface_hub"} & set(loaded)

@@ -8,11 +8,11 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from redraft.errors import CallFailed
-from redraft.models.answers import BLOCKED, CUT_OFF, Answer, Fault, Tokens, count, failed
+from redraft.models.answers import BLOCKED, CUT_OFF, Answer, Fault, Tokens, count
 from redraft.models.refusals import BARRED, body_of
 from redraft.models.target import Target, opening
 from redraft.schemas.attachments import Attachment
-from redraft.schemas.calls import Failure, ModelCall, ModelTurn, ToolCall, ToolSpec, ToolTurn, Turn
+from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, ToolSpec, ToolTurn, Turn
 from redraft.settings import ModelConfig, Settings
 
 if TYPE_CHECKING:
@@ -80,7 +80,9 @@ class Gemini(Target):
         try:
             return Client(vertexai=self._vertex, http_options=options, **access)
         except (GoogleAuthError, ValueError) as error:
-            raise failed("credentials", f"Google's credentials are not usable: {error}") from None
+            raise CallFailed(
+                "credentials", f"Google's credentials are not usable: {error}"
+            ) from None
 
     def ask(self, client: "Client", call: ModelCall) -> Answer:
         from google.auth.exceptions import GoogleAuthError, TransportError
@@ -96,11 +98,11 @@ class Gemini(Target):
         except GoogleAuthError as error:
             passing = error.retryable or isinstance(error, TransportError)
             cause = f"no access token could be had from Google: {error}"
-            raise failed("transient" if passing else "credentials", cause) from None
+            raise CallFailed("transient" if passing else "credentials", cause) from None
         return self._answer(body_of((reply and reply.body) or ""))
 
     def _config(self, call: ModelCall) -> dict[str, Any]:
-        config = self.params_for(call).model_dump(exclude_none=True)
+        config = call.params.model_dump(exclude_none=True)
         config |= {
             # Either of these would make further billed requests behind the dispatcher's back.
             "automatic_function_calling": {"disable": True},
@@ -159,8 +161,8 @@ class Gemini(Target):
             answer.turn = self._turn((candidate.get("content") or {}).get("parts") or [])
             reason = candidate.get("finishReason") or "STOP"
             if reason == "PUP_LIMITED_DISABLED":  # The account, not this prompt, broke the policy.
-                cause = f"{BARRED.words} ({reason})"
-                raise CallFailed(Failure(kind=BARRED.kind, cause=cause, declared=True))
+                kind, words = BARRED
+                raise CallFailed(kind, f"{words} ({reason})", declared=True)
             if reason != "STOP":
                 answer.stop(reason, _FAULTS, thought > 0)
         return answer

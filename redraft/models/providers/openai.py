@@ -68,7 +68,7 @@ class OpenAIChat(Target):
         if call.system:
             messages.insert(0, {"role": "system", "content": call.system})
         request: dict[str, Any] = {"model": self.model or "local", "messages": messages}
-        params = self.params_for(call)
+        params = call.params
         request |= params.model_dump(include={"temperature", "top_p", "seed"}, exclude_none=True)
         if limit := params.max_output_tokens:
             # OpenAI's newer models refuse the old name, and many other servers know no other.
