@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -83,6 +84,15 @@ class CallFailed(RedraftError):
         if len(cause) > _LONGEST_CAUSE:
             cause = cause[: _LONGEST_CAUSE - 1] + "…"
         return CallFailed(**{**dict(self.failure), "cause": cause, **details})
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Names the place in a refusal."""
+    try:
+        yield
+    except InvalidRequest as error:
+        raise type(error)(f"{place}: {error}") from None
 
 
 def missing_extra(extra: str, purpose: str) -> SettingsError:

@@ -72,7 +72,7 @@ def improve(
             raise Exit(1)
         source = read_text(path) if path and path.suffix.lower() != ".json" else ""
         instructions = f"{_HEADING}\n{bullets([rule.writer for rule in rules])}\n"
-        text, new = with_rules(old, source, out.parent, instructions, [r.critic for r in rules])
+        text, new = with_rules(old, source, out, instructions, [r.critic for r in rules])
         if out.exists() and read_text(out) != text:
             raise InvalidRequest(f"{out} holds other rules, and may be in use. Name a new --out.")
         out.write_text(text, "utf-8")

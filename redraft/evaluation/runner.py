@@ -10,9 +10,9 @@ from itertools import count, product
 from typing import NamedTuple, TypeVar
 
 from redraft.client import Client, RunHandle
-from redraft.errors import Conflict, RedraftError, Unavailable, WaitTimeout
+from redraft.errors import Conflict, RedraftError, Unavailable, WaitTimeout, at
 from redraft.evaluation.figures import added
-from redraft.evaluation.tasks import Task, at
+from redraft.evaluation.tasks import Task
 from redraft.schemas.events import Event
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Result, Usage

@@ -1,13 +1,12 @@
 """The tasks that something is measured on."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from redraft.checks.filling import check_placeholders
-from redraft.errors import InvalidRequest
+from redraft.errors import InvalidRequest, at
 from redraft.files.recipes import parse_check
 from redraft.files.tables import read_table
 from redraft.schemas.recipe import Recipe
@@ -27,15 +26,6 @@ class Task(NamedTuple):
 
     def by(self, recipe: Recipe, **changes: Any) -> "Task":
         return self._replace(request=self.request.model_copy(update={"recipe": recipe, **changes}))
-
-
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    """Names the place in a refusal."""
-    try:
-        yield
-    except InvalidRequest as error:
-        raise InvalidRequest(f"{place}: {error}") from None
 
 
 def read_tasks(

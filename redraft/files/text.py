@@ -2,8 +2,9 @@
 
 import codecs
 import logging
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,11 @@ def decode(
 
 def with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def lines(text: str) -> Iterator[str]:
+    """One at a time, with their ends. Unlike `splitlines`, it takes U+2028 for text."""
+    return (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
 
 
 def decode_exactly(data: bytes, name: str, encoding: str | None, notify: Notify | None) -> str:

@@ -126,7 +126,7 @@ def test_a_new_file_differs_only_by_its_rules(source, tmp_path):
     Path("old.yaml").write_text(source or "name: plain")
     (folder := tmp_path / "elsewhere").mkdir()
     old = load_recipe(Path("old.yaml"))
-    text, new = with_rules(old, source, folder, "- Say: no #1", ["no", "Tone: #1"])
+    text, new = with_rules(old, source, folder / "new.yaml", "- Say: no #1", ["no", "Tone: #1"])
     (folder / "new.yaml").write_text(text)
     assert load_recipe(folder / "new.yaml").critics == new.critics
     for before, after in ((old.writer, new.writer), (old.rewriter, new.rewriter)):

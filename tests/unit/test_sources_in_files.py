@@ -4,7 +4,7 @@ import pytest
 
 from redraft.errors import InvalidRequest
 from redraft.files.attachments import text_of
-from redraft.files.recipes.terms import read_terms
+from redraft.files.recipes.loader import read_terms
 from redraft.schemas.attachments import Attachment
 from redraft.text.values import not_in_source
 from tests.support.files import pdf

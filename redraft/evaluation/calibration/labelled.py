@@ -10,10 +10,10 @@ from pydantic import JsonValue
 
 from redraft.client import Client
 from redraft.dispatcher.repeats import fingerprint
-from redraft.errors import InvalidRequest
+from redraft.errors import InvalidRequest, at
 from redraft.evaluation.judge import Judge, Verdicts, as_judge, can_judge
 from redraft.evaluation.runner import Marks, Runner
-from redraft.evaluation.tasks import Task, at
+from redraft.evaluation.tasks import Task
 from redraft.files.tables import read_table
 from redraft.files.tables.table import listed, loose
 from redraft.schemas.recipe import Recipe

@@ -1,5 +1,6 @@
 """From a file or a command-line option to a validated recipe or checks."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -7,9 +8,8 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from redraft.checks.validation import validate_checks
-from redraft.errors import InvalidRequest, SettingsError, explain
+from redraft.errors import InvalidRequest, SettingsError, at, explain
 from redraft.files.recipes.document import parse_document
-from redraft.files.recipes.terms import read_terms
 from redraft.files.text import read_text
 from redraft.schemas.base import MAX_REQUEST_BYTES
 from redraft.schemas.checks import Check
@@ -18,27 +18,32 @@ from redraft.text.markup import unfence
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _EXAMPLE = "{type: length, unit: words, max: 60}"
+_AROUND = re.compile(r"^(?:[-*+–]\s+|[•◦▪●]\s*|\d{1,4}[.)]\s+)|(?<=[^\s,;])[\s,;]+$")
+_QUOTED = re.compile(r"\"([^\"]+)\"|'(.+)'|[“„]([^“”]+)[”“]|‘(.+)’|«([^»]+)»|`([^`]+)`")
+_SEVERAL = re.compile(r"(?<!\d),|,(?!\d)|[;\t|→]|[-=]>|\s{2}| [#=] |: ")
 
 
-def load_recipe(path: Path) -> Recipe:
-    """Read YAML or JSON. Errors name the file and the field; `name` defaults to the file's stem."""
-    text = read_text(path, MAX_REQUEST_BYTES)
+def load_recipe(path: Path, text: str | None = None) -> Recipe:
+    """Read YAML or JSON. Errors name the file and the field; `name` defaults to the file's stem.
+
+    Given its `text`, the file need not exist.
+    """
+    text = read_text(path, MAX_REQUEST_BYTES) if text is None else text
     if text.lstrip().startswith("```"):  # copied from a chat; the blank line keeps line numbers
         text = "\n" + unfence(text)
-    try:
+    with at(path):
         fields = parse_document(text, is_json=path.suffix.lower() == ".json")
         if not isinstance(fields, dict):
             found = "is empty" if fields is None else "holds no named fields"
             raise InvalidRequest(f"it {found}; a recipe has fields such as writer and checks")
         _read_terms_files(fields, path.parent, "")
         _read_terms_files(fields.get("compose"), path.parent, "compose.")
-        recipe = Recipe.model_validate({"name": path.stem, **fields})
+        try:
+            recipe = Recipe.model_validate({"name": path.stem, **fields})
+        except ValidationError as error:
+            raise InvalidRequest(explain(error)) from None
         for field, checks in recipe.check_lists.items():
             _validate(checks, field)
-    except ValidationError as error:
-        raise InvalidRequest(f"{path}: {explain(error)}") from None
-    except InvalidRequest as error:
-        raise type(error)(f"{path}: {error}") from None
     return recipe
 
 
@@ -49,13 +54,31 @@ def _read_terms_files(part: object, folder: Path, place: str) -> None:
         takes_terms = isinstance(check, dict) and check.get("type") in ("contains", "excludes")
         if not (takes_terms and "terms_file" in check):
             continue
-        file = folder / str(check.pop("terms_file"))
-        try:
-            terms = read_terms(file)
-        except InvalidRequest as error:
-            raise InvalidRequest(f"{place}checks[{index}].terms_file: {error}") from None
+        with at(f"{place}checks[{index}].terms_file"):
+            terms = read_terms(folder / str(check.pop("terms_file")))
         if isinstance(check.setdefault("terms", []), list):
             check["terms"] = check["terms"] + terms
+
+
+def read_terms(file: Path) -> list[str]:
+    """One a line, bulleted, quoted or bare. A line that may hold several is refused."""
+    terms = []
+    for number, line in enumerate(map(str.strip, read_text(file).splitlines()), 1):
+        term = _AROUND.sub("", line)
+        if not term or term.startswith("# "):
+            continue
+        quoted = _QUOTED.fullmatch(term)
+        if quoted and not re.search("['’],", term):
+            term = quoted[quoted.lastindex or 0].strip()
+        elif (between := _SEVERAL.search(term)) and any(map(str.isalnum, term)):
+            raise InvalidRequest(
+                f"{file}, line {number}: {line[:60]!r} has {between[0]!r} in it, and so may be "
+                "several terms or columns. Give one term a line, or put the whole term in quotes."
+            )
+        terms.append(term)
+    if not terms:
+        raise InvalidRequest(f"{file} is empty; give one term a line")
+    return list(dict.fromkeys(terms))
 
 
 def parse_check(text: str, given_as: str = "--check") -> list[Check]:

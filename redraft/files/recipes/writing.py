@@ -4,7 +4,6 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import yaml
@@ -36,20 +35,18 @@ def as_yaml(recipe: Recipe) -> str:
 
 
 def with_rules(
-    recipe: Recipe, source: str, folder: Path, instructions: str, criteria: Sequence[str]
+    recipe: Recipe, source: str, file: Path, instructions: str, criteria: Sequence[str]
 ) -> tuple[str, Recipe]:
-    """The text of a new file for that folder, and the recipe that it holds.
+    """The text for that new file, and the recipe that it holds.
 
     It keeps the comments and layout of the `source`, so that a diff shows only the rules, unless it
-    would then mean something else, as when a `terms_file` is not in that folder.
+    would then mean something else, as when a `terms_file` is not in its folder.
     """
     from ruamel.yaml.error import YAMLError
 
     def revised(old: str) -> tuple[str, Recipe]:
         text = _added(old, instructions, criteria)
-        with NamedTemporaryFile(dir=folder, prefix=".", suffix=".yaml", buffering=0) as file:
-            file.write(text.encode())
-            return text, load_recipe(Path(file.name))
+        return text, load_recipe(file, text)
 
     with suppress(YAMLError, InvalidRequest):
         text, new = revised(source or as_yaml(recipe))

@@ -3,16 +3,18 @@
 import csv
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from redraft.errors import InvalidRequest
 from redraft.files.tables.grid import Record, build_table, filled, find_header, sample_of
 from redraft.files.tables.table import MAX_CELLS, MAX_TABLE_BYTES, Table, Wanted, too_many_cells
+from redraft.files.text import lines
 
 _SEPARATORS = (",", ";", "\t", "|")
 _NONE = "\0"  # decoded text has no NUL, so this splits nothing
 _SEP_LINE = re.compile(r'"?sep=([^\n"\w])"?[,;\t ]*\n', re.IGNORECASE)
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _SAMPLE_CHARACTERS = 2_000_000
 
 
@@ -29,7 +31,7 @@ def read_delimited(path: Path, text: str, wanted: Wanted) -> Table:
     # After "a, b" in the header, a space belongs to the separator, and a quote may follow it.
     spaced = any(cell.startswith(" ") for cell in header[1:])
     try:
-        records = _records(text, separator, spaced=spaced, strict=True)
+        records = _records(text, separator, skipinitialspace=spaced, strict=True)
         table = build_table(path, records, wanted, padded=False)
     except csv.Error as error:
         table = _without_quoting(path, text, separator, wanted, *error.args)
@@ -39,19 +41,10 @@ def read_delimited(path: Path, text: str, wanted: Wanted) -> Table:
     return table
 
 
-def _records(
-    text: str, separator: str, spaced: bool = False, strict: bool = False, quoted: bool = True
-) -> Iterator[Record]:
-    reader = csv.reader(
-        (line[0] for line in _LINE.finditer(text)),
-        delimiter=separator,
-        skipinitialspace=spaced,
-        strict=strict,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-    )
+def _records(text: str, separator: str, **dialect: Any) -> Iterator[Record]:
     number = 0
     try:
-        for number, cells in enumerate(reader, 1):
+        for number, cells in enumerate(csv.reader(lines(text), delimiter=separator, **dialect), 1):
             yield number, cells
     except csv.Error:
         raise csv.Error(number + 1) from None  # the reader counts lines, not rows
@@ -59,15 +52,14 @@ def _records(
 
 def _without_quoting(path: Path, text: str, separator: str, wanted: Wanted, number: int) -> Table:
     """Databases write tab-separated files in which a quotation mark is only a character."""
-    if separator == "\t":
-        widths = {len(cells) for _, cells in _records(text, separator, quoted=False) if cells}
-        if len(widths) == 1:
-            table = build_table(path, _records(text, separator, quoted=False), wanted, False)
-            table.notices.append(
-                f"{path}: row {number} is not quoted as CSV is, so every quotation mark in the "
-                "file was read as text."
-            )
-            return table
+    records = partial(_records, text, separator, quoting=csv.QUOTE_NONE)
+    if separator == "\t" and len({len(cells) for _, cells in records() if cells}) == 1:
+        table = build_table(path, records(), wanted, padded=False)
+        table.notices.append(
+            f"{path}: row {number} is not quoted as CSV is, so every quotation mark in the file "
+            "was read as text."
+        )
+        return table
     raise InvalidRequest(
         f"{path}, row {number}: a cell's opening quotation mark is not closed at the cell's end. "
         'Close it, and write a quotation mark inside a quoted cell twice ("").'
@@ -78,7 +70,7 @@ def _find_separator(path: Path, text: str, wanted: Wanted) -> str:
     """The one that shows the wanted names, or else gives the most regular table."""
     scores = {}
     for separator in _SEPARATORS:
-        if sample := sample_of(_records(text, separator, spaced=True)):
+        if sample := sample_of(_records(text, separator, skipinitialspace=True)):
             at, matched = find_header(sample, wanted)
             header = sample[at][1]
             regular = sum(len(cells) == len(header) for _, cells in sample[at:]) / len(sample)

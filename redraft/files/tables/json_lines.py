@@ -3,42 +3,31 @@
 import json
 import math
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
 from redraft.errors import InvalidRequest
 from redraft.files.tables.table import Shown, Table
-from redraft.files.text import unique_keys
+from redraft.files.text import lines, unique_keys
 
-_LINE = re.compile(r"\S[^\n]*")  # not splitlines(): U+2028 may stand inside a string
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def read_json_lines(path: Path, text: str) -> Table:
     is_array = re.match(r"\s*\[\s*[{\]]", text)
-    table, seen = Table(path, unit="record" if is_array else "line"), set[str]()
-    records = enumerate(_parse(path, text, 1), 1) if is_array else _lines(path, text)
-    for number, record in records:
+    table = Table(path, unit="record" if is_array else "line")
+    filled = ((number, line) for number, line in enumerate(map(str.strip, lines(text)), 1) if line)
+    records = ((number, _parse(path, line, number)) for number, line in filled)
+    for number, record in enumerate(_parse(path, text, 1), 1) if is_array else records:
         if not isinstance(record, dict):
             raise InvalidRequest(
                 f"{path}, {table.unit} {number}: {json.dumps(record)[:40]} is not an object; "
                 'write each row like {"task": "..."}'
             )
-        if not seen.issuperset(record):
-            table.columns += [key for key in record if key not in seen]
-            seen.update(record)
         if record:
+            table.columns = list(dict.fromkeys([*table.columns, *record]))
             table.add(number, record)
     return table
-
-
-def _lines(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    number, counted = 1, 0
-    for line in _LINE.finditer(text):
-        number += text.count("\n", counted, line.start())
-        counted = line.start()
-        yield number, _parse(path, line[0], number)
 
 
 def _parse(path: Path, text: str, line: int) -> Any:

@@ -32,11 +32,9 @@ class Workbook:
     def __init__(self, path: Path, data: bytes) -> None:
         self.path = path
         self.archive = zipfile.ZipFile(io.BytesIO(data))
-        # zipfile never unpacks more than an entry declares, so the declared sizes can be trusted.
-        size = sum(e.file_size for e in self.archive.infolist() if "/media/" not in e.filename)
         self.room = min(MAX_TABLE_BYTES, max(20_000_000, _MAX_RATIO * len(data)))
-        if size > self.room:
-            raise self._too_large()
+        self.sizes: dict[str, int] = {}
+        """Of the parts that have been opened."""
         main = self._relations("")["officeDocument"]
         parts = self._relations(main)
         self.sheets: dict[str, str] = {}
@@ -159,15 +157,17 @@ class Workbook:
         parser.close()
 
     def _chunks(self, part: str) -> Iterator[bytes]:
-        if self.archive.getinfo(part).file_size > self.room:
-            raise self._too_large()
+        # zipfile never unpacks more than an entry declares, so the declared sizes can be trusted.
+        self.sizes[part] = self.archive.getinfo(part).file_size
+        if sum(self.sizes.values()) > self.room:
+            raise self._too_large(self.room)
         with self.archive.open(part) as file:
             while chunk := file.read(_CHUNK):
                 yield chunk
 
-    def _too_large(self, limit: int | None = None) -> TooLarge:
+    def _too_large(self, limit: int) -> TooLarge:
         return TooLarge(
-            f"{self.path} unpacks to more than the limit of {(limit or self.room) / 1e6:.0f} MB "
+            f"{self.path} unpacks to more than the limit of {limit / 1e6:.0f} MB "
             "for a workbook of its size; split it, or save the sheet as CSV."
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
 from redraft.checks.validation import validate_checks
-from redraft.errors import InvalidRequest, TooLarge, missing_extra
+from redraft.errors import InvalidRequest, TooLarge, at, missing_extra
 from redraft.files.attachments import inspect
 from redraft.models.names import FORMS, parse, resolve
 from redraft.models.prices import has_price
@@ -113,10 +113,8 @@ def check_limits(files: Sequence[Attachment]) -> None:
 
 def check_readable(files: Sequence[Attachment], recipe: Recipe, catalog: Catalog) -> None:
     for file in files:
-        try:
+        with at("attachments"):
             kind = inspect(file).kind
-        except InvalidRequest as error:
-            raise type(error)(f"attachments: {error}") from None
         for model in (name or catalog.default_model for name in _readers_of(recipe)):
             parsed = None if model in catalog.reads else parse(model)
             if kind not in (parsed[0].reads if parsed else catalog.reads.get(model, ())):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from redraft.errors import InvalidRequest
+from redraft.errors import InvalidRequest, at
 from redraft.files.attachments import from_path, inspect
 from redraft.files.recipes import parse_check
 from redraft.schemas.attachments import Attachment
@@ -87,10 +87,8 @@ class Files:
         if isinstance(cell, str) and not (cell.strip() in self._named or self._path(cell.strip())):
             parts = re.split(r"[;\r\n]", cell)
         names = dict.fromkeys(filter(None, (as_text(part).strip() for part in parts)))
-        try:
+        with at(f"column {self._column!r}"):
             return [self._named.get(name) or self._read(name) for name in names]
-        except InvalidRequest as error:
-            raise InvalidRequest(f"column {self._column!r}: {error}") from None
 
     def _path(self, name: str) -> Path | None:
         """Cells are read with composed accents, and a file that came from a Mac has them apart."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from redraft.errors import InvalidRequest, NotFound
+from redraft.errors import InvalidRequest, NotFound, at
 from redraft.files.tables import Table, as_written, read_table
 from redraft.files.tables.table import SPREADSHEET_ERROR, listed, loose
 from redraft.schemas.request import TableFile
@@ -80,10 +80,8 @@ def _of_file(store: Store, file: TableFile, rows: Rows, team: str | None) -> Pre
         now = live.pop(record[:3], None) if record else None
         earlier = now if now and now.cells else output.earlier(store, index, rows.reads)
         earlier.view, earlier.number = (now or earlier).view, table.numbers[index]
-        try:
+        with at(table.place(index)):
             edit = _edit_in(own["output"], output.fields(index), record)
-        except InvalidRequest as error:
-            raise InvalidRequest(f"{table.place(index)}: {error}") from None
         current = now.view.result.output if now else None
         earlier.edit = None if edit and current and was(edit, current) else edit
         found.append(earlier)

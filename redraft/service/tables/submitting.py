@@ -9,7 +9,7 @@ from statistics import fmean
 
 from redraft.checks.fields import reads_json
 from redraft.checks.rules import output_schema
-from redraft.errors import Conflict, InvalidRequest, NotFound
+from redraft.errors import Conflict, InvalidRequest, NotFound, at
 from redraft.files.attachments import inspect
 from redraft.files.tables import Table
 from redraft.schemas.batch import Reuse, TableReport
@@ -133,10 +133,8 @@ def resumed(store: Store, batch_id: str, asked: Resumption, catalog: Catalog) ->
     plans = Plans(settings, catalog, Files(settings))
     work = Work(batch_id, store.batches.submitted_as(batch_id)[0], settings, plans, sheet, rows, {})
     for index, *_ in work.due(store):
-        try:
+        with at(f"row {rows[index].number}"):
             plans.validate(rows[index])
-        except InvalidRequest as error:
-            raise InvalidRequest(f"row {rows[index].number}: {error}") from None
     return work
 
 
