@@ -12,10 +12,9 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.state import Step
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import has_key
-from redraft.store.offers import Offer
+from redraft.store.fleet import Offer
 from redraft.store.pooling import pooled
-from redraft.store.runs import Stored
-from redraft.store.starting import NotStarted, Why
+from redraft.store.runs import NotStarted, Stored, Why
 from redraft.tasks.runtime import Runtime
 
 _FOR_CALLS = ("models", "allowed_models", "keyed", "tools")
@@ -71,5 +70,4 @@ def can_do(
 def _recent_offers(runtime: Runtime) -> list[Offer]:
     store = runtime.store
     since = store.connection.now() - runtime.settings.handover_seconds
-    offers = store.offers.of(store.fleet.workers())
-    return [offer for offer in offers if offer.workers or offer.seen_at > since]
+    return [offer for offer in store.fleet.offers() if offer.workers or offer.seen_at > since]

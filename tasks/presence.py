@@ -1,5 +1,6 @@
 """A worker's heartbeat: that it is alive, and what it offers."""
 
+import hashlib
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,22 +9,19 @@ from datetime import UTC, datetime
 from redraft.schemas.fleet import Catalog, WorkerInfo
 from redraft.schemas.message import StepMessage
 from redraft.store import Store
-from redraft.store.offers import digest_of
 from redraft.store.pooling import pooled
-
-OFFERS_KEPT_SECONDS = 86_400
 
 
 class Presence:
     def __init__(self, store: Store, catalog: Catalog, slots: int) -> None:
         self._store, self._catalog, self._slots = store, catalog, slots
-        self.digest = store.inbox.digest = digest_of(catalog)
+        self.digest = hashlib.blake2b(catalog.model_dump_json().encode(), digest_size=6).hexdigest()
+        store.inbox.digest = self.digest
         self._started_at: float | None = None
         self._one_risk = threading.Lock()
 
     def beat(self, name: str, busy: int) -> None:
-        fleet, offers, now = self._store.fleet, self._store.offers, self._store.connection.now()
-        first = self._started_at is None
+        now = self._store.connection.now()
         info = WorkerInfo(
             name=name,
             concurrency=self._slots,
@@ -33,13 +31,7 @@ class Presence:
             started_at=self._started_at or now,
             catalog=self.digest,
         )
-        offers.renew(self.digest, self._catalog)
-        workers = fleet.beat(info)
-        # One writer is enough.
-        if first or max(workers, key=lambda worker: worker.started_at).name == name:
-            offers.publish(workers)
-        if first:
-            offers.forget_older_than(OFFERS_KEPT_SECONDS)
+        self._store.fleet.beat(info, self._catalog)
         self._started_at = info.started_at
 
     @contextmanager
@@ -55,11 +47,6 @@ class Presence:
 
     def fleet_catalog(self) -> Catalog:
         """What the live workers offer together. The stored one may still be its predecessor's."""
-        offers = self._store.offers.of(self._store.fleet.workers())
-        live = {offer.digest: offer.catalog for offer in offers if offer.workers}
+        live = {each.digest: each.catalog for each in self._store.fleet.offers() if each.workers}
         live[self.digest] = self._catalog  # last, as the newest, if it has yet to beat
         return pooled(list(live.values())) if len(live) > 1 else self._catalog
-
-    def leave(self, name: str) -> None:
-        self._store.fleet.leave(name)
-        self._store.offers.publish(self._store.fleet.workers())

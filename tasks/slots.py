@@ -14,7 +14,7 @@ from typing import NamedTuple
 from redraft.errors import Unavailable
 from redraft.schemas.message import StepMessage
 from redraft.store import Store
-from redraft.store.starting import NotStarted, Why
+from redraft.store.runs import NotStarted, Why
 
 RETURNS_A_SECOND, RETURNS_WHEN_SLOW = 20, 2
 """However many steps wait, about this many come back by themselves to look for room. Each look

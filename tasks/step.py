@@ -23,8 +23,7 @@ from redraft.schemas.calls import Failure, Verdict
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step, StepKind
-from redraft.store.runs import Stored
-from redraft.store.starting import NotStarted, Why
+from redraft.store.runs import NotStarted, Stored, Why
 from redraft.tasks import callers, checking, handover, roles, routing, webhooks, writing
 from redraft.tasks.job import Job, final_records
 from redraft.tasks.runtime import Runtime, log, persist

@@ -68,7 +68,7 @@ def deliver(job: Job) -> Failure | None:
 
 def _news(store: Store, run: Run) -> tuple[str, object]:
     if batch_id := run.announces:
-        body = store.sheets.first_summary(
+        body = store.rests.first_summary(
             run.id, lambda: as_seen_by(run.team, summarise(store, batch_id)).model_dump_json()
         )
         return "batch.ended", from_json(body)

@@ -18,6 +18,7 @@ SHORTEST_SLEEP = 0.005
 ROUND_SECONDS = 1.0
 """Between heartbeats, and between searches for lost messages."""
 
+_NEVER = -float("inf")
 _CRASHED = Failure(kind="crashed", cause="its worker died or stopped answering")
 
 
@@ -28,8 +29,7 @@ class Sweeper:
         self._thread = threading.Thread(target=self._run, name="redraft-sweeper", daemon=True)
         self._stopped, self._woken = threading.Event(), threading.Event()
         self._suspects: set[Unclaimed] = set()
-        self._rounds = 0
-        self._last_round = -float("inf")
+        self._last_round = _NEVER
         runtime.wake_sweeper = self._woken.set
 
     def start(self) -> None:
@@ -41,7 +41,7 @@ class Sweeper:
         if self._thread.is_alive():
             self._thread.join(2)
         with suppress(Unavailable):
-            self._runtime.presence.leave(self._name)
+            self._store.fleet.leave(self._name)
 
     def _run(self) -> None:
         away = False
@@ -49,7 +49,7 @@ class Sweeper:
             pause = LONGEST_SLEEP
             try:
                 if away or time.monotonic() - self._last_round >= ROUND_SECONDS:
-                    self._round(away)
+                    self._round()
                 pause = self._sweep()
                 self._runtime.note_outage(None)
                 away = False
@@ -63,17 +63,15 @@ class Sweeper:
             self._woken.wait(pause - SHORTEST_SLEEP)
             self._woken.clear()
 
-    def _round(self, away: bool) -> None:
-        runtime, fleet = self._runtime, self._store.fleet
-        if away or self._rounds % 10 == 0:
-            fleet.drop_silent_workers()
+    def _round(self) -> None:
+        runtime = self._runtime
         runtime.presence.beat(self._name, len(runtime.leases))
-        if self._rounds == 0:
+        if self._last_round == _NEVER:
             about = {"model": runtime.settings.model, "slots": runtime.slots}
             log.info("ready", extra={"redis": self._store.connection.address.shown, **about})
-            for warning in fleet.warnings():
+            for warning in self._store.fleet.warnings():
                 log.warning("redis_unsafe", extra={"cause": warning})
-        self._rounds, self._last_round = self._rounds + 1, time.monotonic()
+        self._last_round = time.monotonic()
         with _skipping_unreadable():
             self._store.trust.settle_due()
         suspects = self._store.due.unclaimed()

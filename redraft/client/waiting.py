@@ -106,8 +106,6 @@ class Awaiting(Generic[T]):
             self._outage = error
             return [], False
         self.known, self._outage = True, None
-        if not done and self.timeout != 0 and self.watcher.needs_nudge:
-            self.watcher.nudge()
         return found, done
 
     def _pause(self) -> float:

@@ -5,18 +5,15 @@ from redraft.store.batches import Batches
 from redraft.store.calls import CallLog
 from redraft.store.connection import Connection
 from redraft.store.due import Due
-from redraft.store.endings import Endings
 from redraft.store.erasure import Erasure
 from redraft.store.fleet import Fleet
 from redraft.store.gates import Gates
 from redraft.store.inbox import Inbox
-from redraft.store.offers import Offers
 from redraft.store.requirements import Requirements
 from redraft.store.rests import Rests
 from redraft.store.rows import Rows
 from redraft.store.runs import Runs
 from redraft.store.search import Search
-from redraft.store.sheets import Sheets
 from redraft.store.tokens import Tokens
 from redraft.store.trust import Ledgers
 from redraft.store.usage import Spending
@@ -41,14 +38,11 @@ class Store:
         self.batches = Batches(self.connection)
         self.rows = Rows(self.connection)
         self.rests = Rests(self.connection)
-        self.sheets = Sheets(self.connection)
-        self.offers = Offers(self.connection)
         self.trust = Ledgers(self.connection)
         self.tokens = Tokens(self.connection)
         self.usage = Spending(self.connection)
         self.gates = Gates(self.connection)
         self.erasure = Erasure(self.connection)
-        self.endings = Endings(self.connection)
         self.due = Due(self.connection)
         self.fleet = Fleet(self.connection)
         self.inbox = Inbox(self.connection)

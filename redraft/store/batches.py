@@ -38,10 +38,6 @@ def row_run_id(batch_id: str, index: int, tries: int) -> str:
     return f"{batch_id}:{index + 1}" + (f":{tries + 1}" if tries else "")
 
 
-def chunks(total: int) -> Iterator[range]:
-    return (range(start, min(start + CHUNK, total)) for start in range(0, total, CHUNK))
-
-
 def pieces(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))
 

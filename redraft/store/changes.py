@@ -7,11 +7,12 @@ from pydantic_core import to_json
 from redraft.dispatcher import Transition
 from redraft.schemas.message import StepMessage
 from redraft.schemas.state import Run
-from redraft.store import endings, envelope, keys, ledger, totals, usage
+from redraft.store import envelope, keys, ledger, totals, usage
 from redraft.store.connection import Command
 from redraft.store.envelope import member_of
 
 _ARGUMENTS = 1_000  # Lua cannot pass one command many more
+_ENDINGS_KEPT = 10_000
 
 
 def commands_for(
@@ -65,7 +66,7 @@ def _indexes(before: Run | None, run: Run, now: float) -> Iterator[Command]:
     yield from (("ZREM", key, run.id) for key in was_listed if key not in listed)
     if run.ended and before and not before.ended:
         yield "UNUSE", keys.recipe(run.recipe_hash)
-        yield endings.noting(run.id)
+        yield "XADD", keys.ENDINGS, "NOMKSTREAM", "MAXLEN", "~", _ENDINGS_KEPT, "*", "run", run.id
     wakes_at = run.wakes_at
     if wakes_at != (before and before.wakes_at):
         for timers in keys.listing(run.id, keys.TIMERS):

@@ -32,7 +32,6 @@ def answering(
                 redis.call_all([("RPUSH", key, fault_in(text)), ("EXPIRE", key, ANSWER_SECONDS)])
 
     with watcher.watching(name, answer, keys.class_questions):
-        watcher.nudge()
         subscribed.wait(ANSWER_SECONDS)
         yield
 

@@ -1,8 +1,10 @@
-"""What workers say about themselves, their dead letters, and the health of the whole."""
+"""What workers say about themselves and offer, their dead letters, and the health of the whole."""
 
 from datetime import UTC, date, datetime
 from functools import lru_cache
-from typing import get_args
+from typing import NamedTuple, get_args
+
+from pydantic_core import to_json
 
 from redraft.schemas.fleet import Catalog, DeadLetter, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.result import Status
@@ -10,38 +12,58 @@ from redraft.schemas.state import LANES
 from redraft.store import keys, totals
 from redraft.store.connection import Connection, pairs
 from redraft.store.gates import Gates
-from redraft.store.offers import Offers
-from redraft.store.pooling import differences
+from redraft.store.pooling import differences, pooled
 from redraft.unicode import whole
 
 DEAD_LETTERS_KEPT = 1_000
 DEAD_LETTER_CHARS = 2_000
 WORKER_SILENCE_SECONDS = 10
+OFFERS_KEPT_SECONDS = 86_400
 RETIREMENTS_KEPT_SECONDS = 7 * 86_400
 
 _parse_catalog = lru_cache(4)(Catalog.model_validate_json)
 
 
+class Offer(NamedTuple):
+    """A catalog that some workers have, or lately had."""
+
+    digest: str
+    catalog: Catalog
+    workers: list[str]
+    """The live ones."""
+    seen_at: float
+
+
 class Fleet:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
-        self._offers = Offers(connection)
+        self._offered: dict[str, Catalog] = {}
+        self._published: tuple[list[Catalog], bytes] = ([], b"")
 
     def publish(self, catalog: Catalog, replace: bool) -> None:
         only_if_absent = () if replace else ("NX",)
         self._redis.call("SET", keys.CATALOG, catalog.model_dump_json(), *only_if_absent)
 
     def catalog(self) -> Catalog | None:
-        """None until a worker has started on this Redis."""
+        """The one that clients are held to. None until a worker has started on this Redis."""
         body = self._redis.call("GET", keys.CATALOG)
         return _parse_catalog(body) if body else None
 
-    def beat(self, info: WorkerInfo) -> list[WorkerInfo]:
-        """Returns the live workers, this one included."""
-        if not self.workers():
-            self._redis.call("HSET", keys.SWEEP, "up_since", self._redis.now())
-        self._redis.call("HSET", keys.WORKERS, info.name, info.model_dump_json())
-        return self.workers() or [info]
+    def beat(self, info: WorkerInfo, catalog: Catalog) -> None:
+        """List this worker and its offer, and drop the workers that have gone silent."""
+        redis, now = self._redis, self._redis.now()
+        listed, live = redis.names("HKEYS", keys.WORKERS), self.workers()
+        names = {worker.name for worker in live}
+        redis.call_all([("HDEL", keys.WORKERS, name) for name in listed if name not in names])
+        if not live:
+            redis.call("HSET", keys.SWEEP, "up_since", now)
+        redis.call("ZADD", keys.OFFERS_SEEN, now, info.catalog)
+        if not redis.call("HEXISTS", keys.OFFERS, info.catalog):
+            redis.call("HSET", keys.OFFERS, info.catalog, to_json(catalog))
+        redis.call("HSET", keys.WORKERS, info.name, info.model_dump_json())
+        # One writer is enough.
+        if info.name not in names or all(info.started_at >= each.started_at for each in live):
+            self._pool_offers()
 
     def up_since(self) -> float:
         """Since when there has always been a worker."""
@@ -51,21 +73,49 @@ class Fleet:
 
     def leave(self, name: str) -> None:
         self._redis.call("HDEL", keys.WORKERS, name)
+        if self.workers():
+            self._pool_offers()
 
     def workers(self) -> list[WorkerInfo]:
-        return [worker for worker, alive in self._known_workers() if alive]
+        """The live ones."""
+        since = self._redis.now() - WORKER_SILENCE_SECONDS
+        listed = map(WorkerInfo.model_validate_json, self._redis.call("HVALS", keys.WORKERS))
+        live = (worker for worker in listed if worker.seen_at.timestamp() > since)
+        return sorted(live, key=lambda worker: worker.name)
 
-    def drop_silent_workers(self) -> None:
-        for worker, alive in self._known_workers():
-            if not alive:
-                self.leave(worker.name)
+    def offers(self) -> list[Offer]:
+        """Those of the workers that started last come last."""
+        live: dict[str, list[str]] = {}
+        for worker in sorted(self.workers(), key=lambda each: each.started_at):
+            live[worker.catalog] = [*live.pop(worker.catalog, []), worker.name]
+        seen = dict(pairs(self._redis.call("ZRANGE", keys.OFFERS_SEEN, 0, -1, "WITHSCORES")))
+        for digest in {*seen, *live}.difference(self._offered):
+            if body := self._redis.call("HGET", keys.OFFERS, digest):
+                self._offered[digest] = Catalog.model_validate_json(body)
+        return [
+            Offer(digest, self._offered[digest], live.get(digest, []), float(seen.get(digest, 0)))
+            for digest in [*(each for each in seen if each not in live), *live]
+            if digest in self._offered
+        ]
+
+    def _pool_offers(self) -> None:
+        """Make the clients' catalog that of the live workers. With none, it stays as it is."""
+        offers, since = self.offers(), self._redis.now() - OFFERS_KEPT_SECONDS
+        if old := [offer.digest for offer in offers if offer.seen_at < since]:
+            self._redis.call_all([("HDEL", keys.OFFERS, *old), ("ZREM", keys.OFFERS_SEEN, *old)])
+        if not (catalogs := [offer.catalog for offer in offers if offer.workers]):
+            return
+        if self._published[0] != catalogs:
+            self._published = catalogs, to_json(pooled(catalogs))
+        if self._redis.call("GET", keys.CATALOG) != self._published[1]:
+            self._redis.call("SET", keys.CATALOG, self._published[1])
 
     def dead_letter(self, cause: str, message: str, task: str | None = None) -> None:
         letter = DeadLetter(
-            at=self._now(),
-            cause=_printable(cause),
-            task=task and _printable(task)[:200],
-            message=_printable(message),
+            at=datetime.fromtimestamp(self._redis.now(), UTC),
+            cause=whole(cause[:DEAD_LETTER_CHARS]),
+            task=task and whole(task[:200]),
+            message=whole(message[:DEAD_LETTER_CHARS]),
         )
         self._redis.atomic(
             ("LPUSH", keys.DEAD_LETTERS, letter.model_dump_json()),
@@ -75,12 +125,6 @@ class Fleet:
     def note_retirement(self, model: str, day: date) -> None:
         noted = ("HSET", keys.RETIREMENTS, model, day.isoformat())
         self._redis.call_all([noted, ("EXPIRE", keys.RETIREMENTS, RETIREMENTS_KEPT_SECONDS)])
-
-    def _retirements(self) -> list[str]:
-        return [
-            f"The provider retires {model} on {day.decode()}. Name another model before then."
-            for model, day in sorted(pairs(self._redis.call("HGETALL", keys.RETIREMENTS)))
-        ]
 
     def totals(self, team: str | None = None) -> Totals:
         flat = self._redis.call("HGETALL", keys.of_team(keys.TOTALS, team))
@@ -101,7 +145,10 @@ class Fleet:
         firsts = redis.call_all([("ZRANGE", name, 0, 0, "WITHSCORES") for name in waiting_in])
         now = redis.now()
         letters = redis.call("LRANGE", keys.DEAD_LETTERS, 0, 9)
-        offers = [offer for offer in self._offers.of(workers) if offer.workers]
+        retirements = [
+            f"The provider retires {model} on {day.decode()}. Name another model before then."
+            for model, day in sorted(pairs(redis.call("HGETALL", keys.RETIREMENTS)))
+        ]
         return FleetStatus(
             workers=workers,
             queues=self._queues(gates, [keys.gate(each.model) for each in outages]),
@@ -109,9 +156,9 @@ class Fleet:
             runs=runs,
             dead_letter_count=redis.call("LLEN", keys.DEAD_LETTERS),
             dead_letters=[DeadLetter.model_validate_json(letter) for letter in letters],
-            warnings=self.warnings() + self._retirements(),
+            warnings=self.warnings() + retirements,
             outages=[outage.in_words(now) for outage in outages],
-            differences=differences([(offer.catalog, offer.workers) for offer in offers]),
+            differences=differences([(o.catalog, o.workers) for o in self.offers() if o.workers]),
         )
 
     def _queues(self, gates: list[str], down: list[str]) -> dict[str, int]:
@@ -163,18 +210,3 @@ class Fleet:
         if info.get("role") == "slave":
             found.append("Redis is a read-only replica. Point REDRAFT_REDIS_URL at the primary.")
         return found
-
-    def _known_workers(self) -> list[tuple[WorkerInfo, bool]]:
-        now = self._now()
-        workers = map(WorkerInfo.model_validate_json, self._redis.call("HVALS", keys.WORKERS))
-        return [
-            (worker, (now - worker.seen_at).total_seconds() < WORKER_SILENCE_SECONDS)
-            for worker in sorted(workers, key=lambda worker: worker.name)
-        ]
-
-    def _now(self) -> datetime:
-        return datetime.fromtimestamp(self._redis.now(), UTC)
-
-
-def _printable(text: str) -> str:
-    return whole(text[:DEAD_LETTER_CHARS])

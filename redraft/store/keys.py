@@ -93,7 +93,6 @@ LEDGERS = "redraft:ledgers"  # zset: a Ledger as JSON -> when a text last passed
 TRUST_DUE = "redraft:trust-due"  # hash: a Ledger as JSON -> a count of its notes, until settled
 
 # Clients
-watcher = Family("redraft:watcher:")  # channel: wakes one client's listening thread
 class_questions = Family("redraft:class:")  # channel: texts for an `output_type` to judge
 class_answer = Family("redraft:class-answer:")  # list, briefly: the fault that it found in one
 

@@ -25,7 +25,7 @@ from redraft.schemas.base import FORMAT_VERSION
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.result import Status
 from redraft.store import keys
-from redraft.store.batches import CHUNK, Batches, chunks
+from redraft.store.batches import CHUNK, Batches, pieces
 from redraft.store.connection import Command, Connection, Guard, setting
 from redraft.store.fleet import WORKER_SILENCE_SECONDS
 from redraft.store.search import terms_of
@@ -218,7 +218,7 @@ def _findable(redis: Connection, batch_id: str) -> list[Command]:
 def _keep_rows(redis: Connection, batch_id: str, total: int) -> list[str]:
     """Format 1 kept no table, so it is made from the rows' inputs. Returns its columns."""
     columns: Json = {}
-    for rows in chunks(total):
+    for rows in pieces(range(total)):
         row_of = dict(zip(Batches(redis).run_ids(batch_id, rows), rows, strict=True))
         changes = {}
         for run_id, fields in _read_runs(redis, list(row_of)).items():

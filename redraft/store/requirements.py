@@ -21,7 +21,7 @@ _PROBES: list[tuple[Command, str]] = [
         ("EVAL", "redis.call('GET', ARGV[1]) redis.call('GET', ARGV[2])", 0, *_ABSENT),
         "run Lua scripts. Give the user `+@scripting`.",
     ),
-    (("PUBLISH", keys.watcher("probe"), ""), "use channels. Give the user `&* +@pubsub`."),
+    (("PUBLISH", "redraft:probe", ""), "use channels. Give the user `&* +@pubsub`."),
     (
         ("EXISTS", "_kombu.binding.probe", "celery-task-meta-probe"),
         "use Celery's keys. Give the user `~*`.",

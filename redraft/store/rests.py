@@ -4,6 +4,8 @@ The webhook is the one step of a run that is listed nowhere, so it has every run
 retries. That run's id says which rest it is, so of several workers only one creates it.
 """
 
+from collections.abc import Callable
+
 from redraft.errors import NotFound
 from redraft.schemas.records import Brief
 from redraft.schemas.state import Rules, Run
@@ -41,6 +43,13 @@ class Rests(Part):
                 self._announce(batch_id)
             except NotFound:
                 self._redis.call("SREM", keys.RESTLESS, batch_id)
+
+    def first_summary(self, run_id: str, make: Callable[[], str]) -> bytes:
+        """What the first attempt at the webhook sent, so that every retry sends the same."""
+        key = keys.run(run_id)
+        if not self._redis.call("HEXISTS", key, keys.SUMMARY_FIELD):
+            self._redis.atomic(("NOTE", run_id, "", {keys.SUMMARY_FIELD: make()}))
+        return bytes(self._redis.call("HGET", key, keys.SUMMARY_FIELD))
 
     def _announce(self, batch_id: str) -> None:
         key = keys.batch(batch_id)

@@ -13,7 +13,7 @@ from redraft.schemas.result import DELETED, Result
 from redraft.schemas.state import Carried, Run
 from redraft.store import keys
 from redraft.store.batches import Batches, RowState, pieces
-from redraft.store.connection import Part
+from redraft.store.connection import Part, setting
 from redraft.store.views import Views
 
 
@@ -35,7 +35,7 @@ class Rows(Part):
         for some in pieces(rows):
             states = Batches(self._redis).row_states(batch_id, some)
             live = self.of_runs([state.run_id for state in states if state.live])
-            copies = self._redis.fields(keys.batch_sheet(batch_id), [f"kept:{row}" for row in some])
+            copies = self.sheet(batch_id, [f"kept:{row}" for row in some])
             for state, copy in zip(states, copies, strict=True):
                 view = live.get(state.run_id) if state.live else None
                 yield view or (_copy.validate_json(copy) if copy else _stand_in(state))
@@ -59,6 +59,15 @@ class Rows(Part):
         ]
         if rows:
             self._redis.script("keep", {"id": batch_id, "rows": rows})
+
+    def put_sheet(self, batch_id: str, fields: Mapping[str, str]) -> None:
+        """The table that it came from. That goes with the batch, and a row's cells with its run."""
+        for some in pieces(list(fields.items())):
+            self._redis.call(*setting(keys.batch_sheet(batch_id), dict(some)))
+
+    def sheet(self, batch_id: str, names: Sequence[str]) -> list[bytes | None]:
+        key = keys.batch_sheet(batch_id)
+        return [value for some in pieces(names) for value in self._redis.fields(key, some)]
 
     def keepers(self) -> list[str]:
         """The batches that have kept a row."""

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -20,9 +21,9 @@ from redraft.store import changes, envelope, keys, ledger, totals, usage
 from redraft.store.connection import Command, Connection, Guard, pairs
 from redraft.store.gates import Gate, outage_from
 from redraft.store.search import terms_of
-from redraft.store.starting import NotStarted, Why
 
 RECENT_RUNS = 500
+ENDINGS_KEPT_SECONDS = 7 * 86_400
 _OF_ONE_RUN = ("", "brief", "event", "delivery", "snapshot", "caller")
 _STARTED_ANEW = (
     "id", "request_hash", "recipe_hash", "row", "traceparent", "attachments", "retention_seconds",
@@ -55,6 +56,23 @@ class Claimed(NamedTuple):
     records: Records
     at: float
     reserved_tokens: int = 0
+
+
+class Why(StrEnum):
+    """In the words of the log and of Flower."""
+
+    STALE = "dropped: stale"
+    WAITING = "waiting its turn"
+    HANDED_OVER = "left to another worker"
+    ENDED = "{run.status}: {run.reason}"
+
+
+class NotStarted(Exception):
+    """The one way to say so. Whoever raises it has already put a step that waits in its place."""
+
+    def __init__(self, why: Why, run: Run | None = None) -> None:
+        super().__init__(why.format(run=run))
+        self.why = why
 
 
 class Runs:
@@ -96,6 +114,17 @@ class Runs:
         """None once every run that used it has ended."""
         body = self._redis.call("HGET", keys.recipe(recipe_hash), "body")
         return None if body is None else Recipe.model_validate_json(body)
+
+    def take_endings(self) -> list[str]:
+        """The ids of the runs that have ended since any worker last asked, for those that trace.
+
+        A run may end in a client, by a cancel or an approval, and clients export no spans. So each
+        ending is added to a stream, which exists only while some worker keeps asking for it.
+        """
+        emptied = ("XADD", keys.ENDINGS, "MAXLEN", 0, "*", "run", "")  # which also creates it
+        kept = ("EXPIRE", keys.ENDINGS, ENDINGS_KEPT_SECONDS)
+        taken, *_ = self._redis.atomic(("XRANGE", keys.ENDINGS, "-", "+"), emptied, kept)
+        return [fields[1].decode() for _, fields in taken]
 
     def create(self, new: Sequence[NewRun]) -> list[tuple[Run, bool]]:
         """Each run, with whether it was created now; if its id was taken, the run that has it."""

@@ -107,7 +107,7 @@ class Views(Part):
         ]
 
     def _run(self, run_id: str) -> Run:
-        return Runs(self._redis).load(run_id).run
+        return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
 
     def _runs(self, run_ids: Sequence[str]) -> list[Run]:
         return [stored.run for stored in Runs(self._redis).find_all(run_ids)]

@@ -1,21 +1,21 @@
 """Waking those who wait on runs. However many they are, they share one thread and connection."""
 
-import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import redis
 
-from redraft.errors import Unavailable
 from redraft.store import keys
 from redraft.store.connection import Connection
 
 Listener = Callable[[str | None], None]
 """Called with the run's status after each commit, or None when commits may have been missed."""
 
+LOOK_SECONDS = 0.02
+"""The thread subscribes for a new listener within this long. A message wakes it at once."""
 QUIET_SECONDS = 1.0
 """The thread ends after this long with no listener, so a client never closed leaves none behind."""
 PING_SECONDS = 10.0
@@ -25,7 +25,6 @@ PING_SECONDS = 10.0
 class Watcher:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
-        self._own_channel = keys.watcher(secrets.token_hex(8))
         # Re-entrant: the garbage collector may close an abandoned events() while this is held.
         self._lock = threading.RLock()
         self._listeners: dict[str, set[Listener]] = {}
@@ -41,7 +40,7 @@ class Watcher:
     def watching(
         self, run_id: str, listener: Listener, key: Callable[[str], str] = keys.run
     ) -> Iterator[None]:
-        """Read the run after entering, and again on each call. Follow the first read by nudge()."""
+        """Read the run after entering, and again on each call."""
         channel = key(run_id)
         with self._lock:
             if channel not in self._listeners:
@@ -59,15 +58,6 @@ class Watcher:
                     del self._listeners[channel]
                     self._changed.add(channel)
 
-    @property
-    def needs_nudge(self) -> bool:
-        return bool(self._changed)
-
-    def nudge(self) -> None:
-        """Have the thread subscribe now, not after its next quiet second."""
-        with suppress(Unavailable):
-            self._redis.call("PUBLISH", self._own_channel, "")
-
     def close(self) -> None:
         self._closed.set()
         with self._lock:
@@ -75,7 +65,6 @@ class Watcher:
         for channel in channels:
             self._tell(channel, None)
         if thread is not None and thread.is_alive():
-            self.nudge()
             thread.join(2 * QUIET_SECONDS)
 
     def _run(self) -> None:
@@ -97,7 +86,6 @@ class Watcher:
             return False
 
     def _listen(self, pubsub: Any) -> None:
-        pubsub.subscribe(self._own_channel)
         with self._lock:
             self._changed = set(self._listeners)
         heard_at, pinged = time.monotonic(), False
@@ -109,14 +97,14 @@ class Watcher:
                 pubsub.subscribe(*wanted)
             if changed - wanted:
                 pubsub.unsubscribe(*changed - wanted)
-            if message := pubsub.get_message(timeout=QUIET_SECONDS):
+            if message := pubsub.get_message(timeout=LOOK_SECONDS):
                 heard_at, pinged = time.monotonic(), False
                 if message["type"] == "message":
                     self._tell(message["channel"].decode(), message["data"].decode())
                 elif message["type"] == "subscribe":
                     # A commit may have come before the subscription, so listeners read again.
                     self._tell(message["channel"].decode(), None)
-            elif not self._listeners:
+            elif not self._listeners and time.monotonic() - heard_at > QUIET_SECONDS:
                 return
             elif time.monotonic() - heard_at > PING_SECONDS:
                 if pinged:

@@ -26,7 +26,7 @@ from redraft.schemas.calls import Failure, Verdict
 from redraft.schemas.state import Run, Step
 from redraft.schemas.transcript import Message
 from redraft.store import Store
-from redraft.store.batches import chunks
+from redraft.store.batches import pieces
 from redraft.tasks.job import Job
 from redraft.tasks.runtime import log
 from redraft.writing.transcript import body_of, message_of, messages_of
@@ -92,9 +92,8 @@ class Tracer:
     def _trace_endings(self) -> None:
         try:
             with suppress(Unavailable):
-                ids = self._store.endings.take()
-                for part in chunks(len(ids)):
-                    for run, _ in self._store.runs.find_all(ids[part.start : part.stop]):
+                for ids in pieces(self._store.runs.take_endings()):
+                    for run, _ in self._store.runs.find_all(ids):
                         error = run.reason if run.status == "failed" else None
                         if run.ended_at:  # or it was deleted, and this one has its id
                             self._send(run, None, _of_run(run), error, run.created_at, run.ended_at)

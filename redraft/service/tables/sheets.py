@@ -79,7 +79,7 @@ def keep(store: Store, batch_id: str, sheet: Sheet, settled: Settled) -> None:
         f"settled:{place}": f"[{line.stored()}, {json.dumps(result and result.model_dump_json())}]"
         for place, (line, result) in settled.items()
     }
-    store.sheets.put(batch_id, aside | {"layout": _sheet.dump_json(sheet).decode()})
+    store.rows.put_sheet(batch_id, aside | {"layout": _sheet.dump_json(sheet).decode()})
 
 
 def keep_lines(store: Store, batch_id: str, lines: Sequence[Line], rows: Sequence[int]) -> None:
@@ -87,22 +87,22 @@ def keep_lines(store: Store, batch_id: str, lines: Sequence[Line], rows: Sequenc
     ids = store.batches.run_ids(batch_id, rows)
     deleted = store.batches.deleted(batch_id, ids)
     kept = (row for row, run_id in zip(rows, ids, strict=True) if run_id not in deleted)
-    store.sheets.put(batch_id, {str(row): lines[row].stored() for row in kept})
+    store.rows.put_sheet(batch_id, {str(row): lines[row].stored() for row in kept})
 
 
 def load(store: Store, batch_id: str) -> Sheet:
-    [layout] = store.sheets.get(batch_id, ["layout"])
+    [layout] = store.rows.sheet(batch_id, ["layout"])
     return _sheet.validate_json(layout or "[]")
 
 
 def lines_of(store: Store, batch_id: str, rows: Sequence[int]) -> list[Line]:
-    stored = store.sheets.get(batch_id, list(map(str, rows)))
+    stored = store.rows.sheet(batch_id, list(map(str, rows)))
     return [_line(row, json.loads(each or "[]")) for row, each in zip(rows, stored, strict=True)]
 
 
 def settled_in(store: Store, batch_id: str) -> Settled:
     found, places = Settled(), load(store, batch_id).settled
-    stored = store.sheets.get(batch_id, [f"settled:{place}" for place in places])
+    stored = store.rows.sheet(batch_id, [f"settled:{place}" for place in places])
     for place, each in zip(places, stored, strict=True):
         line, result = json.loads(each) if each else ([], None)
         found[place] = _line(place, line), result and Result.model_validate_json(result)
