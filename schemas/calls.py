@@ -1,5 +1,6 @@
 """One call to a model or a tool, and how it came out, in no provider's terms."""
 
+import json
 from typing import Any, Literal
 
 from pydantic import Field, JsonValue
@@ -41,6 +42,9 @@ class ToolCall(Made):
     name: str
     arguments: JsonValue
     """Whatever the model sent; arguments that were not JSON arrive as a string."""
+
+    def __str__(self) -> str:
+        return f"{self.name}({json.dumps(self.arguments, ensure_ascii=False)})"
 
 
 class Passage(Made):

@@ -76,8 +76,10 @@ class ModelUsage(Made):
     """Those that it answered."""
     cost_usd: float | None = 0.0
 
-    def plus(self, calls: int, cost_usd: float | None) -> "ModelUsage":
-        return ModelUsage(calls=self.calls + calls, cost_usd=cost_sum(self.cost_usd, cost_usd))
+
+def added(usage: Model, **amounts: float | None) -> Model:
+    totals = {name: cost_sum(getattr(usage, name), more) for name, more in amounts.items()}
+    return usage.model_copy(update=totals)
 
 
 def cost_sum(one: float | None, other: float | None) -> float | None:

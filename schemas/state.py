@@ -6,7 +6,7 @@ Texts stay out of it (see records.py), so that a step's cost does not grow with 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from redraft.schemas.attachments import Attached
 from redraft.schemas.base import FORMAT_VERSION, Made
@@ -119,10 +119,8 @@ class Rules(Made):
         return self.max_iterations + (self.revisions or 0)
 
 
-class Step(BaseModel):
+class Step(BaseModel, defer_build=True):
     """Work that is due or under way. It leaves the run when its outcome is committed."""
-
-    model_config = ConfigDict(defer_build=True)
 
     id: int
     kind: StepKind
@@ -139,8 +137,6 @@ class Step(BaseModel):
     owner: str | None = None
     """The token of the claim that holds it."""
     attempts: int = 0
-    left: int = 0
-    """For a writer: the steps it may still use, this one included."""
     problem: Failure | None = None
     """What went wrong with the last attempt."""
     throttled_since: float | None = None
@@ -236,9 +232,7 @@ class Row(Made):
     index: int
 
 
-class Run(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class Run(BaseModel, defer_build=True):
     format: int = FORMAT_VERSION
     id: str
     request_hash: str
@@ -362,6 +356,11 @@ class Run(BaseModel):
         """What the step calls. Judging a caller's own draft calls nothing."""
         return None if step.kind == "draft" and self.rules.given_draft else step.traits.calls
 
-    def critic_of(self, step: Step) -> tuple[str, int] | None:
-        """The name and bar of the critic whose step it is."""
-        return self.rules.critics[step.index] if step.kind == "critique" else None
+    def label(self, step: Step) -> dict[str, int | str]:
+        """The attempt, as events, calls and traces name it."""
+        label: dict[str, int | str] = {"attempt": step.attempts, "step": step.kind}
+        if step.kind == "critique":
+            label["critic"] = self.rules.critics[step.index][0]
+        elif step.traits.calls == "tool":
+            label["tool"] = self.call(step.index).name
+        return label

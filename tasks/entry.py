@@ -11,7 +11,6 @@ from celery.exceptions import Ignore
 
 from redraft import trace_context
 from redraft.dispatcher.notices import fingerprint
-from redraft.dispatcher.signals import Subscribe
 from redraft.errors import InvalidRequest, RedraftError
 from redraft.schemas.records import Caller
 from redraft.schemas.request import Request
@@ -33,7 +32,7 @@ def _submit(runtime: Runtime, caller: Caller, /, request: object) -> _Answer | N
         request = {**request, "run_id": caller.task_id}
     catalog = runtime.presence.fleet_catalog()  # another worker may have what this one lacks
     run, _ = runs.submit(store, parse(Request, request), catalog, root=caller.task_id)
-    run = store.runs.apply(store.runs.load(run.id), Subscribe(caller)).run
+    run = store.runs.apply(store.runs.load(run.id), caller).run
     log.info("submitted", extra={"run_id": run.id})
     if not run.ended:
         return None

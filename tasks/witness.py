@@ -74,16 +74,8 @@ class Witness:
         options = options_of(call)
         draft = self._records.find(DRAFT, step.iteration)
         prompt, self._unwritten = calls.prompt_fields(options, messages_of(call), draft)
-        self._facts = {
-            "started_at": self._started_at,
-            "step": step.kind,
-            "iteration": step.iteration,
-            "attempt": step.attempts,
-            "model": target.config.model,
-            **prompt,
-        }
-        if critic := run.critic_of(step):
-            self._facts["critic"] = critic[0]
+        self._facts = run.label(step) | prompt | {"iteration": step.iteration}
+        self._facts |= {"started_at": self._started_at, "model": target.config.model}
         fields = self._unwritten | calls.attempt_field(step, self._facts)
         with suppress(Unavailable):
             if self._runtime.store.calls.note(run.id, step, fields):

@@ -95,10 +95,11 @@ def write(job: Job) -> Checked | Proposal:
 def _ask(
     job: Job, role: Writer, tools: list[ToolSpec], asking: list[ToolSpec], base: _Editing | None
 ) -> ModelTurn:
-    context, run, step, researching = job.context, job.run, job.step, job.context.researching
+    context, run, researching = job.context, job.run, job.context.researching
     reviews, schema = job.records.find(r.REVIEWS, run.base or 0) or [], None
-    offered = tools if step.left >= budget.STEPS_FOR_A_TOOL else []
-    offered = offered + (asking if step.left >= budget.STEPS_FOR_A_QUESTION else [])
+    left = budget.room(run, "refine") + 1  # with this one
+    offered = tools if left >= budget.STEPS_FOR_A_TOOL else []
+    offered = offered + (asking if left >= budget.STEPS_FOR_A_QUESTION else [])
     searched = run.calls >= run.first_call
     if (base or (researching and searched)) and job.failed_as("unusable"):
         offered = []  # only without tools does every provider enforce the schema
@@ -112,9 +113,7 @@ def _ask(
         turns = research_prompts.opening(context, role, reviews, _findings(job))
         schema = research_prompts.findings_schema(context.subqueries)
     elif base:
-        of_json = edits.is_json(base.text)
-        turns = editing.opening(context, role, base.text, base.reviews, _recall(job), of_json)
-        schema = editing.schema(of_json)
+        turns, schema = editing.opening(context, role, base.text, base.reviews, _recall(job))
     elif run.base:
         shown = draft_to_show(run, context.small and not context.brief.original)
         text = job.records.get(r.DRAFT, shown) if shown else context.brief.original
@@ -129,13 +128,13 @@ def _ask(
         needs_tool=researching and not searched,
         response_schema=schema,
     )
-    note = exchange.steps_note(step.left, any(tool in tools for tool in offered)) if tools else ""
+    note = exchange.steps_note(left, any(tool in tools for tool in offered)) if tools else ""
     return job.ask(call, note, shaped=not (schema or tools or asking))
 
 
 def _recall(job: Job) -> str:
     found = [
-        (stored.call, outcome.result)
+        (str(stored.call), outcome.result.text)
         for number in _recalled(job.run)
         if (outcome := job.records.find(r.RESULT, number)) and outcome.status == "done"
         if (stored := job.records.get(r.CALL, number)).question is None

@@ -4,6 +4,7 @@ from redraft.dispatcher import actions, attempts, closing, drafting, notices, pe
 from redraft.dispatcher import signals as s
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Failure, ToolResult, Verdict
+from redraft.schemas.records import Caller
 from redraft.schemas.result import Plan
 from redraft.schemas.state import Run
 
@@ -25,8 +26,8 @@ def advance(run: Run, signal: s.Signal, now: float) -> Transition | None:
         case s.Release():
             closing.expire(move)
             closing.release(move, signal.place)
-        case s.Subscribe():
-            notices.subscribe(move, signal.caller)
+        case Caller():
+            notices.subscribe(move, signal)
         case s.Cancel() if not run.ended:
             closing.end(move, "cancelled")
         case s.Tick():

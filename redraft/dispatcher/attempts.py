@@ -1,12 +1,10 @@
 """Claiming a step, paying for it, and what follows when an attempt fails."""
 
-from typing import Any
-
 from redraft.dispatcher import actions, budget, closing, repeats
 from redraft.dispatcher.signals import Claim, Outcome
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Failure, Spend, ToolResult
-from redraft.schemas.result import ModelUsage, Reason, cost_sum
+from redraft.schemas.result import ModelUsage, Reason, added
 from redraft.schemas.state import Run, Step
 
 THROTTLED_TOO_LONG_SECONDS = 3_600
@@ -32,18 +30,16 @@ def claim(move: Transition, signal: Claim) -> None:
     _charge(run, step, 1)
     if not step.traits.notice:
         run.status = "running"
-        move.emit("step.started", **_label(run, step))
-    if step.traits.writes:
-        step.left = budget.room(run, "refine") + 1
+        move.emit("step.started", **run.label(step))
 
 
 def count(move: Transition, spend: Spend | None) -> None:
     if spend is None:
         return
     run, move.spend = move.run, spend
-    _use(run, **spend.model_dump(exclude={"model"}))
+    run.usage = added(run.usage, **spend.model_dump(exclude={"model"}))
     share = run.models.get(spend.model) or ModelUsage()
-    run.models = {**run.models, spend.model: share.plus(1, spend.cost_usd)}
+    run.models = {**run.models, spend.model: added(share, calls=1, cost_usd=spend.cost_usd)}
 
 
 def count_late(move: Transition, outcome: Outcome) -> None:
@@ -55,7 +51,7 @@ def count_late(move: Transition, outcome: Outcome) -> None:
 
 def fail(move: Transition, step: Step, failure: Failure, excused: bool) -> None:
     run, kind, cause = move.run, failure.kind, failure.cause
-    label = _label(run, step)
+    label = run.label(step)
     if kind == "crashed" and not move.spend:  # its call may yet be answered
         move.abandon(step)
     step.throttled_since = (step.throttled_since or move.now) if kind == "throttled" else None
@@ -64,7 +60,7 @@ def fail(move: Transition, step: Step, failure: Failure, excused: bool) -> None:
     else:
         step.problem = failure
         if failure.tool and run.call_of(step) == "model":
-            _use(run, model_calls=-1)  # listing the tools failed, so no model was called
+            run.usage = added(run.usage, model_calls=-1)  # listing the tools failed before the call
 
     ending = None if excused else _ending(move, step, failure)
     again = ending is None and (not run.call_of(step) or budget.room(run, step.kind) > 0)
@@ -125,18 +121,4 @@ def _charge(run: Run, step: Step, attempts: int) -> None:
     step.attempts += attempts
     if called := run.call_of(step):
         run.steps_used += attempts
-        _use(run, **{f"{called}_calls": attempts})
-
-
-def _use(run: Run, **amounts: float | None) -> None:
-    totals = {name: cost_sum(getattr(run.usage, name), more) for name, more in amounts.items()}
-    run.usage = run.usage.model_copy(update=totals)
-
-
-def _label(run: Run, step: Step) -> dict[str, Any]:
-    label: dict[str, Any] = {"attempt": step.attempts, "step": step.kind}
-    if critic := run.critic_of(step):
-        label["critic"] = critic[0]
-    elif step.traits.calls == "tool":
-        label["tool"] = run.call(step.index).name
-    return label
+        run.usage = added(run.usage, **{f"{called}_calls": attempts})

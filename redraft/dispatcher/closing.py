@@ -155,12 +155,9 @@ def wait(
 
 def expire(move: Transition) -> None:
     run = move.run
-    if run.wakes_at is None or move.now < run.wakes_at:
-        return
-    if run.wakes_at == run.deadline:
-        end(move, "deadline", f"deadline_seconds is {run.rules.deadline_seconds:g}")
-    else:
-        end(move, "wait_expired", f"no reply within {run.rules.wait_seconds:g} seconds")
+    if run.wakes_at is not None and move.now >= run.wakes_at:
+        unanswered = f"no reply within {run.rules.wait_seconds:g} seconds"
+        end(move, *budget.exceeded(run, run.wakes_at, free=True) or ("wait_expired", unanswered))
 
 
 def end(move: Transition, reason: Reason, error: str | None = None) -> None:

@@ -100,11 +100,6 @@ class Release:
     place: int
 
 
-@dataclass(frozen=True)
-class Subscribe:
-    caller: Caller
-
-
 class Cancel:
     """Its caller wants it ended."""
 
@@ -113,4 +108,5 @@ class Tick:
     """Time has passed."""
 
 
-Signal = Start | Claim | Outcome | Replied | Release | Subscribe | Cancel | Tick
+Signal = Start | Claim | Outcome | Replied | Release | Caller | Cancel | Tick
+"""A Caller is a Celery task that asks for the Result."""

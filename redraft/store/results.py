@@ -1,6 +1,5 @@
 """From a stored run and its records to the Result and the full run."""
 
-import json
 from datetime import UTC, datetime
 from typing import Any
 
@@ -139,8 +138,7 @@ def _waiting(run: Run, records: r.Records, output: str | None) -> Waiting | None
     text = output or ""
     if run.wait.call:
         stored = records.get(r.CALL, run.wait.call)
-        arguments = json.dumps(stored.call.arguments, ensure_ascii=False)
-        text = stored.question or f"{stored.call.name}({arguments})"
+        text = stored.question or str(stored.call)
     wait, edit = run.wait, records.get(r.PROPOSED).text if run.wait.refused else None
     return Waiting(wait_id=wait.id, kind=wait.kind, text=text, edit=edit, refused=wait.refused)
 

@@ -89,7 +89,7 @@ class _Value:
 
 def apply(draft: str, edits: Sequence[Edit]) -> str:
     """Each edit is found in the draft as it stands, so their order does not matter."""
-    values = _json_values(draft) or [_Value(draft)]
+    values = json_values(draft) or [_Value(draft)]
     splices, faults = [], []
     for number, edit in enumerate(edits, 1):
         try:
@@ -128,11 +128,7 @@ def _place(values: Sequence[_Value], edit: Edit, number: int) -> _Splice:
     return value.splice(at, edit, number)
 
 
-def is_json(draft: str) -> bool:
-    return bool(_json_values(draft))
-
-
-def _json_values(draft: str) -> list[_Value]:
+def json_values(draft: str) -> list[_Value]:
     """Empty unless the draft is a JSON object or list."""
     try:
         # As pairs, since a repeated key would put the paths out of step with the tokens.

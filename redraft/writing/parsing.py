@@ -11,7 +11,8 @@ from redraft.schemas.calls import Verdict
 from redraft.schemas.result import Plan
 from redraft.text.markup import unfence
 from redraft.unicode import whole_json
-from redraft.writing.prompts.roles import MAX_SUBQUERIES
+
+MAX_SUBQUERIES = 8
 
 _MOST_BRACES_TRIED = 50
 _SCORE_KEY = re.compile(r"""\bscore["']?\s*:""", re.IGNORECASE)

@@ -138,17 +138,12 @@ def _of_run(run: Run) -> _Attributes:
 
 def _of_step(job: Job, outcome: Outcome) -> _Attributes:
     run, step = job.run, job.step
-    said: _Attributes = {
-        "redraft.run_id": run.id,
-        "redraft.step": step.kind,
-        "redraft.iteration": step.iteration,
-        "redraft.attempt": step.attempts,
-    }
-    if critic := run.critic_of(step):
-        said["redraft.critic"], said["redraft.bar"] = critic
+    own: _Attributes = {"run_id": run.id, "iteration": step.iteration, **run.label(step)}
+    tool, said = own.pop("tool", None), {f"redraft.{name}": value for name, value in own.items()}
+    bar = said["redraft.bar"] = dict(run.rules.critics).get(own.get("critic", ""))
     match product := outcome.product:
-        case Verdict() if critic:
-            said["redraft.score"], said["redraft.passed"] = product.score, product.meets(critic[1])
+        case Verdict() if bar:
+            said["redraft.score"], said["redraft.passed"] = product.score, product.meets(bar)
         case Checked():
             failed = [review.source for review in product.reviews if not review.passed]
             said["redraft.passed"], said["redraft.failed_checks"] = not failed, failed or None
@@ -158,9 +153,9 @@ def _of_step(job: Job, outcome: Outcome) -> _Attributes:
         said["gen_ai.operation.name"] = "chat"
         said["gen_ai.provider.name"] = job.target.traced_as or job.target.provider
         said["gen_ai.request.model"] = job.target.config.model
-    elif step.traits.calls == "tool":
+    elif tool:
         said["gen_ai.operation.name"] = "execute_tool"
-        said["gen_ai.tool.name"] = run.call(step.index).name
+        said["gen_ai.tool.name"] = tool
     if spend := outcome.spend:
         said["gen_ai.response.model"] = spend.model
         said["gen_ai.usage.input_tokens"] = spend.input_tokens

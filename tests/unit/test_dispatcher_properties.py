@@ -85,7 +85,7 @@ class World:
         elif roll < 0.153:
             sim.send(signals.Cancel())
         elif roll < 0.16:
-            sim.send(signals.Subscribe(Caller(task_id=rng.choice("ab"))))
+            sim.send(Caller(task_id=rng.choice("ab")))
         elif roll < 0.18:
             sim.now += 45
             sim.send(signals.Tick())

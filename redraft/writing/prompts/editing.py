@@ -9,6 +9,7 @@ from redraft.checks.wording import quote
 from redraft.schemas.calls import Turn, UserTurn, object_of
 from redraft.schemas.recipe import Role
 from redraft.schemas.result import Review
+from redraft.writing.edits import json_values
 from redraft.writing.prompts import writer
 from redraft.writing.prompts.context import Context, paragraphs, quoted
 
@@ -27,16 +28,11 @@ look in, such as "items.0.name"."""
 _PASSAGE_END = re.compile(r"(?<=[\n。])|(?<=[.!?] )")
 
 
-def schema(of_json: bool) -> dict[str, Any]:
-    field = {"field": {"type": ["string", "null"]}} if of_json else {}
-    edit = object_of(**field, find={"type": "string"}, replace={"type": "string"})
-    return object_of(edits={"type": "array", "items": edit})
-
-
 def opening(
-    context: Context, role: Role, text: str, reviews: Sequence[Review], notes: str, of_json: bool
-) -> list[Turn]:
-    wrong, original = writer.faults(reviews), context.brief.original
+    context: Context, role: Role, text: str, reviews: Sequence[Review], notes: str
+) -> tuple[list[Turn], dict[str, Any]]:
+    """With the schema of the reply."""
+    wrong, original, of_json = writer.faults(reviews), context.brief.original, json_values(text)
     at_fault = (text[span.start : span.end] for review in reviews for span in review.spans)
     words = ", ".join(quote(each, 200) for each in dict.fromkeys(at_fault))
     said = paragraphs(
@@ -48,9 +44,11 @@ def opening(
         words and f"The words at fault: {words}",
         f"{'Mend every fault' if wrong else 'Make the change asked for'}, and change nothing else.",
         _HOW,
-        of_json and _IN_JSON,
+        _IN_JSON if of_json else "",
     )
-    return [UserTurn(text=said)]
+    field = {"field": {"type": ["string", "null"]}} if of_json else {}
+    edit = object_of(**field, find={"type": "string"}, replace={"type": "string"})
+    return [UserTurn(text=said)], object_of(edits={"type": "array", "items": edit})
 
 
 def changes(before: str, after: str) -> str:

@@ -1,18 +1,8 @@
 """The words around a writer's tools, and those that tell a model why it is asked again."""
 
-import json
 from collections.abc import Sequence
 
-from redraft.schemas.calls import (
-    ASK_TOOL,
-    Failure,
-    ToolCall,
-    ToolResult,
-    ToolSpec,
-    ToolTurn,
-    Turn,
-    UserTurn,
-)
+from redraft.schemas.calls import ASK_TOOL, Failure, ToolSpec, ToolTurn, Turn, UserTurn
 from redraft.writing.prompts.context import paragraphs, quoted
 
 RECALLED_CHARS = 12_000
@@ -34,16 +24,14 @@ def steps_note(left: int, offered: bool) -> str:
     return f"Steps left: {left}. Each reply of yours and each tool call uses one."
 
 
-def recalled(results: Sequence[tuple[ToolCall, ToolResult]]) -> str:
+def recalled(results: Sequence[tuple[str, str]]) -> str:
     """What tools gave for earlier drafts, newest kept, so that a rewrite need not ask again."""
     parts: list[str] = []
     room = RECALLED_CHARS
     for call, result in reversed(results):
         if room > 0:
-            arguments = json.dumps(call.arguments, ensure_ascii=False)
-            text = quoted("result", result.text[:room])
-            parts.insert(0, f"{call.name}({arguments}) gave:\n{text}")
-            room -= len(result.text)
+            parts.insert(0, f"{call} gave:\n{quoted('result', result[:room])}")
+            room -= len(result)
     return paragraphs(*parts)
 
 

@@ -9,9 +9,9 @@ from redraft.schemas.calls import ModelCall, Turn, UserTurn, object_of
 from redraft.schemas.findings import Findings
 from redraft.schemas.recipe import Role
 from redraft.schemas.result import Draft, Plan, Review
+from redraft.writing.parsing import MAX_SUBQUERIES
 from redraft.writing.prompts import writer
 from redraft.writing.prompts.context import Context, bullets, one_turn, paragraphs
-from redraft.writing.prompts.roles import MAX_SUBQUERIES
 
 _FORMAT = """\
 When you have searched enough, reply with a JSON object {"findings": [...]}. Each finding has:

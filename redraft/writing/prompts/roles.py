@@ -8,8 +8,6 @@ from redraft.schemas.result import Draft, Review
 from redraft.writing.prompts import editing, writer
 from redraft.writing.prompts.context import Context, bullets, one_turn, paragraphs, quoted
 
-MAX_SUBQUERIES = 8
-
 # Feedback comes first, so that the score follows from the reasoning rather than the reverse.
 VERDICT_SCHEMA = object_of(
     feedback={"type": "string"},
