@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit
 
 from redraft.cli.measuring import TRIAL, runner_for, spent
-from redraft.cli.options import JsonOption, ModelOption, choose_recipe, flag, option
+from redraft.cli.options import JSON, MODEL, choose_recipe, flag, option
 from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, say, shorten, table
 from redraft.errors import InvalidRequest
@@ -33,10 +33,10 @@ def calibrate(
     label_column: str = LABEL_COLUMN,
     from_reviews: bool = FROM_REVIEWS,
     max_wrong: float | None = option("SHARE", "Find a bar that holds this, such as 0.05."),
-    model: ModelOption = None,
+    model: str | None = MODEL,
     encoding: str | None = ENCODING,
     trial: int = TRIAL,
-    as_json: JsonOption = False,
+    as_json: bool = JSON,
 ) -> None:
     """Measure a recipe's checks and critics against texts that people have judged."""
     if max_wrong is not None and not 0 < max_wrong < 1:

@@ -6,14 +6,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from redraft.cli.measuring import TRIAL, points, runner_for
-from redraft.cli.options import JsonOption, ModelOption, choose_recipe, flag, option
+from redraft.cli.options import JSON, MODEL, choose_recipe, flag, option
 from redraft.cli.session import notice, open_session
-from redraft.cli.terminal import count, emit, emit_json, money, say, table
+from redraft.cli.terminal import count, emit_either, money, say, table
 from redraft.errors import InvalidRequest
-from redraft.evaluation.arms import unattended, writers_of
 from redraft.evaluation.comparison import Comparison, compare
 from redraft.evaluation.figures import Arm, Paired
 from redraft.evaluation.judge import as_judge, can_judge, require_judge
+from redraft.evaluation.runner import unattended
 from redraft.evaluation.study import Report, Study
 from redraft.evaluation.tasks import read_tasks
 from redraft.schemas.base import MAX_STEPS
@@ -34,12 +34,12 @@ def evaluate(
     file: Annotated[Path, Argument(help="JSON Lines of task and checks, or a batch table.")],
     recipe: Annotated[list[str] | None, Option(metavar="NAME|FILE", help=_RECIPE)] = None,
     judge: str | None = option("NAME|FILE", _JUDGE),
-    model: ModelOption = None,
+    model: str | None = MODEL,
     calls: int | None = option("N", _CALLS, min=1, max=MAX_STEPS),
     trial: int = TRIAL,
     skip_incomplete: bool = flag("--skip-incomplete", "Leave out rows that lack a value."),
     no_best_of_n: bool = flag("--no-best-of-n", "Leave best-of-N out, to save its calls."),
-    as_json: JsonOption = False,
+    as_json: bool = JSON,
 ) -> None:
     """Compare one call, best-of-N and the loop, or two recipes, on your own tasks."""
     choices = [choose_recipe(value) for value in recipe or ["write"]]
@@ -72,7 +72,7 @@ def evaluate(
                 chosen = chosen.model_copy(update={"critics": []})
             study = Study(tasks, chosen, calls)
             runner = runner_for(session, recipes=[chosen], model=model, trial=trial)
-            writers = dict.fromkeys(str(r.model) for r in writers_of(runner, chosen, study.drafts))
+            writers = dict.fromkeys(str(r.model) for r in study.writers(runner))
             say(
                 f"Evaluating {count(len(tasks), 'task')} on {' then '.join(writers)}: recipe "
                 f"{chosen.name}, {count(len(chosen.critics), 'critic')}, at most "
@@ -80,10 +80,7 @@ def evaluate(
             )
             report = study.run(runner, best_of_n=not no_best_of_n)
             words = _in_words(report)
-    if as_json:
-        emit_json(report)
-    else:
-        emit(words)
+    emit_either(as_json, report, words)
 
 
 def _comparison_in_words(report: Comparison, labels: list[str], judge: str) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from redraft.cli import calibrate, measuring
-from redraft.cli.options import JsonOption, ModelOption, choose_recipe, flag, option
+from redraft.cli.options import JSON, MODEL, choose_recipe, flag, option
 from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, table
 from redraft.errors import InvalidRequest
@@ -38,10 +38,10 @@ def improve(
     label_column: str = calibrate.LABEL_COLUMN,
     most: int = option("N", "Use about N texts at most.", 400, min=4),
     estimate: bool = flag("--estimate", "Only say what it would cost."),
-    model: ModelOption = None,
+    model: str | None = MODEL,
     encoding: str | None = calibrate.ENCODING,
     trial: int = measuring.TRIAL,
-    as_json: JsonOption = False,
+    as_json: bool = JSON,
 ) -> None:
     """Learn rules from editors' edits and notes, write a new recipe, and test it."""
     choice = choose_recipe(recipe)

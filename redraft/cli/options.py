@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from typer import Argument, Option
 
@@ -38,10 +38,6 @@ MAX_CHARS = option("N", "At most N characters.", min=1)
 METADATA = option("K=V", "Stored with each run, to find it by. Repeats.")
 TEAM = option("T", "Whose it is, and whose rules and budget hold.")
 JSON = flag("--json", "Print JSON alone.")
-ModelOption = Annotated[
-    str | None, Option(metavar="M", help="An alias, gemini-..., openai:NAME or local.")
-]
-JsonOption = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
 RECIPE_ENDINGS = (".yaml", ".yml", ".json")
 

@@ -158,6 +158,19 @@ class Runner:
             raise
 
 
+def unattended(recipe: Recipe, **limits: int | None) -> Recipe:
+    """With no approval and no questions, and with these limits in place of its own."""
+    alone = {"can_ask": False}
+    return recipe.model_copy(
+        update={
+            "approval": None,
+            "writer": recipe.writer.model_copy(update=alone),
+            "refiner": recipe.refiner and recipe.refiner.model_copy(update=alone),
+            "limits": recipe.limits.model_copy(update=limits),
+        }
+    )
+
+
 def _spoiled(ended: Ended) -> str | None:
     if ended.result.reason in _HOPELESS + _BROKEN:
         return ended.result.error or ended.result.reason

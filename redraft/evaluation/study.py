@@ -7,17 +7,20 @@ off, and no critic gets a second chance at that draft in one arm alone.
 If that reply was shaped by a grammar it is the loop's own, and the others make a plain first call.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation import arms
-from redraft.evaluation.figures import Arm, Entry, Paired, arm_of, paired
+from redraft.evaluation.figures import Arm, Entry, Paired, added, arm_of, paired
 from redraft.evaluation.judge import grounded_by_model, require_judge
-from redraft.evaluation.runner import Marks, Runner
+from redraft.evaluation.runner import Ended, Marks, Runner, unattended
 from redraft.evaluation.tasks import Task
-from redraft.schemas.base import Made
-from redraft.schemas.recipe import Recipe
+from redraft.schemas.base import MAX_ITERATIONS, Made
+from redraft.schemas.events import Event
+from redraft.schemas.recipe import Recipe, Role
+from redraft.schemas.result import Usage
+from redraft.schemas.state import WRITING
 
 DEFAULT_DRAFTS = 4
 
@@ -86,32 +89,100 @@ class Study:
         self.drafts = self.calls - len(recipe.critics)  # one that fails a check costs no critic
 
     def run(self, runner: Runner, best_of_n: bool = True) -> Report:
-        looping = arms.on_budget(self.recipe, self.calls)
+        looping, writers = _on_budget(self.recipe, self.calls), self.writers(runner)
         runner.admit(self.tasks, looping)
-        plain = self.recipe.model_copy(update={"shape": False, "refiner": None, "escalate": None})
-        writers = arms.writers_of(runner, self.recipe, self.drafts)
 
         def every_way(task: Task) -> TaskReport:
-            ended = runner.run(task.by(looping), "loop")
-            first, sampled = arms.first_reply(ended), partial(arms.sampled, runner, task, plain)
-            shaped = any(reply.data.get("shaped") for reply in arms.writers_replies(ended)[:1])
-            single = sampled(writers[:1], self.calls, Entry()) if shaped else first
+            loop, first, shaped = _of_loop(runner.run(task.by(looping), "loop"))
+            sampled = partial(self._sampled, runner, task)
+            single = sampled(writers[:1], Entry()) if shaped else first
             singles = {str(writers[0].model): single}
             for role in writers:
                 if role.model not in singles:
-                    singles[str(role.model)] = sampled([role], self.calls, Entry())
+                    singles[str(role.model)] = sampled([role], Entry())
             return TaskReport(
                 place=task.place,
                 task=task.request.task,
                 single=single,
                 singles=singles,
-                best_of_n=sampled(writers, self.calls, single) if best_of_n else None,
-                loop=arms.whole_run(ended),
+                best_of_n=sampled(writers, single) if best_of_n else None,
+                loop=loop,
                 shaped=shaped,
                 loop_first_reply=first,
             )
 
         return _report(self, runner.each(every_way, self.tasks, "passed", _marks))
+
+    def writers(self, runner: Runner) -> list[Role]:
+        """The model and params of each draft in turn. A stronger model comes as early as a stall
+        could bring it to the loop."""
+        roles = [self.recipe.writer, *[self.recipe.rewriter] * (self.drafts - 1)]
+        models, limits = [runner.model_for(role.model) for role in roles], self.recipe.limits
+        if escalation := self.recipe.escalate:
+            after = min(escalation.after, limits.max_repeats + 1, limits.patience + 1)
+            models[after:] = [escalation.model] * len(models[after:])
+        return [Role(model=m, params=role.params) for m, role in zip(models, roles, strict=True)]
+
+    def _sampled(self, runner: Runner, task: Task, writers: list[Role], so_far: Entry) -> Entry:
+        """Plain replies by these writers in turn, after those `so_far`, until one passes or is
+        blocked.
+
+        Writing and judging are separate runs, because only a critic's bad reply is retried. The
+        first has no step to spare for its critics, but keeps them: they are what turns `clean` on.
+        """
+        recipe = self.recipe.model_copy(update={"shape": False, "refiner": None, "escalate": None})
+        judging = len(recipe.critics) + runner.resolved(task, recipe).rules.grounded
+        turns = Counter[str | None]()
+        for number, role in enumerate(writers, 1):
+            turns[role.model] += 1
+            # As in the loop, a draft is started only if there are calls left to judge it.
+            can_judge = self.calls - so_far.usage.model_calls > judging
+            if so_far.passed or so_far.reason == "policy" or not can_judge:
+                break
+            if number <= so_far.iterations:
+                continue
+            writer = recipe.writer.model_copy(update={"params": role.params})
+            plain = _on_budget(recipe.model_copy(update={"writer": writer}), 1)
+            result, _ = runner.run(task.by(plain, model=role.model), f"sample{turns[role.model]}")
+            so_far = so_far.then(result, number)
+            if result.reason == "steps" and result.output and not result.unmet:
+                judge = _on_budget(recipe, self.calls - so_far.usage.model_calls, drafts=1)
+                result, _ = runner.run(task.by(judge, draft=result.output), f"judge{number}")
+                so_far = so_far.then(result, number)
+        return so_far
+
+
+def _on_budget(recipe: Recipe, calls: int, drafts: int = MAX_ITERATIONS) -> Recipe:
+    """Only the number of calls binds, and the recipe's rules for giving up."""
+    unbound = dict.fromkeys(("max_tokens", "max_cost_usd", "deadline_seconds"))
+    most = min(calls, drafts)
+    return unattended(recipe, max_iterations=most, max_attempts=calls, max_steps=calls, **unbound)
+
+
+def _of_loop(ended: Ended) -> tuple[Entry, Entry, bool]:
+    """The whole run, the run up to its writer's second reply, and whether the first was shaped."""
+    events = list(filter(_is_reply, ended.events))
+    replies = [e for e in events if e.type == "draft.made" or e.data.get("step") in WRITING]
+    first = whole = Entry().then(ended.result, len(replies))
+    if len(replies) > 1:  # so the first did not pass
+        calls = [event.data for event in events if event.id < replies[1].id]
+        first = Entry(
+            iterations=1,
+            usage=added(Usage.model_validate({**call, "model_calls": 1}) for call in calls),
+            models=list(dict.fromkeys(call["model"] for call in calls if "model" in call)),
+            output=calls[0].get("text"),
+            run_ids=whole.run_ids,
+        )
+    return whole, first, bool(replies and replies[0].data.get("shaped"))
+
+
+def _is_reply(event: Event) -> bool:
+    """Whether it reports a model call. `verify` makes none."""
+    if event.type == "step.failed":
+        return bool(event.data["kind"] != "throttled" and event.data["step"] != "verify")
+    if event.type == "draft.reviewed":
+        return "model" in event.data
+    return event.type == "draft.made"
 
 
 def _marks(task: TaskReport) -> Marks:

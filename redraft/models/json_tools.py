@@ -136,17 +136,12 @@ def _plain_turn(turn: Turn, share: float) -> Turn:
 def _nested(schema: dict[str, Any], owner: str, definitions: dict[str, Any]) -> Any:
     """References start at the root, so a nested schema's definitions must move there."""
 
-    def moved(node: Any) -> Any:
-        if isinstance(node, list):
-            return [moved(item) for item in node]
-        if not isinstance(node, dict):
-            return node
-        node = {name: moved(value) for name, value in node.items()}
+    def moved(node: dict[str, Any]) -> dict[str, Any]:
         if isinstance(reference := node.get("$ref"), str):
             node["$ref"] = re.sub(r"^#/(\$defs|definitions)/", f"#/$defs/{owner}-", reference)
         return node
 
-    nested = moved(schema)
+    nested = json.loads(_dumps(schema), object_hook=moved)
     nested.pop("$schema", None)
     for table in ("$defs", "definitions"):
         definitions.update({f"{owner}-{k}": v for k, v in nested.pop(table, {}).items()})

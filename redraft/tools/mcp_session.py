@@ -14,6 +14,7 @@ import mcp
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from redraft.errors import CallFailed
 from redraft.processes import supervised
 from redraft.settings import Settings, ToolConfig
 
@@ -25,20 +26,11 @@ _open: set[asyncio.Task[None]] = set()
 """The event loop itself keeps no task alive."""
 
 
-class Refused(httpx2.RequestError):
-    """An HTTP status that the MCP client would otherwise report as a nameless error."""
-
-    def __init__(self, response: httpx2.Response) -> None:
-        super().__init__(f"HTTP {response.status_code}")
-        self.status = response.status_code
-        self.retry_after = response.headers.get("retry-after", "")
-
-
 class Session:
     """Lives on the event loop. Calls share it; once retired, it closes after the last of them."""
 
-    def __init__(self, config: ToolConfig, settings: Settings) -> None:
-        self._config, self._settings = config, settings
+    def __init__(self, name: str, config: ToolConfig, settings: Settings) -> None:
+        self._name, self._config, self._settings = name, config, settings
         self._ready: asyncio.Future[mcp.Client] = asyncio.get_running_loop().create_future()
         self._users = 0
         self._stop = asyncio.Event()
@@ -84,12 +76,22 @@ class Session:
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx2.Timeout(None, connect=self._settings.call_timeout_seconds),
             limits=httpx2.Limits(max_connections=None),
-            event_hooks={"response": [_check_status]},
+            event_hooks={"response": [self._check_status]},
         )
         await stack.enter_async_context(http)
         return streamable_http_client(
             self._config.url or "", http_client=http, keep_open_on_network_error=True
         )
+
+    async def _check_status(self, response: httpx2.Response) -> None:
+        """The MCP client would report these as a nameless error. One of httpx's, it passes on."""
+        request, status = response.request, response.status_code
+        # Older servers fail the version probe in all sorts of ways, and the handshake follows it.
+        if request.method != "POST" or request.headers.get("mcp-method") == "server/discover":
+            return
+        if status in (401, 402, 403, 429, 432, 433) or status >= 500:
+            why = refused(self._name, self._config, status, response.headers.get("retry-after", ""))
+            raise httpx2.RequestError(f"HTTP {status}") from why
 
     async def _stdio(self, stack: contextlib.AsyncExitStack) -> Any:
         command = list(self._config.command or ())
@@ -112,10 +114,16 @@ class Session:
                 self.last_words = line.strip() or self.last_words
 
 
-async def _check_status(response: httpx2.Response) -> None:
-    request, status = response.request, response.status_code
-    # Older servers fail the version probe in all sorts of ways, and the handshake follows it.
-    if request.method != "POST" or request.headers.get("mcp-method") == "server/discover":
-        return
-    if status in (401, 402, 403, 429, 432, 433) or status >= 500:
-        raise Refused(response)
+def refused(name: str, config: ToolConfig, status: int, retry_after: str = "") -> CallFailed:
+    """For an HTTP status from the tool's server, or from the service behind it."""
+    tool, said = f"the tool {name!r}", f"(HTTP {status})"
+    if status in (401, 403):
+        variables = config.bearer_env or " or ".join(config.env)
+        fix = f"check the key in {variables}" if variables else "name its key in `bearer_env`"
+        return CallFailed("credentials", f"{tool} was refused {said}; {fix}")
+    if status in (402, 432, 433):  # The last two are Tavily's, for a plan that is used up.
+        return CallFailed("quota", f"{tool} has no quota or credit left {said}")
+    delay = float(retry_after[:6]) if retry_after.isdecimal() else None
+    if status == 429:
+        return CallFailed("throttled", f"{tool} is rate limited {said}", retry_after=delay)
+    return CallFailed("transient", f"{tool} failed {said}", retry_after=delay)

@@ -16,7 +16,7 @@ from redraft.schemas.calls import ToolResult, ToolSpec
 from redraft.settings import Settings, ToolConfig
 from redraft.text.markup import parsed
 from redraft.tools import results
-from redraft.tools.mcp_session import Refused, Session
+from redraft.tools.mcp_session import Session, refused
 from redraft.tools.results import Part
 
 T = TypeVar("T")
@@ -74,7 +74,7 @@ class McpTools:
                 async with self._session.use() as client:
                     await client.list_tools()
         if self._session is None or self._session.retired:
-            self._session = Session(self._config, self._settings)
+            self._session = Session(self._name, self._config, self._settings)
         session = self._session
         try:
             async with session.use() as client:
@@ -85,28 +85,14 @@ class McpTools:
     def _failure(self, error: BaseException, last_words: str = "") -> CallFailed:
         causes = list(_causes(error))
         for cause in causes:
-            if isinstance(cause, Refused):
-                return self._refused(cause.status, cause.retry_after)
+            if isinstance(cause, CallFailed):
+                return cause
         if any(isinstance(cause, TimeoutError) for cause in causes):
             late = f"timed out after {self._seconds:g} s (REDRAFT_CALL_TIMEOUT_SECONDS)"
             return CallFailed("transient", f"the tool {self._name!r} {late}")
         what = str(causes[0]) or type(causes[0]).__name__
         what += f"; its server last said: {last_words}" if last_words else ""
         return CallFailed("transient", f"the tool {self._name!r} failed: {what}")
-
-    def _refused(self, status: int, retry_after: str = "") -> CallFailed:
-        """For an HTTP status from the tool's server, or from the service behind it."""
-        tool, said = f"the tool {self._name!r}", f"(HTTP {status})"
-        if status in (401, 403):
-            variables = self._config.bearer_env or " or ".join(self._config.env)
-            fix = f"check the key in {variables}" if variables else "name its key in `bearer_env`"
-            return CallFailed("credentials", f"{tool} was refused {said}; {fix}")
-        if status in (402, 432, 433):  # The last two are Tavily's, for a plan that is used up.
-            return CallFailed("quota", f"{tool} has no quota or credit left {said}")
-        delay = float(retry_after[:6]) if retry_after.isdecimal() else None
-        if status == 429:
-            return CallFailed("throttled", f"{tool} is rate limited {said}", retry_after=delay)
-        return CallFailed("transient", f"{tool} failed {said}", retry_after=delay)
 
     def _result(
         self, reply: types.CallToolResult, tool: str, arguments: Mapping[str, Any]
@@ -121,7 +107,7 @@ class McpTools:
         disguised = isinstance(data, dict) and bool(data.get("error")) and "detail" in data
         is_error = bool(reply.is_error) or disguised
         if is_error and tool.startswith("tavily") and (status := _tavily_status(data, texts)):
-            raise self._refused(status)
+            raise refused(self._name, self._config, status)
         parts = [part for text in texts for part in results.split(text, tool, arguments)]
         parts += [_other(block) for block in blocks if not isinstance(block, types.TextContent)]
         return results.assemble(parts, self._config.max_result_chars, is_error)

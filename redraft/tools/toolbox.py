@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from redraft.errors import CallFailed, missing_extra
-from redraft.schemas.calls import ASK_TOOL, ToolResult, ToolSpec
+from redraft.schemas.calls import ASK_TOOL, FailureKind, ToolResult, ToolSpec
 from redraft.settings import Settings, ToolConfig
 
 _LONGEST_NAME = 64
@@ -24,10 +24,8 @@ class _Server(Protocol):
 
 def problems(settings: Settings) -> dict[str, str | None]:
     """For each tool, what keeps it from working, as far as can be told with no connection."""
-    return {
-        name: _key_problem(settings, name, config) or _setup_problem(name, config)
-        for name, config in settings.all_tools.items()
-    }
+    found = {name: _problem(settings, name, config) for name, config in settings.all_tools.items()}
+    return {name: problem and problem[1] for name, problem in found.items()}
 
 
 def validator_problems(settings: Settings) -> dict[str, str | None]:
@@ -73,10 +71,8 @@ class Toolbox:
         settings, config = self._settings, self._configs.get(name)
         if config is None:
             raise CallFailed("fatal", f"this worker has no tool {name!r}; add [tools.{name}] to it")
-        if problem := _key_problem(settings, name, config):
-            raise CallFailed("credentials", problem)
-        if problem := _setup_problem(name, config):
-            raise CallFailed("fatal", problem)
+        if problem := _problem(settings, name, config):
+            raise CallFailed(*problem)
         if config.folder:
             from redraft.tools.folder import FolderTools
 
@@ -101,23 +97,22 @@ class Toolbox:
         raise failed.fit_to_show(secrets, "[hidden]", tool=True)
 
 
-def _key_problem(settings: Settings, name: str, config: ToolConfig) -> str | None:
+def _problem(settings: Settings, name: str, config: ToolConfig) -> tuple[FailureKind, str] | None:
+    tool = f"The tool {name!r}"
     for variable in filter(None, [config.bearer_env, *config.env]):
         if variable not in settings.env:
-            return f"The tool {name!r} needs {variable}, which is not set. Set it on the worker."
-    return settings.key_problem(config.bearer_env, None)
-
-
-def _setup_problem(name: str, config: ToolConfig) -> str | None:
-    if config.folder:
-        absent = f"The tool {name!r} searches {config.folder}, which is not a folder. Correct it."
-        return None if config.folder.expanduser().is_dir() else absent
-    if importlib.util.find_spec("mcp") is None:
-        return str(missing_extra("mcp", f"The tool {name!r}"))
+            fix = "Set it on the worker."
+            return "credentials", f"{tool} needs {variable}, which is not set. {fix}"
+    if damaged := settings.key_problem(config.bearer_env, None):
+        return "credentials", damaged
+    if config.folder and not config.folder.expanduser().is_dir():
+        return "fatal", f"{tool} searches {config.folder}, which is not a folder. Correct it."
+    if not config.folder and importlib.util.find_spec("mcp") is None:
+        return "fatal", str(missing_extra("mcp", tool))
     if config.url and not config.url.lower().startswith(("http://", "https://")):
-        return f"tools.{name}.url must start with http:// or https://."
+        return "fatal", f"tools.{name}.url must start with http:// or https://."
     if config.command and config.command[0] != "python" and not shutil.which(config.command[0]):
-        return f"The tool {name!r} runs {config.command[0]!r}, which was not found. Install it."
+        return "fatal", f"{tool} runs {config.command[0]!r}, which was not found. Install it."
     return None
 
 

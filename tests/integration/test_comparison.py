@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from redraft.evaluation import comparison
-from redraft.evaluation.arms import unattended
-from redraft.evaluation.runner import Runner
+from redraft.evaluation.runner import Runner, unattended
 from redraft.evaluation.tasks import read_tasks
 from redraft.schemas.recipe import Recipe
 from tests.support.command import Commands

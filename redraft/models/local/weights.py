@@ -3,7 +3,6 @@
 import gc
 import os
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,17 +10,15 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from redraft.errors import SettingsError, missing_extra
+from redraft.files.text import Notify
 
 DEFAULT_WEIGHTS = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
-Say = Callable[[str], None]
-
 _ON_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/((?:\w[^/]*/)*[^/]+\.gguf))?", re.ASCII)
 _DESCRIPTION = ["config.json", "tokenizer.json", "tokenizer_config.json"]
-_TENSORS = ["model*.safetensors"]
 
 
-def fetch_weights(weights: str | None, cache_dir: Path, say: Say = lambda _: None) -> Path:
+def fetch_weights(weights: str | None, cache_dir: Path, say: Notify = lambda _: None) -> Path:
     """The GGUF file for `weights`: a path, `owner/repo/file.gguf` or `owner/repo`.
 
     Once it has been fetched this touches no network.
@@ -47,7 +44,7 @@ def fetch_weights(weights: str | None, cache_dir: Path, say: Say = lambda _: Non
         ) from None
 
 
-def _hub_file(repo: str, file: str, say: Say) -> Path:
+def _hub_file(repo: str, file: str, say: Notify) -> Path:
     from huggingface_hub import try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(repo, file), str):
@@ -58,37 +55,33 @@ def _hub_file(repo: str, file: str, say: Say) -> Path:
     return path
 
 
-def _converted(repo: str, cache_dir: Path, say: Say) -> Path:
+def _converted(repo: str, cache_dir: Path, say: Notify) -> Path:
     target = cache_dir / "models" / f"{repo.replace('/', '--')}.gguf"
     if target.is_file():
         return target
     from filelock import FileLock
 
+    from redraft.models.local.convert import check_convertible, convert
+
     target.parent.mkdir(parents=True, exist_ok=True)
     say(f"Preparing {repo}, or waiting for another process that is.")
     with FileLock(target.with_suffix(".lock")):
-        if not target.is_file():
-            _convert(repo, target, say)
-    return target
+        if target.is_file():
+            return target
+        check_convertible(_download(repo, _DESCRIPTION), repo)
+        folder = _download(repo, [*_DESCRIPTION, "model*.safetensors"], say)
+        say(f"Converting {repo} into {target}. This is done once.")
+        partial = target.with_suffix(".partial")  # one name, so that killed attempts cannot pile up
+        try:
+            convert(folder, partial)
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            return partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
-def _convert(repo: str, target: Path, say: Say) -> None:
-    from redraft.models.local.convert import check_convertible, convert
-
-    check_convertible(_download(repo, _DESCRIPTION), repo)
-    folder = _download(repo, _DESCRIPTION + _TENSORS, say)
-    say(f"Converting {repo} into {target}. This is done once.")
-    partial = target.with_suffix(".partial")  # one name, so that killed attempts cannot pile up
-    try:
-        convert(folder, partial)
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _download(repo: str, patterns: list[str], say: Say | None = None) -> Path:
+def _download(repo: str, patterns: list[str], say: Notify | None = None) -> Path:
     """Into Hugging Face's own cache. With `say`, tell the size and draw progress bars."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import DryRunError
