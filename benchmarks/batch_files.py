@@ -16,8 +16,8 @@ from pathlib import Path
 from redraft import Client
 from redraft.client.options import table_file
 from redraft.dispatcher import signals
-from redraft.files.recipes import load_recipe
-from redraft.files.tables import write_table
+from redraft.files.recipes.loader import load_recipe
+from redraft.files.tables.writing import write_table
 from redraft.schemas.request import TableRequest
 from redraft.service.tables import output
 from redraft.service.tables.rows import collect_seldom

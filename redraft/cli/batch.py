@@ -14,7 +14,7 @@ from redraft.cli.terminal import count, emit_json, say
 from redraft.client import BatchHandle
 from redraft.client.options import previous_of, table_file
 from redraft.errors import InvalidRequest, NotFound, Unavailable
-from redraft.files.tables import check_destination
+from redraft.files.tables.writing import check_destination
 from redraft.schemas.request import IfRecipeChanged, Resumption, TableRequest
 from redraft.service.admission.parsing import parse
 from redraft.service.tables import output

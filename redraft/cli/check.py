@@ -13,7 +13,7 @@ from redraft.checks.validation import validate_checks
 from redraft.cli import options, render
 from redraft.cli.terminal import emit_json, say, tell
 from redraft.errors import InvalidRequest
-from redraft.files.recipes import available_recipes
+from redraft.files.recipes.loader import available_recipes
 from redraft.schemas.checks import ValidatorCheck
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import Brief

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from redraft.cli.terminal import say
 from redraft.errors import InvalidRequest
-from redraft.files.recipes import load_recipe, parse_check
+from redraft.files.recipes.loader import load_recipe, parse_check
 from redraft.files.text import MAX_TEXT_BYTES, decode_exactly, read_bytes, with_newlines
 from redraft.schemas.checks import Check, LengthCheck
 from redraft.schemas.recipe import Recipe

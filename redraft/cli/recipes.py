@@ -4,7 +4,7 @@ from typer import Argument
 
 from redraft.cli import options
 from redraft.cli.terminal import emit_either, table
-from redraft.files.recipes import available_recipes
+from redraft.files.recipes.loader import available_recipes
 from redraft.files.recipes.writing import as_yaml
 from redraft.schemas.recipe import Recipe
 from redraft.settings import load_settings

@@ -25,7 +25,7 @@ from redraft.client.options import (
 from redraft.client.typed import OutputTypes
 from redraft.client.waiting import Awaiting, Read, Wanted, has_ended, is_at_rest
 from redraft.errors import Conflict, InvalidRequest, NotFound, WaitTimeout
-from redraft.files.tables import check_destination
+from redraft.files.tables.writing import check_destination
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summary, TableReport
 from redraft.schemas.events import Event

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from redraft.checks.filling import check_placeholders
 from redraft.errors import InvalidRequest, at
-from redraft.files.recipes import parse_check
-from redraft.files.tables import read_table
+from redraft.files.recipes.loader import parse_check
+from redraft.files.tables.reading import read_table
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Request
 from redraft.service.admission.parsing import identity, parse

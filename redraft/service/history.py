@@ -5,10 +5,7 @@ from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any, get_args
 
-from pydantic import Field, JsonValue
-
 from redraft.errors import InvalidRequest, NotFound
-from redraft.schemas.base import Given
 from redraft.schemas.result import FullRun, Status
 from redraft.schemas.transcript import Call, Message
 from redraft.service.admission.parsing import parse
@@ -16,11 +13,6 @@ from redraft.service.briefing import full_run
 from redraft.store import Store
 from redraft.store.search import Query
 from redraft.writing.transcript import as_one_text
-
-
-class _Filters(Given):
-    search: str | None = Field(max_length=500)
-    metadata: dict[str, JsonValue] | None = Field(max_length=20)
 
 
 def check_status(status: Status | None) -> None:
@@ -37,13 +29,13 @@ def query_of(
 ) -> Query:
     """A `since` with no zone is in local time."""
     check_status(status)
-    wanted = dict(metadata) if isinstance(metadata, Mapping) else metadata
-    parse(_Filters, {"search": search, "metadata": wanted}, "query")
     if not isinstance(since, date | None):
         raise InvalidRequest(f"since: got {since!r:.60}, but it must be a date or a datetime.")
     moment = since if isinstance(since, datetime) else datetime.combine(since or date.min, time())
     oldest = moment.timestamp() if moment.year >= 1970 else 0
-    return Query(status, search or "", wanted or {}, oldest, team)
+    wanted = dict(metadata) if isinstance(metadata, Mapping) else metadata
+    given = {"status": status, "search": search, "metadata": wanted, "since": oldest, "team": team}
+    return parse(Query, {name: each for name, each in given.items() if each is not None}, "query")
 
 
 def export(store: Store, query: Query) -> Iterator[FullRun]:

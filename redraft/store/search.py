@@ -10,10 +10,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
+from redraft.schemas.base import Given
 from redraft.schemas.result import Status
 from redraft.store import keys
 from redraft.store.connection import Part
@@ -35,11 +35,10 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Given):
     status: Status | None = None
-    words: str = ""
-    metadata: Mapping[str, JsonValue] = field(default_factory=dict)
+    search: str = Field(default="", max_length=500)
+    metadata: dict[str, JsonValue] = Field(default_factory=dict, max_length=20)
     since: float = 0
     team: str | None = None
 
@@ -47,8 +46,8 @@ class Query:
 class Search(Part):
     def matches(self, query: Query, cursor: str | None = None) -> Iterator[Entry]:
         """Newest first, and read only as far as the caller goes."""
-        last, needles = entry_of(cursor, math.inf), _needles(query.words, query.metadata)
-        if query.words.strip() and not _words(query.words):
+        last, needles = entry_of(cursor, math.inf), _needles(query.search, query.metadata)
+        if query.search.strip() and not _words(query.search):
             return
         request = {
             "index": keys.of_team(keys.runs_with(query.status), query.team),

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from redraft.files.recipes import available_recipes, load_recipe
+from redraft.files.recipes.loader import available_recipes, load_recipe
 from tests.support.command import Commands
 from tests.support.provider import Gate, call, http_error, text, throttled, verdict
 from tests.support.stack import free_port

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from redraft.files.recipes import load_recipe
+from redraft.files.recipes.loader import load_recipe
 from tests.support.command import Commands
 from tests.support.provider import Gate, verdict
 

@@ -6,7 +6,7 @@ import pytest
 
 from redraft import Conflict
 from redraft.client.options import table_file
-from redraft.files.recipes import load_recipe
+from redraft.files.recipes.loader import load_recipe
 from redraft.schemas.request import TableRequest
 from redraft.service.admission.catalog import catalog_of
 from redraft.service.tables.submitting import prepare

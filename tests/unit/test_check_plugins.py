@@ -12,7 +12,7 @@ from redraft.checks.registry import check_types
 from redraft.checks.rules import describe
 from redraft.checks.validation import validate_checks
 from redraft.errors import InvalidRequest
-from redraft.files.recipes import parse_check
+from redraft.files.recipes.loader import parse_check
 from tests.support.checks import run_checks
 
 DOC = Path(__file__).parents[2] / "docs" / "checks.md"

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from redraft.checks.registry import check_types
-from redraft.files.recipes import available_recipes, load_recipe
+from redraft.files.recipes.loader import available_recipes, load_recipe
 from redraft.settings import Settings
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,7 @@ import pytest
 from redraft.checks.filling import fill_checks
 from redraft.checks.rules import describe
 from redraft.errors import InvalidRequest
-from redraft.files.recipes import load_recipe, parse_check
+from redraft.files.recipes.loader import load_recipe, parse_check
 from tests.unit.test_checks import checks, review
 
 LISTING = json.dumps(

@@ -11,7 +11,7 @@ from redraft.evaluation.calibration.labelled import Judged, Labelled, read_label
 from redraft.evaluation.calibration.tuning import holding, wrong_at_most
 from redraft.evaluation.improvement.rules import Rule, why_not
 from redraft.evaluation.improvement.trial import gain, split
-from redraft.files.recipes import load_recipe
+from redraft.files.recipes.loader import load_recipe
 from redraft.files.recipes.writing import with_rules
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Review

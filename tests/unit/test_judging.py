@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from redraft.checks import Evidence, judge
 from redraft.cli.check import check
-from redraft.files.recipes import parse_check
+from redraft.files.recipes.loader import parse_check
 
 REFUSAL = "I'm sorry, but I can't help with that request."
 

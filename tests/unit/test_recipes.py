@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from redraft.errors import InvalidRequest, SettingsError
-from redraft.files.recipes import available_recipes, load_recipe, parse_check
+from redraft.files.recipes.loader import available_recipes, load_recipe, parse_check
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "product-copy.yaml"

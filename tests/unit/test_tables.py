@@ -12,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from redraft.errors import InvalidRequest, TooLarge
-from redraft.files.tables import check_destination, read_table, write_table
 from redraft.files.tables.number_formats import show
+from redraft.files.tables.reading import read_table
+from redraft.files.tables.writing import check_destination, write_table
 from redraft.schemas.base import MAX_BATCH_ROWS
 
 WANTED = {"product_name": True, "notes": False}

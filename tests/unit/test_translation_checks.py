@@ -5,7 +5,7 @@ import pytest
 from redraft.checks import Evidence
 from redraft.checks.rules import describe
 from redraft.errors import InvalidRequest
-from redraft.files.recipes import parse_check
+from redraft.files.recipes.loader import parse_check
 from tests.support.checks import run_checks
 from tests.unit.test_checks import checks, review
 

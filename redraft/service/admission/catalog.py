@@ -3,7 +3,7 @@
 from redraft.checks.registry import check_types, slow_types
 from redraft.checks.validation import validate_checks
 from redraft.errors import InvalidRequest, SettingsError
-from redraft.files.recipes import available_recipes
+from redraft.files.recipes.loader import available_recipes
 from redraft.models.names import parse, resolve
 from redraft.models.prices import has_price
 from redraft.schemas.fleet import Catalog

@@ -1,6 +1,6 @@
 """Fixing a run's recipe and rules at its creation, so that no later change can alter it."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 from typing import Any, Literal
 
@@ -53,17 +53,15 @@ class Resolved:
             for name, checks in recipe.check_lists.items()
             if check_placeholders([check for check in checks if isinstance(check, _SPOILABLE)])
         }
-        self._with_inferred: dict[tuple[LengthCheck, ...], Resolved] = {}
+        self._with_inferred = cache(lambda checks: self._as(self.recipe.with_final_checks(checks)))
 
     def for_task(self, task: str | None) -> tuple["Resolved", list[str]]:
         """With the counts that the task demands as checks, and each of those in words."""
         inferred = infer_checks(task, self.recipe.final_checks) if self._infers and task else []
         checks = tuple(each.check for each in inferred)
-        if checks and checks not in self._with_inferred:
-            self._with_inferred[checks] = self._as(self.recipe.with_final_checks(checks))
         rules = (describe(e.check).removeprefix("Your response ").rstrip(".") for e in inferred)
         said = [f'{rule} (from "{each.words}")' for rule, each in zip(rules, inferred, strict=True)]
-        return self._with_inferred.get(checks, self), said
+        return self._with_inferred(checks) if checks else self, said
 
     @cached_property
     def _for_edit(self) -> "Resolved":
@@ -253,10 +251,8 @@ def _limits(recipe: Recipe, options: Options, catalog: Catalog) -> Limits:
 def _rules(recipe: Recipe, options: Options, catalog: Catalog) -> Rules:
     limits, approval, compose = recipe.limits, recipe.approval, recipe.compose
     rules = Rules(
-        **{
-            **limits.model_dump(),
-            "max_steps": limits.max_steps or budget.default_max_steps(recipe),
-        },
+        **limits.model_dump(exclude={"max_steps"}),
+        max_steps=limits.max_steps or budget.default_max_steps(recipe),
         critics=[(critic.name, critic.bar) for critic in recipe.critics],
         escalate_after=recipe.escalate.after if recipe.escalate else None,
         checked=bool(recipe.checks),

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from redraft.files.recipes import available_recipes
+from redraft.files.recipes.loader import available_recipes
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import BatchSettings, Options, TableRequest
-from redraft.schemas.result import Result
 from redraft.service.admission.parsing import identity, short_hash
 from redraft.service.admission.repeating import as_first_read, as_first_spelt, hash_as_stored
 from redraft.service.admission.teams import id_for
@@ -18,6 +17,7 @@ from redraft.service.tables.matching import by_inputs
 from redraft.service.tables.previous import Previous
 from redraft.service.tables.rows import Row
 from redraft.store import Store
+from redraft.store.rows import RowView
 
 _UNCOUNTED = {"batch_id", "max_cost_usd", "retry_failed", "sample", "name", "key", "rows"}
 """They may differ each time that the same batch is sent, or count only through its rows."""
@@ -52,7 +52,7 @@ class Job(NamedTuple):
         since = f"{previous.origin} {asked.key} {asked.if_recipe_changed}"
         return f"{work}-{short_hash(since)[:8]}" if previous.origin else work
 
-    def begun_before(self, store: Store) -> tuple[str, dict[int, Result]] | None:
+    def begun_before(self, store: Store) -> tuple[str, dict[int, RowView]] | None:
         """The batch that the same command began under Redraft 0.1, and what it reused, by place.
 
         Its id is worked out as it was then: from the recipe as it was, only the rows that were
@@ -75,7 +75,7 @@ class Job(NamedTuple):
             if not batch or batch.total != len(self.rows) - len(reused):
                 continue
             left = [row for row in self.rows if row.index not in reused]
-            kept = {result.run_id for result in reused.values()}
+            kept = {view.result.run_id for view in reused.values()}
             redone = by_inputs(left, [e for e in earlier if e.view.result.run_id not in kept])
             spelt = as_first_spelt(asked, store.batches.submitted_as(batch_id)[1])
             recipe = spelt.recipe if isinstance(spelt.recipe, Recipe) else named
@@ -85,15 +85,15 @@ class Job(NamedTuple):
                 return batch_id, reused
         return None
 
-    def _reused_by(self, store: Store, batch_id: str) -> dict[int, Result]:
+    def _reused_by(self, store: Store, batch_id: str) -> dict[int, RowView]:
         """As far as `previous` still holds those texts, for rows that have not changed."""
         texts = {(e.view.result.run_id, e.view.result.output, e.mark) for e in self.previous.rows}
         settled = sheets.settled_in(store, batch_id) if texts else {}
-        found = ((row, settled[row.index][1]) for row in self.rows if row.index in settled)
+        found = ((row, settled[row.index].view) for row in self.rows if row.index in settled)
         return {
-            row.index: result
-            for row, result in found
-            if result and (result.run_id, (result.output or "").strip(), row.mark) in texts
+            row.index: view
+            for row, view in found
+            if view and (view.result.run_id, (view.result.output or "").strip(), row.mark) in texts
         }
 
     def _digest(self, *redone: str) -> str:

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 from redraft.errors import InvalidRequest
 from redraft.files.tables.table import listed, loose
@@ -12,8 +11,6 @@ from redraft.service.tables.record import Key, key_of, key_text
 from redraft.service.tables.rows import Row, Rows
 from redraft.service.tables.sheets import Line
 from redraft.store.rows import RowView
-
-L = TypeVar("L", bound=Line)
 
 _MOST_RENAMED = 2
 """A column is no key if more unchanged rows than this have another value in it: it is a count of
@@ -66,7 +63,8 @@ def by_inputs(rows: Sequence[Row], earlier: Sequence[Earlier]) -> Found:
 
 
 def _by_key(rows: Rows, earlier: Sequence[Earlier], column: str) -> Found:
-    today, known = _keyed(rows.to_run, column, rows.table.path), _keyed(earlier, column, "previous")
+    today = _keys(rows.to_run, column, rows.table.path)
+    known = dict(zip(_keys(earlier, column, "previous"), earlier, strict=True))
     found = [known.pop(key, None) for key in today]
     # A table that went through a spreadsheet has the key 7 where it had 007.
     left = {key_text(each.cells, column).lstrip("0"): each for each in known.values()}
@@ -76,8 +74,8 @@ def _by_key(rows: Rows, earlier: Sequence[Earlier], column: str) -> Found:
     return found
 
 
-def _keyed(lines: Sequence[L], column: str, where: object) -> dict[Key, L]:
-    found: dict[Key, L] = {}
+def _keys(lines: Sequence[Line], column: str, where: object) -> list[Key]:
+    found: dict[Key, Line] = {}
     empty = []
     for line in lines:
         key = line.recorded_key if isinstance(line, Earlier) else None
@@ -97,7 +95,7 @@ def _keyed(lines: Sequence[L], column: str, where: object) -> dict[Key, L]:
             f"{where}: the key {column!r} is empty in {' and '.join(empty)}. Give each row its "
             "own, or name another key."
         )
-    return found
+    return list(found)
 
 
 def _renamed(by_key: Found, alike: Found, earlier: Sequence[Earlier]) -> int:

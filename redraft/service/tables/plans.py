@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 from redraft.errors import InvalidRequest, at
 from redraft.files.attachments import from_path, inspect
-from redraft.files.recipes import parse_check
+from redraft.files.recipes.loader import parse_check
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import BatchSettings, Options, Request

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from redraft.errors import InvalidRequest, NotFound, at
-from redraft.files.tables import Table, as_written, read_table
-from redraft.files.tables.table import SPREADSHEET_ERROR, listed, loose
+from redraft.files.tables.reading import read_table
+from redraft.files.tables.table import SPREADSHEET_ERROR, Table, listed, loose
+from redraft.files.tables.writing import as_written
 from redraft.schemas.request import TableFile
 from redraft.schemas.result import Result, Usage
 from redraft.schemas.teams import stored_id
@@ -74,14 +75,14 @@ def _of_file(store: Store, file: TableFile, rows: Rows, team: str | None) -> Pre
         if each.index >= 0
     }
     for index, record in enumerate(output.records):
-        own = output.results(index)
+        own = output.cells(index, output.own)
         if not record and own["status"].strip().lower() == "skipped":
             continue
         now = live.pop(record[:3], None) if record else None
         earlier = now if now and now.cells else output.earlier(store, index, rows.reads)
         earlier.view, earlier.number = (now or earlier).view, table.numbers[index]
         with at(table.place(index)):
-            edit = _edit_in(own["output"], output.fields(index), record)
+            edit = _edit_in(own["output"], output.cells(index, output.fields), record)
         current = now.view.result.output if now else None
         earlier.edit = None if edit and current and was(edit, current) else edit
         found.append(earlier)
@@ -108,8 +109,8 @@ class _Output:
     def __init__(self, table: Table, team: str | None) -> None:
         self._table, self._team = table, team
         others = (*CAUSES, *ORIGIN, "attachments", "record")
-        self._own = {name: self._named(name, _PREFIXES[:-1]) for name in others}
-        found = (Record.of(as_text(cells.get(self._own["record"]))) for cells in table.rows)
+        self.own = {name: self._named(name, _PREFIXES[:-1]) for name in others}
+        found = (Record.of(as_text(cells.get(self.own["record"]))) for cells in table.rows)
         self.records = [r and r._replace(batch_id=stored_id(team, r.batch_id)) for r in found]
         both = (n for n in _PREFIXES if self._named("output", [n]) and self._named("status", [n]))
         times = next((each.prefixes for each in self.records if each), next(both, None))
@@ -118,22 +119,20 @@ class _Output:
                 f"{table.path} is no output of a batch: it needs the columns output and status, "
                 f"and has {listed(table.columns)}."
             )
-        self._own |= {name: self._named(name, [times]) for name in RESULT}
+        self.own |= {name: self._named(name, [times]) for name in RESULT}
         parts = ((*column.partition("."), column) for column in table.columns)
         start = loose(PREFIX * times + "output")
-        self._fields = {path: c for head, dot, path, c in parts if dot and loose(head) == start}
-        results = {*self._own.values(), *self._fields.values()}
+        self.fields = {path: c for head, dot, path, c in parts if dot and loose(head) == start}
+        results = {*self.own.values(), *self.fields.values()}
         self._inputs = [column for column in table.columns if column not in results]
 
-    def results(self, index: int) -> dict[str, str]:
-        return self._cells(index, self._own)
-
-    def fields(self, index: int) -> dict[str, str]:
-        return self._cells(index, self._fields)
+    def cells(self, index: int, columns: Mapping[str, str]) -> dict[str, str]:
+        cells = self._table.rows[index]
+        return {name: as_written(as_text(cells.get(column))) for name, column in columns.items()}
 
     def earlier(self, store: Store, index: int, reads: Sequence[str]) -> Earlier:
         """As far as the file tells."""
-        own, record = self.results(index), self.records[index]
+        own, record = self.cells(index, self.own), self.records[index]
         given = ((column, self._table.rows[index].get(column)) for column in self._inputs)
         cells = {name: as_written(v) if isinstance(v, str) else v for name, v in given}
         mark, text = mark_of(cells, reads, own["attachments"]), own["output"].strip() or None
@@ -163,10 +162,6 @@ class _Output:
             index=record.index_in_batch,
             recorded_key=record.key,
         )
-
-    def _cells(self, index: int, columns: Mapping[str, str]) -> dict[str, str]:
-        cells = self._table.rows[index]
-        return {name: as_written(as_text(cells.get(column))) for name, column in columns.items()}
 
     def _named(self, name: str, prefixes: Sequence[int]) -> str:
         """Redraft's column of that name, even if the header was typed again in another way."""

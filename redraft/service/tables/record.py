@@ -17,8 +17,8 @@ from unicodedata import normalize
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from redraft.files.tables import as_written
 from redraft.files.tables.table import loose
+from redraft.files.tables.writing import as_written
 from redraft.files.text import with_newlines
 from redraft.schemas.result import Reason, Status
 from redraft.schemas.state import Carried

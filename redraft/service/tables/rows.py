@@ -10,7 +10,8 @@ from typing import Any
 from redraft.checks.filling import check_placeholders
 from redraft.checks.registry import traits
 from redraft.errors import InvalidRequest, InvalidRow
-from redraft.files.tables import Table, read_table
+from redraft.files.tables.reading import read_table
+from redraft.files.tables.table import Table
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import BatchRequest, BatchSettings, TableRequest
 from redraft.service.admission.parsing import each_row

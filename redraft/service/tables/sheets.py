@@ -68,17 +68,17 @@ class Entry(NamedTuple):
     """Its index in the batch."""
 
 
-Settled = dict[int, tuple[Line, Result | None]]
+Settled = dict[int, Entry]
 """The skipped lines, by their places. Redraft 0.1 kept the Results that it reused here too."""
 
 _sheet = TypeAdapter(Sheet, config=ConfigDict(defer_build=True))
 
 
 def keep(store: Store, batch_id: str, sheet: Sheet, settled: Settled) -> None:
-    aside = {
-        f"settled:{place}": f"[{line.stored()}, {json.dumps(result and result.model_dump_json())}]"
-        for place, (line, result) in settled.items()
-    }
+    aside = {}
+    for place, (line, view, _) in settled.items():
+        result = view and view.result.model_dump_json()
+        aside[f"settled:{place}"] = f"[{line.stored()}, {json.dumps(result)}]"
     store.rows.put_sheet(batch_id, aside | {"layout": _sheet.dump_json(sheet).decode()})
 
 
@@ -105,7 +105,8 @@ def settled_in(store: Store, batch_id: str) -> Settled:
     stored = store.rows.sheet(batch_id, [f"settled:{place}" for place in places])
     for place, each in zip(places, stored, strict=True):
         line, result = json.loads(each) if each else ([], None)
-        found[place] = _line(place, line), result and Result.model_validate_json(result)
+        view = result and RowView(Result.model_validate_json(result))
+        found[place] = Entry(_line(place, line), view)
     return found
 
 
@@ -114,12 +115,7 @@ def entries(store: Store, batch_id: str, lines: Sequence[Line] = ()) -> Iterator
     rows = range(store.batches.get(batch_id).total)
     settled, lines = settled_in(store, batch_id), lines or lines_of(store, batch_id, rows)
     own = map(Entry, lines, store.rows.read(batch_id, rows), rows)
-    for place in range(len(rows) + len(settled)):
-        if place in settled:
-            line, result = settled[place]
-            yield Entry(line, RowView(result) if result else None)
-        else:
-            yield next(own)
+    return (settled.get(place) or next(own) for place in range(len(rows) + len(settled)))
 
 
 def _line(row: int, stored: list[Any]) -> Line:

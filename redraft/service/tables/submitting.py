@@ -11,7 +11,7 @@ from redraft.checks.fields import reads_json
 from redraft.checks.rules import output_schema
 from redraft.errors import Conflict, InvalidRequest, NotFound, at
 from redraft.files.attachments import inspect
-from redraft.files.tables import Table
+from redraft.files.tables.table import Table
 from redraft.schemas.batch import Reuse, TableReport
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import BatchRequest, BatchSettings, Resumption, TableRequest
@@ -67,7 +67,7 @@ def prepare(
         row.decision = Decision("reused", "keep") if row.index in reused else NEW
     own = {row.index: row for row in rows.to_run if row.index not in reused}
     others = ((index, cells) for index, cells in enumerate(rows.table.rows) if index not in own)
-    settled = {index: (sheets.Line(cells), reused.get(index)) for index, cells in others}
+    settled = {n: sheets.Entry(sheets.Line(cells), reused.get(n)) for n, cells in others}
     recipe, kinds = plans.resolved.recipe, Counter(row.decision.kind for row in rows.to_run)
     properties = list((output_schema(recipe.final_checks) or {}).get("properties", {}))
     sheet = sheets.Sheet(
