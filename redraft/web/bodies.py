@@ -3,11 +3,11 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from redraft.errors import InvalidRequest, TooLarge
 from redraft.schemas.base import MAX_DEPTH, MAX_REQUEST_BYTES
+from redraft.service.admission.parsing import Nesting, too_deep
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 SILENCE_SECONDS = 60
 
 _FILES_KEY = b'"attachments"'
-_STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
-_IRRELEVANT = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 class Bounds(NamedTuple):
@@ -30,25 +28,6 @@ class Bounds(NamedTuple):
 ONE = Bounds(MAX_REQUEST_BYTES, MAX_DEPTH, "Shorten it.")
 RUN = ONE._replace(with_files=30_000_000)  # 20 MB is 27 in base64, and more if it is wrapped
 BATCH = Bounds(100_000_000, MAX_DEPTH + 2, "Split the batch.")  # a row lies two levels down
-
-
-class Nesting:
-    """How deep a JSON text goes, fed in pieces that may be cut anywhere."""
-
-    def __init__(self) -> None:
-        self._depth = 0
-        self._in_string = False
-        self._escape = b""
-
-    def deepest(self, piece: bytes) -> int:
-        piece = (self._escape + piece).replace(b"\\\\", b"").replace(b'\\"', b"")
-        self._escape = b"\\" if piece.endswith(b"\\") else b""
-        parts = piece.translate(None, _IRRELEVANT).split(b'"')
-        brackets = b"".join(parts[self._in_string :: 2])
-        self._in_string ^= len(parts) % 2 == 0
-        depths = list(accumulate(map(_STEP.__getitem__, brackets), initial=self._depth))
-        self._depth = depths[-1]
-        return max(depths)
 
 
 async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
@@ -71,9 +50,7 @@ async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
             bounds = widest
         check_size(size, bounds)
         if nesting.deepest(piece) > bounds.depth:
-            raise InvalidRequest(
-                f"The body is nested over {MAX_DEPTH} deep, the limit. Flatten it."
-            )
+            raise too_deep("body")
         yield piece
 
 

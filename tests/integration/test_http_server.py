@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import redraft.web
 from redraft.errors import SettingsError
+from redraft.service.admission.parsing import Nesting
 from redraft.settings import load_settings
-from redraft.web.bodies import Nesting
 from tests.support.provider import Provider
 from tests.support.stack import until
 from tests.support.web import Server, begin

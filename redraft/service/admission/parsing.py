@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -18,6 +18,8 @@ M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
 
 _PROBLEMS_SHOWN = 20
+_STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+_IRRELEVANT = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 def parse(shape: type[M], data: object, what: str = "request") -> M:
@@ -49,12 +51,10 @@ def parse(shape: type[M], data: object, what: str = "request") -> M:
 
 
 def check_size(data: object, what: str) -> None:
-    _check_depth(data, what)
     try:
-        text = json.dumps(
-            data, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
-        )
-        size = len(text.encode())
+        body = _COMPACT.encode(data).encode()
+    except RecursionError:  # so too if it contains itself
+        raise too_deep(what) from None
     except UnicodeEncodeError as error:
         raise InvalidRequest(
             f"The {what} holds U+{ord(error.object[error.start]):04X}, half of a surrogate pair; "
@@ -62,10 +62,35 @@ def check_size(data: object, what: str) -> None:
         ) from None
     except (TypeError, ValueError) as error:
         raise InvalidRequest(f"The {what} must hold only JSON values: {error}.") from None
-    if size > MAX_REQUEST_BYTES:
+    if (size := len(body)) > MAX_REQUEST_BYTES:
         raise TooLarge(
             f"The {what} is {size:,} bytes; the limit is 1 MB ({MAX_REQUEST_BYTES:,}). Shorten it."
         )
+    if Nesting().deepest(body) > MAX_DEPTH:
+        raise too_deep(what)
+
+
+def too_deep(what: str) -> InvalidRequest:
+    return InvalidRequest(f"The {what} is nested over {MAX_DEPTH} deep, the limit. Flatten it.")
+
+
+class Nesting:
+    """How deep a JSON text goes, fed in pieces that may be cut anywhere."""
+
+    def __init__(self) -> None:
+        self._depth = 0
+        self._in_string = False
+        self._escape = b""
+
+    def deepest(self, piece: bytes) -> int:
+        piece = (self._escape + piece).replace(b"\\\\", b"").replace(b'\\"', b"")
+        self._escape = b"\\" if piece.endswith(b"\\") else b""
+        parts = piece.translate(None, _IRRELEVANT).split(b'"')
+        brackets = b"".join(parts[self._in_string :: 2])
+        self._in_string ^= len(parts) % 2 == 0
+        depths = list(accumulate(map(_STEP.__getitem__, brackets), initial=self._depth))
+        self._depth = depths[-1]
+        return max(depths)
 
 
 def _without_data(file: object) -> object:
@@ -102,19 +127,9 @@ def _plain(value: object) -> object:
     raise TypeError(f"a {type(value).__name__} is not one")
 
 
-def _check_depth(data: object, what: str) -> None:
-    level: list[Any] = [data]
-    for _ in range(MAX_DEPTH + 1):
-        # By identity, so that a structure which contains itself cannot multiply.
-        nested = {id(each): each for each in level if isinstance(each, dict | list | tuple)}
-        if not nested:
-            return
-        level = [
-            inner
-            for each in nested.values()
-            for inner in (each.values() if isinstance(each, dict) else each)
-        ]
-    raise InvalidRequest(f"The {what} is nested over {MAX_DEPTH} deep, the limit. Flatten it.")
+_COMPACT = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"), default=_plain
+)
 
 
 def each_row(rows: Iterable[T], check: Callable[[T], None]) -> None:

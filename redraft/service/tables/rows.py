@@ -47,11 +47,9 @@ class Rows:
     to_run: list[Row] = field(default_factory=list)
     """The others are skipped."""
 
-    def add(self, index: int, inputs: dict[str, Any], edges: Sequence[str] = ()) -> None:
+    def add(self, index: int, inputs: dict[str, Any]) -> None:
         cells, number = self.table.rows[index], self.table.numbers[index]
-        row = Row(cells, number=number, reads=self.reads, index=index, inputs=inputs)
-        row.before, row.after = edges or ("", "")
-        self.to_run.append(row)
+        self.to_run.append(Row(cells, number=number, reads=self.reads, index=index, inputs=inputs))
 
     def check_each(self, check: Callable[[Row], None], *advice: str) -> None:
         """Every row's fault is reported at once, at its place in the file."""
@@ -110,13 +108,17 @@ def _of_file(asked: TableRequest, recipe: Recipe) -> Rows:
                 f"{table.path} has no column 'task', so the writer is given only the cells."
             )
     rows = Rows(table, _reads(asked, recipe), from_file=True)
-    spaced = (asked.draft_column or _rewritten(recipe)) if asked.raw_cells else None
     for index, inputs in enumerate(table.inputs(asked.raw_cells)):
         values = Values(inputs)
         read = values if EVERY_INPUT in rows.reads else rows.reads
         is_complete = all(map(values.get, required)) and any(map(values.get, read))
         if is_complete or not asked.skip_incomplete:
-            rows.add(index, inputs, _edges(values.get(spaced, "")) if spaced else ())
+            rows.add(index, inputs)
+    # A draft is stripped, but the space in a label such as "Name: " is part of it.
+    if asked.raw_cells and (spaced := asked.draft_column or _rewritten(recipe)):
+        for row in rows.to_run:
+            if (cell := Values(row.inputs).get(spaced, "")).strip():
+                row.before, _, row.after = cell.partition(cell.strip())
 
     def refuse_empty(row: Row) -> None:
         values = Values(row.inputs)
@@ -139,8 +141,3 @@ def _rewritten(recipe: Recipe) -> str | None:
     preserving = [check for check in recipe.final_checks if traits(check).compares_versions]
     names = list(check_placeholders(preserving) or placeholders(recipe.writer.prompt or ""))
     return names[0] if len(names) == 1 else None
-
-
-def _edges(cell: str) -> Sequence[str]:
-    """A draft is stripped, but the space in a label such as "Name: " is part of it."""
-    return cell.partition(cell.strip())[::2] if cell.strip() else ()
