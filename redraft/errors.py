@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -93,6 +94,10 @@ def at(place: object) -> Iterator[None]:
         yield
     except InvalidRequest as error:
         raise type(error)(f"{place}: {error}") from None
+
+
+def to_stderr(notice: object) -> None:
+    print(f"redraft: {notice}", file=sys.stderr, flush=True)
 
 
 def missing_extra(extra: str, purpose: str) -> SettingsError:

@@ -1,6 +1,7 @@
 """Settings, from the environment, then `.env`, then `redraft.toml`."""
 
 import io
+import ipaddress
 import os
 import re
 import tomllib
@@ -207,7 +208,7 @@ class Settings(Given):
         return tools
 
 
-TABLES = {"ceilings", "models", "teams", "tools", "validators", "env"}
+_TABLES = {"ceilings", "models", "teams", "tools", "validators", "env"}
 """The settings that have no variable."""
 
 
@@ -225,7 +226,7 @@ def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
     variables = {
         name: f"REDRAFT_{name.upper()}"
         for name in Settings.model_fields
-        if name not in TABLES and f"REDRAFT_{name.upper()}" in env
+        if name not in _TABLES and f"REDRAFT_{name.upper()}" in env
     }
     values.update({name: env[variable].strip() for name, variable in variables.items()})
     try:
@@ -237,6 +238,15 @@ def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
         from_file = any(e["loc"] and e["loc"][0] not in variables for e in error.errors())
         where = f" in {path}" if from_file else ""
         raise SettingsError(f"Bad settings{where}: {message}.") from None
+
+
+def is_loopback(host: str) -> bool:
+    """Only there may a server listen with no `api_token`."""
+    try:
+        address = ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def _read(path: Path, required: bool = False) -> str:

@@ -1,12 +1,11 @@
 """The Celery worker. `celery -A redraft.workers …` finds `app` here."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from redraft.errors import SettingsError
+from redraft.errors import SettingsError, to_stderr
 from redraft.settings import load_settings
 
 
@@ -15,7 +14,7 @@ def exiting_on_bad_settings(exit_by: type[SystemExit] = SystemExit) -> Iterator[
     try:
         yield
     except SettingsError as error:
-        print(f"redraft: {error}", file=sys.stderr)
+        to_stderr(error)
         raise exit_by(2) from None
 
 

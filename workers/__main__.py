@@ -1,5 +1,6 @@
-"""`python -m redraft.workers`: one worker, configured by the settings alone."""
+"""`python -m redraft.workers`: one worker. The embedded stack sends its own settings on stdin."""
 
+import pickle
 import sys
 
 from redraft.settings import load_settings
@@ -7,4 +8,5 @@ from redraft.workers import exiting_on_bad_settings
 from redraft.workers.application import run_worker
 
 with exiting_on_bad_settings():
-    sys.exit(run_worker(load_settings()))
+    settings = pickle.load(sys.stdin.buffer) if "--embedded" in sys.argv else load_settings()
+    sys.exit(run_worker(settings))

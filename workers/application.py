@@ -3,7 +3,6 @@
 import atexit
 import os
 import socket
-from contextlib import ExitStack
 from typing import Any
 
 from celery import Celery, signals
@@ -58,7 +57,7 @@ def create_app(settings: Settings) -> App:
 def run_worker(settings: Settings) -> int:
     """Work until told to stop. Returns the exit code."""
     name = f"redraft-{os.getpid()}@{socket.gethostname()}"
-    worker = create_app(settings).Worker(hostname=name, quiet=True, redirect_stdouts=False)
+    worker = create_app(settings).Worker(hostname=name, quiet=True)
     worker.start()
     return int(worker.exitcode or 0)
 
@@ -76,12 +75,11 @@ def _settle_environment(settings: Settings) -> None:
 def _redis_url(settings: Settings) -> str:
     if settings.redis_url is not None:
         return settings.redis_url.get_secret_value()
-    from redraft.embedded import embedded_stack
+    from redraft.embedded import Stack
 
-    stack = ExitStack()
+    stack = Stack(settings)
     atexit.register(stack.close)
-    url: str = stack.enter_context(embedded_stack(settings, worker=False))
-    return url
+    return stack.url
 
 
 def _concurrency(settings: Settings) -> int:
@@ -96,7 +94,6 @@ def _configuration(settings: Settings, url: str) -> dict[str, object]:
         # In a socket URL the scheme names the transport, and kombu ignores the setting.
         "broker_url": url if tcp else TRANSPORT + url.removeprefix("redis"),
         "broker_transport": TRANSPORT,
-        "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
         "broker_channel_error_retry": True,  # else a full or read-only Redis kills the worker
         "broker_transport_options": {
@@ -120,7 +117,6 @@ def _configuration(settings: Settings, url: str) -> dict[str, object]:
         "redis_socket_timeout": REPLY_SECONDS,
         "redis_socket_connect_timeout": CONNECT_SECONDS if tcp else None,
         "accept_content": ["json"],
-        "result_accept_content": ["json"],
         "task_queues": [Queue(QUEUE, Exchange(QUEUE), routing_key=QUEUE)],
         # The next link of a caller's chain goes where Celery would send it, not to our queue.
         "task_default_queue": "celery",

@@ -1,4 +1,4 @@
-"""Celery's consumer, with a dead-letter list and with users' text kept out of events and logs."""
+"""Celery's consumer and pool, with dead letters, and users' text kept out of events and logs."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from celery.concurrency import base, thread
 from celery.exceptions import InvalidTaskError, NotRegistered, WorkerShutdown
 from celery.worker import consumer, request, state
 from celery.worker.control import inspect_command
@@ -51,6 +52,26 @@ class Request(request.Request):  # type: ignore[misc]
         return {"run_id": first} if named else {}
 
 
+class Pool(thread.TaskPool):  # type: ignore[misc]
+    """Frees a task's slot however the task ends."""
+
+    def on_apply(self, *call: Any, callback: Any, accept_callback: Any, **_: object) -> Any:
+        return thread.ApplyResult(self.executor.submit(_run, *call, callback, accept_callback))
+
+
+def _run(target: Any, args: Any, kwargs: Any, callback: Any, accept_callback: Any) -> None:
+    try:
+        base.apply_target(target, args, kwargs, callback, accept_callback)
+    except BaseException as error:
+        # Celery's own code has tripped on a header or an option. Left alone, the error would
+        # vanish into the future, and the message would hold its slot for ever.
+        task = callback.__self__
+        state.task_ready(task)
+        task.acknowledge()
+        cause = f"malformed message ({type(error).__name__})"
+        task.app.consumer.dead_letter(cause, task.message._raw)
+
+
 class Consumer(consumer.Consumer):  # type: ignore[misc]
     def __init__(self, on_task_request: Any, **options: object) -> None:
         def start(task: Any) -> None:
@@ -65,7 +86,7 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         store = self.app.runtime.store
         store.connection.on_silence = self._on_silence
         self._intake = Intake(self, store.inbox)
-        self.timer.call_repeatedly(EVENTS_SECONDS, self._send_events)
+        self.timer.call_repeatedly(EVENTS_SECONDS, self._flush_events)
         self.timer.call_repeatedly(self.app.settings.lease_seconds / 2, self._intake.renew)
 
     def connect(self) -> Any:
@@ -90,11 +111,11 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
     def stop(self) -> None:
         self._intake.stop()
         log.info("stopping")
-        self._send_events()
+        self._flush_events()
         super().stop()
 
     def shutdown(self) -> None:
-        self._send_events()
+        self._flush_events()
         super().shutdown()
 
     def register_with_event_loop(self, hub: Any) -> None:
@@ -103,10 +124,6 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
 
     def on_send_event_buffered(self) -> None:
         """Flower's events go out together. Celery would publish nearly each one by itself."""
-
-    def _send_events(self) -> None:
-        if self.event_dispatcher:
-            self.event_dispatcher.flush()
 
     def _on_silence(self, error: Unavailable) -> None:
         self.app.runtime.note_outage(error)

@@ -1,7 +1,6 @@
 """Flower, set up for Redraft: by `redraft flower`, and by `celery -A redraft.workers flower`."""
 
 import asyncio
-import ipaddress
 import os
 import sys
 from importlib.util import find_spec
@@ -10,7 +9,7 @@ from typing import Any
 from redraft.errors import SettingsError, missing_extra
 from redraft.schemas.message import QUEUE
 from redraft.schemas.state import LANES
-from redraft.settings import Settings
+from redraft.settings import Settings, is_loopback
 from redraft.store import Store
 from redraft.store.address import parse_address
 from redraft.workers import exiting_on_bad_settings
@@ -61,7 +60,7 @@ def _secure(settings: Settings, options: Any) -> None:
         return
     if settings.api_token:
         options.basic_auth = [f"{USER}:{settings.api_token.get_secret_value()}"]
-    elif not _is_loopback(options.address):
+    elif not is_loopback(options.address):
         raise SettingsError(
             f"Flower would listen on {options.address} with no credentials. Set FLOWER_BASIC_AUTH "
             "to user:password, or REDRAFT_API_TOKEN, or listen on 127.0.0.1."
@@ -72,16 +71,9 @@ def _secure(settings: Settings, options: Any) -> None:
 
 
 def _refuse_foreign_host(handler: Any) -> None:
-    if not _is_loopback(handler.request.host_name):
+    if not is_loopback(handler.request.host_name):
         handler.set_status(403)
         handler.finish("With no credentials set, Flower answers only to localhost.")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class _Lanes:

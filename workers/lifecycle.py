@@ -14,7 +14,7 @@ from redraft.schemas.message import QUEUE
 from redraft.tasks.runtime import Runtime, log
 from redraft.tasks.tracing import tracer_for
 from redraft.workers import exiting_on_bad_settings
-from redraft.workers.pool import Pool
+from redraft.workers.consumer import Pool
 from redraft.workers.sweeper import Sweeper
 
 

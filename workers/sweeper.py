@@ -22,40 +22,36 @@ _NEVER = -float("inf")
 _CRASHED = Failure(kind="crashed", cause="its worker died or stopped answering")
 
 
-class Sweeper:
+class Sweeper(threading.Thread):
     def __init__(self, runtime: Runtime, name: str, send_event: Callable[..., None]) -> None:
+        super().__init__(name="redraft-sweeper", daemon=True)
         self._send_event = send_event
-        self._runtime, self._store, self._name = runtime, runtime.store, name
-        self._thread = threading.Thread(target=self._run, name="redraft-sweeper", daemon=True)
-        self._stopped, self._woken = threading.Event(), threading.Event()
+        self._runtime, self._store, self._worker = runtime, runtime.store, name
+        self._stopping, self._woken = threading.Event(), threading.Event()
         self._suspects: set[Unclaimed] = set()
         self._last_round = _NEVER
         runtime.wake_sweeper = self._woken.set
 
-    def start(self) -> None:
-        self._thread.start()
-
     def stop(self) -> None:
-        self._stopped.set()
+        self._stopping.set()
         self._woken.set()
-        if self._thread.is_alive():
-            self._thread.join(2)
+        if self.is_alive():
+            self.join(2)
         with suppress(Unavailable):
-            self._store.fleet.leave(self._name)
+            self._store.fleet.leave(self._worker)
 
-    def _run(self) -> None:
-        away = False
-        while not self._stopped.is_set():
+    def run(self) -> None:
+        while not self._stopping.is_set():
             pause = LONGEST_SLEEP
             try:
-                if away or time.monotonic() - self._last_round >= ROUND_SECONDS:
+                is_due = time.monotonic() - self._last_round >= ROUND_SECONDS
+                if is_due or self._runtime.redis_is_away:
                     self._round()
                 pause = self._sweep()
                 self._runtime.note_outage(None)
-                away = False
             except Unavailable as error:
                 self._runtime.note_outage(error)
-                away, self._suspects = True, set()
+                self._suspects = set()
                 self._runtime.make_room(error)
             except Exception:
                 log.exception("sweep_error")
@@ -65,7 +61,7 @@ class Sweeper:
 
     def _round(self) -> None:
         runtime = self._runtime
-        runtime.presence.beat(self._name, len(runtime.leases))
+        runtime.presence.beat(self._worker, len(runtime.leases))
         if self._last_round == _NEVER:
             about = {"model": runtime.settings.model, "slots": runtime.slots}
             log.info("ready", extra={"redis": self._store.connection.address.shown, **about})

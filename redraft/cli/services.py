@@ -10,7 +10,6 @@ from redraft.cli.options import MODEL, SOURCE, option
 from redraft.cli.session import notice, settings_with
 from redraft.embedded import Stack
 from redraft.service.admission.catalog import catalog_of
-from redraft.store import Store
 
 _HOST = option("H", "The address to listen on.", "127.0.0.1")
 
@@ -30,8 +29,7 @@ def worker(
     with closing(Stack(settings, notice)) as stack:
         settings = stack.own(settings)
         # Before others are told of this worker, so that they never read its predecessor's.
-        with closing(Store(stack.url)) as store:
-            store.fleet.publish(catalog_of(settings), replace=True)
+        stack.store.fleet.publish(catalog_of(settings), replace=True)
         stack.announce()
         raise Exit(run_worker(settings))
 

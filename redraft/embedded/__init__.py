@@ -5,7 +5,6 @@ One command at a time owns the worker. Both are held by file locks, which the ke
 however a command ends.
 """
 
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -18,11 +17,7 @@ __all__ = ["Stack", "embedded_stack"]
 @contextmanager
 def embedded_stack(settings: Settings, worker: bool = True) -> Iterator[str]:
     """Start or join the stack, and yield its Redis URL. Notices go to stderr."""
-    with closing(Stack(settings, _to_stderr)) as stack:
+    with closing(Stack(settings)) as stack:
         if worker and (owner := stack.work(settings)):
             stack.tell_what_is_lacking(owner, settings)
         yield stack.url
-
-
-def _to_stderr(notice: str) -> None:
-    print(f"redraft: {notice}", file=sys.stderr, flush=True)

@@ -81,11 +81,6 @@ class Server:
         return not self._users.is_free() and self._users.is_free(shared=True)
 
     def _start(self) -> None:
-        try:
-            disk.mend_after_power_cut(self.folder, self._say)
-        except OSError:
-            self._running.release()
-            raise
         options = {
             "port": "0",
             "unixsocket": str(self._socket),
@@ -100,6 +95,7 @@ class Server:
         log = self.folder / "valkey.log"
         flags = [part for name, value in options.items() for part in (f"--{name}", value)]
         with self._running.handing_over() as fd:
+            disk.mend_after_power_cut(self.folder, self._say)
             server = Supervised(
                 [self._binary, *flags],
                 env={**os.environ, "LC_ALL": "C"},  # it refuses a locale that is not installed

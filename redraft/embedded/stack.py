@@ -13,7 +13,7 @@ from redraft.embedded.locks import Lock
 from redraft.embedded.server import Server
 from redraft.embedded.worker import Worker
 from redraft.embedded.worker_model import Say
-from redraft.errors import RedraftError, SettingsError, Unavailable
+from redraft.errors import RedraftError, SettingsError, Unavailable, to_stderr
 from redraft.settings import Settings
 from redraft.store import Store
 
@@ -27,7 +27,7 @@ FULL_DISK_SECONDS = 10.0
 class Stack:
     """Making one starts or joins the server. Only `work` or `own` brings a worker."""
 
-    def __init__(self, settings: Settings, say: Say) -> None:
+    def __init__(self, settings: Settings, say: Say = to_stderr) -> None:
         self.failure: RedraftError | None = None
         """Why the server or the worker could not be brought back, until they are."""
         self._say, self._pid = say, os.getpid()
@@ -41,8 +41,8 @@ class Stack:
                 undo.callback(self._server.leave)
                 self._server.join()
             self.url = self._server.url
-            self._store = Store(self.url, connections=2)
-            undo.callback(self._store.close)
+            self.store = Store(self.url, connections=2)
+            undo.callback(self.store.close)
             # worker.lock is held for as long as a worker's process lives. owner.json is held while
             # that worker takes steps, and says which command owns it.
             self._owning = Lock(self._server.folder / "worker.lock")
@@ -78,7 +78,7 @@ class Stack:
         return None if self._worker else owner
 
     def tell_what_is_lacking(self, owner: str, settings: Settings) -> None:
-        catalog = self._store.fleet.catalog()
+        catalog = self.store.fleet.catalog()
         if catalog and (lacks := worker_model.lacking(settings, catalog)):
             self._say(f"{owner}, and {'; '.join(lacks)}. That holds until that command ends.")
 
@@ -111,7 +111,7 @@ class Stack:
                 if fault := self._server.cannot_save():
                     self._say(f"The last changes were not saved, and may be redone. {fault}")
                 elif self._worker and serving:
-                    self._worker.finish(self._store, self._say)
+                    self._worker.finish(self.store, self._say)
                 self._erase_from_disk()
             finally:
                 self._drop_worker()
@@ -151,9 +151,9 @@ class Stack:
     def _forget_workers(self) -> None:
         """A killed worker would be listed for ten seconds more. A living one lists itself again."""
         with suppress(Unavailable):
-            for worker in self._store.fleet.workers():
+            for worker in self.store.fleet.workers():
                 if worker.name.startswith("redraft-"):
-                    self._store.fleet.leave(worker.name)
+                    self.store.fleet.leave(worker.name)
 
     def _watch(self) -> None:
         while not self._closed.wait(RETRY_SECONDS if self.failure else WATCH_SECONDS):
@@ -173,7 +173,7 @@ class Stack:
     def _erase_from_disk(self) -> None:
         """The server's file logs every write, so it holds a deleted run until it is rewritten."""
         with suppress(RedraftError):  # the need is stored, so the next look or command sees it
-            self._store.erasure.rewrite_files()
+            self.store.erasure.rewrite_files()
 
     def _watch_disk(self) -> SettingsError | None:
         """Says at once when the server cannot save. Returns that once it has lasted too long."""

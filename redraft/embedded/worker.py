@@ -1,20 +1,18 @@
 """The embedded stack's worker: a real Celery worker in a process of its own."""
 
 import os
+import pickle
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import tomli_w
-from pydantic import SecretStr
-
 from redraft.embedded.locks import Lock
 from redraft.embedded.worker_model import Say
 from redraft.errors import SettingsError, Unavailable
 from redraft.processes import Supervised
-from redraft.settings import TABLES, Settings
+from redraft.settings import Settings
 from redraft.store import Store
 from redraft.trace_context import is_asked_for
 
@@ -23,7 +21,7 @@ SETTLE_SECONDS = 2.0
 """A worker that was told to stop may still claim the step that it had just received."""
 TRACING_SECONDS = 15.0
 """A worker that traces sends its last spans as it stops, and is given this long to."""
-_DECIDED_BY_SETTINGS = ("REDRAFT_", "GEMINI_", "GOOGLE_", "OPENAI_", "TAVILY_")
+_PROVIDERS = ("GEMINI_", "GOOGLE_", "OPENAI_", "TAVILY_")
 
 
 class Worker:
@@ -32,10 +30,13 @@ class Worker:
         self._longest_step = 2 * settings.longest_call_seconds + settings.lease_seconds
         self._traces = is_asked_for(settings.env)
         # -P: a celery.py or redis.py in the user's folder must not shadow the libraries.
-        command = [sys.executable, "-P", "-m", "redraft.workers"]
-        env, ready = environment_for(settings, folder / "worker.toml"), '"action": "ready"'
+        command = [sys.executable, "-P", "-m", "redraft.workers", "--embedded"]
+        # The settings alone decide its keys and servers, whatever SDKs would find for themselves.
+        env = {name: value for name, value in os.environ.items() if not name.startswith(_PROVIDERS)}
+        env |= settings.env
+        given, ready = pickle.dumps(settings), '"action": "ready"'
         with hold.handing_over() as fd:
-            self.process = Supervised(command, env=env, log=self.log, ready=ready, hold=fd)
+            self.process = Supervised(command, given, env=env, log=self.log, ready=ready, hold=fd)
 
     def wait_until_ready(self, check: Callable[[], None]) -> None:
         """`check` raises if it never will be."""
@@ -73,23 +74,3 @@ class Worker:
                     told = True
             if now - last_busy > SETTLE_SECONDS or now - began > self._longest_step:
                 return
-
-
-def environment_for(settings: Settings, config: Path) -> dict[str, str]:
-    """For the worker to load the same ones. The tables have no variables, so go in `config`."""
-    tables = settings.model_dump(mode="json", include=TABLES, exclude_none=True)
-    with open(os.open(config, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        tomli_w.dump(tables, file)
-    env = {n: value for n, value in os.environ.items() if not n.startswith(_DECIDED_BY_SETTINGS)}
-    env |= {**settings.env, "REDRAFT_CONFIG": str(config)}
-    for name in Settings.model_fields.keys() - TABLES:
-        env[f"REDRAFT_{name.upper()}"] = _variable(getattr(settings, name))
-    return env
-
-
-def _variable(value: object) -> str:
-    if isinstance(value, SecretStr):
-        return value.get_secret_value()
-    if isinstance(value, list):
-        return ",".join(value)
-    return "" if value is None else str(value)  # empty, it also hides the value in `.env`

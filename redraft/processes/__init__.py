@@ -8,6 +8,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ class Supervised:
     def __init__(
         self,
         command: Sequence[str],
+        stdin: bytes = b"",
         *,
         ready: str,
         log: Path | None = None,
@@ -34,7 +36,7 @@ class Supervised:
     ) -> None:
         self._supervisor = subprocess.Popen(
             supervised(command, ready=ready, log=log, hold=hold, users=users),
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             pass_fds=[] if hold is None else [hold],
@@ -45,7 +47,7 @@ class Supervised:
         self._settled, self._gone = threading.Event(), threading.Event()
         self.said: deque[str] = deque(maxlen=40)
         """The last lines of its output while it started."""
-        threading.Thread(target=self._read_output, name="redraft-supervised", daemon=True).start()
+        threading.Thread(target=self._talk, args=[stdin], name="redraft-child", daemon=True).start()
 
     def started(self, timeout: float) -> bool:
         """Wait until it is ready. False if it exited first, or at the timeout."""
@@ -63,7 +65,10 @@ class Supervised:
         self._supervisor.send_signal(signal.SIGUSR1)
         self.gone(10)
 
-    def _read_output(self) -> None:
+    def _talk(self, stdin: bytes) -> None:
+        assert self._supervisor.stdin
+        with suppress(BrokenPipeError), self._supervisor.stdin as pipe:  # its output will say why
+            pipe.write(stdin)
         with self._supervisor:  # closes the pipe and reaps it
             for line in self._supervisor.stdout or ():
                 self.said.append(line.decode(errors="replace").rstrip())

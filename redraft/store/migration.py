@@ -9,7 +9,6 @@ It works on plain JSON. A field that is new and has a default needs nothing here
 import hashlib
 import json
 import re
-import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +18,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from redraft.errors import SettingsError, UnknownFormat
+from redraft.errors import SettingsError, UnknownFormat, to_stderr
 from redraft.schemas import records as r
 from redraft.schemas.base import FORMAT_VERSION
 from redraft.schemas.fleet import Catalog
@@ -80,7 +79,7 @@ def _migrate(redis: Connection) -> None:
     runs = sum(redis.call("ZCARD", index) for index in (OLD_RUNS, keys.RUNS))
     batches = redis.call("ZCARD", keys.BATCHES)
     if runs or batches:
-        _say(f"Upgrading the store to format {FORMAT_VERSION}. It is safe to interrupt.")
+        to_stderr(f"Upgrading the store to format {FORMAT_VERSION}. It is safe to interrupt.")
     # In that order, since it is the way in which an old client may still move a run.
     for run_ids in _members(redis, [OLD_RUNS, keys.RUNS], runs, "runs"):
         while run_ids:  # one that changes meanwhile is read again
@@ -90,7 +89,7 @@ def _migrate(redis: Connection) -> None:
             _convert_batch(redis, batch_id)
     redis.atomic(("UNLINK", *_OLD_KEYS), ("SETNX", keys.FORMAT, FORMAT_VERSION))
     if runs or batches:
-        _say(f"The store is upgraded (runs: {runs:,}, batches: {batches:,}).")
+        to_stderr(f"The store is upgraded (runs: {runs:,}, batches: {batches:,}).")
 
 
 def _refuse_old_workers(redis: Connection) -> None:
@@ -104,7 +103,7 @@ def _refuse_old_workers(redis: Connection) -> None:
                 "and try again. Its runs are kept, and go on after the upgrade."
             )
         if not told:
-            _say(f"Waiting to see whether the older worker {', '.join(beats)} has stopped.")
+            to_stderr(f"Waiting to see whether the older worker {', '.join(beats)} has stopped.")
             told = True
         time.sleep(0.2)
 
@@ -124,7 +123,7 @@ def _convert_runs(redis: Connection, run_ids: Sequence[str]) -> list[str]:
             if commands := _run(fields):
                 changes[run_id] = _guarded(keys.run(run_id), fields, "version", commands)
         except (ValueError, LookupError, TypeError):  # it must not keep all the others locked away
-            _say(f"Run {run_id!r} is damaged, so it is left as it was.")
+            to_stderr(f"Run {run_id!r} is damaged, so it is left as it was.")
     return redis.atomic_all(changes)
 
 
@@ -264,7 +263,7 @@ def _members(redis: Connection, indexes: list[str], total: int, what: str) -> It
             done = min(done + len(flat) // 2, total)
             if time.monotonic() - said_at > 1:
                 said_at = time.monotonic()
-                _say(f"Upgrading the store: {done:,} of {total:,} {what}.")
+                to_stderr(f"Upgrading the store: {done:,} of {total:,} {what}.")
 
 
 def _fields(names: Sequence[str], values: Sequence[bytes | None]) -> dict[str, str]:
@@ -275,7 +274,3 @@ def _guarded(
     key: str, read: Json, name: str, commands: list[Command]
 ) -> tuple[Guard, list[Command]]:
     return Guard(key, {name: read[name]}), [("HDEL", key, ""), *commands]
-
-
-def _say(notice: str) -> None:
-    print(f"redraft: {notice}", file=sys.stderr, flush=True)

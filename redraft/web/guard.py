@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import hmac
-import ipaddress
 import json
 import logging
 import re
@@ -21,7 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from redraft.errors import RedraftError, Unavailable
 from redraft.schemas.teams import Token
-from redraft.settings import Settings
+from redraft.settings import Settings, is_loopback
 from redraft.store import Store, tokens
 from redraft.web.problems import problem
 
@@ -46,14 +45,6 @@ _WRONG = "The token is wrong or revoked, or its team is gone. Send REDRAFT_API_T
 _FIX = "Set REDRAFT_API_TOKEN to serve others."
 
 log = logging.getLogger("redraft.web")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.lower() == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 class Guard:

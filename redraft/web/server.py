@@ -13,9 +13,9 @@ from fastapi import FastAPI
 
 from redraft.client import AsyncClient
 from redraft.errors import SettingsError, Unavailable
-from redraft.settings import Settings
+from redraft.settings import Settings, is_loopback
 from redraft.web.app import build
-from redraft.web.guard import is_loopback, log
+from redraft.web.guard import log
 
 GRACE_SECONDS = 8
 """For requests under way at SIGTERM. Under the 10 s that Docker allows by default."""

@@ -9,7 +9,6 @@ import redis
 
 from redraft.embedded import disk, embedded_stack, worker_model
 from redraft.embedded.locks import Lock
-from redraft.embedded.worker import environment_for
 from redraft.errors import SettingsError
 from redraft.processes import Supervised, supervisor
 from redraft.settings import load_settings
@@ -70,10 +69,13 @@ def test_a_process_and_its_children_end_with_their_owner(ending):
     assert psutil.wait_procs(started, 60)[1] == []
 
 
-def test_the_worker_is_given_the_validators_of_its_owner(tmp_path):
-    (tmp_path / "redraft.toml").write_text('[validators.sql]\nurl = "http://127.0.0.1:1/sql"')
-    given = load_settings(environment_for(load_settings({}), tmp_path / "worker.toml"))
-    assert given.validators["sql"].url == "http://127.0.0.1:1/sql"
+@pytest.mark.parametrize(
+    ("program", "starts"), [("print(len(input()), 'ready')", True), ("print(1000000)", False)]
+)
+def test_a_process_is_given_input_of_any_size_and_need_not_read_it(program, starts):
+    process = Supervised([sys.executable, "-c", program], b"x" * 1_000_000, ready="ready")
+    assert process.started(60) == starts and process.gone(60)
+    assert process.said[0].startswith("1000000")
 
 
 def test_every_write_is_synced_unless_the_disk_is_full(tmp_path, monkeypatch):
