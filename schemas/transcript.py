@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from redraft.schemas.base import Made
 from redraft.schemas.calls import ToolCall
@@ -15,6 +15,12 @@ class Message(Made):
     tool_calls: list[ToolCall] = Field(default_factory=list)
     """Those that a model made, or the one that a tool answers."""
 
+    @property
+    def body(self) -> str:
+        calls = map(str, self.tool_calls)
+        parts = [*calls, self.text] if self.role == "tool" else [self.text, *calls]
+        return "\n".join(filter(None, parts))
+
 
 class Call(Made):
     """One attempt at a model call."""
@@ -24,8 +30,6 @@ class Call(Made):
     attempt: int
     critic: str | None = None
     model: str
-    prompt: str
-    """The messages as one text, each under its role."""
     messages: list[Message]
     options: dict[str, Any]
     """Whatever else was sent: `params`, `tools`, `response_schema`, `json_mode`, `grammar`, and
@@ -41,3 +45,9 @@ class Call(Made):
     started_at: datetime
     seconds: float | None = None
     """Null while the attempt is under way, and if its worker died."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def prompt(self) -> str:
+        """The messages as one text, each under its role."""
+        return "\n\n".join(f"[{message.role}]\n{message.body}" for message in self.messages)

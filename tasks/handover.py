@@ -4,11 +4,13 @@ Only when no worker has had it for `handover_seconds` does the step fail.
 """
 
 import secrets
+import threading
 from collections.abc import Callable
 
 from redraft.dispatcher.signals import Refusal
 from redraft.errors import InvalidRequest
 from redraft.schemas.fleet import Catalog
+from redraft.schemas.message import StepMessage
 from redraft.schemas.state import Step
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import has_key
@@ -19,6 +21,31 @@ from redraft.tasks.runtime import Runtime
 
 _FOR_CALLS = ("models", "allowed_models", "keyed", "tools")
 _FOR_VERIFYING = ("verifier", "validators")
+
+MOST_DEATHS = 3
+_one_risk = threading.Lock()
+
+
+def fleet_catalog(runtime: Runtime) -> Catalog:
+    """What the live workers offer together. The stored one may still be its predecessor's."""
+    live = {each.digest: each.catalog for each in runtime.store.fleet.offers() if each.workers}
+    live[runtime.digest] = runtime.catalog  # last, as the newest, if it has yet to beat
+    return pooled(list(live.values())) if len(live) > 1 else runtime.catalog
+
+
+def of_lost_work(runtime: Runtime, stored: Stored, step: Step) -> Refusal | None:
+    """Reading its recipe runs plugins' code, and a step that dies of that has used no attempt. So
+    those that were lost are read one at a time, and the workers that die of each are counted."""
+    store, message = runtime.store, StepMessage.of(stored.run, step)
+    with _one_risk:
+        takers = store.due.add_taker(message, repr(runtime.started_at))
+        alive = [runtime.started_at, *(each.started_at for each in store.fleet.workers())]
+        try:
+            if len(takers - set(map(repr, alive))) >= MOST_DEATHS:
+                return "retries_exhausted", "one worker after another died on reading its step"
+            return of_work(runtime, stored, step)
+        finally:
+            store.due.forget_takers(message)
 
 
 def of_work(runtime: Runtime, stored: Stored, step: Step) -> Refusal | None:

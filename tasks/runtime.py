@@ -1,5 +1,6 @@
 """What the tasks of one worker process share."""
 
+import hashlib
 import logging
 import time
 from collections.abc import Callable
@@ -19,7 +20,6 @@ from redraft.service.admission.catalog import catalog_of
 from redraft.settings import Settings
 from redraft.store import Store
 from redraft.tasks.leases import Leases
-from redraft.tasks.presence import Presence
 from redraft.tasks.slots import Processor, Slots
 from redraft.tools.toolbox import Toolbox
 from redraft.verifier.support import Verifier
@@ -38,7 +38,10 @@ class Runtime:
         self.tools = Toolbox(settings)
         self.leases = Leases(self.store, settings)
         self.limited = Slots(self.store)
-        self.presence = Presence(self.store, self.catalog, slots)
+        offer = hashlib.blake2b(self.catalog.model_dump_json().encode(), digest_size=6)
+        self.digest = self.store.inbox.digest = offer.hexdigest()
+        self.started_at: float | None = None
+        """By Redis's clock, at its first heartbeat."""
         self.processor = Processor()
         self.verifier = Verifier(name) if (name := self.catalog.verifier) else None
         self.wake_sweeper: Callable[[], None] = lambda: None

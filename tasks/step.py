@@ -7,7 +7,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from redraft.checks import CannotRun
-from redraft.dispatcher.signals import Checked, Claim, Outcome, Product, Proposal, Refusal
+from redraft.dispatcher.signals import Checked, Claim, Outcome, Product, Proposal
 from redraft.errors import CallFailed, InvalidRequest, NotFound, UnknownFormat
 from redraft.schemas import records as r
 from redraft.schemas.base import MESSAGE_FORMAT
@@ -61,9 +61,6 @@ WORK: dict[StepKind, Work] = {
     ),
     "respond": Work(callers.respond, lambda run, step: [r.CALLER(step.index)]),
 }
-
-MOST_DEATHS = 3
-_DEADLY: Refusal = "retries_exhausted", "one worker after another died on reading its step"
 
 
 class _Arguments(BaseModel, strict=True):
@@ -127,13 +124,8 @@ def _claim(app: Any, given: _Arguments, owner: str) -> Job:
     if step is None or step.owner not in (None, owner):
         raise NotStarted(Why.STALE)
     work, role, route, limits = WORK[step.kind], None, None, list[Limit]()
-    # Reading its recipe runs plugins' code, and a step that dies of that has used no attempt.
-    message, refusal = StepMessage.of(run, step), None
-    with runtime.presence.risking(message) if given.again else nullcontext(0) as deaths:
-        if deaths >= MOST_DEATHS:
-            refusal = _DEADLY
-        elif not step.traits.notice:
-            refusal = handover.of_work(runtime, stored, step)
+    vet = handover.of_lost_work if given.again else handover.of_work
+    refusal = None if step.traits.notice else vet(runtime, stored, step)
     if not refusal:
         if work.role and (role := work.role(runtime.recipe(run.recipe_hash), run, step)):
             route = routing.choose(runtime, role.model, run, step)
@@ -144,7 +136,7 @@ def _claim(app: Any, given: _Arguments, owner: str) -> Job:
     if step.problem and step.problem.kind == "crashed" and step.attempts >= 2:
         limits.insert(0, Limit("suspects", 1, runtime.leases.longest))
     if limits:
-        runtime.limited.take(limits, owner, message)
+        runtime.limited.take(limits, owner, StepMessage.of(run, step))
     claimed = runtime.store.runs.claim(
         stored,
         Claim(step.id, step.ticket, given.iteration, owner, refusal, runtime.catalog.ceilings),

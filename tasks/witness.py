@@ -11,13 +11,13 @@ from redraft.errors import Unavailable
 from redraft.models.answers import Answer
 from redraft.models.dialects import Send
 from redraft.models.target import Target
-from redraft.schemas.calls import ModelCall, ModelTurn, Spend
+from redraft.schemas.calls import ModelCall, ModelTurn, Spend, ToolTurn
 from redraft.schemas.records import DRAFT
+from redraft.schemas.transcript import Message
 from redraft.store import calls
 from redraft.store.connection import Command
 from redraft.store.runs import Claimed
 from redraft.tasks.runtime import Runtime, log
-from redraft.writing.transcript import message_of, messages_of, options_of
 
 
 @cache
@@ -30,7 +30,7 @@ class Witness:
         self._runtime, self._run, self._step = runtime, claimed.stored.run, claimed.step
         self._records, self._started_at = claimed.records, claimed.at
         self.sent: ModelCall | None = None
-        self.reply: ModelTurn | None = None
+        self.reply: Message | None = None
         self._facts: dict[str, Any] = {}
         self._unwritten: dict[str, bytes] = {}
         self._seconds = 0.0
@@ -45,7 +45,7 @@ class Witness:
             answer = send(target, call)
         finally:
             self._seconds = time.monotonic() - started
-        self.reply = answer.turn
+        self.reply = _message_of(answer.turn)
         if answer.retires_at:
             _warn_once(target.config.model, day := answer.retires_at.date())
             with suppress(Unavailable):  # each time, so that it lapses once the model is not used
@@ -62,7 +62,7 @@ class Witness:
             facts["model"] = outcome.spend.model
         fields = self._unwritten
         if self.reply is not None:  # as a message, since the next prompt may well repeat it
-            facts["answer"], field = calls.part_field(message_of(self.reply))
+            facts["answer"], field = calls.part_field(self.reply)
             fields = fields | field
         if outcome.failure:
             facts["error"] = outcome.failure.cause
@@ -71,12 +71,46 @@ class Witness:
     def _note_prompt(self, target: Target, call: ModelCall) -> None:
         """Before the call, so that the prompt is known even if this worker dies of it."""
         run, step = self._run, self._step
-        options = options_of(call)
         draft = self._records.find(DRAFT, step.iteration)
-        prompt, self._unwritten = calls.prompt_fields(options, messages_of(call), draft)
+        prompt, self._unwritten = calls.prompt_fields(_options_of(call), messages_of(call), draft)
         self._facts = run.label(step) | prompt | {"iteration": step.iteration}
         self._facts |= {"started_at": self._started_at, "model": target.config.model}
         fields = self._unwritten | calls.attempt_field(step, self._facts)
         with suppress(Unavailable):
             if self._runtime.store.calls.note(run.id, step, fields):
                 self._unwritten = {}
+
+
+def messages_of(call: ModelCall) -> list[Message]:
+    messages = [Message(role="system", text=call.system)] if call.system else []
+    for turn in call.turns:
+        if isinstance(turn, ModelTurn):
+            messages.append(_message_of(turn))
+        elif isinstance(turn, ToolTurn):
+            for made, result in turn.answers:
+                messages.append(Message(role="tool", text=result.text, tool_calls=[made]))
+            messages += [Message(role="user", text=turn.note)] if turn.note else []
+        else:
+            messages.append(Message(role="user", text=turn.text))
+    return messages
+
+
+def _message_of(turn: ModelTurn) -> Message:
+    return Message(role="model", text=turn.text, tool_calls=turn.calls)
+
+
+def _options_of(call: ModelCall) -> dict[str, Any]:
+    options = {
+        "params": call.params.model_dump(exclude_none=True),
+        "tools": [
+            tool.model_dump(include={"name", "description", "parameters"}) for tool in call.tools
+        ],
+        "attachments": [
+            {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
+            for file in call.attachments
+        ],
+        "response_schema": call.response_schema,
+        "json_mode": call.json_mode,
+        "grammar": call.grammar,
+    }
+    return {name: value for name, value in options.items() if value}

@@ -9,13 +9,14 @@ from celery import Celery, signals
 from kombu import Exchange, Queue
 from kombu.transport import TRANSPORT_ALIASES
 
-from redraft import tasks
 from redraft.models.names import parse, resolve
 from redraft.schemas.message import QUEUE
+from redraft.schemas.state import STEPS
 from redraft.settings import Settings
 from redraft.store import keys
 from redraft.store.address import parse_address
 from redraft.store.connection import CONNECT_SECONDS, REPLY_SECONDS
+from redraft.tasks import callers, step
 from redraft.tasks.runtime import Runtime
 from redraft.workers.consumer import Request
 from redraft.workers.flower import adapt_celery_command
@@ -50,7 +51,12 @@ def create_app(settings: Settings) -> App:
     signals.celeryd_init.connect(configure_logging)  # in time for its first warnings
     signals.setup_logging.connect(configure_logging)
     signals.import_modules.connect(adapt_celery_command)
-    tasks.register(app, Request)
+    options = {"bind": True, "shared": False, "lazy": False, "Request": Request}
+    for kind in STEPS:
+        app.task(step.run_step, name=f"redraft.{kind}", **options)
+    for name in callers.BODIES:
+        # Errors are stored so that a caller whose message expired in the queue is told.
+        app.task(callers.serve, name=name, store_errors_even_if_ignored=True, **options)
     return app
 
 

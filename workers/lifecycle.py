@@ -3,16 +3,18 @@
 import gc
 import os
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from celery import bootsteps, signals
 from celery.concurrency.thread import TaskPool
 from redis import AuthenticationError
 
-from redraft.errors import SettingsError, Unavailable
+from redraft.errors import SettingsError, Unavailable, missing_extra
 from redraft.schemas.message import QUEUE
+from redraft.store import Store
 from redraft.tasks.runtime import Runtime, log
-from redraft.tasks.tracing import tracer_for
+from redraft.trace_context import is_asked_for
 from redraft.workers import exiting_on_bad_settings
 from redraft.workers.consumer import Pool
 from redraft.workers.sweeper import Sweeper
@@ -71,3 +73,21 @@ def _prepared(worker: Any) -> Runtime:
     # At Python's default of 5 ms, a hundred threads waste CPU waking to ask for the interpreter.
     sys.setswitchinterval(0.02)
     return runtime
+
+
+def tracer_for(env: Mapping[str, str], store: Store) -> Any:
+    """A platform may set these variables for every process, so a fault in them stops no work."""
+    if not is_asked_for(env):
+        return None
+    try:
+        from redraft.tasks.tracing import Tracer  # only now, since OpenTelemetry is an extra
+
+        return Tracer(env, store)
+    except ImportError:
+        cause = str(missing_extra("otel", "Tracing"))
+    except SettingsError as error:
+        cause = str(error)
+    except Exception as error:  # with no message, which may quote a header's key
+        cause = f"OpenTelemetry refused its settings ({type(error).__name__}). Check OTEL_*."
+    log.warning("tracing_off", extra={"cause": cause})
+    return None

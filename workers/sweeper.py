@@ -4,10 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 
 from redraft.dispatcher import signals
 from redraft.errors import NotFound, Unavailable, UnknownFormat
 from redraft.schemas.calls import Failure
+from redraft.schemas.fleet import WorkerInfo
 from redraft.schemas.message import StepMessage, task_id
 from redraft.store.due import Unclaimed
 from redraft.store.runs import Stored
@@ -60,8 +62,18 @@ class Sweeper(threading.Thread):
             self._woken.clear()
 
     def _round(self) -> None:
-        runtime = self._runtime
-        runtime.presence.beat(self._worker, len(runtime.leases))
+        runtime, now = self._runtime, self._store.connection.now()
+        info = WorkerInfo(
+            name=self._worker,
+            concurrency=runtime.slots,
+            busy=len(runtime.leases),
+            model=runtime.catalog.default_model,
+            seen_at=datetime.fromtimestamp(now, UTC),
+            started_at=runtime.started_at or now,
+            catalog=runtime.digest,
+        )
+        self._store.fleet.beat(info, runtime.catalog)
+        runtime.started_at = info.started_at
         if self._last_round == _NEVER:
             about = {"model": runtime.settings.model, "slots": runtime.slots}
             log.info("ready", extra={"redis": self._store.connection.address.shown, **about})

@@ -13,7 +13,6 @@ from redraft.schemas.result import Draft, FullRun
 from redraft.schemas.transcript import Call, Message
 from redraft.template import as_text
 from redraft.text.sentences import lines, split_sentences
-from redraft.writing.transcript import body_of
 
 _NOT_KEPT = "Its calls were not kept: REDRAFT_KEEP_CALLS was off, or an older release made them."
 
@@ -127,11 +126,11 @@ def _call(number: int, call: Call) -> None:
     # Not wrapped: the lines are the ones that the model saw.
     for message in call.messages:
         emit(f"{message.role.capitalize()}:", "dim")
-        emit(body_of(message), indent=QUOTED)
+        emit(message.body, indent=QUOTED)
     if call.reply is not None:
         emit("Reply:", "dim")
         reply = Message(role="model", text=call.reply, tool_calls=call.tool_calls)
-        emit(body_of(reply), indent=QUOTED)
+        emit(reply.body, indent=QUOTED)
     if call.error:
         tell(f"Failed: {call.error}", "bad")
     elif call.seconds is None:

@@ -7,12 +7,11 @@ from typing import Any, get_args
 
 from redraft.errors import InvalidRequest, NotFound
 from redraft.schemas.result import FullRun, Status
-from redraft.schemas.transcript import Call, Message
+from redraft.schemas.transcript import Call
 from redraft.service.admission.parsing import parse
 from redraft.service.briefing import full_run
 from redraft.store import Store
 from redraft.store.search import Query
-from redraft.writing.transcript import as_one_text
 
 
 def check_status(status: Status | None) -> None:
@@ -47,8 +46,4 @@ def export(store: Store, query: Query) -> Iterator[FullRun]:
 
 
 def calls(store: Store, run_id: str) -> list[Call]:
-    found = []
-    for facts in store.calls.read(run_id):
-        messages = [Message.model_validate(each) for each in facts.pop("messages")]
-        found.append(Call(**facts, messages=messages, prompt=as_one_text(messages)))
-    return found
+    return [Call(**facts) for facts in store.calls.read(run_id)]

@@ -7,7 +7,7 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
 from redraft.store import Store, keys
-from redraft.tasks.tracing import tracer_for
+from redraft.workers.lifecycle import tracer_for
 from tests.conftest import Fleet
 from tests.support import provider as says
 from tests.support.caller import make_app

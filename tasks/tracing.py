@@ -1,4 +1,4 @@
-"""Making a run's spans, and handing them to the SDK, which exports them in the background.
+"""OpenTelemetry: one trace for each run, whose spans the SDK exports in the background.
 
 The ids of a run's trace and of its own span follow from the run, so workers agree on them without
 talking, and its steps can name that span as their parent long before it ends and is sent.
@@ -29,7 +29,7 @@ from redraft.store import Store
 from redraft.store.batches import pieces
 from redraft.tasks.job import Job
 from redraft.tasks.runtime import log
-from redraft.writing.transcript import body_of, message_of, messages_of
+from redraft.tasks.witness import messages_of
 
 ENDINGS_SECONDS = 0.5
 FLUSH_SECONDS = 2
@@ -76,7 +76,7 @@ class Tracer:
         if self._with_content:  # without it, no span holds any of the user's text
             sent, reply = job.witness.sent, job.witness.reply
             said["gen_ai.input.messages"] = sent and _messages(messages_of(sent))
-            said["gen_ai.output.messages"] = reply and _messages([message_of(reply)])
+            said["gen_ai.output.messages"] = reply and _messages([reply])
         self._send(job.run, job.step, said, error, started_at, started_at + seconds)
 
     def close(self) -> None:
@@ -168,7 +168,7 @@ def _messages(messages: list[Message]) -> str:
     written = [
         {
             "role": "assistant" if message.role == "model" else message.role,
-            "parts": [{"type": "text", "content": body_of(message)}],
+            "parts": [{"type": "text", "content": message.body}],
         }
         for message in messages
     ]
