@@ -27,15 +27,9 @@ Text = Annotated[str, Field(min_length=1)]
 Unit = Literal[
     "characters", "tweet", "words", "sentences", "lines", "paragraphs", "bullets", "items"
 ]
-
-
-def _bound_tag(value: Any) -> str:
-    return "<placeholder>" if isinstance(value, str) and "{{" in value else "<count>"
-
-
 Bound = Annotated[
     Annotated[Count, Tag("<count>")] | Annotated[str, Tag("<placeholder>")],
-    Discriminator(_bound_tag),
+    Discriminator(lambda value: "<placeholder>" if "{{" in str(value) else "<count>"),
 ]
 # A whole number stays one, since a request's identity tells 1 from 1.0.
 Share = Annotated[

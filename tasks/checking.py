@@ -8,13 +8,12 @@ import threading
 from concurrent.futures import Future
 from dataclasses import replace
 
-from redraft.checks.base import CannotRun, Evidence, Met, Unmet
-from redraft.checks.claims import Claim
+from redraft.checks.base import CannotRun, Claim, Evidence, Inquiry, Met, Unmet
 from redraft.checks.fields import tidy
-from redraft.checks.inquiry import Inquiry, Rulings
 from redraft.checks.judging import Author, failing_as, judge
 from redraft.checks.registry import load, traits
-from redraft.checks.types.grounded import Grounding
+from redraft.checks.rulings import Rulings
+from redraft.checks.types.grounded import Grounded
 from redraft.checks.wrappers import unwrapped
 from redraft.dispatcher.signals import Checked, Product, Replied
 from redraft.schemas import records as r
@@ -65,11 +64,11 @@ def checked(job: Job, text: str, evidence: Evidence, author: Author = "caller") 
     return Checked(judged.text, judged.reviews, judged.pending)
 
 
-def findings_check(job: Job) -> Grounding | None:
+def findings_check(job: Job) -> Grounded | None:
     """The check that holds a researcher's claims to their quotations, if the run has one."""
-    named = (check for check in job.checks if issubclass(traits(check), Grounding))
+    named = (check for check in job.checks if issubclass(traits(check), Grounded))
     loaded = (load(check, job.evidence()) for check in named)
-    return next((c for c in loaded if isinstance(c, Grounding) and c.source is None), None)
+    return next((c for c in loaded if isinstance(c, Grounded) and c.source is None), None)
 
 
 def reads(run: Run, step: Step) -> list[str]:
@@ -152,7 +151,7 @@ def _ask(job: Job, inquiry: Inquiry) -> Unmet | Met:
     last = job.failed_as("unusable") or job.step.attempts >= job.run.rules.max_attempts
 
     def read(text: str) -> Unmet | Met:
-        return inquiry.outcome(Rulings.model_validate(read_object(text)), last_chance=last)
+        return Rulings.model_validate(read_object(text)).outcome(inquiry, last_chance=last)
 
     return parse_reply(job.ask(grounding.call(inquiry)), read, inquiry.source)
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from pydantic import ConfigDict, PrivateAttr
 
@@ -42,11 +42,28 @@ class Met:
     evidence: Sequence[Backed] = ()
 
 
+class Claim(NamedTuple):
+    text: str
+    """As a reader sees it."""
+    span: tuple[int, int] | None
+    label: str = ""
+    """The path of its field, or the sources that it cites."""
+    source: str | None = None
+    """The part of the source that it must follow from, if not the whole."""
+
+
 @dataclass(frozen=True)
-class Question:
-    """In place of a verdict: a model must be asked, in a step of its own."""
+class Inquiry:
+    """In place of a verdict: a model must be asked about these claims, in a step of its own."""
 
     judge: Role
+    source: str
+    claims: tuple[Claim, ...]
+    complete: bool
+
+    @property
+    def sentences(self) -> list[str]:
+        return [": ".join(filter(None, [" ".join(c.label.split()), c.text])) for c in self.claims]
 
 
 class CannotRun(Exception):
@@ -70,7 +87,7 @@ class Evidence:
     findings: Findings | None = None
     passages: Callable[[], Mapping[str, str]] = dict
     """What the tools returned, by each URL or file."""
-    answers: Mapping[Question, Unmet | Met] = field(default_factory=dict)
+    answers: Mapping[Inquiry, Unmet | Met] = field(default_factory=dict)
     support: Support | None = None
     validate: Validate | None = None
     lacks_findings: bool = False
@@ -117,7 +134,7 @@ class CheckType(Given):
         """The rule, as an instruction to the writer."""
 
     @abstractmethod
-    def run(self, text: str) -> Unmet | Met | Question | None:
+    def run(self, text: str) -> Unmet | Met | Inquiry | None:
         """None if the text passes. It may be called more than once, so keep it pure."""
 
     def describe_for_small_model(self) -> str:

@@ -3,12 +3,13 @@
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
+from redraft.checks.base import Claim
 from redraft.template import as_text
 from redraft.text.addresses import addresses
-from redraft.text.markup import parsed, visible
+from redraft.text.markup import leaves, parsed, visible
 from redraft.text.references import REFERENCE, cited_numbers, report_body
 from redraft.text.sentences import sentence_spans
 
@@ -19,29 +20,19 @@ _CAPTION = re.compile(r"""!\[([^\[\]]++)\]\(|\b(?:alt|title)=(?:"([^"]++)"|'([^'
 _LEADING_REFERENCES = re.compile(r"(?:\[[\d,;–\- ]++\] ?)++")
 
 
-class Claim(NamedTuple):
-    text: str
-    """As a reader sees it."""
-    span: tuple[int, int] | None
-    label: str = ""
-    """The path of its field, or the sources that it cites."""
-    source: str | None = None
-    """The part of the source that it must follow from, if not the whole."""
-
-
 def claims_of(text: str, fields: Mapping[str, Any] | None = None) -> list[Claim]:
     """Of JSON, the sentences of each value; or only those of these `fields`, by their paths."""
     if (value := parsed(text) if fields is None else fields) is None:
         return [Claim(_seen(text[start:end]), (start, end)) for start, end in _spans(text)]
     claims, after = [], 0
-    for path, item in _leaves(value, ""):
+    for path, item in leaves(value):
         # A number or a boolean has no quotation marks to find it by, and goes unmarked.
         at = text.find(json.dumps(item, ensure_ascii=False), after) if isinstance(item, str) else -1
         after = max(after, at + 1)
-        written = as_text(item)
+        written, label = as_text(item), ".".join(map(str, path))
         for start, end in _spans(written):
             span = (at + _escaped(written[:start]), at + _escaped(written[:end]))
-            claims.append(Claim(_seen(written[start:end]), span if at >= 0 else None, path))
+            claims.append(Claim(_seen(written[start:end]), span if at >= 0 else None, label))
     return claims
 
 
@@ -86,11 +77,3 @@ def _seen(written: str) -> str:
     places = [each.text for each in addresses(written)] if seen != written else []
     places += (each[each.lastindex or 0] for each in _CAPTION.finditer(written))
     return " ".join([*seen.split(), *(f"({place})" for place in places if place not in seen)])
-
-
-def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, f"{path}.{key}" if path else str(key))
-    elif value is not None:
-        yield path, value

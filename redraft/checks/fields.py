@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from redraft.checks.base import CheckType, Met, Question, Unmet
+from redraft.checks.base import CheckType, Inquiry, Met, Unmet
 from redraft.checks.registry import common_options
 from redraft.checks.wording import quote, several
 from redraft.schemas.checks import Check, JsonCheck, LengthCheck
@@ -41,7 +41,7 @@ def values_at(text: str, path: str) -> dict[str, Any] | Unmet:
 
 def run_on_field(
     check: CheckType, text: str, path: str, message: str | None
-) -> Unmet | Met | Question | None:
+) -> Unmet | Met | Inquiry | None:
     """Feedback names the field, and the item of a list."""
     if isinstance(values := values_at(text, path), Unmet):
         return values
@@ -69,20 +69,18 @@ def reads_a_field(check: Check, text: str) -> bool:
 
 def _places(data: Any, path: str, before: str) -> Iterator[tuple[str, Any]]:
     """A path goes through a list by way of each item. Raises KeyError; null counts as missing."""
-    try:
-        if (value := value_at(data, path)) is not None:
-            yield before + path, value
-            return
-    except KeyError:
-        if isinstance(data, list) and not path.partition(".")[0].isdecimal():
-            for index, item in enumerate(data):
-                yield from _places(item, path, f"{before}{index}.")
-            return
-        for key in paths_of(path)[1:] if isinstance(data, dict) else ():
-            if key in data:
-                yield from _places(data[key], path[len(key) + 1 :], f"{before}{key}.")
-                return
-    raise KeyError(path)
+    first = path.partition(".")[0]
+    if isinstance(data, list) and not first.isdecimal():
+        for index, item in enumerate(data):
+            yield from _places(item, path, f"{before}{index}.")
+        return
+    key = next((key for key in paths_of(path) if isinstance(data, dict) and key in data), first)
+    if (value := value_at(data, key)) is None:
+        raise KeyError(path)
+    if key == path:
+        yield before + path, value
+    else:
+        yield from _places(value, path[len(key) + 1 :], f"{before}{key}.")
 
 
 def _texts(check: CheckType, values: dict[str, Any]) -> Iterator[tuple[str, str]]:

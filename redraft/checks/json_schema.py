@@ -16,11 +16,17 @@ from itertools import islice
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import UUID4, AnyUrl, Field, TypeAdapter
-from pydantic_core import SchemaError, SchemaValidator, core_schema
+import attrs
+from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema.exceptions import best_match
+from pydantic import UUID4, AnyUrl, Field, StringConstraints, TypeAdapter
+from pydantic_core import SchemaError
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012, specification_with
 
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
-from redraft.checks.patterns import BadPattern, compile_pattern
+from redraft.checks.patterns import BadPattern, compile_pattern, fault_in_pattern
 
 MAX_ERRORS = 10
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
@@ -31,7 +37,7 @@ _FORMATS: dict[str, Any] = {
     "uri": AnyUrl, "ipv4": IPv4Address, "ipv6": IPv6Address, "uuid": UUID, "uuid4": UUID4,
     "email": Annotated[str, Field(pattern=r"^[^@\s]+@[^@\s.]+(\.[^@\s.]+)+$")],
 }  # fmt: skip
-_adapter = cache(TypeAdapter[Any])
+_adapter = lru_cache(128)(TypeAdapter[Any])
 
 
 def schema_errors(schema: Mapping[str, Any], value: Any, *, formats: bool = False) -> list[str]:
@@ -41,15 +47,10 @@ def schema_errors(schema: Mapping[str, Any], value: Any, *, formats: bool = Fals
     A `pattern` that RE2 lacks the syntax for is taken to match. A recipe with one is refused
     beforehand; a tool's server, whose schema may have one, applies it itself.
     """
-    from jsonschema.exceptions import best_match
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
     try:
         with bounded():
-            if _mixes_patterns_with_unevaluated(schema):
-                schema = json.loads(json.dumps(schema), object_hook=_without_unevaluated)
-            validator = _safe(_dialect(schema), formats)(schema, registry=Registry())
+            safe = _safe(_dialect(schema), formats, _mixes_patterns_with_unevaluated(schema))
+            validator = safe(schema, registry=Registry())
             errors = list(islice(validator.iter_errors(value), MAX_ERRORS))
             return [_in_words(best_match([error])) for error in errors]
     except TooCostly:
@@ -63,20 +64,9 @@ def schema_errors(schema: Mapping[str, Any], value: Any, *, formats: bool = Fals
 
 
 def schema_fault(schema: Mapping[str, Any]) -> str | None:
-    """Why a recipe may not use this schema, if so."""
-    try:
-        with bounded():
-            faults = schema_errors(_dialect(schema).META_SCHEMA, schema)
-            return f"not a valid JSON Schema: {faults[0]}" if faults else _unusable(schema)
-    except TooCostly:
-        return "too large to examine; make it smaller"
-
-
-def _unusable(schema: Mapping[str, Any]) -> str | None:
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012, specification_with
-
+    """Why a recipe may not use this schema, if so. Raises TooCostly."""
+    if faults := schema_errors(_dialect(schema).META_SCHEMA, schema):
+        return f"not a valid JSON Schema: {faults[0]}"
     if _mixes_patterns_with_unevaluated(schema):
         return "unevaluatedProperties cannot go with patternProperties; use additionalProperties"
     dialect = specification_with(str(schema.get("$schema")), default=DRAFT202012)
@@ -95,14 +85,8 @@ def _unusable(schema: Mapping[str, Any]) -> str | None:
                 return f"the reference {_short(reference)} leads nowhere; correct it"
         named = part.get("patternProperties")
         for pattern in [part.get("pattern"), *(named if isinstance(named, dict) else ())]:
-            try:
-                if isinstance(pattern, str):
-                    compile_pattern(pattern)
-            except BadPattern as error:
-                return (
-                    f"the pattern {_short(str(pattern))} is not valid RE2 ({error}); "
-                    "RE2 has no look-around and no back-references"
-                )
+            if isinstance(pattern, str) and (fault := fault_in_pattern(pattern)):
+                return f"the pattern {fault}"
     return None
 
 
@@ -125,10 +109,6 @@ def _mixes_patterns_with_unevaluated(schema: Mapping[str, Any]) -> bool:
     return '"unevaluatedProperties":' in text and '"patternProperties":' in text
 
 
-def _without_unevaluated(part: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in part.items() if key != "unevaluatedProperties"}
-
-
 def _in_words(error: Any) -> str:
     message = error.message.replace(repr(error.instance), _short(repr(error.instance)), 1)
     path = error.json_path.removeprefix("$").removeprefix(".")
@@ -140,16 +120,12 @@ def _short(text: str, limit: int = 80) -> str:
 
 
 def _dialect(schema: Mapping[str, Any]) -> Any:
-    from jsonschema import Draft202012Validator, validators
-
     return validators.validator_for({"$schema": str(schema.get("$schema"))}, Draft202012Validator)
 
 
 @cache
-def _safe(dialect: Any, formats: bool) -> Any:
+def _safe(dialect: Any, formats: bool, skip_unevaluated: bool) -> Any:
     """The dialect's validator, with linear-time versions of the keywords that could hang."""
-    import attrs
-    from jsonschema import ValidationError, validators
 
     def pattern(validator: Any, expected: str, value: Any, schema: Any) -> Iterator[Any]:
         if isinstance(value, str) and not _matches(expected, value, as_pydantic=formats):
@@ -189,7 +165,7 @@ def _safe(dialect: Any, formats: bool) -> Any:
         spend()
         return attrs.evolve(self, **changes)
 
-    keywords = {
+    keywords: dict[str, Any] = {
         "pattern": pattern,
         "format": formatted,
         "patternProperties": by_pattern,
@@ -197,6 +173,8 @@ def _safe(dialect: Any, formats: bool) -> Any:
         "uniqueItems": unique,
         "multipleOf": multiple,
     }
+    if skip_unevaluated:
+        keywords["unevaluatedProperties"] = lambda *_: ()
     safe = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
     safe.evolve = evolve
     return safe
@@ -206,16 +184,12 @@ def _matches(pattern: str, text: str, *, unknown: bool = True, as_pydantic: bool
     spend()
     if as_pydantic:  # its engine is linear too, but `\w` knows every alphabet
         with suppress(SchemaError):
-            return _pydantic_pattern(pattern).isinstance_python(text)
+            constrained = Annotated[str, StringConstraints(pattern=pattern)]
+            return _adapter(constrained).validator.isinstance_python(text)
     try:
         return compile_pattern(pattern).search(text) is not None
     except BadPattern:
         return unknown
-
-
-@lru_cache(128)
-def _pydantic_pattern(pattern: str) -> SchemaValidator:
-    return SchemaValidator(core_schema.str_schema(pattern=pattern))
 
 
 def _has_format(name: str, text: str) -> bool:

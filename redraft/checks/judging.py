@@ -6,13 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from redraft.checks import registry
-from redraft.checks.base import NO_EVIDENCE, CannotRun, CheckType, Evidence, Met, Question, Unmet
+from redraft.checks.base import NO_EVIDENCE, CannotRun, CheckType, Evidence, Inquiry, Met, Unmet
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
 from redraft.checks.fields import run_on_field, tidy
-from redraft.checks.inquiry import Inquiry
-from redraft.checks.patterns import BadPattern
 from redraft.errors import RedraftError
-from redraft.schemas.checks import Check, CleanCheck, CommonOptions, CustomCheck
+from redraft.schemas.checks import Check, CleanCheck, CommonOptions
 from redraft.schemas.recipe import Role
 from redraft.schemas.result import Backing, Review, Span
 from redraft.text.characters import normalise, offsets_in
@@ -76,8 +74,7 @@ def judge(
     found = Judgement(checks, text if evidence.verbatim else read)
     reviewed = {review.check for review in done}
     kinds = {at: registry.traits(check) for at, check in enumerate(checks) if at not in reviewed}
-    elsewhere = [c for c in checks if isinstance(c, CustomCheck) and c.type in slow_types]
-    slow_ones = {at for at, kind in kinds.items() if kind.slow or checks[at] in elsewhere}
+    slow_ones = {at for at, kind in kinds.items() if kind.slow or checks[at].type in slow_types}
     with bounded():
         for index in sorted(kinds, key=slow_ones.__contains__):
             if index == min(slow_ones, default=None) and slow == "if the rest pass":
@@ -134,13 +131,13 @@ def failing_as(name: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        own = isinstance(error, CannotRun | BadPattern | RedraftError)
+        own = isinstance(error, CannotRun | RedraftError)
         cause = str(error) if own else f"{type(error).__name__}: {error}"[:200]
-        lasting = error.lasting if isinstance(error, CannotRun) else isinstance(error, BadPattern)
+        lasting = isinstance(error, CannotRun) and error.lasting
         raise CannotRun(_could_not_run(name, cause), lasting=lasting) from None
 
 
-def _outcome(check: CheckType, text: str, common: CommonOptions) -> Unmet | Met | Question | None:
+def _outcome(check: CheckType, text: str, common: CommonOptions) -> Unmet | Met | Inquiry | None:
     try:
         if not type(check).slow:
             spend()

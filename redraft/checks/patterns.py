@@ -4,13 +4,16 @@ import re
 from functools import lru_cache
 from typing import Any
 
+import re2
+
+from redraft.checks.base import CannotRun
 from redraft.unicode import whole
 
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$-]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)", re.DOTALL)
 
 
-class BadPattern(ValueError):
+class BadPattern(CannotRun):
     """RE2 refuses the pattern."""
 
 
@@ -20,8 +23,6 @@ def escape(value: str) -> str:
 
 @lru_cache(maxsize=128)
 def compile_pattern(pattern: str, case_sensitive: bool = True) -> Any:
-    import re2
-
     options = re2.Options()
     options.log_errors = False  # it would print the user's pattern
     options.never_capture = True
@@ -33,4 +34,15 @@ def compile_pattern(pattern: str, case_sensitive: bool = True) -> Any:
     except re2.error as error:
         cause = error.args[0]
         cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
-        raise BadPattern(cause[:120]) from None
+        raise BadPattern(cause[:120], lasting=True) from None
+
+
+def fault_in_pattern(pattern: str, case_sensitive: bool = True) -> str | None:
+    try:
+        compile_pattern(pattern, case_sensitive)
+    except BadPattern as error:
+        return (
+            f"{pattern[:80]!r} is not a valid RE2 pattern ({error}); "
+            "correct it (RE2 has no look-around and no back-references)"
+        )
+    return None

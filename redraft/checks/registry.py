@@ -45,7 +45,8 @@ def _built_in(name: str, by: str | None) -> type[CheckType]:
     """`FromSourceCheck` is applied by `FromSource`, in `types/from_source.py`. A check that says
     `by: model` is applied by the `…ByModel` beside it."""
     kind = f"{name}ByModel" if by == "model" else name
-    found: type[CheckType] = resolve_name(f"redraft.checks.types.{to_snake(name)}:{kind}")
+    module = "terms" if name in ("Contains", "Excludes") else to_snake(name)
+    found: type[CheckType] = resolve_name(f"redraft.checks.types.{module}:{kind}")
     return found
 
 

@@ -106,12 +106,10 @@ def _literal(text: str) -> str:
 
 def _none_of(characters: str) -> str:
     """As ranges, since each token is tested against every entry."""
-    ranges: list[list[str]] = []
-    for character in sorted(set(characters) | {"\0"}):
-        if ranges and ord(character) == ord(ranges[-1][1]) + 1:
-            ranges[-1][1] = character
-        else:
-            ranges.append([character, character])
+    codes = set(map(ord, characters + "\0"))
+    firsts = sorted(chr(code) for code in codes if code - 1 not in codes)
+    lasts = sorted(chr(code) for code in codes if code + 1 not in codes)
+    ranges = zip(firsts, lasts, strict=True)
     spelt = (_escaped(a) if a == b else f"{_escaped(a)}-{_escaped(b)}" for a, b in ranges)
     return f"[^{''.join(spelt)}]"
 

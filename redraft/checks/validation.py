@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from redraft.checks import registry
 from redraft.checks.base import CannotRun
-from redraft.checks.cpu_budget import bounded
+from redraft.checks.cpu_budget import TooCostly, bounded
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.errors import InvalidRequest, explain
 from redraft.schemas.checks import Check, CustomCheck, LanguageCheck, LengthCheck, PreservesCheck
@@ -42,6 +42,8 @@ def _validate_type(name: str, known: Collection[str], path: str) -> None:
 def _validate_options(check: Check, path: str) -> None:
     try:
         fault = registry.load(check).fault_in_options()
+    except TooCostly:
+        fault = ": too large to examine; make it smaller"
     except CannotRun:  # the options of a plugin that is not installed here are left to the workers
         return
     except ValidationError as error:

@@ -12,11 +12,9 @@ _TEXT_FENCE = re.compile(
     r"(?:`{3,}|~{3,})[ \t]*(?:html|markdown|md|text|txt|plaintext)?[ \t]*\r?\n", re.I
 )
 _QUOTES = {'"': '"', "“": "”", "„": "“", "«": "»", "'": "'", "‘": "’", "「": "」"}
-NEGATED = r"(?P<no>\b(?:no|not|without|never|don't|avoid|omit)\b[^.\n]{0,30}?)?"
-_NAMES_QUOTES = re.compile(NEGATED + r"\b(?:quot(?:es?|ed|ation)|inverted commas|dialogue)\b", re.I)
-_NAMES_A_FENCE = re.compile(
-    NEGATED + r"(?:\bfence|\b(?:code|markdown) ?block|\bbackticks|```)", re.I
-)
+_NEGATED = r"(?P<no>\b(?:no|not|without|never|don't|avoid|omit)\b[^.\n]{0,30}?)?"
+_NAMES_QUOTES = r"\b(?:quot(?:es?|ed|ation)|inverted commas|dialogue)\b"
+_NAMES_A_FENCE = r"\bfence|\b(?:code|markdown) ?block|\bbackticks|```"
 
 
 def without_reasoning(text: str, brief: str = "") -> str:
@@ -44,5 +42,5 @@ def unwrapped(text: str, brief: str) -> str:
     return text
 
 
-def asks_for(naming: re.Pattern[str], brief: str) -> bool:
-    return any(not found["no"] for found in naming.finditer(brief))
+def asks_for(naming: str, brief: str) -> bool:
+    return any(not found["no"] for found in re.finditer(f"(?i){_NEGATED}(?:{naming})", brief))

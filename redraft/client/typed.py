@@ -50,7 +50,7 @@ class OutputTypes:
         except PydanticUserError as error:
             raise InvalidRequest(f"output_type: {error.message}") from None
         checks = [*fields.get("checks", ()), JsonCheck(type="json", schema=schema, formats=True)]
-        parts = leaves(wanted.__pydantic_core_schema__)
+        parts = ((path[-1], part) for path, part in leaves(wanted.__pydantic_core_schema__))
         if any(key == "post_init" or (key == "type" and part not in _PLAIN) for key, part in parts):
             name = f"{CLIENTS_CLASS}{wanted.__name__}:{short_hash(f'{wanted.__module__} {schema}')}"
             checks.append(ValidatorCheck(type="validator", name=name))

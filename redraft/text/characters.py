@@ -14,6 +14,14 @@ _MARK_RUN = re.compile(r"([^\w\x00-\x7f]{64})")
 _NO_WORD_SPACES = {"Thai": "Thai", "Lao": "Lao", "Khmer": "Khmer", "Burmese": "Myanmar"}
 _DIGIT = re.compile(r"[^\D0-9]")
 _LOOK_ALIKES = str.maketrans("‐‑‒−٫٬＋％：￥₀₁₂₃₄₅₆₇₈₉", "----.,+%:¥0123456789")
+_TWINS = {
+    "'": "’ʼ",
+    " ": "\u00a0\u202f\u2009",
+    "-": "\u2010\u2011\u2012–−",
+    "": "\u00ad\u200b\u2060\ufeff",
+}
+_PLAIN = {ord(mark): plain for plain, marks in _TWINS.items() for mark in marks}
+_STYLED = re.compile("[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff]+")
 
 
 def nfc(text: str) -> str:
@@ -37,6 +45,14 @@ def folded(word: str) -> str:
     """Without case or accents. One letter at a time: a long run of accents is slow to sort."""
     letters = "".join(unicodedata.normalize("NFKD", letter) for letter in word).casefold()
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def comparable(text: str, case_sensitive: bool, keyboard: bool = True) -> str:
+    """With `keyboard`, typographic marks and styled letters are their keyboard twins."""
+    text = normalise(text)
+    if keyboard and not text.isascii():
+        text = _STYLED.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text.translate(_PLAIN))
+    return text if case_sensitive else text.replace("İ", "i").casefold()
 
 
 def offsets_in(text: str) -> Sequence[int]:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
-from itertools import repeat
 from typing import Any, Literal
 
 from redraft.unicode import whole_json
@@ -65,8 +64,10 @@ def readings(text: str) -> list[str]:
     found = [text]
     if "\\" in text and text.startswith(("{", "[", '"')):
         with suppress(ValueError, RecursionError):  # not JSON, so its backslashes are its own
-            named = list(leaves(json.loads(whole_json(text), strict=False)))
-            found.append("\n\n".join(str(part) for leaf in named for part in leaf if part))
+            parts = []
+            for path, value in leaves(json.loads(whole_json(text), strict=False)):
+                parts += [*[key for key in path if isinstance(key, str)][-1:], value]
+            found.append("\n\n".join(str(part) for part in parts if part))
     if _MAYBE_MARKUP.search(found[-1]):
         found.append(visible(found[-1], "markdown"))
     return list(dict.fromkeys(found))
@@ -80,13 +81,13 @@ def parsed(text: str) -> Any:
         return None
 
 
-def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Each plain value in a JSON value, with the nearest key above it. Null is no value."""
+def leaves(value: Any, *path: str | int) -> Iterator[tuple[tuple[str | int, ...], Any]]:
+    """Each plain value in a JSON value, with the keys and indexes above it. Null is no value."""
     if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else zip(repeat(name), value):
-            yield from leaves(item, key)
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, *path, key)
     elif value is not None:
-        yield name, value
+        yield path, value
 
 
 @cache

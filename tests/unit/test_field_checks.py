@@ -14,7 +14,10 @@ LISTING = json.dumps(
     {
         "title": "Brook Kettle",
         "bullets": ["Steel", "Holds 1.7 litres of water"],
-        "variants": [{"name": "Red"}, {"name": "Deep sea blue"}],
+        "variants": [
+            {"name": "Red"},
+            {"name": "Deep sea blue", "sizes": [{"name": "Very very big"}]},
+        ],
         "a.b": "dotted",
         "note": None,
     }
@@ -30,6 +33,7 @@ WORDS = {"type": "length", "unit": "words", "max": 2}
         (WORDS | {"field": "bullets.0"}, None),
         (WORDS | {"field": "bullets"}, 'in the field "bullets.1": 5 words; the limit is 2'),
         (WORDS | {"field": "variants.name"}, 'in the field "variants.1.name": 3 words'),
+        (WORDS | {"field": "variants.1.sizes.name"}, '"variants.1.sizes.0.name": 3 words'),
         (WORDS | {"field": "subtitle"}, 'the field "subtitle" is missing'),
         (WORDS | {"field": "bullets.7"}, "is missing"),
         (WORDS | {"field": "note"}, "is missing"),

@@ -7,7 +7,7 @@ import pytest
 
 from redraft.checks import Evidence, judge
 from redraft.checks.claims import claims_of
-from redraft.checks.inquiry import Rulings
+from redraft.checks.rulings import Rulings
 from redraft.schemas.findings import Finding, Findings
 from redraft.schemas.recipe import Recipe
 from redraft.text.quotations import Quotable
@@ -28,7 +28,7 @@ def reviewed(text, *rulings, omitted=(), last_chance=False, evidence=None, **opt
         for number, (verdict, quotes, *fault) in enumerate(rulings, 1)
     ]
     reply = Rulings(sentences=sentences, omitted=omitted)
-    answers = {inquiry: inquiry.outcome(reply, last_chance=last_chance)}
+    answers = {inquiry: reply.outcome(inquiry, last_chance=last_chance)}
     [review] = judge(checks(**options), text, replace(evidence, answers=answers)).reviews
     return review
 

@@ -1,7 +1,6 @@
 import pytest
 
 from redraft.checks import Evidence
-from redraft.checks.types.coverage import is_specific
 from redraft.schemas.checks import CitationsCheck, CoverageCheck
 from redraft.schemas.findings import Finding, Findings
 from tests.support.checks import run_checks
@@ -53,6 +52,9 @@ def test_gaps_are_worded_for_the_subqueries_that_have_them():
 
 
 def test_a_specific_fact_has_a_number_or_a_name():
+    def is_specific(claim):
+        return coverage(findings([(claim, "a"), ("it is so", "b")])).passed
+
     assert all(map(is_specific, ["In v16", "It uses Raft", "PostgreSQL can", "Set wal_level"]))
     assert not any(map(is_specific, ["It is fast. Very fast", "A thing I like"]))
 

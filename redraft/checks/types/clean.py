@@ -10,7 +10,7 @@ from itertools import filterfalse
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.refusals import refusal_in
 from redraft.checks.wording import quote, quoted
-from redraft.checks.wrappers import NEGATED, asks_for
+from redraft.checks.wrappers import asks_for
 from redraft.schemas.checks import CleanCheck
 from redraft.text.slots import omission, slots
 from redraft.text.words import covered, plain_words, runs_of
@@ -89,10 +89,8 @@ _ASKS_FOR_REPETITION = re.compile(
     r"\b(?:repeat|times\b|song|chorus|lyric|chant|refrain|rap\b|mantra|lullaby|villanelle)",
     re.IGNORECASE,
 )
-_NAMES_SLOTS = re.compile(
-    NEGATED
-    + r"\b(?:template|placeholder|square bracket|boilerplate|mail merge|fill.in.the|vorlage)",
-    re.IGNORECASE,
+_NAMES_SLOTS = (
+    r"\b(?:template|placeholder|square bracket|boilerplate|mail merge|fill.in.the|vorlage)"
 )
 
 

@@ -10,6 +10,7 @@ from redraft.schemas.findings import Finding, Findings
 from redraft.text.addresses import origin
 from redraft.text.markup import unfence
 
+# A number, date or version (a digit), or a name: a capital that starts no sentence.
 _SPECIFIC = regex.compile(r"\d|\w\p{Lu}|[^\W_]_+[^\W_]|\w[^\w.!?:]++\p{Lu}\w")
 
 
@@ -45,7 +46,7 @@ class Coverage(CoverageCheck, CheckType):
         # The same claim twice is one fact, though it may bring a second source.
         claims = {" ".join(f.claim.casefold().split()).rstrip("."): f.claim for f in findings}
         facts, sources = len(claims), len({origin(finding.source) for finding in findings})
-        specific = sum(map(is_specific, claims.values()))
+        specific = sum(bool(_SPECIFIC.search(claim)) for claim in claims.values())
         places = f"{sources} different {'site or file' if sources == 1 else 'sites or files'}"
         named = f"{counted(specific, 'fact')} with a number, date, version or name"
         counts = (
@@ -54,8 +55,3 @@ class Coverage(CoverageCheck, CheckType):
             (named, specific, self.min_specific),
         )
         return {f"{said} (needs {low})": low - has for said, has, low in counts if has < low}
-
-
-def is_specific(claim: str) -> bool:
-    """It has a number, date or version (a digit), or a name: a capital that starts no sentence."""
-    return bool(_SPECIFIC.search(claim))

@@ -2,9 +2,9 @@
 
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.shaping import Shape
-from redraft.checks.terms import comparable
 from redraft.checks.wording import quote
 from redraft.schemas.checks import EdgeCheck
+from redraft.text.characters import comparable
 
 
 class Edge(EdgeCheck, CheckType):

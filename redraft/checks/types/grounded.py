@@ -1,13 +1,12 @@
 """The `grounded` check: the source supports every sentence."""
 
-from abc import abstractmethod
 from bisect import bisect_right
 from itertools import accumulate
 
-from redraft.checks.base import CannotRun, CheckType, Met, Unmet
-from redraft.checks.claims import Claim, cited_claims, claims_of
+from redraft.checks.base import CannotRun, CheckType, Claim, Inquiry, Met, Unmet
+from redraft.checks.claims import cited_claims, claims_of
 from redraft.checks.fields import values_at
-from redraft.checks.inquiry import MOST_FAULTS_TOLD, Inquiry
+from redraft.checks.rulings import MOST_FAULTS_TOLD
 from redraft.checks.wording import quote, several
 from redraft.schemas.checks import GroundedCheck
 from redraft.schemas.findings import Findings
@@ -15,9 +14,10 @@ from redraft.schemas.recipe import Role
 from redraft.text.values import altered
 
 
-class Grounding(GroundedCheck, CheckType):
-    """What its two ways of judging share."""
+class Grounded(GroundedCheck, CheckType):
+    """By the verifier."""
 
+    slow = True
     estimate = True
     templated = ("source",)
     favours_brevity = True
@@ -26,6 +26,12 @@ class Grounding(GroundedCheck, CheckType):
     @property
     def judge(self) -> Role | None:
         return Role(model=self.model, params=self.params) if self.by == "model" else None
+
+    def describe(self) -> str:
+        return (
+            "State only what the facts you were given say, in short sentences of one or two facts. "
+            "Add no praise, no opinion and nothing of your own."
+        )
 
     def fault_in_options(self) -> str | None:
         if self.by == "model" and self.threshold is not None:
@@ -64,33 +70,7 @@ class Grounding(GroundedCheck, CheckType):
         spans = [claim.span for claim in changed if claim.span]
         return Unmet(f"{several(faults)}; {fix}", len(faults), spans)
 
-    @abstractmethod
-    def _weigh(self, claims: list[Claim], source: str) -> Unmet | Met | Inquiry: ...
-
-
-class GroundedByModel(Grounding):
-    def describe(self) -> str:
-        rest = "Leave nothing out." if self.complete else "Courtesy and light praise are no facts."
-        return f"State no fact that is not in what you were given. {rest}"
-
     def _weigh(self, claims: list[Claim], source: str) -> Unmet | Met | Inquiry:
-        assert self.judge is not None
-        inquiry = Inquiry(self.judge, source, tuple(claims), self.complete)
-        return self._evidence.answers.get(inquiry, inquiry) if claims or self.complete else Met()
-
-
-class Grounded(Grounding):
-    """By the verifier."""
-
-    slow = True
-
-    def describe(self) -> str:
-        return (
-            "State only what the facts you were given say, in short sentences of one or two facts. "
-            "Add no praise, no opinion and nothing of your own."
-        )
-
-    def _weigh(self, claims: list[Claim], source: str) -> Unmet | Met:
         support = self._evidence.support
         if support is None:
             raise CannotRun("no verifier is installed here (the `verify` extra)", lasting=True)
@@ -115,6 +95,19 @@ class Grounded(Grounding):
         fix = "leave out whatever the source does not say"
         spans = [claim.span for claim in weak if claim.span]
         return Unmet(f"{several(faults, MOST_FAULTS_TOLD)}; {fix}", len(weak), spans, weakest)
+
+
+class GroundedByModel(Grounded):
+    slow = False
+
+    def describe(self) -> str:
+        rest = "Leave nothing out." if self.complete else "Courtesy and light praise are no facts."
+        return f"State no fact that is not in what you were given. {rest}"
+
+    def _weigh(self, claims: list[Claim], source: str) -> Unmet | Met | Inquiry:
+        assert self.judge is not None
+        inquiry = Inquiry(self.judge, source, tuple(claims), self.complete)
+        return self._evidence.answers.get(inquiry, inquiry) if claims or self.complete else Met()
 
 
 def _said(claim: Claim) -> str:

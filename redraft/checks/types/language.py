@@ -14,6 +14,7 @@ from redraft.text.sentences import sentence_spans
 _WRITTEN_WITH = {"Jpan": "Han Hira Kana", "Kore": "Hang Han", "Hans": "Han", "Hant": "Han"}
 # Each of these old encodings holds the characters that one written language uses.
 _HAN = {"Hans": "gb2312", "Hant": "cp950", "Jpan": "cp932"}
+_KINDS_OF_HAN: dict[str | None, str] = {"Hans": "Simplified ", "Hant": "Traditional "}
 _WORD = re.compile(r"[^\W\d_]{2,}+(?:[-'’][^\W\d_]++)*+")
 
 
@@ -39,10 +40,8 @@ class Language(LanguageCheck, CheckType):
 
     @property
     def _name(self) -> str:
-        script = {"Hans": "Simplified ", "Hant": "Traditional "}.get(
-            script_of(self.value) or "", ""
-        )
-        return f"{script}{language_name(locale(self.value).language)}"
+        kind = _KINDS_OF_HAN.get(script_of(self.value), "")
+        return f"{kind}{language_name(locale(self.value).language)}"
 
     def _other(self, text: str) -> str | None:
         """What it is plainly in, if that is not the language wanted."""

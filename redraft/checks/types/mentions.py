@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from redraft.checks.base import CheckType, Unmet
-from redraft.checks.terms import stemmer
+from redraft.checks.types.terms import stemmer
 from redraft.checks.wording import quoted
 from redraft.schemas.checks import MentionsCheck
 from redraft.template import as_text

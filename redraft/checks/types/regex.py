@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
 from redraft.checks.cpu_budget import spend
-from redraft.checks.patterns import BadPattern, compile_pattern
+from redraft.checks.patterns import compile_pattern, fault_in_pattern
 from redraft.checks.shaping import Shape
 from redraft.checks.wording import between, counted, quote
 from redraft.schemas.checks import RegexCheck
@@ -57,14 +57,8 @@ class Regex(RegexCheck, CheckType):
         return f"Match the regular expression `{self.pattern}`{times}."
 
     def fault_in_options(self) -> str | None:
-        try:
-            compile_pattern(self.pattern, self.case_sensitive)
-        except BadPattern as error:
-            return (
-                f".pattern: {self.pattern[:80]!r} is not a valid RE2 pattern ({error}); "
-                "correct it (RE2 has no look-around and no back-references)"
-            )
-        return crossed_bounds(self.min, self.max)
+        fault = fault_in_pattern(self.pattern, self.case_sensitive)
+        return f".pattern: {fault}" if fault else crossed_bounds(self.min, self.max)
 
     def shape_reply(self, shape: Shape) -> None:
         marks = _marks_of(self.pattern)

@@ -1,6 +1,6 @@
 """The call that holds a text to its source, for `grounded`."""
 
-from redraft.checks.inquiry import Inquiry
+from redraft.checks.base import Inquiry
 from redraft.schemas.calls import ModelCall, object_of
 from redraft.writing.prompts.context import one_turn, paragraphs, quoted
 

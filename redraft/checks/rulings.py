@@ -1,12 +1,10 @@
-"""What `grounded` asks a model, and how much of the answer code believes."""
+"""What a model answers `grounded`, and how much of it code believes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from redraft.checks.base import Backed, Met, Question, Unmet
-from redraft.checks.claims import Claim
+from redraft.checks.base import Backed, Claim, Inquiry, Met, Unmet
 from redraft.checks.wording import quote, several
 from redraft.schemas.base import Made
 from redraft.text.quotations import Quotable
@@ -29,31 +27,20 @@ class Rulings(Made):
     sentences: list[Ruling]
     omitted: list[str] | None = None
 
-
-@dataclass(frozen=True)
-class Inquiry(Question):
-    source: str
-    claims: tuple[Claim, ...]
-    complete: bool = False
-
-    @property
-    def sentences(self) -> list[str]:
-        return [": ".join(filter(None, [" ".join(c.label.split()), c.text])) for c in self.claims]
-
-    def outcome(self, reply: Rulings, *, last_chance: bool) -> Unmet | Met:
+    def outcome(self, inquiry: Inquiry, *, last_chance: bool) -> Unmet | Met:
         """Raises ValueError if the reply is at fault, so that a good text is not rewritten for its
         judge's slip. At the `last_chance`, a sentence with no true quotation fails instead."""
-        rulings = sorted(reply.sentences, key=lambda ruling: ruling.number)
-        if [ruling.number for ruling in rulings] != list(range(1, len(self.claims) + 1)):
-            raise ValueError(f"sentences: give each number from 1 to {len(self.claims)} once")
-        if self.complete and reply.omitted is None:
+        rulings = sorted(self.sentences, key=lambda ruling: ruling.number)
+        if [ruling.number for ruling in rulings] != list(range(1, len(inquiry.claims) + 1)):
+            raise ValueError(f"sentences: give each number from 1 to {len(inquiry.claims)} once")
+        if inquiry.complete and self.omitted is None:
             raise ValueError("omitted: missing; add it")
         quotable = cache(Quotable)
-        whole = quotable(self.source)
+        whole = quotable(inquiry.source)
         faults: dict[Claim | str, str] = {}
         slips: dict[Claim | str, str] = {}
         evidence: list[Backed] = []
-        for claim, ruling in zip(self.claims, rulings, strict=True):
+        for claim, ruling in zip(inquiry.claims, rulings, strict=True):
             found = [whole.find(each) for each in ruling.quotes or [] if each.strip()]
             if fault := _fault(claim, ruling, found, quotable):
                 faults[claim] = fault
@@ -61,7 +48,7 @@ class Inquiry(Question):
                 slips[claim] = f"no words of the source were found for {quote(claim.text, 300)}"
             elif ruling.verdict == "supported":
                 evidence.append((claim.span, list(filter(None, found))[:_MOST_QUOTES]))
-        for passage in filter(str.strip, reply.omitted or []) if self.complete else ():
+        for passage in filter(str.strip, self.omitted or []) if inquiry.complete else ():
             told = faults if whole.find(passage) else slips
             told[passage] = f"it leaves out {quote(passage, 300)}"
         if slips and not faults and not last_chance:

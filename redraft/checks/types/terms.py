@@ -1,25 +1,28 @@
-"""Counting terms in a text, which `contains` and `excludes` share."""
+"""The `contains` and `excludes` checks, which count terms in a text."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice
 
 import regex
+import snowballstemmer
 
-from redraft.checks.base import CheckType, Unmet, outside
+from redraft.checks.base import CheckType, Unmet, crossed_bounds, outside
 from redraft.checks.cpu_budget import spend
-from redraft.checks.wording import between, counted, quote, quoted, several
-from redraft.schemas.checks import TermOptions
-from redraft.text.characters import normalise
+from redraft.checks.shaping import Shape
+from redraft.checks.wording import between, counted, listed, plural, quote, quoted, several
+from redraft.schemas.checks import ContainsCheck, ExcludesCheck, TermOptions
+from redraft.text.characters import comparable
 from redraft.text.locales import language_name
 from redraft.text.markup import readings
 
 _Fold = Callable[[str], str]
 
+# A longer list costs tokens in every prompt, and puts the words in the writer's mind.
+_MOST_BANNED_TERMS_LISTED = 20
 # A small model takes a quoted mark for punctuation, and overlooks it.
-MARKS = {
+_MARKS = {
     ",": "comma",
     ";": "semicolon",
     ":": "colon",
@@ -27,14 +30,6 @@ MARKS = {
     "?": "question mark",
     "—": "em dash",
 }
-_TWINS = {
-    "'": "’ʼ",
-    " ": "\u00a0\u202f\u2009",
-    "-": "\u2010\u2011\u2012–−",
-    "": "\u00ad\u200b\u2060\ufeff",
-}
-_PLAIN = {ord(mark): plain for plain, marks in _TWINS.items() for mark in marks}
-_STYLED = re.compile("[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff]+")
 _WRAPPED = re.compile(r"[ \t]++(?:\n[ \t]*+(?!\n))?|(?<!\n)\n[ \t]*+(?!\n)")
 _WORD = re.compile(r"[^\W\d_]{1,60}")
 # Not in scripts that put no space between words (or, in Korean, before a particle).
@@ -47,13 +42,16 @@ _IN_WORD = regex.compile(
 class Terms(TermOptions, CheckType):
     templated = ("terms",)
 
+    min: int = 0
+    max: int | None = 0
+
     def fault_in_options(self) -> str | None:
         if not (code := self.forms) or _stemmer_name(code):
-            return None
+            return crossed_bounds(self.min, self.max)
         return f".forms: there is no stemmer for {code[:40]!r}; give a language's code, such as de"
 
-    def miscounted(self, text: str, low: int, high: int | None) -> Unmet | None:
-        counts = self._counts(self.terms, text)
+    def run(self, text: str) -> Unmet | None:
+        counts, low, high = self._counts(self.terms, text), self.min, self.max
         gaps = {term: gap for term, count in counts.items() if (gap := outside(count, low, high))}
         faults = [self._fault(term, counts[term], low, high) for term in gaps]
         excess = [term for term in gaps if counts[term] > low]
@@ -61,8 +59,8 @@ class Terms(TermOptions, CheckType):
         return Unmet(several(faults, 30), sum(gaps.values()), spans) if gaps else None
 
     def _fault(self, term: str, count: int, low: int, high: int | None) -> str:
-        if high == 0 and term in MARKS:
-            return f"{counted(count, MARKS[term])}; there must be none"
+        if high == 0 and term in _MARKS:
+            return f"{counted(count, _MARKS[term])}; there must be none"
         if count == 0 and low == 1:
             return f"{quote(term)} is missing; include it"
         found = quote(term) + " or a form of it" * bool(self.forms)
@@ -91,7 +89,7 @@ class Terms(TermOptions, CheckType):
         """Each way of making some of the terms and the text alike."""
         fold = partial(comparable, case_sensitive=self.case_sensitive)
         # A term with no letter or digit is a mark, which is looked for exactly as it is.
-        yield [t for t in terms if not any(map(str.isalnum, t))], partial(fold, plain=False)
+        yield [t for t in terms if not any(map(str.isalnum, t))], partial(fold, keyboard=False)
         yield (words := [t for t in terms if any(map(str.isalnum, t))]), fold
         if any(" " in term for term in words):
             yield words, lambda given: _WRAPPED.sub(" ", fold(given))
@@ -118,23 +116,45 @@ class Terms(TermOptions, CheckType):
         return count
 
 
-def named(terms: list[str], conjunction: str) -> str:
+class Contains(ContainsCheck, Terms):
+    demands_its_words = True
+
+    def demanded(self) -> list[str]:
+        return self.terms if self.min else []
+
+    def describe(self) -> str:
+        terms = _named(self.terms, "and") + " (with exactly those capitals)" * self.case_sensitive
+        if (self.min, self.max) == (1, None):
+            return f"Include {terms} in your response."
+        each = " each" if len(self.terms) > 1 else ""
+        return f"Use {terms} {between(self.min, self.max, 'time')}{each}."
+
+
+class Excludes(ExcludesCheck, Terms):
+    favours_brevity = True
+
+    def describe(self) -> str:
+        if len(self.terms) > _MOST_BANNED_TERMS_LISTED:
+            return f"There are {len(self.terms):,} banned terms; you will be told of any you use."
+        banned = []
+        if marks := [plural(_MARKS[term]) for term in self.terms if term in _MARKS]:
+            banned.append(f"any {listed(marks, 'or')}")
+        if terms := [term for term in self.terms if term not in _MARKS]:
+            banned.append(_named(terms, "or") + ", in any form," * bool(self.forms))
+        return f"Do not use {', or '.join(banned)} in your response."
+
+    def shape_reply(self, shape: Shape) -> None:
+        # Only marks: kept from a word or a letter, a model misspells it.
+        shape.forbidden.update(t for t in self.terms if len(t) == 1 and not t.isalnum())
+
+
+def _named(terms: list[str], conjunction: str) -> str:
     noun = "the word " if len(terms) == 1 else "the words "
     return noun * all(map(str.isalpha, terms)) + quoted(terms, conjunction)
 
 
-def comparable(text: str, case_sensitive: bool, plain: bool = True) -> str:
-    """With `plain`, typographic marks and styled letters are their keyboard twins."""
-    text = normalise(text)
-    if plain and not text.isascii():
-        text = _STYLED.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text.translate(_PLAIN))
-    return text if case_sensitive else text.replace("İ", "i").casefold()
-
-
 def stemmer(language: str) -> _Fold:
     """Gives a text with each word cut to its stem. Not safe across threads."""
-    import snowballstemmer
-
     stem = cache(snowballstemmer.stemmer(_stemmer_name(language)).stemWord)
 
     def stemmed(word: re.Match[str]) -> str:
@@ -146,8 +166,6 @@ def stemmer(language: str) -> _Fold:
 
 def _stemmer_name(language: str) -> str | None:
     """Snowball's, for a language's code or English name. None if it has no stemmer."""
-    import snowballstemmer
-
     name = "english" if language == "en" else (language_name(language) or language).lower()
     name = name.replace("southern sotho", "sesotho")
     return name if name in snowballstemmer.algorithms() else None
