@@ -1,16 +1,13 @@
 """Links and e-mail addresses in prose, and the sites that they belong to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import unquote, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from redraft.schemas.checks import ValueKind
 from redraft.text.characters import HAN_AND_KANA, nfc
-
-if TYPE_CHECKING:
-    from tldextract import TLDExtract
 
 _LETTER = rf"[^\W_{HAN_AND_KANA}]"
 _HOST = rf"(?:{_LETTER}|-)++(?:\.{_LETTER}(?:{_LETTER}|-)*+)++"
@@ -93,7 +90,7 @@ def allowed_by(address: Value) -> set[str]:
 
 
 @cache
-def _extractor() -> "TLDExtract":
+def _extractor() -> Any:
     from tldextract import TLDExtract
 
     # The bundled list only: nothing is fetched and nothing is written.
@@ -123,16 +120,10 @@ def trim_url(url: str) -> str:
     return url[:end]
 
 
-def origin(source: str) -> str:
+def origin(source: str) -> Hashable:
     """What makes a source independent of another: its registrable domain, or its file."""
-    try:
-        parts = urlsplit(source)
-        host = parts.hostname if parts.scheme in ("http", "https") else None
-    except ValueError:
-        host = None
-    if not host:
+    if not source.strip().lower().startswith(("http://", "https://")):
         return source.partition("#")[0]
-    found = _extractor()(host)
-    if found.ipv4 or ":" in host:
-        return host
-    return found.top_domain_under_public_suffix or ".".join(host.split(".")[-2:])
+    found = _extractor()(source.lower())
+    # Under an ending that is not listed, such as .test, the last two labels stand for it.
+    return found.domain, found.suffix or found.subdomain.rpartition(".")[2]

@@ -1,5 +1,6 @@
 """Characters: their scripts, and the differences between them that no reader sees."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,7 @@ HAN_AND_KANA = "\u3041-\u3096\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\U00020000-\
 
 _MARK_RUN = re.compile(r"([^\w\x00-\x7f]{64})")
 _NO_WORD_SPACES = {"Thai": "Thai", "Lao": "Lao", "Khmer": "Khmer", "Burmese": "Myanmar"}
+_JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[nrt/])++")
 _DIGIT = re.compile(r"[^\D0-9]")
 _LOOK_ALIKES = str.maketrans("‐‑‒−٫٬＋％：￥₀₁₂₃₄₅₆₇₈₉", "----.,+%:¥0123456789")
 _TWINS = {
@@ -34,6 +36,11 @@ def nfc(text: str) -> str:
 def normalise(text: str) -> str:
     """Differences that no reader sees make no difference to a check."""
     return nfc(whole(text)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def unescaped(source: str) -> str:
+    """Records and tools' results are shown as JSON, and a model uses their values as they read."""
+    return whole(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), source))
 
 
 def plain(text: str) -> str:

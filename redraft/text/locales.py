@@ -2,22 +2,19 @@
 
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING
+
+from babel import Locale, UnknownLocaleError
+from babel.core import get_global
 
 from redraft.text.characters import in_script
-
-if TYPE_CHECKING:
-    from babel import Locale
 
 _LATIN = ("en", "de", "fr", "es", "it", "pt", "nl", "pl", "sv")
 _BY_SCRIPT = {"Cyrillic": ("ru", "uk"), "Han": ("ja", "zh", "zh_Hant"), "Hangul": ("ko",)}
 
 
 @lru_cache(256)
-def locale(code: str) -> "Locale":
+def locale(code: str) -> Locale:
     """A region that CLDR does not list with the language, as in `de-US`, is ignored."""
-    from babel import Locale, UnknownLocaleError
-
     parts = code.strip().replace("-", "_")
     try:
         return Locale.parse(parts)
@@ -35,8 +32,6 @@ def fault_in_code(option: str, code: str) -> str | None:
 
 def script_of(code: str) -> str | None:
     """By ISO 15924. None for plain `zh` and `sr`, which are each written in two."""
-    from babel.core import get_global
-
     where = locale(code)
     if where.script or where.language in ("zh", "sr"):
         return where.script

@@ -25,12 +25,9 @@ def unfence(text: str) -> str:
     """What is inside a Markdown fence that wraps the whole text; otherwise the text, stripped."""
     text = text.strip()
     opening = _OPENING.match(text)
-    if not opening:
+    if not opening or not text.endswith(fence := opening[1], opening.end()):
         return text
-    fence, rest = opening[1], text[opening.end() :]
-    if not rest.endswith(fence):
-        return text
-    inside = rest.rstrip(fence[0])
+    inside = text[opening.end() :].rstrip(fence[0])
     several_blocks = f"\n{fence}" in inside
     return text if several_blocks else inside.strip()
 

@@ -16,19 +16,15 @@ _PRINTF = (
     r"(?P<spec>[-+0#,]?\d*+(?:\.\d++)?(?:ll?|z)?[sdiufgxX@])"
 )
 # These may be prose too ("$5", "%20"), so they are looked for only where a source has them.
-_DOUBTFUL = {
-    r"%L?1(?![\d$])": r"%L?[1-9](?![\d$])",
-    r"\$1(?![.,]?\d)": r"\$[1-9](?![.,]?\d)",
-    **{
-        each: each
-        for each in (
-            r"(?<![\w:/]):[a-z]\w++(?!:)",
-            r"(?<!\w)\$[A-Za-z_]\w++\$?",
-            r"\[\[\w++\]\]",
-            r"%[A-Zcempn](?!\w)",
-        )
-    },
-}
+# Of those that are numbered, it must have the first.
+_DOUBTFUL = (
+    r"%L?[1-9](?![\d$])",
+    r"\$[1-9](?![.,]?\d)",
+    r"(?<![\w:/]):[a-z]\w++(?!:)",
+    r"(?<!\w)\$[A-Za-z_]\w++\$?",
+    r"\[\[\w++\]\]",
+    r"%[A-Zcempn](?!\w)",
+)
 TAG = r"</?(?:[A-Za-z][\w:-]*+(?:\s[^<>]{0,2000}+)?|\d+)/?>"
 _WORDS_OF_A_TAG = re.compile(r"""\b(title|alt|placeholder|aria-label)=(?:"[^"]*"|'[^']*')""")
 
@@ -42,7 +38,7 @@ class Kept(NamedTuple):
 
 def placeholders(text: str, source: str = "") -> Iterator[Kept]:
     """In the syntaxes that `source` may be in. A lone % counts where that is a printf format."""
-    doubtful = [pattern for sign, pattern in _DOUBTFUL.items() if re.search(sign, source)]
+    doubtful = [each for each in _DOUBTFUL if re.search(each.replace("[1-9]", "1"), source)]
     syntax = "|".join([_NAMED, "%%", _PRINTF, *doubtful, "%"])
     signs = [m for m in re.finditer(syntax, source) if m["spec"] or m[0] in ("%", "%%")]
     is_format = bool(signs) and all(sign[0] != "%" for sign in signs)

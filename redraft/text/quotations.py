@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterator
 from itertools import accumulate
 
-from redraft.text.characters import HAN_AND_KANA, nfc
+from redraft.text.characters import HAN_AND_KANA, nfc, unescaped
 
 _UNSPACED = f"{HAN_AND_KANA}\u0e01-\u0eff\u1000-\u103f\u1780-\u17d3"
 # A number keeps its sign and decimals, and the signs that change a value count as words.
@@ -14,7 +13,6 @@ _PIECE = re.compile(
     rf"(?:(?<!\w)[-−])?\d++(?:[.,]\d++)*+|[{_UNSPACED}%$¢-¥₠-⃀]"
     rf"|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0963\u0981-\u0df3])++"  # with India's vowel signs
 )
-_JSON_ESCAPE = re.compile(r"\\(?:u(?!d[89a-f])([0-9a-f]{4})|u[0-9a-f]{4}|[nrt])", re.IGNORECASE)
 _ELLIPSIS = re.compile(r"\.{3}|…")
 
 
@@ -22,7 +20,7 @@ class Quotable:
     """A source, indexed once for any number of quotations."""
 
     def __init__(self, source: str) -> None:
-        self._source = _unescaped(source)
+        self._source = nfc(unescaped(source))
         found = list(_PIECE.finditer(self._source))
         keys = [_key(piece[0]) for piece in found]
         self._spans = [piece.span() for piece in found]
@@ -31,39 +29,34 @@ class Quotable:
 
     def holds(self, quotation: str) -> bool:
         """Unbroken."""
-        return bool(key := key_of(quotation)) and any(self._places(key, 0))
+        return self.find(_ELLIPSIS.sub(" ", quotation)) is not None
 
     def find(self, quotation: str) -> str | None:
         """The source's own words for it. One that skips with "…" needs each part, in order."""
         parts, after = [], 0
         for key in filter(None, map(key_of, _ELLIPSIS.split(quotation))):
-            if (found := next(self._places(key, after), None)) is None:
+            if (found := self._place(key, after)) is None:
                 return None
             first, after = found
             parts.append(self._source[self._spans[first][0] : self._spans[after - 1][1]])
         return " … ".join(" ".join(part.split()) for part in parts) or None
 
-    def _places(self, key: str, after: int) -> Iterator[tuple[int, int]]:
+    def _place(self, key: str, after: int) -> tuple[int, int] | None:
         """It may not split a word or a number: "up to 10" is not in "up to 100"."""
-        at = self._joined.find(key, self._starts[after])
-        while at >= 0:
+        at = self._starts[after] - 1
+        while (at := self._joined.find(key, at + 1)) >= 0:
             first, end = bisect_left(self._starts, at), bisect_left(self._starts, at + len(key))
             if self._starts[first] == at and self._starts[end] == at + len(key):
-                yield first, end
-            at = self._joined.find(key, at + 1)
+                return first, end
+        return None
 
 
 def key_of(text: str) -> str:
     """Equal for texts that differ only in case, spacing and punctuation."""
-    return "".join(map(_key, _PIECE.findall(_unescaped(text))))
+    return "".join(map(_key, _PIECE.findall(nfc(unescaped(text)))))
 
 
 def _key(piece: str) -> str:
     if piece[-1].isdecimal():
         return f"<{piece.replace('−', '-')}>"  # so that "1 7" is not "17"
     return unicodedata.normalize("NFKC", piece).casefold()
-
-
-def _unescaped(text: str) -> str:
-    """A record's values are shown as JSON, and a model quotes them as they read."""
-    return nfc(_JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text))

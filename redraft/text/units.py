@@ -7,6 +7,9 @@ from decimal import Decimal
 from functools import cache
 from typing import Literal, NamedTuple
 
+from babel.numbers import format_compact_decimal
+from babel.units import format_unit
+
 from redraft.text.locales import locale
 
 
@@ -110,9 +113,6 @@ def _symbols() -> Iterator[tuple[str, Unit]]:
 
 @cache
 def _names(language: str) -> list[tuple[str, Unit]]:
-    from babel.numbers import format_compact_decimal
-    from babel.units import format_unit
-
     where, found = locale(language), []
     ids = {name.partition("-")[2]: name for name in map(str, where.unit_display_names)}
     for name in _OTHERS:

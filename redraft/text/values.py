@@ -5,13 +5,12 @@ from collections.abc import Collection
 
 from redraft.schemas.checks import ValueKind
 from redraft.text.addresses import Value, addresses, allowed_by, identity
-from redraft.text.characters import blank, plain
+from redraft.text.characters import blank, plain, unescaped
 from redraft.text.given_numbers import GivenNumbers, Standing
 from redraft.text.names import new_names
 from redraft.text.phones import phones
 from redraft.unicode import whole
 
-_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\([nrt/])")
 # Digits that are markup: an entity, an escape, a heading's tag, a footnote, "m2" for "m²".
 _MARKUP = re.compile(
     r"&#x?[0-9a-f]{1,6};|\\u[0-9a-f]{4}|</?h[1-6]|(?<!:)(?<!: )\[\^?\d{1,3}\]"
@@ -38,7 +37,7 @@ def not_in_source(
     wanted: Collection[Standing] = ("new", "altered"),
 ) -> list[Value]:
     """Each value of these kinds that the source does not hold in any form, in the text's order."""
-    source, rest = plain(whole(_ESCAPE.sub(_unescape, source))), plain(whole(text))
+    source, rest = plain(unescaped(source)), plain(whole(text))
     # Each stage blanks what it has read, so the digits of a link are not also a number.
     sent, written = list(addresses(source)), list(addresses(rest))
     given = {form for address in sent for form in allowed_by(address)}
@@ -54,10 +53,3 @@ def not_in_source(
     if "names" in kinds:
         found += [(span, "names") for span in new_names(rest, source)]
     return [Value(kind, text[slice(*at)], at) for at, kind in sorted(found) if kind in kinds]
-
-
-def _unescape(escape: re.Match[str]) -> str:
-    """A tool's result is often JSON."""
-    if escape[1]:
-        return chr(int(escape[1], 16))
-    return "/" if escape[2] == "/" else "\n"

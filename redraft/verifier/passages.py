@@ -5,10 +5,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import groupby
 
+from snowballstemmer import stemmer
+
+from redraft.text.characters import folded
 from redraft.text.sentences import sentences
-from redraft.verifier.words import PRONOUN, content_words
 
 Size = Callable[[str], int]
 
@@ -22,6 +25,27 @@ _BREAKS = tuple(map(re.compile, (r"\},\s?", r"[.!?;]\s", r",\s", r"\s")))
 _FIELD = re.compile(r"(?:[-*•]\s+)?((?:[^:.!?]|\.\w){1,60}): (.+)")
 _HEADING = re.compile(r"^(?:#++\s++)++")
 _NAME = re.compile(r"(?:^|\. )(?i:(?:product[ _])?(?:name|title)|product): (.{1,80}?)\.(?: |$)")
+_WORD = re.compile(r"\d+|[^\W\d_]+")
+_GRAMMAR = frozenset(
+    """
+    a an the this that these those it its itself he him his she her they them their we us our you
+    your i me my who whom whose which what where when while there here is are was were be been being
+    am has have had having do does did can could will would may might shall should and or but so
+    also as both than then such of in on at to for from by with into onto within through about s t
+    """.split()  # noqa: SIM905
+)
+PRONOUN = re.compile(r"(?:(Its|His|Her|Their)|It|He|She|They)\b")
+
+
+def content_words(text: str) -> frozenset[str]:
+    """The stems of the words that carry an English text's facts, without case or accents."""
+    return frozenset(_stem(word) for word in _WORD.findall(text.casefold()) if word not in _GRAMMAR)
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str) -> str:
+    # A stemmer keeps state, so threads cannot share one.
+    return str(stemmer("english").stemWord(folded(word[:40])))
 
 
 def split_to_fit(text: str, limit: int, size: Size) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """How well a source supports each sentence of a text."""
 
 import math
+import re
 import threading
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -8,11 +9,10 @@ from importlib.util import find_spec
 from redraft.checks import CannotRun
 from redraft.errors import missing_extra
 from redraft.text.languages import chances, prose
-from redraft.text.locales import language_name
+from redraft.text.locales import language_name, locale
 from redraft.text.values import not_in_source
 from redraft.verifier.model import EntailmentModel
-from redraft.verifier.passages import Passages, split_to_fit
-from redraft.verifier.words import content_words, spelled_alike, with_subject
+from redraft.verifier.passages import PRONOUN, Passages, content_words, split_to_fit
 
 # The weights are in log odds, and were chosen for this model (docs/measurements.md).
 _CALIBRATED_MODEL = "nli-deberta-v3-base"
@@ -23,6 +23,11 @@ _BENEFIT_OF_DOUBT_IN_EXCERPT = 6.0
 _NEW_WORD = 0.5
 _MOST_NEW_WORDS = 12
 _NEW_NAME_OR_NUMBER = 5.0
+
+_ISO_DATE = re.compile(r"(?<![\w-])(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T|\b)")
+_PRICE = re.compile(r"([€£]) ?(\d++(?:[.,]\d++)*+)|(?<=\d) ?([€£])")
+_CURRENCIES = {"€": "EUR", "£": "GBP"}
+_FLAG_OFF = re.compile(r"^(.{1,60}): (?:0|false|n)$", re.IGNORECASE | re.MULTILINE)
 
 
 def is_installed() -> bool:
@@ -52,12 +57,12 @@ class Verifier:
         if _CALIBRATED_MODEL in self.name:
             _refuse_other_languages(source, " ".join(sentences))
         model = self.load()
-        passages = Passages(spelled_alike(source), model.size)
-        parts = (split_to_fit(spelled_alike(s), model.window // 3, model.size) for s in sentences)
+        passages = Passages(_spelled_alike(source), model.size)
+        parts = (split_to_fit(_spelled_alike(s), model.window // 3, model.size) for s in sentences)
         return [min(self._of_claim(claim, passages) for claim in each) for each in parts]
 
     def _of_claim(self, claim: str, passages: Passages) -> float:
-        model, named = self.load(), with_subject(claim, passages.subject)
+        model, named = self.load(), _with_subject(claim, passages.subject)
         room = model.window - max(model.size(claim), model.size(named))
         narrow, wide = passages.premises(content_words(named), room)
         new_words = len(passages.lacks(content_words(claim)))
@@ -79,6 +84,25 @@ class Verifier:
             if not contradicted:
                 odds += _BENEFIT_OF_DOUBT_IN_EXCERPT if is_excerpt else _BENEFIT_OF_DOUBT
         return 1 / (1 + math.exp(-odds))
+
+
+def _with_subject(sentence: str, subject: str) -> str:
+    """With the subject in place of an opening "It" or "Its"."""
+    pronoun = PRONOUN.match(sentence)
+    if not (pronoun and subject):
+        return sentence
+    return subject + ("'s" if pronoun[1] else "") + sentence[pronoun.end() :]
+
+
+def _spelled_alike(text: str) -> str:
+    """The model does not know that 2024-03-05 is in March, €39 is 39 EUR, or 0 is no."""
+
+    def date(found: re.Match[str]) -> str:
+        month = locale("en").months["format"]["wide"][int(found[2])]
+        return f"{month} {int(found[3])}, {found[1]}" + " at " * found[0].endswith("T")
+
+    text = _ISO_DATE.sub(date, _FLAG_OFF.sub(r"\1: no, it is not \1", text))
+    return _PRICE.sub(lambda price: f"{price[2] or ''} {_CURRENCIES[price[1] or price[3]]}", text)
 
 
 def _refuse_other_languages(*texts: str) -> None:

@@ -10,9 +10,8 @@ import pytest
 
 from redraft.checks import CannotRun
 from redraft.errors import SettingsError
-from redraft.verifier.passages import Passages, split_to_fit
+from redraft.verifier.passages import Passages, content_words, split_to_fit
 from redraft.verifier.support import Verifier, is_installed
-from redraft.verifier.words import content_words
 
 MODEL = "cross-encoder/nli-deberta-v3-base"
 KETTLE = (
