@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from redraft.checks.fields import reads_json
 from redraft.schemas.checks import Check, LengthCheck, Unit
-from redraft.text.number_words import spelled
+from redraft.text.numbers import spelled
 from redraft.text.sentences import sentences
 
 _LONGEST_READ = 4_000

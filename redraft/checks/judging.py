@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from itertools import islice
+from typing import Any, Literal
 
 from redraft.checks import registry
 from redraft.checks.base import NO_EVIDENCE, CannotRun, CheckType, Evidence, Inquiry, Met, Unmet
@@ -102,26 +103,43 @@ def _apply(
     with failing_as(check.type):
         loaded = registry.load(check, evidence)
         outcome = _outcome(loaded, normalise(read), registry.common_options(check))
-    if isinstance(outcome, Inquiry) and index is not None:
-        found.unrun[index], found.inquiry = "needs_a_model", found.inquiry or outcome
-    elif isinstance(outcome, Unmet) or index is not None:
-        about = Review(source=check.type, passed=True, check=index, estimate=type(loaded).estimate)
-        told = isinstance(outcome, Unmet | Met) and _told(outcome, read, found.text)
-        found.reviews.append(about.model_copy(update=told) if told else about)
+        if isinstance(outcome, Inquiry) and index is not None:
+            found.unrun[index], found.inquiry = "needs_a_model", found.inquiry or outcome
+        elif outcome is not None or index is not None:
+            told = {} if outcome is None else _told(outcome, read, found.text)
+            told |= {"passed": not isinstance(outcome, Unmet), "estimate": type(loaded).estimate}
+            found.reviews.append(Review(source=check.type, check=index, **told))
 
 
-def _told(outcome: Unmet | Met, read: str, stored: str) -> dict[str, object]:
+def _outcome(check: CheckType, text: str, common: CommonOptions) -> Unmet | Met | Inquiry | None:
+    try:
+        if not type(check).slow:
+            spend()
+        if common.field and not type(check).reads_its_field:
+            return run_on_field(check, text, common.field, common.message)
+        if isinstance(outcome := check.run(text), Unmet) and common.message:
+            return replace(outcome, feedback=common.message)
+        return outcome
+    except TooCostly:  # the text's own doing, so a shorter one may pass
+        return Unmet(f"the {common.type} check could not be run: it takes too long on this text")
+
+
+def _told(outcome: object, read: str, stored: str) -> dict[str, Any]:
     """A review's fields. The check saw `read` in its normal form, but spans hold in `stored`."""
+    if not isinstance(outcome, Unmet | Met):
+        raise TypeError(f"run() must return Unmet or None, not {type(outcome).__name__}")
     at, before = offsets_in(read), stored.find(read)
 
     def span(start: int, end: int) -> Span:
-        return Span(start=before + at[start], end=before + at[end])
+        return Span(start=before + at[int(start)], end=before + at[int(end)])
 
     evidence = [Backing(span=w and span(*w), quotes=quotes) for w, quotes in outcome.evidence]
-    told: dict[str, object] = {"support": outcome.support, "evidence": evidence}
+    told: dict[str, Any] = {"support": outcome.support, "evidence": evidence}
     if isinstance(outcome, Unmet):
-        told |= {"passed": False, "feedback": whole(outcome.feedback), "gap": outcome.gap}
-        told["spans"] = [span(*each) for each in outcome.spans]
+        told["feedback"] = whole(str(outcome.feedback))
+        told["gap"] = min(1e15, max(0.0, float(outcome.gap)))
+        inside = (span(start, end) for start, end in outcome.spans if 0 <= start < end < len(at))
+        told["spans"] = list(islice(inside, MOST_SPANS))
     return told
 
 
@@ -133,28 +151,5 @@ def failing_as(name: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         own = isinstance(error, CannotRun | RedraftError)
         cause = str(error) if own else f"{type(error).__name__}: {error}"[:200]
-        lasting = isinstance(error, CannotRun) and error.lasting
-        raise CannotRun(_could_not_run(name, cause), lasting=lasting) from None
-
-
-def _outcome(check: CheckType, text: str, common: CommonOptions) -> Unmet | Met | Inquiry | None:
-    try:
-        if not type(check).slow:
-            spend()
-        if common.field and not type(check).reads_its_field:
-            outcome = run_on_field(check, text, common.field, common.message)
-        elif isinstance(outcome := check.run(text), Unmet) and common.message:
-            outcome = replace(outcome, feedback=common.message)
-    except TooCostly:  # the text's own doing, so a shorter one may pass
-        return Unmet(_could_not_run(common.type, "it takes too long on this text"))
-    if outcome is None or isinstance(outcome, Met | Inquiry):
-        return outcome
-    if not isinstance(outcome, Unmet):
-        raise TypeError(f"run() must return Unmet or None, not {type(outcome).__name__}")
-    spans = [(int(a), int(b)) for a, b in outcome.spans if 0 <= a < b <= len(text)]
-    gap = min(1e15, max(0.0, float(outcome.gap)))
-    return replace(outcome, feedback=str(outcome.feedback), gap=gap, spans=spans[:MOST_SPANS])
-
-
-def _could_not_run(name: str, cause: str) -> str:
-    return whole(f"the {name} check could not be run: {cause}")
+        said = whole(f"the {name} check could not be run: {cause}")
+        raise CannotRun(said, lasting=isinstance(error, CannotRun) and error.lasting) from None

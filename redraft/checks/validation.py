@@ -10,33 +10,28 @@ from redraft.checks.base import CannotRun
 from redraft.checks.cpu_budget import TooCostly, bounded
 from redraft.checks.filling import check_placeholders, fill_checks
 from redraft.errors import InvalidRequest, explain
-from redraft.schemas.checks import Check, CustomCheck, LanguageCheck, LengthCheck, PreservesCheck
+from redraft.schemas.checks import Check, CustomCheck, JsonCheck, RegexCheck
 
 _NAMING = ("missing", "extra_forbidden")
-_JUDGED_ONCE_FILLED = (LengthCheck, LanguageCheck, PreservesCheck)
 
 
 def validate_checks(
     checks: Sequence[Check], known_types: Collection[str] | None = None, field: str = "checks"
 ) -> None:
     """`known_types` are those the workers have; by default, those installed here."""
+    known = registry.check_types() if known_types is None else known_types
     with bounded():
         for index, check in enumerate(checks):
-            if isinstance(check, CustomCheck):
-                known = registry.check_types() if known_types is None else known_types
-                _validate_type(check.type, known, f"{field}[{index}]")
-            elif not isinstance(check, _JUDGED_ONCE_FILLED):
+            if isinstance(check, CustomCheck) and check.type not in known:
+                close = get_close_matches(check.type[:80].lower(), known, n=1)
+                hint = f"did you mean {close[0]!r}? The" if close else "the"
+                raise InvalidRequest(
+                    f"{field}[{index}].type: {check.type[:80]!r} is not a check type; "
+                    f"{hint} types are {', '.join(known)}"
+                )
+            if isinstance(check, RegexCheck | JsonCheck):  # a placeholder is no valid syntax there
                 [check] = fill_checks([check], dict.fromkeys(check_placeholders([check]), "x"))
             _validate_options(check, f"{field}[{index}]")
-
-
-def _validate_type(name: str, known: Collection[str], path: str) -> None:
-    if name not in known:
-        close = get_close_matches(name[:80].lower(), known, n=1)
-        hint = f"did you mean {close[0]!r}? The" if close else "the"
-        raise InvalidRequest(
-            f"{path}.type: {name[:80]!r} is not a check type; {hint} types are {', '.join(known)}"
-        )
 
 
 def _validate_options(check: Check, path: str) -> None:

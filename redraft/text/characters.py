@@ -10,6 +10,8 @@ import regex
 from redraft.unicode import whole
 
 HAN_AND_KANA = "\u3041-\u3096\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
+GAP = "[ \xa0\u202f\u2009]"
+"""A space within a number, or before its unit."""
 
 _MARK_RUN = re.compile(r"([^\w\x00-\x7f]{64})")
 _NO_WORD_SPACES = {"Thai": "Thai", "Lao": "Lao", "Khmer": "Khmer", "Burmese": "Myanmar"}

@@ -1,4 +1,4 @@
-"""Dates, in digits or with a month's name in any language that is read."""
+"""Times of day, and dates: in digits, or with a month's name in any language that is read."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from redraft.text.characters import blank
+from redraft.text.characters import GAP, blank
 from redraft.text.locales import locale
 
 Day = tuple[int | None, int, int | None]
@@ -32,6 +32,13 @@ _WORDED = [
         rf"(?: ?(?P<day>{_DAY})[日일号])?",
     )
 ]
+_HALF_DAY = rf"{GAP}?[ap](?:m\b|\.m\b)"
+_TIME = re.compile(
+    r"(?<![\d.,:])(?P<hour>[01]?\d|2[0-4])"
+    rf"(?:(?::|h(?=\d\d\b)|\.(?=\d\d(?:{_HALF_DAY}| Uhr)))(?P<minute>[0-5]\d|0)"
+    rf"(?::(?P<second>\d\d))?(?!\d)|(?={_HALF_DAY}| Uhr| o.clock))(?P<half>{_HALF_DAY})?",
+    re.IGNORECASE,
+)
 
 
 class Date(NamedTuple):
@@ -39,6 +46,26 @@ class Date(NamedTuple):
     end: int
     readings: frozenset[Day]
     """3/5/2024 has two."""
+
+
+class Time(NamedTuple):
+    start: int
+    end: int
+    hour: int
+    minute: int
+    second: int
+    hours: frozenset[int]
+    """On the 24-hour clock. A bare "2:30" may be in the afternoon."""
+
+
+def times(text: str) -> Iterator[Time]:
+    for time in _TIME.finditer(text):
+        hour, minute, second = (int(time[part] or 0) for part in ("hour", "minute", "second"))
+        if time["half"]:
+            hours = {hour % 12 + 12 * ("p" in time["half"].lower())}
+        else:
+            hours = {hour % 24} if time["hour"][0] == "0" or hour > 12 else {hour, (hour + 12) % 24}
+        yield Time(*time.span(), hour, minute, second, frozenset(hours))
 
 
 def dates(text: str, languages: tuple[str, ...]) -> list[Date]:

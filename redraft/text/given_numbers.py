@@ -7,10 +7,9 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from redraft.text.characters import blank
-from redraft.text.dates import Day, dates, months_named
+from redraft.text.dates import Day, Time, dates, months_named, times
 from redraft.text.locales import languages_to_read
-from redraft.text.number_words import Spelled, spelled
-from redraft.text.numbers import Quantity, Time, list_numbering, quantities, quantity, times
+from redraft.text.numbers import Quantity, Spelled, list_numbering, quantities, quantity, spelled
 from redraft.text.units import DAY, HOUR, MINUTE, SCALE, SECOND, YEAR, Unit, unit_at
 
 _IMPLIED = {

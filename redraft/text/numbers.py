@@ -1,4 +1,4 @@
-"""Quantities and times of day: each is read as all that its spelling may mean."""
+"""Numbers, in digits or in words: each is read as all that its spelling may mean."""
 
 import re
 import unicodedata
@@ -6,22 +6,17 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
+from text_to_num import alpha2digit, find_numbers
+
+from redraft.text.characters import GAP
 from redraft.text.units import PERCENT, SCALE, Unit, unit_at
 
 Amount = tuple[Decimal | str, Unit | None]
 """A version such as "1.2.3" stays a string."""
 
-_GAP = "[ \xa0\u202f\u2009]"
-_HALF_DAY = rf"{_GAP}?[ap](?:m\b|\.m\b)"
-_TIME = re.compile(
-    r"(?<![\d.,:])(?P<hour>[01]?\d|2[0-4])"
-    rf"(?:(?::|h(?=\d\d\b)|\.(?=\d\d(?:{_HALF_DAY}| Uhr)))(?P<minute>[0-5]\d|0)"
-    rf"(?::(?P<second>\d\d))?(?!\d)|(?={_HALF_DAY}| Uhr| o.clock))(?P<half>{_HALF_DAY})?",
-    re.IGNORECASE,
-)
 _NUMBER = re.compile(
     r"(?P<fraction>(?:\d{1,3} ?)?[¼-¾⅐-⅞]|(?:\d{1,3} )?[1-7]/[2348](?![\d/]))"
-    rf"|\d{{1,3}}(?:(?:{_GAP}|['’])\d{{3}}(?!\d))++(?:[.,]\d++)?"
+    rf"|\d{{1,3}}(?:(?:{GAP}|['’])\d{{3}}(?!\d))++(?:[.,]\d++)?"
     r"|\d++(?:[.,]\d++)*+|(?<![\w.)\0])\.\d++"
 )
 _GROUPED = re.compile(
@@ -35,8 +30,8 @@ _MARKER = re.compile(
     r"(?P<keycap>\d)\ufe0f?\u20e3)",
     re.IGNORECASE | re.MULTILINE,
 )
-_JOINT = re.compile(rf"(?:{_GAP}|-)?(?:d[e'’] ?(?=[^\W\d]))?")
-_MONEY_BEFORE = re.compile(rf"(?:\b[A-Z]{{1,2}}\$|[$€£¥₹₩₺₽]|\b[A-Z]{{3}}|\bRs\.?){_GAP}?(?=-?$)")
+_JOINT = re.compile(rf"(?:{GAP}|-)?(?:d[e'’] ?(?=[^\W\d]))?")
+_MONEY_BEFORE = re.compile(rf"(?:\b[A-Z]{{1,2}}\$|[$€£¥₹₩₺₽]|\b[A-Z]{{3}}|\bRs\.?){GAP}?(?=-?$)")
 _MINUS = re.compile(r"(?:(?<![^\s(:=\[\"'|~])(?<!\d )|(?<=[$€£\u3040-\u9fff]))[-–]$")
 # Words that say a number is below zero, or lower than another, without its sign.
 _LESS = re.compile(
@@ -45,11 +40,14 @@ _LESS = re.compile(
     r"|baisse|menos|bajo|descuento|meno|sotto|sconto|korting|минус)|零下|マイナス|영하",
     re.IGNORECASE,
 )
-_SHORT_SCALE = re.compile(rf"(?:[kKmMbB]|{_GAP}[MB]|{_GAP}?(?:[mb]n|[MB]N|MM))\b")
+_SHORT_SCALE = re.compile(rf"(?:[kKmMbB]|{GAP}[MB]|{GAP}?(?:[mb]n|[MB]N|MM))\b")
 _MYRIADS = re.compile(r"(?:\d{1,4}[兆億亿万萬千만억]){1,4}\d{1,4}[万萬千만]?")
 _SCALES = {"k千": 3, "万萬만": 4, "m": 6, "億亿억": 8, "b": 9, "兆": 12}
 _POWERS = {sign: power for signs, power in _SCALES.items() for sign in signs}
 _UNIT_IN_LABEL = re.compile(r"[_(\[]([^\s_()\[\]\":=]{1,12})[)\]]?\"?[:=] ?\"?-?$")
+_SPELLED_IN = ("en", "de", "fr", "es", "it", "pt", "nl")
+_WORD = re.compile(r"[^\W\d_]+")
+_TOKEN = re.compile(r"[^\W\d_]+|\d+|[^\w -]")
 
 
 class Quantity(NamedTuple):
@@ -62,14 +60,40 @@ class Quantity(NamedTuple):
     """Where it may also be several numbers: "36,38,40", "2 500 ml cups"."""
 
 
-class Time(NamedTuple):
+class Spelled(NamedTuple):
     start: int
     end: int
-    hour: int
-    minute: int
-    second: int
-    hours: frozenset[int]
-    """On the 24-hour clock. A bare "2:30" may be in the afternoon."""
+    value: Decimal
+    is_ordinal: bool
+    language: str
+
+
+class _Token(str):
+    """As text2num wants it."""
+
+    text = str.lower
+
+    def nt_separated(self, previous: object = None) -> bool:
+        return False
+
+    not_a_number_part = nt_separated
+
+
+def spelled(text: str, languages: tuple[str, ...] = _SPELLED_IN) -> Iterator[Spelled]:
+    """So "two hundred and five" is 205, and "two three" is 2 and 3. One language after another."""
+    vocabulary = list(set(_WORD.findall(text.lower())))
+    if not vocabulary:
+        return
+    words = [(word[0].lower(), word.span()) for word in _TOKEN.finditer(text)]
+    for language in languages:
+        in_digits = alpha2digit(", ".join(vocabulary), language, 0).split(", ")
+        numbers = {word for word, read in zip(vocabulary, in_digits, strict=True) if word != read}
+        # Only these and the two after each, which join or part them: reading every word is slow.
+        places = [at for at, (word, _) in enumerate(words) if word in numbers] if numbers else []
+        near = sorted({each for at in places for each in range(at, min(at + 3, len(words)))})
+        for found in find_numbers([_Token(words[at][0]) for at in near], language, 0):
+            span = words[near[found.start]][1][0], words[near[found.end - 1]][1][1]
+            yield Spelled(*span, Decimal(f"{found.value:.15g}"), found.is_ordinal, language)
 
 
 def list_numbering(text: str) -> Iterator[tuple[int, int]]:
@@ -79,16 +103,6 @@ def list_numbering(text: str) -> Iterator[tuple[int, int]]:
     for marker, count in markers:
         if counts & {count - 1, count + 1} or (count == 1 and marker["line"] is not None):
             yield marker.span()
-
-
-def times(text: str) -> Iterator[Time]:
-    for time in _TIME.finditer(text):
-        hour, minute, second = (int(time[part] or 0) for part in ("hour", "minute", "second"))
-        if time["half"]:
-            hours = {hour % 12 + 12 * ("p" in time["half"].lower())}
-        else:
-            hours = {hour % 24} if time["hour"][0] == "0" or hour > 12 else {hour, (hour + 12) % 24}
-        yield Time(*time.span(), hour, minute, second, frozenset(hours))
 
 
 def quantities(text: str, languages: tuple[str, ...], as_data: bool = False) -> Iterator[Quantity]:

@@ -72,7 +72,7 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
     spans = []
     for start, end in items:
         item = text[start:end]
-        for a, b in pairwise([0, *_sentence_ends(item), len(item)]):
+        for a, b in _split(item):
             if _ALPHANUMERIC.search(piece := item[a:b]):
                 spans.append((start + b - len(piece.lstrip()), start + a + len(piece.rstrip())))
     return spans
@@ -83,15 +83,14 @@ def sentences(text: str) -> list[str]:
 
 
 def split_sentences(paragraph: str) -> list[str]:
-    ends = pairwise([0, *_sentence_ends(paragraph), len(paragraph)])
-    return [part for start, end in ends if (part := paragraph[start:end].strip())]
+    return [part for start, end in _split(paragraph) if (part := paragraph[start:end].strip())]
 
 
-def _sentence_ends(paragraph: str) -> Iterator[int]:
-    """Each includes the white space after it."""
-    for stop in _STOP.finditer(paragraph):
-        if stop[1] is None or (stop[2] and _ends_sentence(paragraph, stop)):
-            yield stop.end()
+def _split(paragraph: str) -> Iterator[tuple[int, int]]:
+    """Each sentence's span includes the white space after it."""
+    stops = _STOP.finditer(paragraph)
+    ends = (s.end() for s in stops if s[1] is None or (s[2] and _ends_sentence(paragraph, s)))
+    return pairwise([0, *ends, len(paragraph)])
 
 
 def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
