@@ -23,6 +23,7 @@ _ALSO_WORDS = frozenset(
 _MOST_COUNTED = 10
 """A writer may count this many things of a source, and say so in a word."""
 _WORD = re.compile(r"[^\W\d_]+")
+_A_DOZEN = re.compile(r"\b(?:(?P<half>half[ -](?:a[ -])?)|a |one )dozen\b", re.IGNORECASE)
 _MONEY = re.compile(r"\b[A-Z]{3}\b|[$€£¥₹]")
 _WEEKDAY = re.compile(r"\b(?:mon|tues|wednes|thurs|fri|satur|sun)day|\bdaily\b", re.IGNORECASE)
 _EARLIER_DAY = re.compile(r"\b(\d\d?)[a-z.]{0,2} ?(?:[-–&/]|[a-z]{1,7}) ?$")
@@ -128,7 +129,9 @@ class GivenNumbers:
         if word.is_ordinal or word.value <= 1:
             stated = {unit for units in self._units.values() for unit in units}
             return not word.is_ordinal and not units.isdisjoint(stated)
-        if units or self._has(found) or not self._nouns.isdisjoint(_neighbours(text, found)):
+        if units or found.whole[1] > word.end:  # or with a scale, as in "two dozen"
+            return True
+        if self._has(found) or not self._nouns.isdisjoint(_neighbours(text, found)):
             return True
         return word.value > _MOST_COUNTED and word.value.log10() % 1 != 0
 
@@ -173,7 +176,11 @@ def _in_words(text: str, in_digits: list[Quantity]) -> Iterator[tuple[Spelled, Q
     """The longest reading of each, with a unit only in the number's own language."""
     end = 0
     rest = blank(text, ((each.start, each.whole[1]) for each in in_digits))
-    for word in sorted(spelled(rest), key=lambda word: (word.start, -word.end)):
+    dozens = (
+        Spelled(*each.span(), Decimal(6 if each["half"] else 12), False, "en")
+        for each in _A_DOZEN.finditer(rest)
+    )
+    for word in sorted([*spelled(rest), *dozens], key=lambda word: (word.start, -word.end)):
         if word.start < end or (word.is_ordinal and word.language != "en"):
             continue
         found = quantity(text, word.start, word.end, {word.value}, (word.language,))

@@ -57,6 +57,7 @@ _CURRENCIES = {
     **dict.fromkeys(("EUR", "GBP", "CHF", "PLN", "CZK", "TRY", "RUB", "UAH", "KRW", "ZAR"), ""),
     "JPY": "¥ 円", "CNY": "¥ 元 RMB", "INR": "Rs",
 }  # fmt: skip
+_OTHER_SCALES = {"dozen": 12, "lakh": 10**5, "crore": 10**7}
 _LONGEST = 32
 _PIECE = re.compile(r"[A-Za-zÀ-ɏЀ-ӿ]+|\S")
 
@@ -108,7 +109,7 @@ def _symbols() -> Iterator[tuple[str, Unit]]:
         noun = locale("en").currencies[code].split()[-1].lower()
         yield from ((each, Unit(code)) for each in (code, noun, noun + "s", *signs.split()))
     yield from (("A", Unit("ampere")), ("per cent", PERCENT), ("fl oz", Unit("ounce")))
-    yield from (("lakh", Unit(SCALE, Decimal(10**5))), ("crore", Unit(SCALE, Decimal(10**7))))
+    yield from ((name, Unit(SCALE, Decimal(size))) for name, size in _OTHER_SCALES.items())
 
 
 @cache

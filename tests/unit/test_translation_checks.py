@@ -120,3 +120,9 @@ def test_language(text, value, passed):
 def test_a_string_that_was_handed_back_untranslated_needs_less_proof(text, value):
     evidence = Evidence(source=lambda: f"English: {text}")
     assert not run_checks(checks({"type": "language", "value": value}), text, evidence)[0].passed
+
+
+def test_feedback_on_an_icu_message_has_the_same_order_in_every_process():
+    source, added = "{n, plural, other {#}}", [f"{{{name}}}" for name in "abcdef"]
+    said = review(source + " ".join(added), type="preserves", source=source).feedback
+    assert sorted(added, key=said.index) == added

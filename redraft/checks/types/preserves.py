@@ -97,13 +97,13 @@ class Preserves(PreservesCheck, CheckType):
             yield from _branch_faults(choice, by_name.get(choice.name), self.locale)
             if not any(key.strip("{}").split(",")[0] == choice.name for key in known):
                 yield _fault(choice.name, 1, 0)
-        for name in by_name.keys() - {choice.name for choice, _ in ours}:
+        for name in sorted(by_name.keys() - {choice.name for choice, _ in ours}):
             if name not in counts or not self._has_one_form(by_name[name], text):
                 yield f"the {by_name[name].kind} by {name} is missing; keep it"
         hint = " (ICU reads '{ as the start of quoted text; write ’{)" * ("'{" in text)
         for path in paths:
             has, wanted = kept(own, path), kept(given, path)
-            yield from (_fault(has[key], 1, 0) for key in has.keys() - known)
+            yield from (_fault(has[key], 1, 0) for key in sorted(has.keys() - known))
             for name in counts & path.keys():  # only an exact count may be said in a word
                 wanted.pop(count := f"{{{name}}}", None)
                 if not self._is_exact(path[name]) and count in kept(given, path | {name: "other"}):
