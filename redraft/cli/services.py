@@ -5,7 +5,6 @@ from pathlib import Path
 
 from typer import Exit
 
-from redraft import web
 from redraft.cli.options import MODEL, SOURCE, option
 from redraft.cli.session import notice, settings_with
 from redraft.embedded import Stack
@@ -40,6 +39,8 @@ def serve(
     source: Path | None = SOURCE,
 ) -> None:
     """Serve the HTTP API and the web page."""
+    from redraft import web
+
     web.serve(settings_with(source), host, port)
 
 

@@ -1,7 +1,7 @@
 """The asyncio client: the blocking one's methods, awaited. A waiting coroutine holds no thread."""
 
 import copy
-from asyncio import to_thread
+from asyncio import Semaphore, to_thread
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from functools import wraps
 from itertools import islice
@@ -114,6 +114,7 @@ class AsyncClient:
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
         self._blocking = Client(redis_url, settings=settings)
+        self._child_slots = Semaphore(2)
 
     async def __aenter__(self) -> Self:
         return self

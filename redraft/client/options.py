@@ -44,10 +44,12 @@ class RunOptions(SharedOptions, total=False):
     priority: Priority
 
 
-class _BatchSettings(SharedOptions, total=False):
+class BatchOptions(SharedOptions, total=False):
     batch_id: str | None
     name: str | None
     key: str | None
+    previous: str | os.PathLike[str] | None
+    """A batch's id or, for a table, its output file."""
     if_recipe_changed: IfRecipeChanged
     batch_webhook_url: str | None
     max_cost_usd: float | None
@@ -58,12 +60,7 @@ class _BatchSettings(SharedOptions, total=False):
     attach_column: str | None
 
 
-class BatchOptions(_BatchSettings, total=False):
-    previous: str | None
-
-
-class TableOptions(_BatchSettings, total=False):
-    previous: str | os.PathLike[str] | None
+class TableOptions(BatchOptions, total=False):
     encoding: str | None
     skip_incomplete: bool
     raw_cells: bool

@@ -109,10 +109,11 @@ class RunHandle(Handle):
         return self._store.attachments.read(files[index])
 
     def cancel(self) -> Result:
+        """A run that has already ended stays as it ended."""
         return self._store.views.result_of(runs.cancel(self._store, self.id))
 
     def delete(self) -> None:
-        """Remove it and all its text from Redis. If it is open, it is cancelled first."""
+        """Remove the run and all its text from Redis. If it is open, it is cancelled first."""
         deletion.delete(self._store, deletion.of_ids(self._store, [self.id]))
 
     def reply(self, reply: Reply | Mapping[str, Any]) -> Result:
@@ -167,11 +168,13 @@ class RunHandle(Handle):
 
 class BatchHandle(Handle):
     def status(self) -> Batch:
+        """Counts by status, and the cost so far."""
         return self._store.batches.get(self.id)
 
     def page(
         self, cursor: str | None = None, limit: int = 100, *, status: Status | None = None
     ) -> ResultPage:
+        """Each row's Result so far, in row order."""
         history.check_status(status)
         return output.results_page(self._store, self.id, cursor, page_size(limit), status)
 
@@ -220,7 +223,7 @@ class BatchHandle(Handle):
         return self.status()
 
     def delete(self) -> None:
-        """Remove it and its rows from Redis. Open rows are cancelled first."""
+        """Remove the batch and its rows from Redis. Open rows are cancelled first."""
         deletion.delete(self._store, deletion.of_batch(self._store, self.id))
 
     def _at_rest(self, timeout: float | None) -> Awaiting[Batch]:
@@ -327,6 +330,7 @@ class Client:
         return BatchHandle(self, batch_id)
 
     def batches(self, cursor: str | None = None, limit: int = 50) -> BatchPage:
+        """Newest first."""
         return self._store.batches.page(cursor, page_size(limit), self._team)
 
     def catalog(self) -> Catalog:
@@ -341,16 +345,17 @@ class Client:
         return self._store.fleet.workers()
 
     def status(self) -> FleetStatus:
+        """Workers, queues, runs by status, dead letters, and warnings about Redis."""
         return self._store.fleet.status(self._team)
 
     def trust(self, recipe: str | None = None) -> Trust:
-        """What people's verdicts show about each version of the named recipe, or of all."""
+        """What people's verdicts show about each version of a recipe, with any texts to recall."""
         return self._store.trust.report(recipe or None, self._team)
 
     def usage(
         self, month: str | None = None, by: str | Sequence[str] = "team,recipe,model"
     ) -> UsageReport:
-        """Of a month, as YYYY-MM, or of this one. `by` may have team, recipe, model and day."""
+        """Runs, calls, tokens and cost in a month (YYYY-MM), by any of team, recipe, model, day."""
         return usage.report(self._store, self.catalog(), self._team, month, by)
 
     def totals(self, team: str | None = None) -> Totals:

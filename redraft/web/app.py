@@ -31,14 +31,15 @@ def _is_search(scope: Scope) -> bool:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     state = app.state
-    state.stopping, state.subprocess_slots = asyncio.Event(), asyncio.Semaphore(2)
+    state.stopping = asyncio.Event()
     state.client = state.client or await asyncio.to_thread(AsyncClient, settings=state.settings)
     async with state.client:
         yield
     state.client = None
 
 
-def build(settings: Settings) -> FastAPI:
+def create_app(settings: Settings) -> FastAPI:
+    """The ASGI application, for a server of your own. Its lifespan opens and closes its client."""
     if settings.teams and not settings.api_token:
         raise SettingsError(
             "There are teams, but REDRAFT_API_TOKEN is not set, so a request with no token would "

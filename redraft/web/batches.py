@@ -11,17 +11,17 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import FileResponse
 
-from redraft.client import AsyncBatchHandle, BatchHandle, Client
-from redraft.client.aio import awaited
-from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summary, TableReport
+from redraft.client import BatchHandle, Client
+from redraft.client.aio import AsyncBatchHandle, awaited
+from redraft.client.child import in_child
+from redraft.schemas.batch import Batch, Summary, TableReport
 from redraft.schemas.request import Resumption, TableRequest
 from redraft.service.admission.parsing import parse
 from redraft.service.tables.submitting import options_of
 from redraft.web.access import Caller
 from redraft.web.bodies import BATCH, check_size, pieces, read_json
-from redraft.web.openapi import Cursor, Limit, StatusFilter, gives, starts, submitted, takes
+from redraft.web.openapi import forward, gives, starts, submitted, takes
 from redraft.web.problems import refusals
-from redraft.web.subprocess_jobs import in_child
 
 T = TypeVar("T")
 
@@ -51,48 +51,32 @@ Named = Annotated[AsyncBatchHandle, Depends(_handle)]
 async def submit_batch(request: Request, client: Caller) -> Response:
     """Start a run for each row, or resume a batch. The body may be 100 MB, and a row 1 MB."""
     if _is_light(request):
-        asked = await read_json(request, BATCH)
-        batch_id, created = await awaited(Client._submit_batch)(client, asked)
+        submitting = awaited(Client._submit_batch)(client, await read_json(request, BATCH))
     else:
-        batch_id, created = await in_child(request, Client._submit_batch, pieces(request, BATCH))
+        submitting = in_child(client, Client._submit_batch, body=pieces(request, BATCH))
+    batch_id, created = await submitting
     batch = await client.batch(batch_id).status()
     return submitted(batch, created, f"/v1/batches/{batch.batch_id}")
 
 
 @router.post("/v1/tables", responses=refusals(402, 409, 413), openapi_extra=takes("TableRequest"))
-async def submit_table(request: Request) -> TableReport:
+async def submit_table(request: Request, client: Caller) -> TableReport:
     """Check, start or resume a batch from a file, as `redraft batch` does. It may be 75 MB."""
     if not _is_light(request):
-        return await in_child(request, Client._submit_table, pieces(request, BATCH))
+        return await in_child(client, Client._submit_table, body=pieces(request, BATCH))
     asked = parse(TableRequest, await read_json(request, BATCH))
     # In a child all the same, since a small xlsx can unpack to a lot.
-    return await in_child(request, partial(Client._submit_table, request=asked))
+    return await in_child(client, partial(Client._submit_table, request=asked))
 
 
-@router.get("/v1/batches")
-async def list_batches(client: Caller, cursor: Cursor = None, limit: Limit = 50) -> BatchPage:
-    """Newest first."""
-    return await client.batches(cursor, limit)
-
-
-@one.get("")
-async def get_batch(batch: Named) -> Batch:
-    """Counts by status, and the cost so far."""
-    return await batch.status()
-
-
-@one.get("/results")
-async def list_batch_results(
-    batch: Named, status: StatusFilter = None, cursor: Cursor = None, limit: Limit = 100
-) -> ResultPage:
-    """Each row's Result so far, in row order."""
-    return await batch.page(cursor, limit, status=status)
-
-
-@one.get("/projection", responses=refusals(409))
-async def project_batch(batch: Named) -> Projection:
-    """The whole batch's cost, time and pass rate, going by the rows of its `sample`."""
-    return await batch.projection()
+forward(router.get("/v1/batches", name="list_batches"), Caller, Client.batches)
+forward(one.get("", name="get_batch"), Named, BatchHandle.status)
+forward(one.get("/results", name="list_batch_results"), Named, BatchHandle.page)
+_projection = one.get("/projection", name="project_batch", responses=refusals(409))
+forward(_projection, Named, BatchHandle.projection)
+forward(one.post("/pause", name="pause_batch"), Named, BatchHandle.pause)
+forward(one.post("/cancel", name="cancel_batch"), Named, BatchHandle.cancel)
+forward(one.delete("", name="delete_batch", status_code=204), Named, BatchHandle.delete)
 
 
 def _folder() -> Iterator[str]:
@@ -103,19 +87,19 @@ def _folder() -> Iterator[str]:
 
 @one.get("/table", **gives("The file.", *_MEDIA.values()))
 async def download_batch(
-    batch: Named, request: Request, folder: Annotated[str, Depends(_folder)], format: Format = "csv"
+    client: Caller, batch: Named, folder: Annotated[str, Depends(_folder)], format: Format = "csv"
 ) -> Response:
     """The file that `redraft batch` writes, with the results so far."""
     name = re.sub(r"[^\w.-]", "-", (await batch.status()).batch_id, flags=re.ASCII)
     path = Path(folder, f"results.{format}")
-    await in_child(request, partial(BatchHandle.write, path=path))
+    await in_child(client, partial(BatchHandle.write, path=path), batch.id)
     return FileResponse(path, filename=f"{name}.{format}", media_type=_MEDIA[format])
 
 
 @one.get("/summary")
-async def summarise_batch(batch: Named, request: Request) -> Summary:
+async def summarise_batch(client: Caller, batch: Named) -> Summary:
     """What it has come to so far. A `batch.ended` webhook has the same."""
-    return await _for_every_row(batch, request, BatchHandle.summary)
+    return await _for_every_row(client, batch, BatchHandle.summary)
 
 
 @one.get("/options", responses=refusals(409))
@@ -124,34 +108,16 @@ async def get_batch_options(batch: Named) -> dict[str, Any]:
     return await to_thread(options_of, batch._blocking._store, batch.id)
 
 
-@one.post("/pause")
-async def pause_batch(batch: Named) -> Batch:
-    """No more rows start until it is resumed; those under way finish."""
-    return await batch.pause()
-
-
 @one.post("/resume", responses=refusals(402, 409, 413), openapi_extra=takes("Resumption", False))
-async def resume_batch(batch: Named, request: Request) -> Batch:
+async def resume_batch(client: Caller, batch: Named, request: Request) -> Batch:
     """Go on after a pause or a stop, or run again the rows that failed."""
     asked = parse(Resumption, await read_json(request, optional=True))
-    return await _for_every_row(batch, request, partial(BatchHandle.resume, **dict(asked)))
+    return await _for_every_row(client, batch, partial(BatchHandle.resume, **dict(asked)))
 
 
-@one.post("/cancel")
-async def cancel_batch(batch: Named) -> Batch:
-    """Rows that have not started end as cancelled; those under way finish."""
-    return await batch.cancel()
-
-
-@one.delete("", status_code=204, response_class=Response)
-async def delete_batch(batch: Named) -> None:
-    """Remove the batch and its rows. Open rows are cancelled first."""
-    await batch.delete()
-
-
-async def _for_every_row(batch: Named, request: Request, job: Callable[[BatchHandle], T]) -> T:
+async def _for_every_row(client: Caller, batch: Named, job: Callable[[BatchHandle], T]) -> T:
     is_heavy = (await batch.status()).total > LIGHT_ROWS
-    return await (in_child(request, job) if is_heavy else awaited(job)(batch))
+    return await (in_child(client, job, batch.id) if is_heavy else awaited(job)(batch))
 
 
 def _is_light(request: Request) -> bool:

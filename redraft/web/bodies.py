@@ -1,16 +1,14 @@
 """Reading a JSON body, and refusing it for its size or depth while it is still arriving."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from fastapi import Request
 
 from redraft.errors import InvalidRequest, TooLarge
 from redraft.schemas.base import MAX_DEPTH, MAX_REQUEST_BYTES
-from redraft.service.admission.parsing import Nesting, too_deep
-
-if TYPE_CHECKING:
-    from starlette.requests import Request
+from redraft.service.admission.parsing import Nesting, decode, too_deep
 
 SILENCE_SECONDS = 60
 
@@ -30,7 +28,7 @@ RUN = ONE._replace(with_files=30_000_000)  # 20 MB is 27 in base64, and more if 
 BATCH = Bounds(100_000_000, MAX_DEPTH + 2, "Split the batch.")  # a row lies two levels down
 
 
-async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
+async def pieces(request: Request, bounds: Bounds) -> AsyncIterator[bytes]:
     widest = bounds._replace(size=max(bounds.size, bounds.with_files))
     check_size(int(request.headers.get("content-length", 0)), widest)
     size, nesting, stream, recent = 0, Nesting(), request.stream(), b""
@@ -54,24 +52,9 @@ async def pieces(request: "Request", bounds: Bounds) -> AsyncIterator[bytes]:
         yield piece
 
 
-async def read_json(request: "Request", bounds: Bounds = ONE, optional: bool = False) -> Any:
+async def read_json(request: Request, bounds: Bounds = ONE, optional: bool = False) -> Any:
     body = b"".join([piece async for piece in pieces(request, bounds)])
     return {} if optional and not body.strip() else decode(body)
-
-
-def decode(body: bytes) -> Any:
-    if not body.strip():
-        raise InvalidRequest("The body is empty; send a JSON object.")
-    try:
-        return json.loads(body.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InvalidRequest(
-            f"The body is not UTF-8: see byte {error.start:,}. Send JSON as UTF-8, uncompressed."
-        ) from None
-    except json.JSONDecodeError as error:
-        raise InvalidRequest(f"The body is not valid JSON: {error}.") from None
-    except ValueError:
-        raise InvalidRequest("The body holds a number too long to read; send it as text.") from None
 
 
 def check_size(size: int, bounds: Bounds) -> None:

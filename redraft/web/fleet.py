@@ -5,18 +5,16 @@ from typing import Literal, cast
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from redraft.client import Client
 from redraft.errors import Unavailable
 from redraft.schemas.base import Made
-from redraft.schemas.fleet import FleetStatus
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import ENDINGS, Reason, Status
 from redraft.schemas.teams import Token
-from redraft.schemas.trust import Trust
-from redraft.schemas.usage import UsageReport
 from redraft.service.admission.resolving import inputs_of
 from redraft.web.access import Caller
 from redraft.web.metrics import Collector
-from redraft.web.openapi import gives
+from redraft.web.openapi import forward, gives
 from redraft.web.problems import refusals
 
 router = APIRouter(tags=["service"], responses=refusals(401, 403, 503))
@@ -51,24 +49,9 @@ async def list_endings() -> dict[Literal["endings"], dict[Reason, Ending]]:
     return {"endings": {why: Ending(status=s, meaning=m) for why, (s, m) in ENDINGS.items()}}
 
 
-@router.get("/v1/status")
-async def get_status(client: Caller) -> FleetStatus:
-    """Workers, queues, runs by status, dead letters, and warnings about Redis."""
-    return await client.status()
-
-
-@router.get("/v1/trust")
-async def get_trust(client: Caller, recipe: str | None = None) -> Trust:
-    """What people's verdicts show about each version of a recipe, with any texts to recall."""
-    return await client.trust(recipe)
-
-
-@router.get("/v1/usage", responses=refusals(422))
-async def get_usage(
-    client: Caller, month: str | None = None, by: str = "team,recipe,model"
-) -> UsageReport:
-    """Runs, calls, tokens and cost in a month (YYYY-MM), by any of team, recipe, model and day."""
-    return await client.usage(month, by)
+forward(router.get("/v1/status", name="get_status"), Caller, Client.status)
+forward(router.get("/v1/trust", name="get_trust"), Caller, Client.trust)
+forward(router.get("/v1/usage", name="get_usage", responses=refusals(422)), Caller, Client.usage)
 
 
 @router.get("/v1/token")

@@ -1,11 +1,14 @@
-"""What routes share in the OpenAPI document, and the bodies, which FastAPI does not see."""
+"""How routes are declared, and what FastAPI does not see of them: the bodies."""
 
+import inspect
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Response
 from pydantic import BaseModel, BeforeValidator
 from pydantic.json_schema import models_json_schema
 
+from redraft.client.aio import awaited
 from redraft.client.options import LONGEST_PAGE
 from redraft.schemas.checks import BUILT_IN_CHECKS
 from redraft.schemas.events import Event
@@ -26,6 +29,23 @@ _EXAMPLES = {
 Cursor = Annotated[str | None, Query(description="The `cursor` that the page before gave.")]
 Limit = Annotated[int, Query(ge=1, le=LONGEST_PAGE, description="The most entries on a page.")]
 StatusFilter = Annotated[Status | None, BeforeValidator(lambda value: value or None)]
+_QUERY = {"cursor": Cursor, "limit": Limit, "status": StatusFilter, "by": str}
+
+
+def forward(route: Callable[..., object], to: object, method: Callable[..., Any]) -> None:
+    """Answer by a method of the dependency `to`. Its parameters and docstring are the route's."""
+
+    async def endpoint(self: object, **query: object) -> Any:
+        return await awaited(method)(self, **query)
+
+    signature, types = inspect.signature(method), {**_QUERY, "self": to}
+    parameters = [
+        each.replace(annotation=types.get(name, each.annotation))
+        for name, each in signature.parameters.items()
+    ]
+    endpoint.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    endpoint.__doc__ = method.__doc__
+    route(endpoint)
 
 
 def starts(model: type[BaseModel]) -> dict[str, Any]:

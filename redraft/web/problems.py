@@ -17,26 +17,19 @@ class Forbidden(errors.RedraftError):
     """The token's role does not allow it."""
 
 
-STATUSES = {
-    401: ("unauthorized", "The token is missing, wrong or revoked."),
-    402: ("budget_spent", "The team's monthly budget is spent."),
-    403: ("forbidden", "The token's role does not allow it, or the request is foreign."),
-    404: ("not_found", "There is no such run or batch, or it has expired."),
-    405: ("method_not_allowed", "The route does not take this method."),
-    409: ("conflict", "The id belongs to another request, or the reply is stale."),
-    413: ("too_large", "The body is over its limit."),
-    422: ("invalid_request", "The request breaks a rule. Nothing was spent."),
-    500: ("internal_error", "A fault in Redraft."),
-    503: ("unavailable", "Redis cannot be reached, or refuses writes. Try again."),
+# Each status's code, the exception that gets it, and its meaning. The first that fits holds.
+STATUSES: dict[int, tuple[str, type[Exception] | tuple[()], str]] = {
+    401: ("unauthorized", (), "The token is missing, wrong or revoked."),
+    402: ("budget_spent", errors.BudgetSpent, "The team's monthly budget is spent."),
+    403: ("forbidden", Forbidden, "The token's role does not allow it, or the request is foreign."),
+    404: ("not_found", errors.NotFound, "There is no such run or batch, or it has expired."),
+    405: ("method_not_allowed", (), "The route does not take this method."),
+    409: ("conflict", errors.Conflict, "The id belongs to another request, or the reply is stale."),
+    413: ("too_large", errors.TooLarge, "The body is over its limit."),
+    422: ("invalid_request", errors.InvalidRequest, "The request is invalid. Nothing was spent."),
+    500: ("internal_error", (), "A fault in Redraft."),
+    503: ("unavailable", Exception, "Redis cannot be reached, or refuses writes. Try again."),
 }
-_RAISED = (
-    (Forbidden, 403),
-    (errors.BudgetSpent, 402),
-    (errors.TooLarge, 413),
-    (errors.InvalidRequest, 422),
-    (errors.Conflict, 409),
-    (errors.NotFound, 404),
-)
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
 
@@ -49,14 +42,14 @@ class Problem(Made):
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     # ASCII, since the detail may quote text that is not valid Unicode.
-    body = json.dumps({"code": STATUSES.get(status, STATUSES[422])[0], "detail": detail})
+    body = json.dumps({"code": STATUSES[status][0], "detail": detail})
     headers = {**_HEADERS.get(status, {}), **(headers or {})}
     return Response(body, status, headers, "application/json")
 
 
 def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`."""
-    return {status: {"model": Problem, "description": STATUSES[status][1]} for status in statuses}
+    return {status: {"model": Problem, "description": STATUSES[status][2]} for status in statuses}
 
 
 def add_handlers(app: FastAPI) -> None:
@@ -66,7 +59,7 @@ def add_handlers(app: FastAPI) -> None:
 
 
 async def _raised(request: Request, error: Exception) -> Response:
-    status = next((status for kind, status in _RAISED if isinstance(error, kind)), 503)
+    status = next(status for status, (_, kind, _) in STATUSES.items() if isinstance(error, kind))
     token, detail = request.auth, str(error)
     # A team knows the ids that it chose without their prefix.
     return problem(status, detail.replace(f"{token.team}~~", "") if token else detail)

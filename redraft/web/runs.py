@@ -11,6 +11,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import BeforeValidator, NonNegativeInt
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
+from redraft.client import Client, RunHandle
 from redraft.client.aio import AsyncRunHandle
 from redraft.errors import InvalidRequest, NotFound, Unavailable
 from redraft.schemas.attachments import MEDIA_TYPES, file_name, kind_of
@@ -78,14 +79,6 @@ def _metadata(request: Request) -> dict[str, str]:
                 "value for each key."
             )
     return wanted
-
-
-@router.get("/v1/waiting")
-async def list_waiting(
-    client: Caller, batch_id: str | None = None, cursor: api.Cursor = None, limit: api.Limit = 50
-) -> RunPage:
-    """The runs that wait for a person, soonest to expire first."""
-    return await client.waiting(batch_id, cursor, limit)
 
 
 @one.get("")
@@ -161,16 +154,7 @@ async def rerun(run: Run, new_id: str | None = None) -> Response:
     return await _started(await run.rerun(new_id or None))
 
 
-@one.post("/cancel")
-async def cancel_run(run: Run) -> Result:
-    """A run that has already ended stays as it ended."""
-    return await run.cancel()
-
-
-@one.delete("", status_code=204, response_class=Response)
-async def delete_run(run: Run) -> None:
-    """Remove the run and all its text. If it is open, it is cancelled first."""
-    await run.delete()
-
-
+api.forward(router.get("/v1/waiting", name="list_waiting"), Caller, Client.waiting)
+api.forward(one.post("/cancel", name="cancel_run"), Run, RunHandle.cancel)
+api.forward(one.delete("", name="delete_run", status_code=204), Run, RunHandle.delete)
 router.include_router(one)

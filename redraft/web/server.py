@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from types import FrameType
+from typing import cast
 
 import uvicorn
 from fastapi import FastAPI
@@ -14,7 +15,7 @@ from fastapi import FastAPI
 from redraft.client import AsyncClient
 from redraft.errors import SettingsError, Unavailable
 from redraft.settings import Settings, is_loopback
-from redraft.web.app import build
+from redraft.web.app import create_app
 from redraft.web.guard import log
 
 GRACE_SECONDS = 8
@@ -23,7 +24,8 @@ REDIS_THREADS = 16
 KEEP_ALIVE_SECONDS = 75  # above the usual proxies' 60, so that they close first
 
 
-def run(settings: Settings, host: str, port: int) -> None:
+def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None:
+    """Serve until SIGTERM or Ctrl-C. Port 0 takes a free one; the address is printed on stderr."""
     if not settings.api_token and not is_loopback(host):
         raise SettingsError(
             f"The host is {host!r}, but REDRAFT_API_TOKEN is not set, so anyone who can reach it "
@@ -31,32 +33,28 @@ def run(settings: Settings, host: str, port: int) -> None:
         )
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
-    app = build(settings)
+    app = create_app(settings)
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        log_config=None,
+        log_level="warning",
+        access_log=False,  # it prints paths and queries
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
     with _listen(host, port) as listener:
         # Opened before the server starts, so that bad settings are one message, not a traceback.
         app.state.client = AsyncClient(settings=settings)
         with app.state.client._blocking as client:
             with suppress(Unavailable):
                 client.catalog()
-            _Server(app).run([listener])
+            _Server(config).run([listener])
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, app: FastAPI) -> None:
-        config = uvicorn.Config(
-            app,
-            ws="none",
-            log_config=None,
-            log_level="warning",
-            access_log=False,  # it prints paths and queries
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=GRACE_SECONDS,
-        )
-        super().__init__(config)
-        self._app = app
-
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(REDIS_THREADS))
         await super().startup(sockets)
@@ -66,7 +64,7 @@ class _Server(uvicorn.Server):
             print(f"Redraft is at http://{shown}:{port}", file=sys.stderr, flush=True)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._app.state.stopping.set()  # long polls answer
+        cast(FastAPI, self.config.app).state.stopping.set()  # long polls answer
         await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

@@ -112,7 +112,8 @@ def test_the_async_client_follows_and_answers_a_run(shared):
 
 
 def test_both_clients_have_the_same_methods():
-    from redraft.client import AsyncBatchHandle, AsyncRunHandle, BatchHandle, RunHandle
+    from redraft.client.aio import AsyncBatchHandle, AsyncRunHandle
+    from redraft.client.sync import BatchHandle, RunHandle
 
     pairs = (Client, AsyncClient), (RunHandle, AsyncRunHandle), (BatchHandle, AsyncBatchHandle)
     for pair in pairs:

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import importlib
 import json
 import socket
+import sys
 
 import httpx2
 import psutil
@@ -93,9 +95,11 @@ def test_a_port_in_use_is_one_clear_message():
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
-    monkeypatch.setattr("redraft.web.find_spec", lambda name: None)
+    for name in ("redraft.web", "redraft.web.server"):
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(SettingsError, match=r"\[server\]"):
-        redraft.web.serve(load_settings({}))
+        importlib.import_module("redraft.web")
 
 
 def test_waits_outlast_a_redis_restart_and_sigterm_ends_them_cleanly(fleet):

@@ -22,6 +22,21 @@ _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 _IRRELEVANT = bytes(set(range(256)) - set(b'[]{}"'))
 
 
+def decode(body: bytes) -> Any:
+    if not body.strip():
+        raise InvalidRequest("The body is empty; send a JSON object.")
+    try:
+        return json.loads(body.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InvalidRequest(
+            f"The body is not UTF-8: see byte {error.start:,}. Send JSON as UTF-8, uncompressed."
+        ) from None
+    except json.JSONDecodeError as error:
+        raise InvalidRequest(f"The body is not valid JSON: {error}.") from None
+    except ValueError:
+        raise InvalidRequest("The body holds a number too long to read; send it as text.") from None
+
+
 def parse(shape: type[M], data: object, what: str = "request") -> M:
     if isinstance(data, BaseModel):
         data = as_given(data)

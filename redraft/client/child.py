@@ -1,4 +1,4 @@
-"""Taking in and writing out a batch, in a process of its own.
+"""Taking in and writing out a batch, in a process of its own, for the HTTP server.
 
 Parsing and validating 200,000 rows holds the interpreter's lock for seconds, so on a thread it
 would stall every other request. The child reads its job, then any body, from stdin.
@@ -11,28 +11,28 @@ import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from subprocess import PIPE
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from redraft import trace_context
-from redraft.client import Client
+from redraft.client import AsyncClient, Client
 from redraft.errors import RedraftError
 from redraft.schemas.teams import as_seen_by
+from redraft.service.admission.parsing import decode
 from redraft.service.tables.rows import collect_seldom
-from redraft.web.bodies import decode
-
-if TYPE_CHECKING:
-    from fastapi import Request
 
 T = TypeVar("T")
 
 
 async def in_child(
-    request: "Request", job: Callable[..., T], body: AsyncIterator[bytes] | None = None
+    client: AsyncClient,
+    job: Callable[..., T],
+    batch_id: str | None = None,
+    body: AsyncIterator[bytes] | None = None,
 ) -> T:
-    """What `job` returns or raises. It gets the path's batch, or else the client; then any body."""
-    state, team = request.app.state, request.auth and request.auth.team
-    where = state.client._blocking._url, state.settings, team, request.path_params.get("batch_id")
-    async with state.subprocess_slots:
+    """What `job` returns or raises. It gets that batch, or else the client; then any body."""
+    own = client._blocking
+    where = own._url, own._settings(), own._team, batch_id
+    async with client._child_slots:
         # -P keeps the working directory off its path; its own session keeps Ctrl-C from it.
         child = await asyncio.create_subprocess_exec(
             sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, start_new_session=True
@@ -49,7 +49,7 @@ async def in_child(
                 child.kill()
     if isinstance(answer, RedraftError):
         raise answer
-    return as_seen_by(team, answer)
+    return as_seen_by(own._team, answer)
 
 
 def _work() -> object:
