@@ -229,18 +229,18 @@ def test_a_far_cell_costs_no_memory(tmp_path):
         read_table(path)
 
 
-def test_tables_over_the_limits_are_refused(read, tmp_path):
+def test_tables_over_the_limits_are_refused(read, tmp_path, monkeypatch):
     with pytest.raises(TooLarge, match=f"{MAX_BATCH_ROWS:,} rows"):
         read("task\n" + "a\n" * (MAX_BATCH_ROWS + 1), {})
     with pytest.raises(TooLarge, match="columns"):
         read(",".join(f"c{n}" for n in range(1_001)) + "\n1\n", {})
     with pytest.raises(TooLarge, match="unpacks to more than"):
         read_table(with_sheet_xml(tmp_path / "bomb.xlsx", b" " * 30_000_000))
-    rows = "".join(f"<row><c><v>{n}</v></c></row>" for n in range(MAX_BATCH_ROWS + 1_000))
-    with pytest.raises(TooLarge, match="rows"):
-        read_table(with_sheet_xml(tmp_path / "long.xlsx", f"<sheetData>{rows}</sheetData>"))
     with pytest.raises(InvalidRequest, match="damaged"):
         read_table(with_sheet_xml(tmp_path / "dtd.xlsx", '<!DOCTYPE a [<!ENTITY b "c">]><a/>'))
+    monkeypatch.setattr("redraft.files.tables.table.MAX_BATCH_ROWS", 2)
+    with pytest.raises(TooLarge, match="2 rows"):
+        read_table(workbook(tmp_path / "long.xlsx", [["task"], ["a"], ["b"], ["c"]]))
 
 
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "{=1}", "<r>x</r>", "_x0041_", "-5"]

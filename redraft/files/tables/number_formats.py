@@ -72,11 +72,8 @@ def _digits(number: float, tokens: list[str]) -> str | None:
     if any(token in ("E", "e", "/") or token[:2] in ("[<", "[>", "[=") for token in tokens):
         return None
     if not slots:
-        general = [token.lower() == "general" for token in tokens]
-        parts = (
-            _general(number) if g else _literal(t) for g, t in zip(general, tokens, strict=True)
-        )
-        return "".join(parts).strip() if any(general) else None
+        parts = (_general(number) if t.lower() == "general" else _literal(t) for t in tokens)
+        return "".join(parts).strip() if "general" in map(str.lower, tokens) else None
     start, end = slots[0] - (tokens[: slots[0]][-1:] == ["."]), slots[-1] + 1
     if tokens[end : end + 1] == [","]:
         return None

@@ -70,7 +70,6 @@ def _read_workbook(path: Path, data: bytes, wanted: Wanted) -> Table:
         sheets = _rank_sheets(book, wanted)
         if not sheets:
             return Table(path)
-        book.refuse_if_long(sheets[0])
         table = build_table(path, book.records(sheets[0]), wanted, padded=True)
     except InvalidRequest:
         raise

@@ -14,18 +14,16 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, XMLPullParser
 
 from redraft.errors import InvalidRequest, TooLarge
-from redraft.files.tables.grid import SAMPLE, Record
+from redraft.files.tables.grid import Record
 from redraft.files.tables.number_formats import BUILT_IN, GENERAL, show
-from redraft.files.tables.table import MAX_CELLS, MAX_TABLE_BYTES, too_many_cells, too_many_rows
+from redraft.files.tables.table import MAX_CELLS, MAX_TABLE_BYTES, too_many_cells
 from redraft.files.text import with_newlines
-from redraft.schemas.base import MAX_BATCH_ROWS
 
 _MAX_RATIO = 200
 _CHUNK = 1 << 16
 _MAX_ELEMENT_BYTES = 20_000_000
 _ESCAPE = re.compile(r"_x((?![dD][89a-fA-F])[0-9A-Fa-f]{4})_")
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)["']""")
-_FILLED_ROW = re.compile(rb"[^>]</(?:v|t></is)></c>(?:<c [^<>]*/>)*+</row>")
 
 
 class Workbook:
@@ -48,14 +46,6 @@ class Workbook:
         self.strings = [_text(item) for item in self._elements(parts.get("sharedStrings"), "si")]
         self.formats = self._formats(parts.get("styles"))
         self.hidden_rows = 0
-
-    def refuse_if_long(self, sheet: str) -> None:
-        """A count that is never too high, many times quicker than reading the rows."""
-        rows = 0
-        for chunk in self._chunks(self.sheets[sheet]):
-            rows += len(_FILLED_ROW.findall(chunk))
-            if rows > MAX_BATCH_ROWS + SAMPLE:
-                raise too_many_rows(self.path)
 
     def records(self, sheet: str) -> Iterator[Record]:
         """A cell that is merged over several rows is in each of them that has a cell of its own."""
