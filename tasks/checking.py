@@ -15,6 +15,7 @@ from redraft.checks.registry import load, traits
 from redraft.checks.rulings import Rulings
 from redraft.checks.types.grounded import Grounded
 from redraft.checks.wrappers import unwrapped
+from redraft.dispatcher import ranking
 from redraft.dispatcher.signals import Checked, Product, Replied
 from redraft.schemas import records as r
 from redraft.schemas.calls import ModelTurn
@@ -24,14 +25,14 @@ from redraft.schemas.state import Run, Step
 from redraft.service.admission.permitted import validators_of
 from redraft.settings import ValidatorConfig
 from redraft.store.runs import Stored
-from redraft.tasks.job import Job, final_records, parse_reply
+from redraft.tasks.job import Job, parse_reply
 from redraft.tasks.runtime import Runtime
 from redraft.tasks.slots import Limit
 from redraft.text.markup import unfence
 from redraft.text.values import altered
 from redraft.writing import research
 from redraft.writing.parsing import read_object
-from redraft.writing.prompts import grounding
+from redraft.writing.prompts.roles import judge_call
 
 VERIFIERS_AT_ONCE = 1
 """The verifier model keeps a core busy, and model calls and leases need one too."""
@@ -72,8 +73,11 @@ def findings_check(job: Job) -> Grounded | None:
 
 
 def reads(run: Run, step: Step) -> list[str]:
-    drafts = [r.DRAFT(step.iteration), r.DRAFT(step.iteration - 1)]
-    return final_records(run, step) if run.closing else drafts
+    """What a step needs to check a draft or, once the loop is over, to compose and check a text."""
+    if not run.closing:
+        return [r.DRAFT(step.iteration), r.DRAFT(step.iteration - 1)]
+    number, reviewed = ranking.basis(run)
+    return [r.DRAFT(number or 0), r.REVIEWS(reviewed or 0), r.COMPOSED(step.index), r.PROPOSED()]
 
 
 def limits(runtime: Runtime, stored: Stored, step: Step) -> list[Limit]:
@@ -153,7 +157,7 @@ def _ask(job: Job, inquiry: Inquiry) -> Unmet | Met:
     def read(text: str) -> Unmet | Met:
         return Rulings.model_validate(read_object(text)).outcome(inquiry, last_chance=last)
 
-    return parse_reply(job.ask(grounding.call(inquiry)), read, inquiry.source)
+    return parse_reply(job.ask(judge_call(inquiry)), read, inquiry.source)
 
 
 def _supported(job: Job, findings: Findings) -> tuple[Findings, list[str]]:

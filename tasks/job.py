@@ -1,6 +1,5 @@
 """One claimed step, with what it needs to make its call."""
 
-import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property, partial
@@ -21,16 +20,15 @@ from redraft.schemas.checks import CLIENTS_CLASS, Check
 from redraft.schemas.findings import Findings
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Role
-from redraft.schemas.state import Run, Step
 from redraft.store import classes
 from redraft.store.runs import Claimed
+from redraft.tasks.leases import LONG_TEXT_CHARS
 from redraft.tasks.routing import Route
 from redraft.tasks.runtime import Runtime, persist
-from redraft.tasks.slots import LONG_TEXT_CHARS
 from redraft.tasks.witness import Witness
 from redraft.tools.validators import validate
 from redraft.writing import output_limit
-from redraft.writing.evidence import context_of, evidence_of, tool_results
+from redraft.writing.evidence import context_of, evidence_of
 from redraft.writing.prompts.context import Context
 from redraft.writing.prompts.exchange import with_notes
 
@@ -66,9 +64,7 @@ class Job:
     @cached_property
     def tool_results(self) -> list[ToolResult]:
         """All of the run's, which do not come with the claim."""
-        names = [r.RESULT(number) for number in range(1, self.run.calls + 1)]
-        records = persist(lambda: self.runtime.store.runs.records(self.run.id, names))
-        return tool_results(self.run, records)
+        return persist(lambda: self.runtime.store.runs.tool_results(self.run))
 
     def evidence(self, findings: Findings | None = None) -> Evidence:
         if self.run.closing and self.context.researching:
@@ -116,9 +112,7 @@ class Job:
         """A long text waits here for its turn at the processor."""
         if len(text) > LONG_TEXT_CHARS:
             message = StepMessage.of(self.run, self.step)
-            self.runtime.leases.hold(message, math.inf)  # a step that waits in line is not hung
-            self.cleanup.enter_context(self.runtime.processor.turn())
-            self.runtime.leases.hold(message)
+            self.cleanup.callback(self.runtime.leases.await_turn(message))
 
     def _sampling(self, call: ModelCall, role: Role | Critic, target: Target) -> dict[str, Any]:
         """The call's params, and its output limit and thinking level where nobody states them."""
@@ -142,12 +136,6 @@ class Job:
             level = stated.thinking_level or level or ("high" if target.thinks_hard else None)
             limit = output_limit.generous(call, checks, level, cramped)
         return {"params": params, "default_limit": limit, "default_thinking": thinking}
-
-
-def final_records(run: Run, step: Step) -> list[str]:
-    """Those that a step needs once the loop is over, to compose or check the final text."""
-    number, reviewed = ranking.basis(run)
-    return [r.DRAFT(number or 0), r.REVIEWS(reviewed or 0), r.COMPOSED(step.index), r.PROPOSED()]
 
 
 def parse_reply(reply: ModelTurn, read: Callable[[str], T], brief: str = "") -> T:

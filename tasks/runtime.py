@@ -20,7 +20,7 @@ from redraft.service.admission.catalog import catalog_of
 from redraft.settings import Settings
 from redraft.store import Store
 from redraft.tasks.leases import Leases
-from redraft.tasks.slots import Processor, Slots
+from redraft.tasks.slots import Slots
 from redraft.tools.toolbox import Toolbox
 from redraft.verifier.support import Verifier
 
@@ -42,7 +42,6 @@ class Runtime:
         self.digest = self.store.inbox.digest = offer.hexdigest()
         self.started_at: float | None = None
         """By Redis's clock, at its first heartbeat."""
-        self.processor = Processor()
         self.verifier = Verifier(name) if (name := self.catalog.verifier) else None
         self.wake_sweeper: Callable[[], None] = lambda: None
         self.redis_is_away = False

@@ -7,8 +7,8 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from redraft.errors import Unavailable
@@ -20,9 +20,6 @@ RETURNS_A_SECOND, RETURNS_WHEN_SLOW = 20, 2
 """However many steps wait, about this many come back by themselves to look for room. Each look
 takes a place in the queue ahead of other runs, so they are rarer where room seldom comes free."""
 SLOW_SECONDS = 2
-LONG_TEXT_CHARS = 10_000
-LONGEST_TURN_SECONDS = 15
-"""After this the next text goes ahead anyway, so that a plugin which hangs holds up no other."""
 
 
 class Limit(NamedTuple):
@@ -77,26 +74,3 @@ class Slots:
             first = min(waiting, key=lambda message: message.lane, default=None)
             self._waiting[name] = {each: at for each, at in waiting.items() if each != first}
             return first
-
-
-class Processor:
-    """Long texts take turns at being checked.
-
-    Python runs one thread at a time, so checking many at once finishes none sooner. It only starves
-    the threads that renew leases and read replies, and then paid calls are made again.
-    """
-
-    def __init__(self) -> None:
-        self._next_in_line = threading.Lock()
-        self._done, self._lapses_at = threading.Event(), 0.0
-
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        with self._next_in_line:
-            self._done.wait(self._lapses_at - time.monotonic())
-            done = self._done = threading.Event()
-            self._lapses_at = time.monotonic() + LONGEST_TURN_SECONDS
-        try:
-            yield
-        finally:
-            done.set()

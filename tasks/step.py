@@ -8,7 +8,6 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,7 +24,7 @@ from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step, StepKind
 from redraft.store.runs import NotStarted, Stored, Why
 from redraft.tasks import callers, checking, handover, roles, routing, webhooks, writing
-from redraft.tasks.job import Job, final_records
+from redraft.tasks.job import Job
 from redraft.tasks.runtime import Runtime, log, persist
 from redraft.tasks.slots import Limit
 from redraft.writing.evidence import context_records
@@ -55,7 +54,7 @@ WORK: dict[StepKind, Work] = {
         lambda recipe, run, step: recipe.critics[step.index],
     ),
     "act": Work(roles.act, lambda run, step: [r.CALL(step.index)]),
-    "compose": Work(roles.compose, final_records, lambda recipe, run, step: recipe.compose),
+    "compose": Work(roles.compose, checking.reads, lambda recipe, run, step: recipe.compose),
     "deliver": Work(
         webhooks.deliver, lambda run, step: [r.SNAPSHOT(step.index)], limits=webhooks.limits
     ),
@@ -180,9 +179,9 @@ def _blamed(job: Job, outcome: Outcome) -> Outcome:
     excused = persist(partial(excuses, tested=False))
     if excused is None:
         if spend := job.runtime.models.test(target):
-            return replace(outcome, spend=spend)
+            return outcome._replace(spend=spend)
         excused = persist(partial(excuses, tested=True))
-    return replace(outcome, excused=bool(excused))
+    return outcome._replace(excused=bool(excused))
 
 
 def _perform(job: Job) -> Product:

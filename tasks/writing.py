@@ -1,7 +1,6 @@
 """The writer's step, `redraft.draft` or `redraft.refine`: a text, edits, findings or tool calls."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from redraft.checks import Evidence, judge
@@ -89,7 +88,7 @@ def write(job: Job) -> Checked | Proposal:
     else:
         draft = checked(job, text_of(job, reply, evidence), evidence, "model")
         unchanged = original is not None and fingerprint(draft.text) == fingerprint(original)
-    return replace(draft, reviews=[*draft.reviews, _UNCHANGED]) if unchanged else draft
+    return draft._replace(reviews=[*draft.reviews, _UNCHANGED]) if unchanged else draft
 
 
 def _ask(
@@ -204,7 +203,7 @@ def _edited(
     # The caller's own words may look like chat or a template, and are not the model's to change.
     was_held_to_clean = any(review.source == "clean" for review in base.reviews)
     own = not was_held_to_clean and not judge([], base.text, evidence, author="model").passed
-    return replace(checked(job, text, evidence, "caller" if own else "model"), edits=made)
+    return checked(job, text, evidence, "caller" if own else "model")._replace(edits=made)
 
 
 def _findings(job: Job) -> Findings:
@@ -232,4 +231,4 @@ def _merged(job: Job, reply: ModelTurn) -> Checked:
     # Findings are kept for good, so unsupported ones must go before the other checks count them.
     if research.new_claims(findings, _findings(job)) and (check := findings_check(job)):
         return Checked(text, [], check.judge or True, dropped)
-    return replace(checked(job, text, job.evidence(findings)), dropped=dropped)
+    return checked(job, text, job.evidence(findings))._replace(dropped=dropped)

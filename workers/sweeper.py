@@ -66,7 +66,7 @@ class Sweeper(threading.Thread):
         info = WorkerInfo(
             name=self._worker,
             concurrency=runtime.slots,
-            busy=len(runtime.leases),
+            busy=len(runtime.leases.held),
             model=runtime.catalog.default_model,
             seen_at=datetime.fromtimestamp(now, UTC),
             started_at=runtime.started_at or now,

@@ -1,7 +1,7 @@
 """Everything that can happen to a run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from redraft.schemas.calls import Failure, ModelTurn, Spend, ToolResult, ToolSpec, Verdict
 from redraft.schemas.fleet import Ceilings
@@ -14,13 +14,11 @@ Refusal = tuple[Reason, str]
 """Why a run must end before its next step, and the cause in words."""
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     draft: str | None = None
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     step: int
     ticket: int
     iteration: int
@@ -30,8 +28,7 @@ class Claim:
     ceilings: Ceilings | None = None
 
 
-@dataclass(frozen=True)
-class Replied:
+class Replied(NamedTuple):
     reply: Reply
     edit_reviews: Sequence[Review] = ()
     """The checks on the text of an approval with an edit."""
@@ -41,8 +38,7 @@ class Replied:
     """Slow checks have yet to judge the edit."""
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(NamedTuple):
     """A draft or a composed text, with the reviews that this step's checks made of it."""
 
     text: str
@@ -57,8 +53,7 @@ class Checked:
     """Those of the steps before."""
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     """A writer's turn that calls tools."""
 
     turn: ModelTurn
@@ -72,8 +67,7 @@ Product = Failure | Plan | Checked | Verdict | Proposal | ToolResult | Replied |
 """What a step made. Replied is an edit that the slow checks have judged; None, a notice sent."""
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """How a claimed step came out."""
 
     product: Product
@@ -93,8 +87,7 @@ class Outcome:
         return self.product if isinstance(self.product, Failure) else None
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     """Its recipe is trusted, so the text that waits needs no verdict."""
 
     place: int

@@ -1,7 +1,6 @@
 """Submitting a run, replying to it and cancelling it."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from redraft.checks import judge
@@ -20,7 +19,7 @@ from redraft.service.admission.teams import id_for
 from redraft.service.usage import over_budget
 from redraft.store import Store
 from redraft.store.ledger import Ledger
-from redraft.writing.evidence import context_of, context_records, evidence_of, tool_results
+from redraft.writing.evidence import context_of, context_records, evidence_of
 
 
 def submit(
@@ -65,7 +64,7 @@ def reply(store: Store, run_id: str, body: object) -> Run:
     wait = people.current_wait(stored.run, signal.reply, store.connection.now())
     if wait.kind == "approval" and signal.reply.action == "approve" and signal.reply.text:
         signal = _with_checked_edit(store, stored.run, signal.reply)
-    signal = replace(signal, spent=spent_limit(store, stored.run))
+    signal = signal._replace(spent=spent_limit(store, stored.run))
     run = store.runs.apply(stored, signal).run
     if run.sample:
         # At once, or a quick editor would go on to read texts that this verdict releases.
@@ -88,15 +87,11 @@ def _with_checked_edit(store: Store, run: Run, reply: Reply) -> signals.Replied:
     if recipe is None:
         raise Conflict(f"This reply is stale: run {run.id} has just ended.")
     basis = ranking.basis(run)[0] or 0
-    names = [*context_records(run), r.DRAFT(basis), *map(r.RESULT, range(1, run.calls + 1))]
-    records = store.runs.records(run.id, names)
+    records = store.runs.records(run.id, [*context_records(run), r.DRAFT(basis)])
     context = context_of(recipe, run, records)
-    researching = recipe.writer.output == "findings"
-    findings = Findings.read(records.find(r.DRAFT, basis)) if researching else None
-    documents = partial(store.attachments.texts, run.attachments)
-    evidence = evidence_of(
-        context, lambda: tool_results(run, records), findings, documents=documents
-    )
+    findings = Findings.read(records.find(r.DRAFT, basis)) if context.researching else None
+    texts = partial(store.attachments.texts, run.attachments)
+    evidence = evidence_of(context, lambda: store.runs.tool_results(run), findings, documents=texts)
     catalog = store.fleet.catalog()
     slow = catalog.slow_checks if catalog else []
     edit = judge(context.final_checks, reply.text or "", evidence, author="person", slow_types=slow)

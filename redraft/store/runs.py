@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -13,9 +12,10 @@ from redraft.dispatcher import Transition, advance, signals
 from redraft.errors import NotFound, UnknownFormat
 from redraft.schemas.base import FORMAT_VERSION
 from redraft.schemas.batch import STOPS
+from redraft.schemas.calls import ToolResult
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.records import BRIEF, Brief, Records
+from redraft.schemas.records import BRIEF, RESULT, Brief, Records
 from redraft.schemas.state import Run, Step
 from redraft.store import changes, envelope, keys, ledger, totals, usage
 from redraft.store.connection import Command, Connection, Guard, pairs
@@ -104,6 +104,12 @@ class Runs:
     def records(self, run_id: str, names: Sequence[str]) -> Records:
         return records_of(names, self._redis.fields(keys.run(run_id), names))
 
+    def tool_results(self, run: Run) -> list[ToolResult]:
+        """Of the calls that were done."""
+        stored = self._redis.fields(keys.run(run.id), [RESULT(n + 1) for n in range(run.calls)])
+        found = map(RESULT.adapter.validate_json, filter(None, stored))
+        return [each.result for each in found if each.status == "done"]
+
     def options(self, run: Run) -> list[bytes]:
         """Its batch's, then its own. Empty if they were not kept."""
         holders = [keys.batch(run.row.batch_id)] if run.row else []
@@ -160,7 +166,7 @@ class Runs:
             guard = None
             if leave := ledger.leave_to_go(self._redis, stored.run, move.run):
                 assert isinstance(signal, signals.Outcome)
-                move = advance(stored.run, replace(signal, trusted_at=leave[0]), move.now) or move
+                move = advance(stored.run, signal._replace(trusted_at=leave[0]), move.now) or move
                 guard = leave[1]
             request = _request(stored, move, also)
             reply = self._redis.script("commit", request | {"guard": guard})
@@ -223,7 +229,7 @@ class Runs:
                     reason, said = STOPS[why]
                     if outage and gate:
                         said = outage_from(gate.model, outage).in_words(move.now)
-                    signal = replace(claim, refusal=(reason, said))
+                    signal = claim._replace(refusal=(reason, said))
 
     def hand_over(self, stored: Stored, step: Step, digest: str | None, lacks: str) -> None:
         """Leave an unclaimed step to the workers with that catalog or, with None, for later."""

@@ -25,11 +25,6 @@ def context_of(recipe: Recipe, run: Run, records: r.Records, small: bool = False
     return Context(recipe, records.get(r.BRIEF), records.find(r.PLAN), guidance, small)
 
 
-def tool_results(run: Run, records: r.Records) -> list[ToolResult]:
-    found = (records.find(r.RESULT, number) for number in range(1, run.calls + 1))
-    return [each.result for each in found if each and each.status == "done"]
-
-
 def passages_of(results: Sequence[ToolResult]) -> dict[str, str]:
     """What the tools returned, by each URL or file."""
     found: dict[str, list[str]] = {}
