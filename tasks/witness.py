@@ -14,7 +14,7 @@ from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall, ModelTurn, Spend, ToolTurn
 from redraft.schemas.records import DRAFT
 from redraft.schemas.transcript import Message
-from redraft.store import calls
+from redraft.store.calls import Attempt
 from redraft.store.connection import Command
 from redraft.store.runs import Claimed
 from redraft.tasks.runtime import Runtime, log
@@ -31,8 +31,7 @@ class Witness:
         self._records, self._started_at = claimed.records, claimed.at
         self.sent: ModelCall | None = None
         self.reply: Message | None = None
-        self._facts: dict[str, Any] = {}
-        self._unwritten: dict[str, bytes] = {}
+        self._attempt: Attempt | None = None
         self._seconds = 0.0
 
     def send(self, send: Send, target: Target, call: ModelCall) -> Answer:
@@ -54,31 +53,27 @@ class Witness:
 
     def commands(self, outcome: Outcome) -> list[Command]:
         """To commit with the outcome."""
-        if not self._facts:
+        if (attempt := self._attempt) is None:
             return []
-        facts = self._facts | (outcome.spend or Spend()).model_dump(exclude={"model"})
-        facts["seconds"] = round(self._seconds, 3)
+        attempt.facts |= (outcome.spend or Spend()).model_dump(exclude={"model"})
+        attempt.facts["seconds"] = round(self._seconds, 3)
         if outcome.spend and outcome.spend.model:
-            facts["model"] = outcome.spend.model
-        fields = self._unwritten
+            attempt.facts["model"] = outcome.spend.model
         if self.reply is not None:  # as a message, since the next prompt may well repeat it
-            facts["answer"], field = calls.part_field(self.reply)
-            fields = fields | field
+            attempt.facts["answer"] = attempt.part(self.reply)
         if outcome.failure:
-            facts["error"] = outcome.failure.cause
-        return [calls.writing(self._run.id, fields | calls.attempt_field(self._step, facts))]
+            attempt.facts["error"] = outcome.failure.cause
+        return [self._runtime.store.calls.noting(self._run.id, self._step, attempt)]
 
     def _note_prompt(self, target: Target, call: ModelCall) -> None:
         """Before the call, so that the prompt is known even if this worker dies of it."""
         run, step = self._run, self._step
         draft = self._records.find(DRAFT, step.iteration)
-        prompt, self._unwritten = calls.prompt_fields(_options_of(call), messages_of(call), draft)
-        self._facts = run.label(step) | prompt | {"iteration": step.iteration}
-        self._facts |= {"started_at": self._started_at, "model": target.config.model}
-        fields = self._unwritten | calls.attempt_field(step, self._facts)
+        attempt = self._attempt = Attempt(_options_of(call), messages_of(call), draft)
+        attempt.facts |= run.label(step) | {"iteration": step.iteration}
+        attempt.facts |= {"started_at": self._started_at, "model": target.config.model}
         with suppress(Unavailable):
-            if self._runtime.store.calls.note(run.id, step, fields):
-                self._unwritten = {}
+            self._runtime.store.calls.note(run.id, step, attempt)
 
 
 def messages_of(call: ModelCall) -> list[Message]:

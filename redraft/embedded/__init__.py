@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from redraft.embedded.stack import Stack
+from redraft.embedded.worker_model import lacking
+from redraft.errors import to_stderr
 from redraft.settings import Settings
 
 __all__ = ["Stack", "embedded_stack"]
@@ -19,5 +21,7 @@ def embedded_stack(settings: Settings, worker: bool = True) -> Iterator[str]:
     """Start or join the stack, and yield its Redis URL. Notices go to stderr."""
     with closing(Stack(settings)) as stack:
         if worker and (owner := stack.work(settings)):
-            stack.tell_what_is_lacking(owner, settings)
+            catalog = stack.store.fleet.catalog()
+            if catalog and (lacks := lacking(settings, catalog)):
+                to_stderr(f"{owner}, and {'; '.join(lacks)}. That holds until that command ends.")
         yield stack.url

@@ -27,6 +27,8 @@ _FIT_FOR_A_SOCKET = re.compile(r"[A-Za-z0-9_./-]{1,100}")
 
 
 class Server:
+    """Making one counts this command among its users, until it leaves."""
+
     def __init__(self, data_dir: Path, say: Callable[[str], None]) -> None:
         self._binary, self._say = _binary(), say
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -35,10 +37,7 @@ class Server:
         self.url = f"unix://{self._socket}"
         self._users = Lock(self.folder / "users.lock")
         self._running = Lock(self.folder / "valkey.lock")
-
-    def join(self) -> None:
         self._users.take(shared=True, wait=True)
-        self.ensure()
 
     def ensure(self) -> None:
         """Return once it answers, starting it unless another command has."""
@@ -69,8 +68,6 @@ class Server:
 
     def leave(self) -> None:
         """The last command to leave waits until the server has saved and gone."""
-        if self._users.fd is None:
-            return
         self._users.release()
         deadline = time.monotonic() + STOP_SECONDS
         while not (self.has_died() or self._in_use()) and time.monotonic() < deadline:

@@ -39,7 +39,7 @@ class Stack:
             with disk.writing_to(settings.data_dir):
                 self._server = Server(settings.data_dir, say)
                 undo.callback(self._server.leave)
-                self._server.join()
+                self._server.ensure()
             self.url = self._server.url
             self.store = Store(self.url, connections=2)
             undo.callback(self.store.close)
@@ -76,11 +76,6 @@ class Stack:
             time.sleep(WATCH_SECONDS / 4)
         self._wanted = settings
         return None if self._worker else owner
-
-    def tell_what_is_lacking(self, owner: str, settings: Settings) -> None:
-        catalog = self.store.fleet.catalog()
-        if catalog and (lacks := worker_model.lacking(settings, catalog)):
-            self._say(f"{owner}, and {'; '.join(lacks)}. That holds until that command ends.")
 
     def own(self, settings: Settings) -> Settings:
         """For a process that is itself a worker: wait to be the owner; return its settings."""

@@ -12,7 +12,7 @@ from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.schemas.state import Run
 from redraft.schemas.teams import team_of
 from redraft.store import changes, keys
-from redraft.store.connection import Command, Part, pairs, setting
+from redraft.store.connection import Command, Part, setting
 from redraft.store.delays import Delays
 from redraft.store.paging import entries, page_of
 from redraft.store.runs import parse_run
@@ -84,8 +84,27 @@ class Batches(Part):
 
     def find(self, batch_id: str) -> Batch | None:
         """None too for one that has begun to expire."""
-        flat = self._redis.call("HGETALL", keys.batch(batch_id))
-        return None if b"deleted" in flat[::2] else _batch(batch_id, flat)
+        fields = self._redis.hash(keys.batch(batch_id))
+        if "total" not in fields or "deleted" in fields:
+            return None
+        total = int(fields["total"])
+        counts = {status: int(fields.get(status, 0)) for status in get_args(Status)}
+        unsubmitted = total - sum(counts.values())
+        counts["queued"] += unsubmitted
+        return Batch(
+            batch_id=batch_id,
+            team=team_of(batch_id),
+            name=fields.get("name"),
+            recipe=fields["recipe"],
+            total=total,
+            counts={status: count for status, count in counts.items() if count},
+            unsubmitted=unsubmitted,
+            cost_usd=None if "unpriced" in fields else round(float(fields.get("cost", 0)), 10),
+            max_cost_usd=fields.get("max_cost_usd") or None,
+            stopped=fields.get("stopped"),
+            done=not any(counts[status] for status in OPEN_STATUSES),
+            created_at=datetime.fromtimestamp(float(fields["created_at"]), UTC),
+        )
 
     def get(self, batch_id: str) -> Batch:
         if (batch := self.find(batch_id)) is None:
@@ -106,8 +125,7 @@ class Batches(Part):
     def page(self, cursor: str | None, limit: int, team: str | None = None) -> BatchPage:
         index = keys.of_team(keys.BATCHES, team)
         ids, cursor = page_of(entries(self._redis, index, cursor, newest_first=True), limit)
-        stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
-        return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
+        return BatchPage(batches=list(filter(None, map(self.find, ids))), cursor=cursor)
 
     def has_cost_limit(self, batch_id: str) -> bool:
         return bool(self._redis.call("HGET", keys.batch(batch_id), "max_cost_usd"))
@@ -117,8 +135,7 @@ class Batches(Part):
         return [row_run_id(batch_id, row, count) for row, count in zip(rows, tries, strict=True)]
 
     def not_kept(self, batch_id: str, total: int) -> list[int]:
-        places = (place for rows in pieces(range(total)) for place in self._kept(batch_id, rows))
-        return [row for row, place in enumerate(places) if not place]
+        return [row for row, place in enumerate(self._kept(batch_id, range(total))) if not place]
 
     def row_states(self, batch_id: str, rows: Sequence[int]) -> list[RowState]:
         known = zip(rows, self._tries(batch_id, rows), self._kept(batch_id, rows), strict=True)
@@ -187,18 +204,17 @@ class Batches(Part):
 
     def expire(self, batch_id: str) -> None:
         """Nothing has happened to it for the retention time."""
-        flat = self._redis.call("HGETALL", keys.batch(batch_id))
-        batch, fields = _batch(batch_id, flat), _fields(flat)
+        fields = self._redis.hash(keys.batch(batch_id))
+        start, total = int(fields.get("deleted", 0)), int(fields.get("total", 0))
         is_open = any(int(fields.get(status, 0)) for status in OPEN_STATUSES)
         followers = self._redis.names("SMEMBERS", keys.batch_followers(batch_id))
-        if batch and (is_open or any(map(self.find, followers))) and "deleted" not in fields:
-            if batch.stopped == "paused":
+        if total and not start and (is_open or any(map(self.find, followers))):
+            if fields.get("stopped") == "paused":
                 self.cancel(batch_id)
             self._redis.call("ZADD", keys.BATCH_EXPIRY, "GT", self._redis.now() + 3_600, batch_id)
             return
         # A chunk at a time, so that a huge batch never holds up the sweeper.
-        start = int(fields.get("deleted", 0))
-        rows = range(start, min(start + CHUNK, batch.total if batch else 0))
+        rows = range(start, min(start + CHUNK, total))
         ids = self.every_run(batch_id, rows)
         indexes = keys.listing(batch_id, keys.RUNS, *map(keys.runs_with, get_args(Status)))
         states = self._redis.call_all([("HGET", keys.run(run_id), "state") for run_id in ids])
@@ -206,7 +222,7 @@ class Batches(Part):
         commands = [release for run in runs for release in changes.holding(run, 0)]
         for some in pieces(ids):
             commands += [("UNLINK", *map(keys.run, some)), *(("ZREM", i, *some) for i in indexes)]
-        if batch and rows.stop < batch.total:
+        if rows.stop < total:
             commands.append(("HSET", keys.batch(batch_id), "deleted", rows.stop))
             commands.append(("ZADD", keys.BATCH_EXPIRY, 0, batch_id))
         else:
@@ -256,31 +272,3 @@ def _removing(batch_id: str) -> list[Command]:
         *(("ZREM", index, batch_id) for index in keys.listing(batch_id, keys.BATCHES)),
         ("ZREM", keys.BATCH_EXPIRY, batch_id),
     ]
-
-
-def _fields(flat: Sequence[bytes]) -> dict[str, Any]:
-    return {name: value.decode() for name, value in pairs(flat)}
-
-
-def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
-    fields = _fields(flat)
-    if "total" not in fields:
-        return None
-    total = int(fields["total"])
-    counts = {status: int(fields.get(status, 0)) for status in get_args(Status)}
-    unsubmitted = total - sum(counts.values())
-    counts["queued"] += unsubmitted
-    return Batch(
-        batch_id=batch_id,
-        team=team_of(batch_id),
-        name=fields.get("name"),
-        recipe=fields["recipe"],
-        total=total,
-        counts={status: count for status, count in counts.items() if count},
-        unsubmitted=unsubmitted,
-        cost_usd=None if "unpriced" in fields else round(float(fields.get("cost", 0)), 10),
-        max_cost_usd=fields.get("max_cost_usd") or None,
-        stopped=fields.get("stopped"),
-        done=not any(counts[status] for status in OPEN_STATUSES),
-        created_at=datetime.fromtimestamp(float(fields["created_at"]), UTC),
-    )

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from redraft.schemas.state import Step
@@ -19,12 +20,46 @@ from redraft.store.runs import no_such_run
 
 FIELDS_AT_ONCE = 50
 _WORTH_COMPRESSING = 300
+_part: TypeAdapter[Any] = TypeAdapter(Any)
+
+
+class Attempt:
+    """What is known of one call so far, with the parts of it that are not yet stored.
+
+    A `draft` that the last message quotes is cut out, being stored already as its writer's reply.
+    """
+
+    def __init__(
+        self, options: Mapping[str, Any], messages: Sequence[Message], draft: str | None
+    ) -> None:
+        self.facts: dict[str, Any] = {}
+        self.unwritten: dict[str, bytes] = {}
+        *earlier, last = messages
+        if draft and len(draft) >= _WORTH_COMPRESSING and (at := last.text.find(draft)) >= 0:
+            self.facts = {"quote": self.part(Message(role="model", text=draft)), "quote_at": at}
+            last = last.model_copy(update={"text": last.text.replace(draft, "", 1)})
+        self.facts["parts"] = [self.part(options), *map(self.part, (*earlier, last))]
+
+    def part(self, value: Message | Mapping[str, Any]) -> str:
+        """Add it, and return the digest by which a fact can name it."""
+        body = _part.dump_json(value, exclude_defaults=True)
+        digest = hashlib.blake2b(body, digest_size=8).hexdigest()
+        self.unwritten[keys.PART_FIELD + digest] = _packed(body)
+        return digest
+
+    def fields(self, step: Step) -> dict[str, bytes]:
+        name = f"{keys.ATTEMPT_FIELD}{step.id}.{step.ticket}"
+        return self.unwritten | {name: _packed(to_json(self.facts))}
 
 
 class CallLog(Part):
-    def note(self, run_id: str, step: Step, fields: Mapping[str, bytes]) -> bool:
-        """False if the step is no longer this claim's."""
-        return bool(self._redis.atomic(("NOTE", run_id, step.owner or "", fields))[0])
+    def note(self, run_id: str, step: Step, attempt: Attempt) -> None:
+        """Unless the step is no longer this claim's."""
+        if self._redis.atomic(("NOTE", run_id, step.owner or "", attempt.fields(step)))[0]:
+            attempt.unwritten.clear()
+
+    def noting(self, run_id: str, step: Step, attempt: Attempt) -> Command:
+        return setting(keys.run(run_id), attempt.fields(step))
 
     def read(self, run_id: str) -> list[dict[str, Any]]:
         """Oldest first, each with the fields of a Call but its `prompt`."""
@@ -46,45 +81,8 @@ class CallLog(Part):
         return sorted(attempts, key=lambda each: each["started_at"])
 
     def _values(self, run_id: str, names: Sequence[str]) -> list[Any]:
-        some = (names[at : at + FIELDS_AT_ONCE] for at in range(0, len(names), FIELDS_AT_ONCE))
-        replies = (self._redis.call("HMGET", keys.run(run_id), *part) for part in some)
-        return [_unpacked(value or no_such_run(run_id)) for reply in replies for value in reply]
-
-
-def prompt_fields(
-    options: Mapping[str, Any], messages: Sequence[Message], draft: str | None
-) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """What an attempt says of its prompt, and the fields that hold the parts of that.
-
-    A `draft` that the last message quotes is cut out, being stored already as its writer's reply.
-    """
-    *earlier, last = messages
-    facts: dict[str, Any] = {}
-    fields: dict[str, bytes] = {}
-    if draft and len(draft) >= _WORTH_COMPRESSING and (at := last.text.find(draft)) >= 0:
-        facts["quote"], fields = part_field(Message(role="model", text=draft))
-        facts["quote_at"] = at
-        last = last.model_copy(update={"text": last.text.replace(draft, "", 1)})
-    parts = [_part(to_json(options)), *map(part_field, (*earlier, last))]
-    fields |= {name: value for _, field in parts for name, value in field.items()}
-    return facts | {"parts": [digest for digest, _ in parts]}, fields
-
-
-def part_field(message: Message) -> tuple[str, dict[str, bytes]]:
-    return _part(message.model_dump_json(exclude_defaults=True).encode())
-
-
-def attempt_field(step: Step, facts: Mapping[str, Any]) -> dict[str, bytes]:
-    return {f"{keys.ATTEMPT_FIELD}{step.id}.{step.ticket}": _packed(to_json(facts))}
-
-
-def writing(run_id: str, fields: Mapping[str, bytes]) -> Command:
-    return setting(keys.run(run_id), fields)
-
-
-def _part(body: bytes) -> tuple[str, dict[str, bytes]]:
-    digest = hashlib.blake2b(body, digest_size=8).hexdigest()
-    return digest, {keys.PART_FIELD + digest: _packed(body)}
+        values = self._redis.fields(keys.run(run_id), names, FIELDS_AT_ONCE)
+        return [_unpacked(value or no_such_run(run_id)) for value in values]
 
 
 def _packed(body: bytes) -> bytes:

@@ -126,9 +126,14 @@ class Connection:
         """One command whose reply is a list of texts."""
         return [name.decode() for name in self.call(*command)]
 
-    def fields(self, key: str, names: Sequence[object]) -> list[Any]:
-        """HMGET, which itself would refuse to read none."""
-        return list(self.call("HMGET", key, *names)) if names else []
+    def fields(self, key: str, names: Sequence[object], at_once: int = 500) -> list[Any]:
+        """HMGET of any number: none, or so many that others must be served in between."""
+        parts = (names[at : at + at_once] for at in range(0, len(names), at_once))
+        return [value for part in parts for value in self.call("HMGET", key, *part)]
+
+    def hash(self, key: str) -> dict[str, Any]:
+        """All of one whose values are texts."""
+        return {name: value.decode() for name, value in pairs(self.call("HGETALL", key))}
 
     def info(self) -> dict[str, Any]:
         """Empty where a hosted service hides it."""

@@ -20,7 +20,6 @@ class Delays:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
         self._outage = cache(self._read_outage)
-        self.of_batch = cache(self._of_batch)
         self._held = cache(self._why_held)
 
     def of(self, runs: Sequence[Run]) -> dict[str, Delayed]:
@@ -56,7 +55,7 @@ class Delays:
             return None
         return Delayed(cause="worker", detail="every worker that can take it is busy")
 
-    def _of_batch(self, batch_id: str) -> Delayed | None:
+    def of_batch(self, batch_id: str) -> Delayed | None:
         """The outage, if any, for which its rows are waiting."""
         gate = self._redis.call("HGET", keys.batch(batch_id), "gate")
         return self._outage(gate.decode().removeprefix(keys.gate)) if gate else None

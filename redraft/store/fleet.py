@@ -127,8 +127,7 @@ class Fleet:
         self._redis.call_all([noted, ("EXPIRE", keys.RETIREMENTS, RETIREMENTS_KEPT_SECONDS)])
 
     def totals(self, team: str | None = None) -> Totals:
-        flat = self._redis.call("HGETALL", keys.of_team(keys.TOTALS, team))
-        return totals.read({name: float(value) for name, value in pairs(flat)})
+        return totals.read(self._redis.hash(keys.of_team(keys.TOTALS, team)))
 
     def status(self, team: str | None = None) -> FleetStatus:
         """A team is shown only the workers and its own runs."""
@@ -146,8 +145,8 @@ class Fleet:
         now = redis.now()
         letters = redis.call("LRANGE", keys.DEAD_LETTERS, 0, 9)
         retirements = [
-            f"The provider retires {model} on {day.decode()}. Name another model before then."
-            for model, day in sorted(pairs(redis.call("HGETALL", keys.RETIREMENTS)))
+            f"The provider retires {model} on {day}. Name another model before then."
+            for model, day in sorted(redis.hash(keys.RETIREMENTS).items())
         ]
         return FleetStatus(
             workers=workers,

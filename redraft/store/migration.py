@@ -76,20 +76,20 @@ def _migrate(redis: Connection) -> None:
     # such a store could not be opened to make room in it.
     closing = ("SET", OLD_CATALOG, _CLOSED_CATALOG.decode())
     redis.atomic(("DEL", keys.FORMAT), *_catalog(redis), closing)
-    runs = sum(redis.call("ZCARD", index) for index in (OLD_RUNS, keys.RUNS))
-    batches = redis.call("ZCARD", keys.BATCHES)
+    # In that order, since it is the way in which an old client may still move a run.
+    runs = redis.names("ZRANGE", OLD_RUNS, 0, -1) + redis.names("ZRANGE", keys.RUNS, 0, -1)
+    batches = redis.names("ZRANGE", keys.BATCHES, 0, -1)
     if runs or batches:
         to_stderr(f"Upgrading the store to format {FORMAT_VERSION}. It is safe to interrupt.")
-    # In that order, since it is the way in which an old client may still move a run.
-    for run_ids in _members(redis, [OLD_RUNS, keys.RUNS], runs, "runs"):
+    for run_ids in _with_progress(runs, "runs"):
         while run_ids:  # one that changes meanwhile is read again
             run_ids = _convert_runs(redis, run_ids)
-    for batch_ids in _members(redis, [keys.BATCHES], batches, "batches"):
+    for batch_ids in _with_progress(batches, "batches"):
         for batch_id in batch_ids:
             _convert_batch(redis, batch_id)
     redis.atomic(("UNLINK", *_OLD_KEYS), ("SETNX", keys.FORMAT, FORMAT_VERSION))
     if runs or batches:
-        to_stderr(f"The store is upgraded (runs: {runs:,}, batches: {batches:,}).")
+        to_stderr(f"The store is upgraded (runs: {len(runs):,}, batches: {len(batches):,}).")
 
 
 def _refuse_old_workers(redis: Connection) -> None:
@@ -252,18 +252,14 @@ def _catalog(redis: Connection) -> list[Command]:
     return []
 
 
-def _members(redis: Connection, indexes: list[str], total: int, what: str) -> Iterator[list[str]]:
+def _with_progress(ids: Sequence[str], what: str) -> Iterator[Sequence[str]]:
     """Some at a time, with a line of progress each second."""
-    done, said_at = 0, time.monotonic()
-    for index in indexes:
-        cursor = None
-        while cursor != b"0":
-            cursor, flat = redis.call("ZSCAN", index, cursor or 0, "COUNT", CHUNK)
-            yield [member.decode() for member in flat[::2]]
-            done = min(done + len(flat) // 2, total)
-            if time.monotonic() - said_at > 1:
-                said_at = time.monotonic()
-                to_stderr(f"Upgrading the store: {done:,} of {total:,} {what}.")
+    said_at = time.monotonic()
+    for number, some in enumerate(pieces(ids)):
+        if time.monotonic() - said_at > 1:
+            said_at = time.monotonic()
+            to_stderr(f"Upgrading the store: {number * CHUNK:,} of {len(ids):,} {what}.")
+        yield some
 
 
 def _fields(names: Sequence[str], values: Sequence[bytes | None]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from redraft.schemas.result import (
     ReplyView,
     Result,
     Review,
+    RowPlace,
     RunSummary,
     ToolCallView,
     Waiting,
@@ -39,18 +40,56 @@ def result_records(run: Run) -> list[str]:
 
 
 def result(run: Run, records: r.Records, delayed: Delayed | None = None) -> Result:
-    return Result(**_result_fields(run, records, records.get(r.BRIEF)), delayed=delayed)
+    output, brief = run.output, records.get(r.BRIEF)
+    text = _text(records, output) if output else None
+    reviews = records.get(r.REVIEWS, output.reviewed) if output and output.reviewed else []
+    if output and output.record == "composed":  # it may fail an estimate
+        reviews += records.get(r.COMPOSED, output.number).reviews
+    place = RowPlace(batch_id=run.row.batch_id, number=run.row.index + 1) if run.row else None
+    return Result(
+        run_id=run.id,
+        team=run.team,
+        status=run.status,
+        reason=run.reason,
+        approved_by=run.approved_by,
+        recipe_version=run.recipe_version,
+        output=text,
+        data=parsed_output(text),
+        iteration=output.iteration if output else None,
+        model=run.authors.get(output.iteration or 0) if output else None,
+        iterations=len(run.drafts),
+        score=min((each.score for each in reviews if each.score is not None), default=None),
+        unmet=[fault for review in reviews for fault in review.faults],
+        error=run.error if run.ended else None,
+        waiting=_waiting(run, records, text),
+        usage=run.usage,
+        models=run.models,
+        metadata=brief.metadata,
+        row=brief.row or place,
+        delayed=delayed,
+    )
 
 
 def summary(run: Run, records: r.Records, delayed: Delayed | None = None) -> RunSummary:
-    return RunSummary(**_summary_fields(run, records), delayed=delayed)
+    brief = records.get(r.BRIEF)
+    return RunSummary(
+        **dict(result(run, records, delayed)),
+        recipe=run.recipe_name,
+        task=brief.task,
+        inputs=brief.inputs,
+        priority=run.priority,
+        batch_id=run.row.batch_id if run.row else None,
+        max_iterations=run.rules.max_iterations,
+        created_at=datetime.fromtimestamp(run.created_at, UTC),
+        ended_at=datetime.fromtimestamp(run.ended_at, UTC) if run.ended_at else None,
+        expires_at=datetime.fromtimestamp(run.wakes_at, UTC) if run.wait and run.wakes_at else None,
+    )
 
 
 def full_run(run: Run, records: r.Records, delayed: Delayed | None = None) -> FullRun:
     replies = [records.get(r.REPLY, n) for n in range(1, run.replies + 1)]
     return FullRun(
-        **_summary_fields(run, records),
-        delayed=delayed,
+        **dict(summary(run, records, delayed)),
         inferred=records.get(r.BRIEF).inferred,
         rules=records.get(r.BRIEF).rules,
         given_draft=run.rules.given_draft,
@@ -64,52 +103,6 @@ def full_run(run: Run, records: r.Records, delayed: Delayed | None = None) -> Fu
         replies=replies,
         deliveries=[records.get(r.DELIVERY, n) for n in range(1, run.deliveries + 1)],
     )
-
-
-def _result_fields(run: Run, records: r.Records, brief: r.Brief) -> dict[str, Any]:
-    output = run.output
-    text = _text(records, output) if output else None
-    reviews = records.get(r.REVIEWS, output.reviewed) if output and output.reviewed else []
-    if output and output.record == "composed":  # it may fail an estimate
-        reviews += records.get(r.COMPOSED, output.number).reviews
-    return {
-        "run_id": run.id,
-        "team": run.team,
-        "status": run.status,
-        "reason": run.reason,
-        "approved_by": run.approved_by,
-        "recipe_version": run.recipe_version,
-        "output": text,
-        "data": parsed_output(text),
-        "iteration": output.iteration if output else None,
-        "model": run.authors.get(output.iteration or 0) if output else None,
-        "iterations": len(run.drafts),
-        "score": min((each.score for each in reviews if each.score is not None), default=None),
-        "unmet": [fault for review in reviews for fault in review.faults],
-        "error": run.error if run.ended else None,
-        "waiting": _waiting(run, records, text),
-        "usage": run.usage,
-        "models": run.models,
-        "metadata": brief.metadata,
-        "row": brief.row
-        or (run.row and {"batch_id": run.row.batch_id, "number": run.row.index + 1}),
-    }
-
-
-def _summary_fields(run: Run, records: r.Records) -> dict[str, Any]:
-    brief = records.get(r.BRIEF)
-    return {
-        **_result_fields(run, records, brief),
-        "recipe": run.recipe_name,
-        "task": brief.task,
-        "inputs": brief.inputs,
-        "priority": run.priority,
-        "batch_id": run.row.batch_id if run.row else None,
-        "max_iterations": run.rules.max_iterations,
-        "created_at": datetime.fromtimestamp(run.created_at, UTC),
-        "ended_at": run.ended_at and datetime.fromtimestamp(run.ended_at, UTC),
-        "expires_at": run.wait and run.wakes_at and datetime.fromtimestamp(run.wakes_at, UTC),
-    }
 
 
 def _text(records: r.Records, output: Output) -> str:

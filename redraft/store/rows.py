@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from redraft.schemas.result import DELETED, Result
 from redraft.schemas.state import Carried, Run
-from redraft.store import keys
+from redraft.store import keys, results
 from redraft.store.batches import Batches, RowState, pieces
 from redraft.store.connection import Part, setting
 from redraft.store.views import Views
@@ -42,7 +42,7 @@ class Rows(Part):
 
     def of_runs(self, run_ids: Sequence[str]) -> dict[str, RowView]:
         """Those that are there."""
-        found = Views(self._redis).with_heads(run_ids)
+        found = Views(self._redis).of(run_ids, results.result)
         return {run.id: _view(run, result) for run, result in found}
 
     def keep(self, batch_id: str, views: Mapping[int, RowView]) -> None:
@@ -66,8 +66,7 @@ class Rows(Part):
             self._redis.call(*setting(keys.batch_sheet(batch_id), dict(some)))
 
     def sheet(self, batch_id: str, names: Sequence[str]) -> list[bytes | None]:
-        key = keys.batch_sheet(batch_id)
-        return [value for some in pieces(names) for value in self._redis.fields(key, some)]
+        return self._redis.fields(keys.batch_sheet(batch_id), names)
 
     def keepers(self) -> list[str]:
         """The batches that have kept a row."""

@@ -138,13 +138,15 @@ class Runs:
         for each in new:
             move = advance(each.run, signals.Start(each.draft), self._redis.now())
             assert move is not None
-            move.records |= each.records
+            terms = terms_of(each.brief.task, each.brief.inputs, each.brief.metadata)
+            aside = {keys.TERMS_FIELD: terms, keys.OPTIONS_FIELD: each.options}
+            move.records |= {**each.records, **{n: v.encode() for n, v in aside.items() if v}}
             move.write(BRIEF, 0, each.brief)
             moves.append(move)
             recipe = keys.recipe(each.run.recipe_hash)
             also = [("HSET", recipe, "body", each.recipe_json), ("HINCRBY", recipe, "users", 1)]
             also = also if each.recipe_json else []
-            requests.append(_request(None, move, [*also, _aside(each), *each.also]))
+            requests.append(_request(None, move, [*also, *each.also]))
         replies = self._redis.script_all("commit", requests)
         return [
             (move.run, True) if reply[0] == b"done" else (parse_run(reply[2]), False)
@@ -286,12 +288,6 @@ def parse_run(state: bytes) -> Run:
             "Upgrade Redraft wherever it uses this Redis, and restart it."
         )
     return run
-
-
-def _aside(new: NewRun) -> Command:
-    terms = terms_of(new.brief.task, new.brief.inputs, new.brief.metadata)
-    options = (keys.OPTIONS_FIELD, new.options) if new.options else ()
-    return "HSET", keys.run(new.run.id), keys.TERMS_FIELD, terms, *options
 
 
 def _request(

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from redraft.errors import Conflict, NotFound
 from redraft.schemas.teams import Token, TokenRole
 from redraft.store import keys
-from redraft.store.connection import Part
+from redraft.store.connection import Guard, Part
 
 PREFIX = "redraft_"
 
@@ -17,10 +17,9 @@ class Tokens(Part):
         """Returns the secret, which cannot be had again."""
         secret = PREFIX + secrets.token_urlsafe(32)
         token = Token(name=name, team=team, role=role, created_at=datetime.now(UTC))
-        # Stored first, so that a name never stands for nothing. Until then nobody has its secret.
-        self._redis.call("HSET", keys.TOKENS, digest := _digest(secret), token.model_dump_json())
-        if not self._redis.call("HSETNX", keys.TOKEN_NAMES, name, digest):
-            self._redis.call("HDEL", keys.TOKENS, digest)
+        digest, unused = _digest(secret), Guard(keys.TOKEN_NAMES, {name: None})
+        stored = ("HSET", keys.TOKENS, digest, token.model_dump_json())
+        if not self._redis.atomic(stored, ("HSET", keys.TOKEN_NAMES, name, digest), guard=unused):
             raise Conflict(f"There is a token named {name!r}. Revoke it, or use another name.")
         return secret
 
@@ -35,8 +34,7 @@ class Tokens(Part):
     def revoke(self, name: str) -> None:
         if (digest := self._redis.call("HGET", keys.TOKEN_NAMES, name)) is None:
             raise NotFound(f"There is no token named {name!r}. `redraft token list` shows them.")
-        self._redis.call("HDEL", keys.TOKENS, digest)
-        self._redis.call("HDEL", keys.TOKEN_NAMES, name)
+        self._redis.atomic(("HDEL", keys.TOKENS, digest), ("HDEL", keys.TOKEN_NAMES, name))
 
 
 def _digest(secret: str) -> str:

@@ -29,7 +29,8 @@ def of_step(kind: str, seconds: float) -> list[Command]:
     return _observe(f"step {kind}", STEP_SECONDS, seconds)
 
 
-def read(counters: Mapping[str, float]) -> Totals:
+def read(stored: Mapping[str, str]) -> Totals:
+    counters = {name: float(value) for name, value in stored.items()}
     names = [name.split() for name in counters]
     kinds = sorted({words[1] for words in names if words[0] == "step"})
     return Totals(

@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 from redraft.schemas.calls import Spend
 from redraft.schemas.state import Run
 from redraft.store import keys
-from redraft.store.connection import Command, Part, pairs
+from redraft.store.connection import Command, Part
 
 KEPT_SECONDS = 25 * 31 * 86_400
 
@@ -64,7 +64,7 @@ class Spending(Part):
         """With no team, everyone's."""
         for name in [team] if team else self._redis.names("SMEMBERS", keys.usage_teams(month)):
             groups: dict[str, dict[str, float]] = defaultdict(dict)
-            for field, value in pairs(self._redis.call("HGETALL", keys.usage(month, name))):
+            for field, value in self._redis.hash(keys.usage(month, name)).items():
                 counter, _, group = field.partition(" ")
                 groups[group][counter] = float(value)
             groups.pop("", None)  # the total

@@ -20,6 +20,7 @@ from redraft.store.runs import Runs, no_such_run, parse_run, records_of
 from redraft.store.search import Query, Search
 
 R = TypeVar("R", bound=Result)
+Shape = Callable[[Run, r.Records, Delayed | None], R]
 
 
 class Views(Part):
@@ -31,12 +32,12 @@ class Views(Part):
         [(_, result)] = self._shown(results.result, [run]) or no_such_run(run.id)
         return result
 
-    def with_heads(self, run_ids: Sequence[str]) -> list[tuple[Run, Result]]:
+    def of(self, run_ids: Sequence[str], shape: Shape[R]) -> list[tuple[Run, R]]:
         """Those that are there."""
-        return self._shown(results.result, self._runs(run_ids))
+        return self._shown(shape, [stored.run for stored in Runs(self._redis).find_all(run_ids)])
 
     def summaries(self, run_ids: Sequence[str]) -> list[RunSummary | None]:
-        found = {run.id: each for run, each in self._shown(results.summary, self._runs(run_ids))}
+        found = {run.id: summary for run, summary in self.of(run_ids, results.summary)}
         return [found.get(run_id) for run_id in run_ids]
 
     def result_if(self, run_id: str, wanted: Callable[[str], bool]) -> Result | None:
@@ -93,9 +94,7 @@ class Views(Part):
                 some = [e for e, row in zip(some, kept, strict=True) if row or own.fullmatch(e[1])]
             yield from some
 
-    def _shown(
-        self, shape: Callable[[Run, r.Records, Delayed | None], R], runs: Sequence[Run]
-    ) -> list[tuple[Run, R]]:
+    def _shown(self, shape: Shape[R], runs: Sequence[Run]) -> list[tuple[Run, R]]:
         """Each run with that shape of it, less any that has expired since its state was read."""
         wanted = [results.result_records(run) for run in runs]
         reads = [("HMGET", keys.run(run.id), *n) for run, n in zip(runs, wanted, strict=True)]
@@ -108,9 +107,6 @@ class Views(Part):
 
     def _run(self, run_id: str) -> Run:
         return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
-
-    def _runs(self, run_ids: Sequence[str]) -> list[Run]:
-        return [stored.run for stored in Runs(self._redis).find_all(run_ids)]
 
 
 def _event(run_id: str, number: int, body: bytes) -> Event:
