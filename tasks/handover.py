@@ -14,7 +14,6 @@ from redraft.schemas.message import StepMessage
 from redraft.schemas.state import Step
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import has_key
-from redraft.store.fleet import Offer
 from redraft.store.pooling import pooled
 from redraft.store.runs import NotStarted, Stored, Why
 from redraft.tasks.runtime import Runtime
@@ -28,7 +27,7 @@ _one_risk = threading.Lock()
 
 def fleet_catalog(runtime: Runtime) -> Catalog:
     """What the live workers offer together. The stored one may still be its predecessor's."""
-    live = {each.digest: each.catalog for each in runtime.store.fleet.offers() if each.workers}
+    live = {each.digest: each.catalog for each in runtime.store.fleet.offers()}
     live[runtime.digest] = runtime.catalog  # last, as the newest, if it has yet to beat
     return pooled(list(live.values())) if len(live) > 1 else runtime.catalog
 
@@ -55,7 +54,8 @@ def of_work(runtime: Runtime, stored: Stored, step: Step) -> Refusal | None:
     recipe = runtime.recipe(stored.run.recipe_hash)
     # Verifying needs no model or tool, and the other steps no verifier or validator. For those it
     # is enough that some worker has them; if none has, the run ends before it spends more.
-    everyone = pooled([*(offer.catalog for offer in _recent_offers(runtime)), runtime.catalog])
+    offers = runtime.store.fleet.offers(runtime.settings.handover_seconds)
+    everyone = pooled([*(offer.catalog for offer in offers), runtime.catalog])
     borrowed = _FOR_CALLS if step.traits.calls is None else _FOR_VERIFYING
 
     def require(own: Catalog) -> None:
@@ -82,19 +82,13 @@ def can_do(
 
     if able(runtime.catalog):
         return True
-    store = runtime.store
-    takers = [offer for offer in _recent_offers(runtime) if able(offer.catalog)]
+    store, patience = runtime.store, runtime.settings.handover_seconds
+    takers = [offer for offer in store.fleet.offers(patience) if able(offer.catalog)]
     # Time in which there was no worker at all does not count: the others may be starting.
     up_since = store.fleet.up_since()
-    starting = store.connection.now() < up_since + runtime.settings.handover_seconds
+    starting = store.connection.now() < up_since + patience
     if not (takers or (starting and stored.run.created_at < up_since)):
         return False
     live = [offer.digest for offer in takers if offer.workers]
     store.runs.hand_over(stored, step, secrets.choice(live) if live else None, lacks)
     raise NotStarted(Why.HANDED_OVER)
-
-
-def _recent_offers(runtime: Runtime) -> list[Offer]:
-    store = runtime.store
-    since = store.connection.now() - runtime.settings.handover_seconds
-    return [offer for offer in store.fleet.offers() if offer.workers or offer.seen_at > since]

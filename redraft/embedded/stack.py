@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import cache
 
 from pydantic import SecretStr
 
@@ -68,11 +69,10 @@ class Stack:
         From then on, this command starts one with these settings whenever there is none.
         """
         self.require_room()
-        began, told = time.monotonic(), False
+        began, say_once = time.monotonic(), cache(self._say)
         while (owner := self.owner()) is None and not self._start_worker(settings, starting):
-            if not told and time.monotonic() - began > 3:
-                self._say("Waiting for another command's worker to start or stop.")
-                told = True
+            if time.monotonic() - began > 3:
+                say_once("Waiting for another command's worker to start or stop.")
             time.sleep(WATCH_SECONDS / 4)
         self._wanted = settings
         return None if self._worker else owner
@@ -80,11 +80,10 @@ class Stack:
     def own(self, settings: Settings) -> Settings:
         """For a process that is itself a worker: wait to be the owner; return its settings."""
         self.require_room()
-        told = False
+        say_once = cache(self._say)
         while not self._owning.take():
-            if not told and (owner := self.owner()):
-                self._say(f"{owner}. Waiting to take over.")
-                told = True
+            if owner := self.owner():
+                say_once(f"{owner}. Waiting to take over.")
             time.sleep(WATCH_SECONDS)
         return self._prepared(settings)
 

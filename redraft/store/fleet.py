@@ -1,8 +1,9 @@
 """What workers say about themselves and offer, their dead letters, and the health of the whole."""
 
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from functools import lru_cache
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from pydantic_core import to_json
 
@@ -10,9 +11,9 @@ from redraft.schemas.fleet import Catalog, DeadLetter, FleetStatus, Totals, Work
 from redraft.schemas.result import Status
 from redraft.schemas.state import LANES
 from redraft.store import keys, totals
-from redraft.store.connection import Connection, pairs
+from redraft.store.connection import Connection
 from redraft.store.gates import Gates
-from redraft.store.pooling import differences, pooled
+from redraft.store.pooling import Offer, differences, pooled
 from redraft.unicode import whole
 
 DEAD_LETTERS_KEPT = 1_000
@@ -22,16 +23,6 @@ OFFERS_KEPT_SECONDS = 86_400
 RETIREMENTS_KEPT_SECONDS = 7 * 86_400
 
 _parse_catalog = lru_cache(4)(Catalog.model_validate_json)
-
-
-class Offer(NamedTuple):
-    """A catalog that some workers have, or lately had."""
-
-    digest: str
-    catalog: Catalog
-    workers: list[str]
-    """The live ones."""
-    seen_at: float
 
 
 class Fleet:
@@ -73,8 +64,7 @@ class Fleet:
 
     def leave(self, name: str) -> None:
         self._redis.call("HDEL", keys.WORKERS, name)
-        if self.workers():
-            self._pool_offers()
+        self._pool_offers()
 
     def workers(self) -> list[WorkerInfo]:
         """The live ones."""
@@ -83,27 +73,24 @@ class Fleet:
         live = (worker for worker in listed if worker.seen_at.timestamp() > since)
         return sorted(live, key=lambda worker: worker.name)
 
-    def offers(self) -> list[Offer]:
-        """Those of the workers that started last come last."""
-        live: dict[str, list[str]] = {}
+    def offers(self, lately: float = 0) -> list[Offer]:
+        """Of those that have left within so many seconds, then of live workers, the newest last."""
+        span = (self._redis.now() - lately, "+inf", "BYSCORE")
+        recent = self._redis.names("ZRANGE", keys.OFFERS_SEEN, *span) if lately else []
+        holders: dict[str, list[str]] = {digest: [] for digest in recent}
         for worker in sorted(self.workers(), key=lambda each: each.started_at):
-            live[worker.catalog] = [*live.pop(worker.catalog, []), worker.name]
-        seen = dict(pairs(self._redis.call("ZRANGE", keys.OFFERS_SEEN, 0, -1, "WITHSCORES")))
-        for digest in {*seen, *live}.difference(self._offered):
+            holders[worker.catalog] = [*holders.pop(worker.catalog, []), worker.name]
+        for digest in [each for each in holders if each not in self._offered]:
             if body := self._redis.call("HGET", keys.OFFERS, digest):
                 self._offered[digest] = Catalog.model_validate_json(body)
-        return [
-            Offer(digest, self._offered[digest], live.get(digest, []), float(seen.get(digest, 0)))
-            for digest in [*(each for each in seen if each not in live), *live]
-            if digest in self._offered
-        ]
+        return [Offer(d, self._offered[d], holders[d]) for d in holders if d in self._offered]
 
     def _pool_offers(self) -> None:
         """Make the clients' catalog that of the live workers. With none, it stays as it is."""
-        offers, since = self.offers(), self._redis.now() - OFFERS_KEPT_SECONDS
-        if old := [offer.digest for offer in offers if offer.seen_at < since]:
+        span = ("-inf", self._redis.now() - OFFERS_KEPT_SECONDS, "BYSCORE")
+        if old := self._redis.call("ZRANGE", keys.OFFERS_SEEN, *span):
             self._redis.call_all([("HDEL", keys.OFFERS, *old), ("ZREM", keys.OFFERS_SEEN, *old)])
-        if not (catalogs := [offer.catalog for offer in offers if offer.workers]):
+        if not (catalogs := [offer.catalog for offer in self.offers()]):
             return
         if self._published[0] != catalogs:
             self._published = catalogs, to_json(pooled(catalogs))
@@ -150,35 +137,33 @@ class Fleet:
         ]
         return FleetStatus(
             workers=workers,
-            queues=self._queues(gates, [keys.gate(each.model) for each in outages]),
+            queues=self._queues(gate_lanes, [each.model for each in outages]),
             oldest_step_seconds=now - min([now, *(float(first[1]) for first in firsts if first)]),
             runs=runs,
             dead_letter_count=redis.call("LLEN", keys.DEAD_LETTERS),
             dead_letters=[DeadLetter.model_validate_json(letter) for letter in letters],
             warnings=self.warnings() + retirements,
             outages=[outage.in_words(now) for outage in outages],
-            differences=differences([(o.catalog, o.workers) for o in self.offers() if o.workers]),
+            differences=differences(self.offers()),
         )
 
-    def _queues(self, gates: list[str], down: list[str]) -> dict[str, int]:
+    def _queues(self, gate_lanes: list[str], down: list[str]) -> dict[str, int]:
         redis = self._redis
 
-        def size(sets: list[str]) -> int:
+        def size(sets: Iterable[str]) -> int:
             return sum(redis.call_all([("ZCARD", name) for name in sets]))
 
         lengths = redis.call_all([("LLEN", keys.lane(n)) for n in LANES])
         queues = dict(zip(LANES.values(), lengths, strict=True))
         # Rows that are only waiting for their batch's turn would start if there were slots.
-        batches = redis.names("SMEMBERS", keys.HOLDING)
-        bars = redis.call_all(
-            [("HMGET", keys.batch(each), "stopped", "max_cost_usd") for each in batches]
+        in_turn = size(
+            keys.batch_held(batch_id)
+            for batch_id in redis.names("SMEMBERS", keys.HOLDING)
+            if not any(redis.fields(keys.batch(batch_id), ["stopped", "max_cost_usd"]))
         )
-        free = [each for each, bar in zip(batches, bars, strict=True) if not any(bar)]
-        in_turn = size([keys.batch_held(each) for each in free])
         queues["new_batch"] += in_turn
-        at_gates = size([f"{gate}:{lane}" for gate in gates for lane in LANES])
-        waiting_out = size([f"{gate}:{lane}" for gate in down for lane in LANES])
-        handed_over = size([keys.HANDED_OVER])
+        at_gates, handed_over = size(gate_lanes), size([keys.HANDED_OVER])
+        waiting_out = size(f"{keys.gate(model)}:{lane}" for model in down for lane in LANES)
         return queues | {
             "rate_limited": max(0, at_gates - waiting_out),
             "outage": waiting_out,

@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from typing import Any, get_args
 
 from pydantic import ValidationError
@@ -94,7 +95,7 @@ def _migrate(redis: Connection) -> None:
 
 def _refuse_old_workers(redis: Connection) -> None:
     """One that was killed is still listed for a while, but beats no more."""
-    first, told = _heartbeats(redis), False
+    first, say_once = _heartbeats(redis), cache(to_stderr)
     while beats := _heartbeats(redis):
         if alive := [name for name, at in beats.items() if at != first.get(name)]:
             raise SettingsError(
@@ -102,9 +103,7 @@ def _refuse_old_workers(redis: Connection) -> None:
                 f"{', '.join(alive)}. Stop that worker, or the redraft command that started it, "
                 "and try again. Its runs are kept, and go on after the upgrade."
             )
-        if not told:
-            to_stderr(f"Waiting to see whether the older worker {', '.join(beats)} has stopped.")
-            told = True
+        say_once(f"Waiting to see whether the older worker {', '.join(beats)} has stopped.")
         time.sleep(0.2)
 
 

@@ -1,9 +1,18 @@
 """Several workers' catalogs as one, and how they differ."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from redraft.schemas.fleet import Catalog
+
+
+class Offer(NamedTuple):
+    """A catalog that some workers have, or lately had."""
+
+    digest: str
+    catalog: Catalog
+    workers: list[str]
+    """The live ones."""
 
 
 def pooled(catalogs: Sequence[Catalog]) -> Catalog:
@@ -25,33 +34,28 @@ def pooled(catalogs: Sequence[Catalog]) -> Catalog:
     return catalogs[-1].model_copy(update=fields)
 
 
-def differences(groups: Sequence[tuple[Catalog, list[str]]]) -> list[str]:
-    """In words. Each catalog comes with the names of the workers that have it."""
-    has: dict[str, list[str]] = {}
-    for catalog, workers in groups:
-        for thing in _contents(catalog):
-            has.setdefault(thing, []).extend(workers)
-    everyone = [name for _, workers in groups for name in workers]
-    said = [
-        f"{thing}: not on {', '.join(name for name in everyone if name not in names)}"
-        for thing, names in has.items()
-        if len(names) < len(everyone)
-    ]
-    if not groups:
+def differences(offers: Sequence[Offer]) -> list[str]:
+    """In words, between live workers."""
+    everyone = [name for offer in offers for name in offer.workers]
+    lacking: dict[str, list[str]] = {}
+    for offer in offers:
+        for thing in _contents(offer.catalog):
+            lacking[thing] = [n for n in lacking.get(thing, everyone) if n not in offer.workers]
+    said = [f"{thing}: not on {', '.join(names)}" for thing, names in lacking.items() if names]
+    if not offers:
         return said
-    newest, holders = groups[-1]
-    changed = [f"the recipe {name}" for name in newest.recipes if _varies(groups, name)]
-    changed += ["the ceilings"] * any(each.ceilings != newest.ceilings for each, _ in groups)
-    return said + [f"{thing}: not the same everywhere; {holders[-1]}'s holds" for thing in changed]
+    newest, catalogs = offers[-1].catalog, [offer.catalog for offer in offers]
+    changed = [
+        f"the recipe {name}"
+        for name, recipe in newest.recipes.items()
+        if any(each.recipes.get(name, recipe) != recipe for each in catalogs)
+    ]
+    changed += ["the ceilings"] * any(each.ceilings != newest.ceilings for each in catalogs)
+    return said + [f"{thing}: not the same everywhere; {everyone[-1]}'s holds" for thing in changed]
 
 
 def _working(problems: dict[str, str | None]) -> list[str]:
     return [name for name, problem in problems.items() if not problem]
-
-
-def _varies(groups: Sequence[tuple[Catalog, list[str]]], recipe: str) -> bool:
-    versions = [each.recipes[recipe] for each, _ in groups if recipe in each.recipes]
-    return any(version != versions[0] for version in versions)
 
 
 def _contents(catalog: Catalog) -> Iterator[str]:

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import compress, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic_core import from_json
 
@@ -52,19 +51,20 @@ class Views(Part):
 
     def events(self, run_id: str, after: int) -> tuple[list[Event], bool]:
         """The events after that id, and whether the run has ended and they are its last."""
-        key, run = keys.run(run_id), self._run(run_id)
+        run = self._run(run_id)
         numbers = range(max(after, 0) + 1, run.events + 1)
-        stored = self._redis.fields(key, [f"event:{n}" for n in numbers])
+        stored = self._values(run_id, [f"event:{n}" for n in numbers])
         events = [
-            _event(run_id, number, body or no_such_run(run_id))
-            for number, body in zip(numbers, stored, strict=True)
+            Event(id=number, type=kind, at=at, run_id=run_id, iteration=iteration, data=data)
+            for number, (kind, at, iteration, data) in zip(numbers, stored, strict=True)
         ]
         # Texts are stored once, so they join their events here.
-        telling = [event for event in events if event.type in ("draft.made", "text.composed")]
-        texts = self._redis.fields(key, list(map(_text_record, telling)))
-        for event, text in zip(telling, texts, strict=True):
-            value = from_json(text or no_such_run(run_id))
-            event.data["text"] = value if isinstance(value, str) else value["text"]
+        for event in events:
+            if event.type == "draft.made":
+                [event.data["text"]] = self._values(run_id, [r.DRAFT(event.iteration)])
+            elif event.type == "text.composed":
+                [composed] = self._values(run_id, [r.COMPOSED(event.data["number"])])
+                event.data["text"] = composed["text"]
         return events, run.ended
 
     def page(self, query: Query, cursor: str | None, limit: int) -> RunPage:
@@ -108,13 +108,6 @@ class Views(Part):
     def _run(self, run_id: str) -> Run:
         return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
 
-
-def _event(run_id: str, number: int, body: bytes) -> Event:
-    kind, at, iteration, data = from_json(body)
-    when = datetime.fromtimestamp(at, UTC)
-    return Event(id=number, type=kind, at=when, run_id=run_id, iteration=iteration, data=data)
-
-
-def _text_record(event: Event) -> str:
-    is_draft = event.type == "draft.made"
-    return r.DRAFT(event.iteration) if is_draft else r.COMPOSED(event.data["number"])
+    def _values(self, run_id: str, names: Sequence[str]) -> list[Any]:
+        stored = self._redis.fields(keys.run(run_id), names)
+        return [from_json(value or no_such_run(run_id)) for value in stored]

@@ -30,11 +30,7 @@ class Watcher:
         self._listeners: dict[str, set[Listener]] = {}
         self._changed: set[str] = set()
         self._thread: threading.Thread | None = None
-        self._closed = threading.Event()
-
-    @property
-    def closed(self) -> bool:
-        return self._closed.is_set()
+        self.closed = False
 
     @contextmanager
     def watching(
@@ -59,7 +55,7 @@ class Watcher:
                     self._changed.add(channel)
 
     def close(self) -> None:
-        self._closed.set()
+        self.closed = True
         with self._lock:
             thread, channels = self._thread, list(self._listeners)
         for channel in channels:
@@ -69,13 +65,11 @@ class Watcher:
 
     def _run(self) -> None:
         while self._needed():
-            pubsub = self._redis.client.pubsub()
             try:
-                self._listen(pubsub)
+                with self._redis.client.pubsub() as pubsub:
+                    self._listen(pubsub)
             except (redis.RedisError, OSError, ValueError):
-                self._closed.wait(0.25)
-            finally:
-                pubsub.close()
+                time.sleep(0.25)
 
     def _needed(self) -> bool:
         with self._lock:
