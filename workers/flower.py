@@ -43,10 +43,25 @@ def adapt_celery_command(sender: Any, **_: object) -> None:
     if not context or context.info_name != "flower":
         return
     from flower.options import options
+    from flower.views import BaseHandler
 
     with exiting_on_bad_settings():
         _secure(sender.settings, options)
-    _adapt(sender, options)
+    lanes = _Lanes(sender.redis_url)
+    BaseHandler.get_broker = lambda handler: lanes
+    # A revoked step would be sent again for ever; `redraft cancel` is how to stop a run.
+    options.read_only = True
+    # Workers send events anyway. Asking would also turn on those of a caller's own workers.
+    options.enable_events = False
+    if "FLOWER_TASKS_COLUMNS" not in os.environ and not any(
+        argument.replace("-", "_").startswith("__tasks_columns") for argument in sys.argv
+    ):
+        options.tasks_columns = COLUMNS
+    sender.conf.update(
+        result_backend="disabled",  # or its API would serve the Result of any submit
+        broker_url=parse_address(sender.redis_url).celery,  # shown on its pages, less the password
+        broker_transport=None,
+    )
 
 
 def _secure(settings: Settings, options: Any) -> None:
@@ -85,23 +100,3 @@ class _Lanes:
     async def queues(self, names: object) -> list[dict[str, object]]:
         depths = (await asyncio.to_thread(self._store.fleet.status)).queues
         return [{"name": QUEUE, "messages": sum(depths[lane] for lane in LANES.values())}]
-
-
-def _adapt(app: Any, options: Any) -> None:
-    from flower.views import BaseHandler
-
-    lanes = _Lanes(app.redis_url)
-    BaseHandler.get_broker = lambda handler: lanes
-    # A revoked step would be sent again for ever; `redraft cancel` is how to stop a run.
-    options.read_only = True
-    # Workers send events anyway. Asking would also turn on those of a caller's own workers.
-    options.enable_events = False
-    if "FLOWER_TASKS_COLUMNS" not in os.environ and not any(
-        argument.replace("-", "_").startswith("__tasks_columns") for argument in sys.argv
-    ):
-        options.tasks_columns = COLUMNS
-    app.conf.update(
-        result_backend="disabled",  # or its API would serve the Result of any submit
-        broker_url=parse_address(app.redis_url).celery,  # shown on its pages, less the password
-        broker_transport=None,
-    )

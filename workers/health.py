@@ -10,19 +10,12 @@ from redraft.errors import RedraftError
 from redraft.settings import load_settings
 from redraft.store import Store
 
-
-def problem() -> str | None:
+try:
     url, host = load_settings().redis_url, socket.gethostname()
     if url is None:
-        return "REDRAFT_REDIS_URL is not set; give this check the worker's own."
+        sys.exit("REDRAFT_REDIS_URL is not set; give this check the worker's own.")
     names = [worker.name for worker in Store(url.get_secret_value()).fleet.workers()]
-    if not any(name.rpartition("@")[2].partition(":")[0] == host for name in names):
-        return f"No worker on {host} has a recent heartbeat. See its log."
-    return None
-
-
-if __name__ == "__main__":
-    try:
-        sys.exit(problem())
-    except RedraftError as error:
-        sys.exit(str(error))
+except RedraftError as error:
+    sys.exit(str(error))
+if not any(name.rpartition("@")[2].partition(":")[0] == host for name in names):
+    sys.exit(f"No worker on {host} has a recent heartbeat. See its log.")

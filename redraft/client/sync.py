@@ -147,12 +147,12 @@ class RunHandle(Handle):
         return self.reply({"wait_id": wait_id, "action": action, "text": text, "by": by})
 
     def _result(self) -> Result:
-        return self._store.views.result(self.id)
+        return self._store.views.result_of(self._store.views.head(self.id))
 
     def _result_when(self, wanted: Wanted, timeout: float | None) -> Awaiting[Result]:
         def read() -> tuple[list[Result], bool]:
-            result = self._store.views.result_if(self.id, wanted)
-            return ([result], True) if result else ([], False)
+            run = self._store.views.head(self.id)
+            return ([self._store.views.result_of(run)], True) if wanted(run.status) else ([], False)
 
         return self._awaiting(read, wanted, timeout)
 

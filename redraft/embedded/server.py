@@ -10,6 +10,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -125,14 +126,12 @@ class Server:
         )
 
     def _ask(self, command: str) -> bytes:
-        with socket.socket(socket.AF_UNIX) as link:
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as link:
             link.settimeout(5)
-            try:
-                link.connect(str(self._socket))
-                link.sendall(f"{command}\r\n".encode())
-                return link.recv(256)
-            except OSError:
-                return b""
+            link.connect(str(self._socket))
+            link.sendall(f"{command}\r\n".encode())
+            return link.recv(256)
+        return b""
 
 
 def _binary() -> str:

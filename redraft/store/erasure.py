@@ -24,15 +24,11 @@ class Erasure(Part):
         The runs in `cancelled` were open until a moment ago.
         """
         rows = Batches(self._redis).marking_deleted([each.run for each in ended])
-        return self._redis.atomic_all(
-            {
-                run.id: (
-                    Guard(keys.run(run.id), {"version": str(version)}),
-                    [*self._erasing(run, run.id in cancelled), *rows.get(run.id, ())],
-                )
-                for run, version in ended
-            }
-        )
+        erasures = {}
+        for run, version in ended:
+            commands = [*self._erasing(run, run.id in cancelled), *rows.get(run.id, ())]
+            erasures[run.id] = Guard(keys.run(run.id), {"version": str(version)}), commands
+        return self._redis.atomic_all(erasures)
 
     def note_result(self, run_id: str, task_id: str) -> bool:
         """That Celery task's result now holds the run's text. False if there is no such run."""

@@ -156,11 +156,10 @@ class Fleet:
         lengths = redis.call_all([("LLEN", keys.lane(n)) for n in LANES])
         queues = dict(zip(LANES.values(), lengths, strict=True))
         # Rows that are only waiting for their batch's turn would start if there were slots.
-        in_turn = size(
-            keys.batch_held(batch_id)
-            for batch_id in redis.names("SMEMBERS", keys.HOLDING)
-            if not any(redis.fields(keys.batch(batch_id), ["stopped", "max_cost_usd"]))
-        )
+        batches = redis.names("SMEMBERS", keys.HOLDING)
+        reads = [("HMGET", keys.batch(each), "stopped", "max_cost_usd") for each in batches]
+        bars = zip(batches, redis.call_all(reads), strict=True)
+        in_turn = size(keys.batch_held(each) for each, bar in bars if not any(bar))
         queues["new_batch"] += in_turn
         at_gates, handed_over = size(gate_lanes), size([keys.HANDED_OVER])
         waiting_out = size(f"{keys.gate(model)}:{lane}" for model in down for lane in LANES)

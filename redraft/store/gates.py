@@ -1,6 +1,6 @@
 """A model's gate: its rate limits, and whether it is failing, as the whole fleet sees them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -33,18 +33,17 @@ class Gate:
 
     def lessons(
         self, outcome: signals.Outcome, reserved_tokens: int, started: float, now: float
-    ) -> list[Command]:
+    ) -> Iterator[Command]:
         """What a call's outcome tells the gate, to commit with it."""
-        key, spend = keys.gate(self.model), outcome.spend
-        commands: list[Command] = []
+        key, spend, failure = keys.gate(self.model), outcome.spend, outcome.failure
         if spend:
-            commands.append(("ANSWERED", key, self.address, started))
+            yield "ANSWERED", key, self.address, started
         if self.tokens_per_minute:
             used = spend.input_tokens + spend.output_tokens if spend else 0
-            commands.append(("SETTLE", key, self.tokens_per_minute, reserved_tokens, used))
-        if outcome.failure and (pause := _pause(outcome.failure)):
-            commands.append(("PAUSE", key, now + pause))
-        return commands
+            yield "SETTLE", key, self.tokens_per_minute, reserved_tokens, used
+        if failure and failure.kind == "throttled" and not failure.tool:
+            pause = 10 if failure.retry_after is None else min(max(failure.retry_after, 1), 3_600)
+            yield "PAUSE", key, now + pause
 
 
 class Outage(NamedTuple):
@@ -101,9 +100,3 @@ class Gates(Part):
 def outage_from(model: str, reply: Sequence[Any]) -> Outage:
     kind, cause, since, idle = reply
     return Outage(model, kind.decode(), cause.decode(), float(since), float(idle))
-
-
-def _pause(failure: Failure) -> float:
-    if failure.kind != "throttled" or failure.tool:
-        return 0
-    return 10 if failure.retry_after is None else min(max(failure.retry_after, 1), 3_600)

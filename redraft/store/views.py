@@ -23,8 +23,9 @@ Shape = Callable[[Run, r.Records, Delayed | None], R]
 
 
 class Views(Part):
-    def result(self, run_id: str) -> Result:
-        return self.result_of(self._run(run_id))
+    def head(self, run_id: str) -> Run:
+        """With its texts left unread."""
+        return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
 
     def result_of(self, run: Run) -> Result:
         """For a run already in hand, or a snapshot of one."""
@@ -39,11 +40,6 @@ class Views(Part):
         found = {run.id: summary for run, summary in self.of(run_ids, results.summary)}
         return [found.get(run_id) for run_id in run_ids]
 
-    def result_if(self, run_id: str, wanted: Callable[[str], bool]) -> Result | None:
-        """The Result if the run's status is wanted; otherwise its texts are left unread."""
-        run = self._run(run_id)
-        return self.result_of(run) if wanted(run.status) else None
-
     def full(self, run_id: str) -> FullRun:
         fields = dict(pairs(self._redis.script("records", run_id) or no_such_run(run_id)))
         run = parse_run(fields["state"])
@@ -51,7 +47,7 @@ class Views(Part):
 
     def events(self, run_id: str, after: int) -> tuple[list[Event], bool]:
         """The events after that id, and whether the run has ended and they are its last."""
-        run = self._run(run_id)
+        run = self.head(run_id)
         numbers = range(max(after, 0) + 1, run.events + 1)
         stored = self._values(run_id, [f"event:{n}" for n in numbers])
         events = [
@@ -104,9 +100,6 @@ class Views(Part):
             for run, names, values in zip(runs, wanted, replies, strict=True)
             if values[0]
         ]
-
-    def _run(self, run_id: str) -> Run:
-        return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
 
     def _values(self, run_id: str, names: Sequence[str]) -> list[Any]:
         stored = self._redis.fields(keys.run(run_id), names)
