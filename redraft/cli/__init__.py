@@ -11,34 +11,22 @@ import sys
 from importlib import import_module
 
 # Only the module of the command that was named is imported, so that `check` starts quickly.
-COMMANDS = {
-    "run": "running:run",
-    "submit": "running:submit",
-    "rerun": "running:rerun",
-    "show": "showing:show",
-    "list": "history:list_runs",
-    "export": "history:export",
-    "cancel": "history:cancel",
-    "delete": "history:delete",
-    "status": "reports:status",
-    "usage": "reports:usage",
-    "trust": "reports:trust",
-    "approve": "reply_commands:approve",
-    "reject": "reply_commands:reject",
-    "revise": "reply_commands:revise",
-    "answer": "reply_commands:answer",
-    "batch": "batch:batch",
-    "resume": "batch:resume",
-    "check": "check:check",
-    "eval": "evaluate:evaluate",
-    "calibrate": "calibrate:calibrate",
-    "improve": "improve:improve",
-    "recipes": "recipes:recipes",
-    "token": "tokens:token",
-    "worker": "services:worker",
-    "serve": "services:serve",
-    "flower": "services:flower",
+MODULES = {
+    "running": ["run", "submit", "rerun"],
+    "showing": ["show"],
+    "history": ["list", "export", "cancel", "delete"],
+    "reports": ["status", "usage", "trust"],
+    "reply_commands": ["approve", "reject", "revise", "answer"],
+    "batch": ["batch", "resume"],
+    "check": ["check"],
+    "evaluate": ["eval"],
+    "calibrate": ["calibrate"],
+    "improve": ["improve"],
+    "recipes": ["recipes"],
+    "tokens": ["token"],
+    "services": ["worker", "serve", "flower"],
 }
+_FUNCTIONS = {"list": "list_runs", "eval": "evaluate"}  # the others have their command's name
 
 
 def main() -> None:
@@ -73,9 +61,9 @@ def _dispatch(arguments: list[str]) -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback(help="Turn a request into reviewed text.")(lambda: None)
-    for name in [arguments[0]] if arguments[0] in COMMANDS else COMMANDS:
-        module, function = COMMANDS[name].split(":")
-        command = getattr(import_module(f"redraft.cli.{module}"), function)
+    homes = {name: module for module, names in MODULES.items() for name in names}
+    for name in [arguments[0]] if arguments[0] in homes else homes:
+        command = getattr(import_module(f"redraft.cli.{homes[name]}"), _FUNCTIONS.get(name, name))
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

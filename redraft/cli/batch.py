@@ -11,7 +11,6 @@ from redraft.cli import batch_report, options
 from redraft.cli.options import flag, option
 from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit_json, say
-from redraft.client import BatchHandle
 from redraft.client.options import previous_of, table_file
 from redraft.errors import InvalidRequest, NotFound, Unavailable
 from redraft.files.tables.writing import check_destination
@@ -80,8 +79,14 @@ def batch(
         if sheet.reuse:
             by = f"by {sheet.key!r}" if sheet.key else "by their inputs"
             say(f"Against {previous}, {by}: {batch_report.reuse_in_words(sheet.reuse)}.")
-        if retry_failed and not previous and out.exists():
-            _need_batch(handle, out)
+        # Whoever corrects one row and retries does not expect to pay for all of them again.
+        retries = retry_failed and not previous and out.exists()
+        if retries and not session.store.batches.find(handle.id):
+            raise InvalidRequest(
+                f"There is nothing to retry: the rows, recipe or options have changed since {out} "
+                "was written, or that batch has expired. To run only the rows that changed or "
+                f"failed, give --previous {out} instead."
+            )
         what = f"{count(len(work.rows), 'row')} of {file} (batch {handle.id})"
 
         def start() -> None:
@@ -124,18 +129,6 @@ def resume(
 def _check_limit(usd: float | None) -> None:
     if usd is not None and not 0 < usd < float("inf"):
         raise InvalidRequest(f"--max-cost-usd is {usd:g}; give an amount above 0.")
-
-
-def _need_batch(handle: BatchHandle, out: Path) -> None:
-    """Whoever corrects one row and retries does not expect to pay for all of them again."""
-    try:
-        handle.status()
-    except NotFound:
-        raise InvalidRequest(
-            f"There is nothing to retry: the rows, recipe or options have changed since {out} was "
-            "written, or that batch has expired. To run only the rows that changed or failed, give "
-            f"--previous {out} instead."
-        ) from None
 
 
 def _to_rest(session: Session, work: Work, start: Callable[[], object]) -> None:

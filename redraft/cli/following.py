@@ -67,10 +67,8 @@ def report(session: Session, result: Result, as_json: bool, asked: str | None = 
         else:
             emit(result.output)
     say()
-    render.ending(say, result)
-    if result.waiting and not result.ended:
-        render.how_to_reply(say, result.run_id, result.waiting, session.source_option)
-    elif result.waiting:
+    render.ending(say, result, session.source_option)
+    if result.waiting and result.ended:
         say("Run it again with the answer in the task, or at a terminal, where it can ask you.")
     say(f"History: redraft show {result.run_id}", "dim", wrap=False)
 

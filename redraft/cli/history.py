@@ -3,7 +3,6 @@
 import sys
 from contextlib import suppress
 from datetime import datetime
-from typing import cast
 
 from typer import Argument, Exit, Option, confirm
 
@@ -24,7 +23,7 @@ _METADATA = option("K=V", "Only runs with this in their metadata. Repeats.")
 
 
 def list_runs(
-    status: str | None = _STATUS,
+    status: Status | None = _STATUS,
     search: str | None = option("WORDS", "Only runs whose task or inputs hold them all."),
     metadata: list[str] | None = _METADATA,
     limit: int = option("N", "How many to list.", 50, min=1),
@@ -32,7 +31,7 @@ def list_runs(
 ) -> None:
     """List runs, newest first."""
     wanted = parse_inputs(metadata, "--metadata")
-    query = query_of(cast(Status, status), search, wanted)
+    query = query_of(status, search, wanted)
     with open_session() as session:
         page = session.store.views.page(query, None, limit)
     if as_json:
@@ -60,7 +59,7 @@ def _row(run: RunSummary) -> tuple[str, ...]:
 
 
 def export(
-    status: str | None = _STATUS,
+    status: Status | None = _STATUS,
     metadata: list[str] | None = _METADATA,
     since: str | None = option("DATE", "Only runs created since, such as 2026-03-01."),
     with_calls: bool = flag("--calls", "Add each run's prompts and replies, as `calls`."),
@@ -68,7 +67,7 @@ def export(
     """Write full runs as JSON Lines, newest first."""
     wanted, start, written = parse_inputs(metadata, "--metadata"), _moment(since), 0
     with open_session() as session:
-        for run in session.client.export(cast(Status, status), metadata=wanted, since=start):
+        for run in session.client.export(status, metadata=wanted, since=start):
             with suppress(NotFound):  # it has just expired
                 more = {"calls": session.client.run(run.run_id).calls()} if with_calls else {}
                 emit_json(dict(run) | more, indent=None)

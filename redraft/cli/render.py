@@ -85,8 +85,8 @@ def state(result: Result) -> str:
     return result.status if bare else f"{result.status} / {result.reason}"
 
 
-def ending(out: Out, result: Result) -> None:
-    """Why it stopped, which draft the output is, and what it cost."""
+def ending(out: Out, result: Result, reply_options: str = "") -> None:
+    """Why it stopped, which draft the output is, what it cost, and how to reply."""
     meaning = ENDINGS[result.reason][1] if result.reason else _OPEN[result.status]
     if result.approved_by == "person":
         meaning = "A person approved the text."
@@ -104,10 +104,10 @@ def ending(out: Out, result: Result) -> None:
     tools = f", {count(usage.tool_calls, 'tool call')}" if usage.tool_calls else ""
     calls = f"{count(usage.model_calls, 'model call')}{tools}"
     tokens = f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
-    out(
-        f"{count(result.iterations, 'draft')}, {calls}, {tokens}, cost {money(usage.cost_usd)}",
-        "dim",
-    )
+    spent = f"{calls}, {tokens}, cost {money(usage.cost_usd)}"
+    out(f"{count(result.iterations, 'draft')}, {spent}", "dim")
+    if result.waiting and not result.ended:
+        _how_to_reply(out, result.run_id, result.waiting, reply_options)
 
 
 def delay(delayed: Delayed) -> str:
@@ -134,11 +134,9 @@ def wait(out: Out, waiting: Waiting) -> None:
         text_block(out, f"This edit was not taken ({waiting.refused}):", waiting.edit)
 
 
-def how_to_reply(out: Out, run_id: str, waiting: Waiting, options: str = "") -> None:
-    actions = ["answer {} --text ANSWER", "reject {}"]
-    if waiting.kind != "question":
-        actions = ["approve {}", "revise {} --text FEEDBACK", "reject {}"]
+def _how_to_reply(out: Out, run_id: str, waiting: Waiting, options: str) -> None:
+    actions = ["approve {}", "revise {} --text FEEDBACK"]
     out("Reply with one of:")
-    for action in actions:
-        extra = "" if action.startswith("reject") else options
-        out(f"  redraft {action.format(run_id)} --wait-id {waiting.wait_id}{extra}", wrap=False)
+    for action in ["answer {} --text ANSWER"] if waiting.kind == "question" else actions:
+        out(f"  redraft {action.format(run_id)} --wait-id {waiting.wait_id}{options}", wrap=False)
+    out(f"  redraft reject {run_id} --wait-id {waiting.wait_id}", wrap=False)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from typer import Argument, Exit
+from typer import Argument, Context, Exit
 
 from redraft.checks.filling import fill_checks
 from redraft.cli import asking, options, render
@@ -15,6 +15,7 @@ from redraft.files.attachments import from_path
 from redraft.files.text import with_newlines
 from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS
 from redraft.schemas.fleet import Catalog
+from redraft.schemas.recipe import Limits
 from redraft.schemas.request import Request
 from redraft.service import runs
 from redraft.service.admission.parsing import parse
@@ -29,6 +30,7 @@ def _command(wait: bool, help: str) -> Any:
     """The two take the same options."""
 
     def command(
+        context: Context,
         task: str | None = Argument(None, metavar="TASK", help="What to write; `-` is stdin."),
         recipe: str | None = options.RECIPE,
         inputs: list[str] | None = options.INPUT,
@@ -49,11 +51,7 @@ def _command(wait: bool, help: str) -> Any:
         source: Path | None = options.SOURCE,
         as_json: bool = options.JSON,
     ) -> None:
-        limits = {
-            "max_iterations": max_iterations,
-            "max_steps": max_steps,
-            "max_cost_usd": max_cost_usd,
-        }
+        given = {name: value for name, value in context.params.items() if value is not None}
         options.check_stdin(input_files, task, draft)
         fields = {
             "task": options.read_file("-").strip() if task == "-" else task,
@@ -62,7 +60,7 @@ def _command(wait: bool, help: str) -> Any:
             "attachments": [from_path(path) for path in attach or ()],
             "draft": None if draft is None else options.read_exactly(draft),
             "checks": options.parse_checks(check, lines, max_words, max_chars),
-            "limits": {name: value for name, value in limits.items() if value is not None},
+            "limits": {name: given[name] for name in Limits.model_fields if name in given},
             "bar": bar,
             "model": model,
             "team": team,

@@ -77,8 +77,6 @@ def _history(run: FullRun) -> None:
         cause = f" ({delivery.error})" if delivery.error else ""
         tell(f"Webhook {delivery.type}: {delivery.status}{cause}", "dim")
     render.ending(tell, run)
-    if run.waiting and not run.ended:
-        render.how_to_reply(tell, run.run_id, run.waiting)
 
 
 def _calls_and_answers(run: FullRun, iteration: int) -> None:
