@@ -3,6 +3,7 @@
 import sys
 from contextlib import suppress
 from datetime import datetime
+from typing import cast
 
 from typer import Argument, Exit, Option, confirm
 
@@ -12,7 +13,7 @@ from redraft.cli.options import flag, option, parse_inputs
 from redraft.cli.session import notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, shorten, table, width
 from redraft.errors import InvalidRequest, NotFound, Unavailable
-from redraft.schemas.result import RunSummary, Status
+from redraft.schemas.result import Status
 from redraft.service import deletion
 from redraft.service.history import query_of
 from redraft.template import as_text
@@ -23,7 +24,7 @@ _METADATA = option("K=V", "Only runs with this in their metadata. Repeats.")
 
 
 def list_runs(
-    status: Status | None = _STATUS,
+    status: str | None = _STATUS,
     search: str | None = option("WORDS", "Only runs whose task or inputs hold them all."),
     metadata: list[str] | None = _METADATA,
     limit: int = option("N", "How many to list.", 50, min=1),
@@ -31,7 +32,7 @@ def list_runs(
 ) -> None:
     """List runs, newest first."""
     wanted = parse_inputs(metadata, "--metadata")
-    query = query_of(status, search, wanted)
+    query = query_of(cast(Status, status), search, wanted)
     with open_session() as session:
         page = session.store.views.page(query, None, limit)
     if as_json:
@@ -41,7 +42,10 @@ def list_runs(
         none = f"There are no {status} runs." if status else "There are no runs yet."
         say("No run matches." if search or wanted else none)
         return
-    rows = [("ID", "CREATED", "RECIPE", "STATUS", "COST"), *map(_row, runs)]
+    rows = [("ID", "CREATED", "RECIPE", "STATUS", "COST")]
+    for run in runs:
+        created, cost = f"{run.created_at.astimezone():%b %d %H:%M}", money(run.usage.cost_usd)
+        rows.append((run.run_id, created, shorten(run.recipe, 20), run.status, cost))
     lines = table(rows).split("\n")
     left = max(map(len, lines))
     room = max(20, width(sys.stdout) - left - 3)
@@ -53,13 +57,8 @@ def list_runs(
         say("There are older runs too: raise --limit to see them.", "dim")
 
 
-def _row(run: RunSummary) -> tuple[str, ...]:
-    created = f"{run.created_at.astimezone():%b %d %H:%M}"
-    return run.run_id, created, shorten(run.recipe, 20), run.status, money(run.usage.cost_usd)
-
-
 def export(
-    status: Status | None = _STATUS,
+    status: str | None = _STATUS,
     metadata: list[str] | None = _METADATA,
     since: str | None = option("DATE", "Only runs created since, such as 2026-03-01."),
     with_calls: bool = flag("--calls", "Add each run's prompts and replies, as `calls`."),
@@ -67,7 +66,7 @@ def export(
     """Write full runs as JSON Lines, newest first."""
     wanted, start, written = parse_inputs(metadata, "--metadata"), _moment(since), 0
     with open_session() as session:
-        for run in session.client.export(status, metadata=wanted, since=start):
+        for run in session.client.export(cast(Status, status), metadata=wanted, since=start):
             with suppress(NotFound):  # it has just expired
                 more = {"calls": session.client.run(run.run_id).calls()} if with_calls else {}
                 emit_json(dict(run) | more, indent=None)

@@ -34,14 +34,11 @@ def open_session(source: Path | None = None) -> Iterator["Session"]:
     """It starts no worker, and so spends nothing, until `work` is called."""
     settings = settings_with(source)
     with ExitStack() as opened:
-        if settings.redis_url is None:
-            stack = opened.enter_context(closing(Stack(settings, notice)))
-            url = stack.url
-        else:
-            stack, url = None, settings.redis_url.get_secret_value()
-        client = opened.enter_context(Client(url, settings=settings))
+        embedded = settings.redis_url is None
+        stack = opened.enter_context(closing(Stack(settings, notice))) if embedded else None
+        client = opened.enter_context(Client(stack.url if stack else None, settings=settings))
         opened.callback(activity, None)
-        yield Session(settings, client, stack, source is not None)
+        yield Session(settings, client, client._store, stack, source is not None)
 
 
 def notice(text: str) -> None:
@@ -52,13 +49,10 @@ def notice(text: str) -> None:
 class Session:
     settings: Settings
     client: Client
+    store: Store
     stack: Stack | None
     """None unless it is the embedded stack."""
     source_given: bool
-
-    @property
-    def store(self) -> Store:
-        return self.client._store
 
     @property
     def source_option(self) -> str:
@@ -150,9 +144,8 @@ class Session:
                 )
             notice(f"{owner}, so this uses its model, {theirs}.")
         for name in filter(None, models):
-            if not has_key(catalog, name) and (
-                name in catalog.models or name not in settings.models
-            ):
+            known = name in catalog.models or name not in settings.models
+            if known and not has_key(catalog, name):
                 key = target_of(settings, name).key_variable
                 raise SettingsError(
                     f"{owner}, which has no {key} for the model {name}. Wait until that command "
