@@ -15,7 +15,7 @@ from redraft.schemas.state import Step
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import has_key
 from redraft.store.pooling import pooled
-from redraft.store.runs import NotStarted, Stored, Why
+from redraft.store.runs import NotStarted, Stored
 from redraft.tasks.runtime import Runtime
 
 _FOR_CALLS = ("models", "allowed_models", "keyed", "tools")
@@ -91,4 +91,4 @@ def can_do(
         return False
     live = [offer.digest for offer in takers if offer.workers]
     store.runs.hand_over(stored, step, secrets.choice(live) if live else None, lacks)
-    raise NotStarted(Why.HANDED_OVER)
+    raise NotStarted("left to another worker")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from redraft.errors import Unavailable
 from redraft.schemas.message import StepMessage
 from redraft.store import Store
-from redraft.store.runs import NotStarted, Why
+from redraft.store.runs import WAITING, NotStarted
 
 RETURNS_A_SECOND, RETURNS_WHEN_SLOW = 20, 2
 """However many steps wait, about this many come back by themselves to look for room. Each look
@@ -50,7 +50,7 @@ class Slots:
             seconds = max(1.0, len(waiting) / (RETURNS_WHEN_SLOW if slow else RETURNS_A_SECOND))
             waiting[message] = now + seconds
         self._due.postpone(message, seconds)
-        raise NotStarted(Why.WAITING)
+        raise NotStarted(WAITING)
 
     def release(self, owner: str) -> bool:
         """Returns whether that made the next step in line due."""

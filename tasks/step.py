@@ -22,7 +22,7 @@ from redraft.schemas.calls import Failure, Verdict
 from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Critic, Recipe, Role
 from redraft.schemas.state import Run, Step, StepKind
-from redraft.store.runs import NotStarted, Stored, Why
+from redraft.store.runs import STALE, NotStarted, Stored
 from redraft.tasks import callers, checking, handover, roles, routing, webhooks, writing
 from redraft.tasks.job import Job
 from redraft.tasks.runtime import Runtime, log, persist
@@ -83,8 +83,7 @@ def run_step(task: Any, /, *args: object, **kwargs: Any) -> str:
         where |= {"run_id": given.run_id, "iteration": given.iteration}
         said = _attempt(persist(lambda: _claim(task.app, given, owner)))
     except NotStarted as refusal:
-        if refusal.why in (Why.WAITING, Why.ENDED):
-            runtime.wake_sweeper()  # there may be a gate to watch, or a batch's next row to publish
+        runtime.wake_sweeper()  # there may be a gate to watch, or a batch's next row to publish
         said = str(refusal)
     except UnknownFormat as error:
         cause = str(error)
@@ -121,7 +120,7 @@ def _claim(app: Any, given: _Arguments, owner: str) -> Job:
     stored = runtime.store.runs.load_for(given.run_id, given.step, given.ticket)
     run, step = stored.run, stored.run.step(given.step, given.ticket)
     if step is None or step.owner not in (None, owner):
-        raise NotStarted(Why.STALE)
+        raise NotStarted(STALE)
     work, role, route, limits = WORK[step.kind], None, None, list[Limit]()
     vet = handover.of_lost_work if given.again else handover.of_work
     refusal = None if step.traits.notice else vet(runtime, stored, step)

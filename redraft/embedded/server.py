@@ -71,12 +71,11 @@ class Server:
         """The last command to leave waits until the server has saved and gone."""
         self._users.release()
         deadline = time.monotonic() + STOP_SECONDS
-        while not (self.has_died() or self._in_use()) and time.monotonic() < deadline:
+        while not self.has_died() and time.monotonic() < deadline:
+            # Commands share the lock. The supervisor takes it alone, to stop the server.
+            if not self._users.is_free() and self._users.is_free(shared=True):
+                return
             time.sleep(0.01)
-
-    def _in_use(self) -> bool:
-        # Commands share the lock. The supervisor takes it alone, to stop the server.
-        return not self._users.is_free() and self._users.is_free(shared=True)
 
     def _start(self) -> None:
         options = {

@@ -5,8 +5,6 @@ from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import get_args
 
-from pydantic_core import to_json
-
 from redraft.schemas.fleet import Catalog, DeadLetter, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.result import Status
 from redraft.schemas.state import LANES
@@ -29,7 +27,6 @@ class Fleet:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
         self._offered: dict[str, Catalog] = {}
-        self._published: tuple[list[Catalog], bytes] = ([], b"")
 
     def publish(self, catalog: Catalog, replace: bool) -> None:
         only_if_absent = () if replace else ("NX",)
@@ -50,7 +47,7 @@ class Fleet:
             redis.call("HSET", keys.SWEEP, "up_since", now)
         redis.call("ZADD", keys.OFFERS_SEEN, now, info.catalog)
         if not redis.call("HEXISTS", keys.OFFERS, info.catalog):
-            redis.call("HSET", keys.OFFERS, info.catalog, to_json(catalog))
+            redis.call("HSET", keys.OFFERS, info.catalog, catalog.model_dump_json())
         redis.call("HSET", keys.WORKERS, info.name, info.model_dump_json())
         # One writer is enough.
         if info.name not in names or all(info.started_at >= each.started_at for each in live):
@@ -90,12 +87,10 @@ class Fleet:
         span = ("-inf", self._redis.now() - OFFERS_KEPT_SECONDS, "BYSCORE")
         if old := self._redis.call("ZRANGE", keys.OFFERS_SEEN, *span):
             self._redis.call_all([("HDEL", keys.OFFERS, *old), ("ZREM", keys.OFFERS_SEEN, *old)])
-        if not (catalogs := [offer.catalog for offer in self.offers()]):
-            return
-        if self._published[0] != catalogs:
-            self._published = catalogs, to_json(pooled(catalogs))
-        if self._redis.call("GET", keys.CATALOG) != self._published[1]:
-            self._redis.call("SET", keys.CATALOG, self._published[1])
+        if catalogs := [offer.catalog for offer in self.offers()]:
+            body = pooled(catalogs).model_dump_json()
+            if self._redis.call("GET", keys.CATALOG) != body.encode():
+                self._redis.call("SET", keys.CATALOG, body)
 
     def dead_letter(self, cause: str, message: str, task: str | None = None) -> None:
         letter = DeadLetter(

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -22,6 +21,7 @@ from redraft.store.connection import Command, Connection, Guard, pairs
 from redraft.store.gates import Gate, outage_from
 from redraft.store.search import terms_of
 
+STALE, WAITING = "dropped: stale", "waiting its turn"
 RECENT_RUNS = 500
 ENDINGS_KEPT_SECONDS = 7 * 86_400
 _OF_ONE_RUN = ("", "brief", "event", "delivery", "snapshot", "caller")
@@ -58,21 +58,9 @@ class Claimed(NamedTuple):
     reserved_tokens: int = 0
 
 
-class Why(StrEnum):
-    """In the words of the log and of Flower."""
-
-    STALE = "dropped: stale"
-    WAITING = "waiting its turn"
-    HANDED_OVER = "left to another worker"
-    ENDED = "{run.status}: {run.reason}"
-
-
 class NotStarted(Exception):
-    """The one way to say so. Whoever raises it has already put a step that waits in its place."""
-
-    def __init__(self, why: Why, run: Run | None = None) -> None:
-        super().__init__(why.format(run=run))
-        self.why = why
+    """The one way to say why a step may not start, in the words of the log and of Flower. Whoever
+    raises it has already put the step where it is to wait, if it is to."""
 
 
 class Runs:
@@ -204,7 +192,7 @@ class Runs:
                 # An earlier try was committed, but Redis went away before it could say so.
                 return Claimed(stored, mine, self.records(run.id, reads), self._redis.now())
             if (move := advance(run, signal, self._redis.now())) is None:
-                raise NotStarted(Why.STALE)
+                raise NotStarted(STALE)
             request = _request(stored, move, (), lease_seconds)
             step = move.run.step(claim.step, claim.ticket)
             if step is not None:
@@ -221,9 +209,9 @@ class Runs:
                     now_stored = Stored(move.run, request["next"])
                     return Claimed(now_stored, step, records_of(reads, values), move.now, tokens)
                 case [b"done", *_]:
-                    raise NotStarted(Why.ENDED, move.run)
+                    raise NotStarted(f"{move.run.status}: {move.run.reason}")
                 case [b"parked"]:
-                    raise NotStarted(Why.WAITING)
+                    raise NotStarted(WAITING)
                 case [b"conflict", version, state]:
                     stored, why, signal = _since(run, version, state), "", claim
                 case [b"stopped", stop, times, *outage]:
