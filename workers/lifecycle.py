@@ -23,7 +23,6 @@ from redraft.workers.sweeper import Sweeper
 class Lifecycle(bootsteps.Step):  # type: ignore[misc]
     def __init__(self, worker: Any, **options: object) -> None:
         super().__init__(worker, **options)
-        worker.redraft = self  # signals hold their receivers weakly
         app = worker.app
         with exiting_on_bad_settings():
             app.runtime = self._runtime = _prepared(worker)
@@ -33,9 +32,9 @@ class Lifecycle(bootsteps.Step):  # type: ignore[misc]
         pid = str(os.getpid())
         name = worker.hostname if pid in worker.hostname else f"{worker.hostname}:{pid}"
         self._sweeper = Sweeper(self._runtime, name, app.send_event)
-        signals.worker_ready.connect(self._when_consuming)
+        signals.worker_ready.connect(self._when_consuming, weak=False)
         # Not in a bootstep's stop(): calls are still in flight then, and need their leases.
-        signals.worker_shutdown.connect(self._after_last_task)
+        signals.worker_shutdown.connect(self._after_last_task, weak=False)
 
     def _when_consuming(self, **_: object) -> None:
         self._runtime.leases.start()

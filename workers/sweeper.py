@@ -20,7 +20,6 @@ SHORTEST_SLEEP = 0.005
 ROUND_SECONDS = 1.0
 """Between heartbeats, and between searches for lost messages."""
 
-_NEVER = -float("inf")
 _CRASHED = Failure(kind="crashed", cause="its worker died or stopped answering")
 
 
@@ -31,7 +30,7 @@ class Sweeper(threading.Thread):
         self._runtime, self._store, self._worker = runtime, runtime.store, name
         self._stopping, self._woken = threading.Event(), threading.Event()
         self._suspects: set[Unclaimed] = set()
-        self._last_round = _NEVER
+        self._last_round = -float("inf")
         runtime.wake_sweeper = self._woken.set
 
     def stop(self) -> None:
@@ -73,12 +72,12 @@ class Sweeper(threading.Thread):
             catalog=runtime.digest,
         )
         self._store.fleet.beat(info, runtime.catalog)
-        runtime.started_at = info.started_at
-        if self._last_round == _NEVER:
+        if runtime.started_at is None:
             about = {"model": runtime.settings.model, "slots": runtime.slots}
             log.info("ready", extra={"redis": self._store.connection.address.shown, **about})
             for warning in self._store.fleet.warnings():
                 log.warning("redis_unsafe", extra={"cause": warning})
+        runtime.started_at = info.started_at
         self._last_round = time.monotonic()
         with _skipping_unreadable():
             self._store.trust.settle_due()

@@ -31,10 +31,8 @@ class Due(Part):
         steps, released, leases, timers, batches, wait = self._redis.script("sweep", request)
         now = self._redis.now()
         pushes = [envelope.push(m, m.lane, now) for m in map(envelope.message_of, steps)]
-        pushes += [
-            envelope.push(m, min(m.lane, UNDER_WAY), now, released=True)
-            for m in map(envelope.message_of, released)
-        ]
+        for message in map(envelope.message_of, released):
+            pushes.append(envelope.push(message, min(message.lane, UNDER_WAY), now, released=True))
         self._redis.call_all(pushes)
         return Swept(
             [envelope.message_of(member) for member in leases],

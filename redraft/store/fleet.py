@@ -29,8 +29,7 @@ class Fleet:
         self._offered: dict[str, Catalog] = {}
 
     def publish(self, catalog: Catalog, replace: bool) -> None:
-        only_if_absent = () if replace else ("NX",)
-        self._redis.call("SET", keys.CATALOG, catalog.model_dump_json(), *only_if_absent)
+        self._redis.call("SET" if replace else "SETNX", keys.CATALOG, catalog.model_dump_json())
 
     def catalog(self) -> Catalog | None:
         """The one that clients are held to. None until a worker has started on this Redis."""

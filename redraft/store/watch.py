@@ -76,7 +76,6 @@ class Watcher:
             if self._listeners and not self.closed:
                 return True
             self._thread = None  # under the lock, so that the next listener starts another
-            self._changed.clear()
             return False
 
     def _listen(self, pubsub: Any) -> None:
