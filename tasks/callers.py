@@ -147,12 +147,9 @@ def answer(app: Any, caller: Caller, outcome: Result | Exception, seconds: float
 
 
 def _succeed(app: Any, request: Any, result: Result, seconds: float) -> None:
-    value, erasure = result.model_dump(mode="json"), app.runtime.store.erasure
+    value = result.model_dump(mode="json")
     app.backend.mark_as_done(request.id, value, request=request)
-    # So that deleting the run finds this copy of its text, even if that has just happened.
-    noted = persist(lambda: erasure.note_result(result.run_id, request.id))
-    if not noted and result.reason != "invalid_request":  # a refused request never had a run
-        persist(lambda: erasure.drop_result(request.id))
+    persist(lambda: app.runtime.store.erasure.note_result(result, request.id))
     outcome = f"{result.status}: {result.reason}" if result.reason else result.status
     app.send_event("task-succeeded", uuid=request.id, result=repr(outcome), runtime=seconds)
     lineage = {"parent_id": request.id, "root_id": request.root_id or request.id}

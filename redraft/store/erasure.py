@@ -30,9 +30,12 @@ class Erasure(Part):
             erasures[run.id] = Guard(keys.run(run.id), {"version": str(version)}), commands
         return self._redis.atomic_all(erasures)
 
-    def note_result(self, run_id: str, task_id: str) -> bool:
-        """That Celery task's result now holds the run's text. False if there is no such run."""
-        return bool(self._redis.atomic(("NOTE", run_id, "", {keys.RESULT_FIELD + task_id: 1}))[0])
+    def note_result(self, result: Result, task_id: str) -> None:
+        """That Celery task's result holds the run's text, so it goes when the run is deleted, even
+        if that has just happened."""
+        [noted] = self._redis.atomic(("NOTE", result.run_id, "", {keys.RESULT_FIELD + task_id: 1}))
+        if not noted and result.reason != "invalid_request":  # a refused request never had a run
+            self._redis.call("UNLINK", keys.celery_result(task_id))
 
     def note_copy(self, run_id: str, copy_id: str) -> None:
         """That other run is given this one's text, so it goes when this one is deleted."""
@@ -42,9 +45,6 @@ class Erasure(Part):
         names = self._redis.call_all([("HKEYS", keys.run(run_id)) for run_id in run_ids])
         fields = (name.decode().partition(keys.COPY_FIELD) for each in names for name in each)
         return [copy for _, found, copy in fields if found and copy not in known]
-
-    def drop_result(self, task_id: str) -> None:
-        self._redis.call("UNLINK", keys.celery_result(task_id))
 
     def rewrite_files(self) -> bool:
         """Have Redis write its append-only file anew, if a run was deleted since that was last

@@ -6,7 +6,7 @@ retries. That run's id says which rest it is, so of several workers only one cre
 
 from collections.abc import Callable
 
-from redraft.errors import NotFound
+from redraft.schemas.batch import Batch
 from redraft.schemas.records import Brief
 from redraft.schemas.state import Rules, Run
 from redraft.store import keys
@@ -39,9 +39,9 @@ class Rests(Part):
 
     def announce(self) -> None:
         for batch_id in self._redis.names("SMEMBERS", keys.RESTLESS):
-            try:
-                self._announce(batch_id)
-            except NotFound:
+            if batch := Batches(self._redis).find(batch_id):
+                self._announce(batch)
+            else:
                 self._redis.call("SREM", keys.RESTLESS, batch_id)
 
     def first_summary(self, run_id: str, make: Callable[[], str]) -> bytes:
@@ -51,10 +51,9 @@ class Rests(Part):
             self._redis.atomic(("NOTE", run_id, "", {keys.SUMMARY_FIELD: make()}))
         return bytes(self._redis.call("HGET", key, keys.SUMMARY_FIELD))
 
-    def _announce(self, batch_id: str) -> None:
-        key = keys.batch(batch_id)
+    def _announce(self, batch: Batch) -> None:
+        batch_id, key = batch.batch_id, keys.batch(batch.batch_id)
         url, stirred, told = self._redis.call("HMGET", key, "webhook", "stirred", "told")
-        batch = Batches(self._redis).get(batch_id)
         paused = batch.stopped == "paused" and "running" not in batch.counts
         if not (url and stirred) or (batch.unfinished and not paused):
             return

@@ -56,11 +56,9 @@ class Watcher:
 
     def close(self) -> None:
         self.closed = True
-        with self._lock:
-            thread, channels = self._thread, list(self._listeners)
-        for channel in channels:
+        for channel in list(self._listeners):
             self._tell(channel, None)
-        if thread is not None and thread.is_alive():
+        if (thread := self._thread) and thread.is_alive():
             thread.join(2 * QUIET_SECONDS)
 
     def _run(self) -> None:
