@@ -259,7 +259,7 @@ def test_http_takes_files_and_serves_them_as_nothing_but_what_they_are(shared, t
         path = http.post("/v1/runs", json={**request, "attachments": [saved("a.jpg", PHOTO)]})
         assert path.status_code == 422 and "an object" in path.json()["detail"]
         batch = {"rows": [{"f": "b.png"}], "attach_column": "f", "attachments": files}
-        assert "'b.png', which is not among" in http.post("/v1/batches", json=batch).text
+        assert "'b.png' is not among" in http.post("/v1/batches", json=batch).text
 
         table = {"table": sent("in.csv", b"task,f\nDescribe,big.png\n"), "attach_column": "f"}
         del table["table"]["media_type"]
