@@ -238,9 +238,10 @@ def test_tables_over_the_limits_are_refused(read, tmp_path, monkeypatch):
         read_table(with_sheet_xml(tmp_path / "bomb.xlsx", b" " * 30_000_000))
     with pytest.raises(InvalidRequest, match="damaged"):
         read_table(with_sheet_xml(tmp_path / "dtd.xlsx", '<!DOCTYPE a [<!ENTITY b "c">]><a/>'))
-    monkeypatch.setattr("redraft.files.tables.table.MAX_BATCH_ROWS", 2)
-    with pytest.raises(TooLarge, match="2 rows"):
-        read_table(workbook(tmp_path / "long.xlsx", [["task"], ["a"], ["b"], ["c"]]))
+    monkeypatch.delattr("redraft.files.tables.workbook.Workbook._value")  # no cell is read first
+    rows = "".join(f"<row><c><v>{n}</v></c></row>" for n in range(201_000))
+    with pytest.raises(TooLarge, match="200,000 rows"):
+        read_table(with_sheet_xml(tmp_path / "long.xlsx", f"<sheetData>{rows}</sheetData>"))
 
 
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "{=1}", "<r>x</r>", "_x0041_", "-5"]

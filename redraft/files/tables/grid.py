@@ -12,7 +12,7 @@ from redraft.files.tables.table import MAX_COLUMNS, Table, Wanted, listed, loose
 Record = tuple[int, list[str]]
 """A row's number as a spreadsheet shows it, and its cells."""
 
-_SAMPLE = 100
+SAMPLE = 100
 _NUMBER = re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,'\s]{0,30}(?:[$€£¥%)]| [A-Z]{3})?")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe:?|gesamt:?|totale:?|合計|合计", re.I)
 _UNIT = re.compile(
@@ -26,7 +26,7 @@ def filled(cells: list[str]) -> list[str]:
 
 
 def sample_of(records: Iterable[Record]) -> list[Record]:
-    return list(islice((record for record in records if filled(record[1])), _SAMPLE))
+    return list(islice((record for record in records if filled(record[1])), SAMPLE))
 
 
 def find_header(sample: list[Record], wanted: Wanted) -> tuple[int, int]:

@@ -57,7 +57,7 @@ class Table:
 
     def add(self, number: int, row: dict[str, Any]) -> None:
         if len(self.rows) >= MAX_BATCH_ROWS:
-            raise TooLarge(f"{self.path} is over the limit of {MAX_BATCH_ROWS:,} rows; split it.")
+            raise too_many_rows(self.path)
         if len(self.rows) * len(self.columns) > MAX_CELLS or len(self.columns) > MAX_COLUMNS:
             raise too_many_cells(self.path)
         self.rows.append(row)
@@ -116,6 +116,10 @@ def loose(name: str) -> str:
 def listed(names: list[str], most: int = 12) -> str:
     shown = ", ".join(repr(name[:40]) for name in names[:most])
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def too_many_rows(path: Path) -> TooLarge:
+    return TooLarge(f"{path} is over the limit of {MAX_BATCH_ROWS:,} rows; split it.")
 
 
 def too_many_cells(path: Path) -> TooLarge:

@@ -14,9 +14,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, XMLPullParser
 
 from redraft.errors import InvalidRequest, TooLarge
-from redraft.files.tables.grid import Record
+from redraft.files.tables.grid import SAMPLE, Record
 from redraft.files.tables.number_formats import BUILT_IN, GENERAL, show
-from redraft.files.tables.table import MAX_CELLS, MAX_TABLE_BYTES, too_many_cells
+from redraft.files.tables.table import MAX_CELLS, MAX_TABLE_BYTES, too_many_cells, too_many_rows
+from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.files.text import with_newlines
 
 _MAX_RATIO = 200
@@ -24,6 +25,7 @@ _CHUNK = 1 << 16
 _MAX_ELEMENT_BYTES = 20_000_000
 _ESCAPE = re.compile(r"_x((?![dD][89a-fA-F])[0-9A-Fa-f]{4})_")
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)["']""")
+_FILLED_ROW = re.compile(rb"[^>]</(?:v|t></is)></c>(?:<c [^<>]*/>)*+</row>")
 
 
 class Workbook:
@@ -76,8 +78,11 @@ class Workbook:
 
     def _merged(self, sheet: str) -> dict[tuple[int, int], int]:
         """By its first row and column, each range's last row. They stand after all the rows."""
-        merged, tail = {}, b""
+        merged, tail, rows = {}, b"", 0
         for chunk in self._chunks(self.sheets[sheet]):
+            # A count that is never too high, and many times quicker than reading the rows.
+            if (rows := rows + len(_FILLED_ROW.findall(chunk))) > MAX_BATCH_ROWS + SAMPLE:
+                raise too_many_rows(self.path)
             for letters, first, last in _MERGED.findall(tail + chunk):
                 merged[int(first), _column(letters.decode())] = int(last)
             tail = chunk[-200:]
