@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from redraft.errors import Unavailable as Unavailable
     from redraft.errors import WaitTimeout as WaitTimeout
     from redraft.schemas.attachments import Attachment as Attachment
-    from redraft.schemas.events import Event as Event
     from redraft.schemas.recipe import Recipe as Recipe
     from redraft.schemas.request import Request as Request
+    from redraft.schemas.result import Event as Event
     from redraft.schemas.result import Result as Result
 
 _HOMES = {

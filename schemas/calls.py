@@ -1,9 +1,10 @@
-"""One call to a model or a tool, and how it came out, in no provider's terms."""
+"""One call to a model or a tool, in no provider's terms: what is sent, and how it came out."""
 
 import json
+from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, computed_field
 
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.base import Given, Made
@@ -180,3 +181,47 @@ class Verdict(Made):
 
     def meets(self, bar: int) -> bool:
         return self.score >= bar and not self.unmet
+
+
+class Message(Made):
+    role: Literal["system", "user", "model", "tool"]
+    text: str = ""
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    """Those that a model made, or the one that a tool answers."""
+
+    @property
+    def body(self) -> str:
+        calls = map(str, self.tool_calls)
+        parts = [*calls, self.text] if self.role == "tool" else [self.text, *calls]
+        return "\n".join(filter(None, parts))
+
+
+class Call(Made):
+    """One attempt at a model call."""
+
+    step: str
+    iteration: int
+    attempt: int
+    critic: str | None = None
+    model: str
+    messages: list[Message]
+    options: dict[str, Any]
+    """Whatever else was sent: `params`, `tools`, `response_schema`, `json_mode`, `grammar`, and
+    `attachments` by name."""
+    reply: str | None = None
+    """As it came, before any wrapper was removed. Null if none has."""
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    error: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    """Null if the price is unknown, or the attempt has not come back."""
+    started_at: datetime
+    seconds: float | None = None
+    """Null while the attempt is under way, and if its worker died."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def prompt(self) -> str:
+        """The messages as one text, each under its role."""
+        return "\n\n".join(f"[{message.role}]\n{message.body}" for message in self.messages)

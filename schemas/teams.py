@@ -1,4 +1,4 @@
-"""Teams, their tokens, and the ids that say whose a run or batch is.
+"""Teams: their rules, tokens and usage, and the ids that say whose a run or batch is.
 
 A team's id is stored as `TEAM~GENERATED`, or as `TEAM~~CHOSEN` if the caller chose it, so no two
 teams can share one. The team itself knows a chosen id without its prefix. An id with no `~` is the
@@ -6,9 +6,10 @@ operator's.
 """
 
 from datetime import datetime
-from typing import Annotated, Literal, TypeVar, cast
+from typing import Annotated, Literal, NotRequired, TypeVar, cast
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
 
 from redraft.schemas.base import Given, Made
 
@@ -17,6 +18,8 @@ T = TypeVar("T")
 TEAM_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,39}"
 TeamName = Annotated[str, Field(pattern=f"^{TEAM_NAME}$")]
 TokenRole = Literal["service", "editor"]
+
+Grouping = Literal["team", "recipe", "model", "day"]
 
 
 class Team(Given):
@@ -61,3 +64,34 @@ def as_seen_by(team: str | None, value: T) -> T:
     if "run_ids" in fields:
         fields["run_ids"] = [id_seen_by(team, each) for each in fields["run_ids"]]
     return value.model_copy(update=fields)
+
+
+class UsageRow(TypedDict):
+    """With the keys that it was grouped by."""
+
+    team: NotRequired[str | None]
+    recipe: NotRequired[str]
+    model: NotRequired[str | None]
+    day: NotRequired[str]
+    runs: int
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+
+class Budget(Made):
+    team: str
+    monthly_budget_usd: float
+    spent_usd: float
+
+
+class UsageReport(Made):
+    # Or OpenAPI would promise every key of a row, whatever it was grouped by.
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
+    month: str
+    """YYYY-MM, by UTC."""
+    rows: list[UsageRow]
+    budgets: list[Budget]
+    """Today's budgets, beside what was spent in that month."""

@@ -14,7 +14,7 @@ from redraft.schemas.message import StepMessage
 from redraft.schemas.state import Step
 from redraft.service.admission import permitted
 from redraft.service.admission.catalog import has_key
-from redraft.store.pooling import pooled
+from redraft.store.fleet import pooled
 from redraft.store.runs import NotStarted, Stored
 from redraft.tasks.runtime import Runtime
 

@@ -22,9 +22,8 @@ from pydantic_core import to_json
 
 from redraft.dispatcher.signals import Checked, Outcome
 from redraft.errors import SettingsError, Unavailable
-from redraft.schemas.calls import Failure, Verdict
+from redraft.schemas.calls import Failure, Message, Verdict
 from redraft.schemas.state import Run, Step
-from redraft.schemas.transcript import Message
 from redraft.store import Store
 from redraft.store.batches import pieces
 from redraft.tasks.job import Job

@@ -10,7 +10,7 @@ import httpx2
 from pydantic_core import from_json, to_json
 from standardwebhooks import Webhook
 
-from redraft.models.refusals import seconds_in
+from redraft.models.replies import seconds_in
 from redraft.schemas import records as r
 from redraft.schemas.calls import Failure
 from redraft.schemas.state import Run, Step

@@ -8,12 +8,11 @@ from typing import Any
 
 from redraft.dispatcher.signals import Outcome
 from redraft.errors import Unavailable
-from redraft.models.answers import Answer
 from redraft.models.dialects import Send
+from redraft.models.replies import Answer
 from redraft.models.target import Target
-from redraft.schemas.calls import ModelCall, ModelTurn, Spend, ToolTurn
+from redraft.schemas.calls import Message, ModelCall, ModelTurn, Spend, ToolTurn
 from redraft.schemas.records import DRAFT
-from redraft.schemas.transcript import Message
 from redraft.store.calls import Attempt
 from redraft.store.connection import Command
 from redraft.store.runs import Claimed

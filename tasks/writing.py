@@ -21,7 +21,7 @@ from redraft.tasks.job import Job, parse_reply
 from redraft.template import placeholders
 from redraft.text.words import words
 from redraft.writing import edits, guided, parsing, research
-from redraft.writing.prompts import editing, exchange, writer
+from redraft.writing.prompts import exchange, writer
 from redraft.writing.prompts import research as research_prompts
 
 RECALLED_CALLS = 8
@@ -112,7 +112,7 @@ def _ask(
         turns = research_prompts.opening(context, role, reviews, _findings(job))
         schema = research_prompts.findings_schema(context.subqueries)
     elif base:
-        turns, schema = editing.opening(context, role, base.text, base.reviews, _recall(job))
+        turns, schema = writer.opening(context, role, base.text, base.reviews, _recall(job))
     elif run.base:
         shown = draft_to_show(run, context.small and not context.brief.original)
         text = job.records.get(r.DRAFT, shown) if shown else context.brief.original

@@ -14,12 +14,11 @@ from kombu.utils.url import maybe_sanitize_url
 
 from redraft.errors import Unavailable
 from redraft.schemas.request import ID_PATTERN
-from redraft.store.envelope import STEP_TAG_PREFIX
+from redraft.store.inbox import STEP_TAG_PREFIX
 from redraft.tasks.callers import caller_of
 from redraft.tasks.runtime import log
 from redraft.workers import exiting_on_bad_settings
-from redraft.workers.intake import Intake
-from redraft.workers.transport import Channel
+from redraft.workers.transport import Channel, Intake
 
 RECONNECT_SECONDS = 0.25
 EVENTS_SECONDS = 0.25

@@ -13,9 +13,8 @@ from redraft.errors import InvalidRequest
 from redraft.evaluation.comparison import Comparison, compare
 from redraft.evaluation.figures import Arm, Paired
 from redraft.evaluation.judge import as_judge, can_judge, require_judge
-from redraft.evaluation.runner import unattended
+from redraft.evaluation.runner import read_tasks, unattended
 from redraft.evaluation.study import Report, Study
-from redraft.evaluation.tasks import read_tasks
 from redraft.schemas.base import MAX_STEPS
 
 _RECIPE = (

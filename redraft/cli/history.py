@@ -8,7 +8,7 @@ from typing import cast
 from typer import Argument, Exit, Option, confirm
 
 from redraft.cli import options, render
-from redraft.cli.asking import has_terminal
+from redraft.cli.following import has_terminal
 from redraft.cli.options import flag, option, parse_inputs
 from redraft.cli.session import notice, open_session
 from redraft.cli.terminal import count, emit, emit_json, money, say, shorten, table, width

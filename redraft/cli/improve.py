@@ -15,12 +15,12 @@ from redraft.errors import InvalidRequest
 from redraft.evaluation.improvement.rules import Case, distil, distiller, lesson, why_not
 from redraft.evaluation.improvement.trial import Trial, split, try_out
 from redraft.evaluation.judge import Judge, as_judge, grounded_by_model
-from redraft.evaluation.tasks import Task
+from redraft.evaluation.runner import Task
 from redraft.files.recipes.writing import with_rules
 from redraft.files.text import read_text
-from redraft.models.answers import Tokens
 from redraft.models.names import parse, resolve
 from redraft.models.prices import cost
+from redraft.models.replies import Tokens
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import cost_sum
 from redraft.writing.prompts.context import bullets

@@ -7,8 +7,7 @@ from typer import Exit
 
 from redraft.checks.registry import traits
 from redraft.cli import options
-from redraft.cli.asking import user_name
-from redraft.cli.following import follow, report
+from redraft.cli.following import follow, report, user_name
 from redraft.cli.options import flag, option
 from redraft.cli.session import Session, open_session
 from redraft.cli.terminal import emit_json, say

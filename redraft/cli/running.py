@@ -6,7 +6,7 @@ from typing import Any
 from typer import Argument, Context, Exit
 
 from redraft.checks.filling import fill_checks
-from redraft.cli import asking, options, render
+from redraft.cli import following, options, render
 from redraft.cli.following import follow
 from redraft.cli.options import flag, option
 from redraft.cli.session import Session, notice, open_session
@@ -65,7 +65,7 @@ def _command(wait: bool, help: str) -> Any:
             "model": model,
             "team": team,
             "metadata": options.parse_inputs(metadata, "--metadata"),
-            "on_question": "stop" if wait and not asking.has_terminal() else "wait",
+            "on_question": "stop" if wait and not following.has_terminal() else "wait",
         }
         request = parse(Request, fields)
         with open_session(source) as session:

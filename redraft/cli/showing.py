@@ -9,8 +9,8 @@ from redraft.cli.options import flag
 from redraft.cli.render import QUOTED
 from redraft.cli.session import open_session
 from redraft.cli.terminal import Style, emit, emit_json, money, say, shorten, tell, when
+from redraft.schemas.calls import Call, Message
 from redraft.schemas.result import Draft, FullRun
-from redraft.schemas.transcript import Call, Message
 from redraft.template import as_text
 from redraft.text.sentences import lines, split_sentences
 

@@ -11,8 +11,7 @@ from redraft.client.sync import BatchHandle, Client, Handle, RunHandle
 from redraft.client.waiting import has_ended, is_at_rest
 from redraft.errors import WaitTimeout
 from redraft.schemas.batch import Batch
-from redraft.schemas.events import Event
-from redraft.schemas.result import Result
+from redraft.schemas.result import Event, Result
 from redraft.schemas.teams import as_seen_by
 from redraft.settings import Settings
 

@@ -28,19 +28,17 @@ from redraft.errors import Conflict, InvalidRequest, NotFound, WaitTimeout
 from redraft.files.tables.writing import check_destination
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summary, TableReport
-from redraft.schemas.events import Event
+from redraft.schemas.calls import Call
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import Action, BatchRequest, Reply, Request, Resumption, TableRequest
-from redraft.schemas.result import FullRun, Result, RunPage, Status
-from redraft.schemas.teams import as_seen_by, stored_id
-from redraft.schemas.transcript import Call
+from redraft.schemas.result import Event, FullRun, Result, RunPage, Status
+from redraft.schemas.teams import UsageReport, as_seen_by, stored_id
 from redraft.schemas.trust import Trust
-from redraft.schemas.usage import UsageReport
 from redraft.service import deletion, history, runs, usage
 from redraft.service.admission.parsing import as_given, parse
 from redraft.service.admission.repeating import request_of
 from redraft.service.admission.teams import recipes_for
-from redraft.service.briefing import full_run
+from redraft.service.history import full_run
 from redraft.service.projection import project
 from redraft.service.tables import output, submitting
 from redraft.settings import Settings, load_settings

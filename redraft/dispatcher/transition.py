@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple, TypeVar
 
 from redraft.schemas.calls import Spend
-from redraft.schemas.events import EventType
 from redraft.schemas.message import task_id
 from redraft.schemas.recipe import Role
 from redraft.schemas.records import Record
+from redraft.schemas.result import EventType
 from redraft.schemas.state import INTERACTIVE, NEW_BATCH, STEPS, UNDER_WAY, Run, Step, StepKind
 
 T = TypeVar("T")

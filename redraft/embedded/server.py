@@ -1,20 +1,23 @@
-"""The Valkey server of one data directory. It runs for as long as any command uses it."""
+"""The Valkey server of one data directory, and its files. It runs while any command uses it."""
 
+import errno
 import hashlib
+import mmap
 import os
 import platform
 import re
 import shlex
+import shutil
 import socket
 import stat
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from redraft.embedded import disk
 from redraft.embedded.locks import Lock
 from redraft.errors import SettingsError
 from redraft.processes import Supervised
@@ -25,6 +28,8 @@ STOP_SECONDS = 30
 
 # Short enough for every system's socket address, and needing no escapes in a URL.
 _FIT_FOR_A_SOCKET = re.compile(r"[A-Za-z0-9_./-]{1,100}")
+
+LEAST_FREE_BYTES = 1_000_000
 
 
 class Server:
@@ -57,11 +62,11 @@ class Server:
                 time.sleep(0.02)
 
     def cannot_save(self) -> SettingsError | None:
-        return None if self._ask("PING").startswith(b"+PONG") else disk.fault(self.folder)
+        return None if self._ask("PING").startswith(b"+PONG") else fault(self.folder)
 
     def resume_syncing(self) -> None:
         """If it was started on a full disk, and there is now room."""
-        if b"everysec" in self._ask("CONFIG GET appendfsync") and not disk.fault(self.folder):
+        if b"everysec" in self._ask("CONFIG GET appendfsync") and not fault(self.folder):
             self._ask("CONFIG SET appendfsync always")
 
     def has_died(self) -> bool:
@@ -84,7 +89,7 @@ class Server:
             "unixsocketperm": "600",
             "appendonly": "yes",
             # With `always` it exits if a write fails, but a full disk must still be readable.
-            "appendfsync": "everysec" if disk.fault(self.folder) else "always",
+            "appendfsync": "everysec" if fault(self.folder) else "always",
             "save": "",
             "maxmemory-policy": "noeviction",
             "shutdown-on-sigterm": "force",
@@ -92,7 +97,7 @@ class Server:
         log = self.folder / "valkey.log"
         flags = [part for name, value in options.items() for part in (f"--{name}", value)]
         with self._running.handing_over() as fd:
-            disk.mend_after_power_cut(self.folder, self._say)
+            mend_after_power_cut(self.folder, self._say)
             server = Supervised(
                 [self._binary, *flags],
                 env={**os.environ, "LC_ALL": "C"},  # it refuses a locale that is not installed
@@ -104,7 +109,7 @@ class Server:
                 umask=0o077,
             )
         if not server.started(START_SECONDS):
-            raise disk.fault(self.folder) or self._did_not_start(server.said, log)
+            raise fault(self.folder) or self._did_not_start(server.said, log)
 
     def _did_not_start(self, said: Sequence[str], log: Path) -> SettingsError:
         if any("check-aof" in line for line in said):
@@ -160,3 +165,50 @@ def _socket_path(folder: Path) -> Path:
             "cannot go there. Remove it, or set REDRAFT_DATA_DIR to a short path with no spaces."
         )
     return private / f"{hashlib.sha256(os.fsencode(folder)).hexdigest()[:24]}.sock"
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        problem = f"{error.strerror}. Set REDRAFT_DATA_DIR to a folder that you can write to."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            problem = "no space is left on its disk. Free some, or set REDRAFT_DATA_DIR to another."
+        raise SettingsError(f"Cannot keep runs in {folder}: {problem}") from None
+
+
+def fault(folder: Path) -> SettingsError | None:
+    """Why runs cannot be saved there. It writes, since a quota does not show as a full disk."""
+    try:
+        with writing_to(folder), tempfile.TemporaryFile(dir=folder) as file:
+            file.write(os.urandom(LEAST_FREE_BYTES))
+    except SettingsError as error:
+        return error
+    return None
+
+
+def mend_after_power_cut(folder: Path, say: Callable[[str], None]) -> None:
+    """A file's length can reach the disk before its last bytes, which then read as zeros.
+
+    Valkey refuses those, but itself drops a command that is merely unfinished. Call this only
+    while no server has the file open.
+    """
+    for path in folder.glob("appendonlydir/*.incr.aof"):
+        if not path.stat().st_size:
+            continue
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if data[-1]:
+                continue
+            whole_lines = data.rfind(b"\n") + 1
+        copy = folder / f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}"
+        try:
+            shutil.copy(path, copy)
+        except OSError:
+            copy.unlink(missing_ok=True)
+            raise
+        os.truncate(path, whole_lines)
+        say(
+            "The embedded data ended in zeros, as after a power cut, and was repaired. "
+            f"Its last writes may be lost. The damaged file is kept as {copy}."
+        )

@@ -9,7 +9,7 @@ from functools import cache
 
 from pydantic import SecretStr
 
-from redraft.embedded import disk, worker_model
+from redraft.embedded import server, worker_model
 from redraft.embedded.locks import Lock
 from redraft.embedded.server import Server
 from redraft.embedded.worker import Worker
@@ -37,7 +37,7 @@ class Stack:
         self._full_since: float | None = None
         self._closed, self._changing = threading.Event(), threading.Lock()
         with ExitStack() as undo:
-            with disk.writing_to(settings.data_dir):
+            with server.writing_to(settings.data_dir):
                 self._server = Server(settings.data_dir, say)
                 undo.callback(self._server.leave)
                 self._server.ensure()
@@ -55,7 +55,7 @@ class Stack:
             threading.Thread(target=watch, name="redraft-stack", daemon=True).start()
 
     def require_room(self) -> None:
-        if fault := disk.fault(self._server.folder):
+        if fault := server.fault(self._server.folder):
             raise fault
 
     def owner(self) -> str | None:
@@ -89,7 +89,7 @@ class Stack:
 
     def announce(self) -> None:
         """Tell the other commands that this one's worker takes steps."""
-        with disk.writing_to(self._server.folder):
+        with server.writing_to(self._server.folder):
             self._ready.path.write_text(str(self._pid))
         self._ready.take(wait=True)
 
@@ -121,7 +121,7 @@ class Stack:
             settings = self._prepared(settings)
             starting()
             self._forget_workers()
-            with self._changing, disk.writing_to(self._server.folder):
+            with self._changing, server.writing_to(self._server.folder):
                 if self._closed.is_set():
                     return False
                 worker = self._worker = Worker(settings, self._server.folder, self._owning)

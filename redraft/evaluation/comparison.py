@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from redraft.evaluation.figures import Arm, Entry, Paired, added, arm_of, paired
 from redraft.evaluation.judge import Judge
-from redraft.evaluation.runner import Marks, Runner
-from redraft.evaluation.tasks import Task
+from redraft.evaluation.runner import Marks, Runner, Task
 from redraft.schemas.base import Made
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import ENDINGS, Usage

@@ -5,8 +5,7 @@ from typing import Any
 
 from redraft.checks.registry import traits
 from redraft.errors import InvalidRequest
-from redraft.evaluation.runner import Runner
-from redraft.evaluation.tasks import Task
+from redraft.evaluation.runner import Runner, Task
 from redraft.schemas.checks import Check, CleanCheck, GroundedCheck
 from redraft.schemas.recipe import Critic, Limits, Recipe, Writer
 from redraft.schemas.result import Review

@@ -14,12 +14,10 @@ from functools import partial
 from redraft.errors import InvalidRequest
 from redraft.evaluation.figures import Arm, Entry, Paired, added, arm_of, paired
 from redraft.evaluation.judge import grounded_by_model, require_judge
-from redraft.evaluation.runner import Ended, Marks, Runner, unattended
-from redraft.evaluation.tasks import Task
+from redraft.evaluation.runner import Ended, Marks, Runner, Task, unattended
 from redraft.schemas.base import MAX_ITERATIONS, Made
-from redraft.schemas.events import Event
 from redraft.schemas.recipe import Recipe, Role
-from redraft.schemas.result import Usage
+from redraft.schemas.result import Event, Usage
 from redraft.schemas.state import WRITING
 
 DEFAULT_DRAFTS = 4

@@ -12,8 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from redraft.models import json_tools
-from redraft.models.answers import Answer
-from redraft.models.refusals import TOO_LARGE, Refusal
+from redraft.models.replies import TOO_LARGE, Answer, Refusal
 from redraft.models.schema_keywords import constraints_in, is_strict, without
 from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall, Params

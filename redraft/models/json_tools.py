@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from redraft.checks.wrappers import without_reasoning
-from redraft.models.answers import Answer, loads
+from redraft.models.replies import Answer, loads
 from redraft.schemas.calls import (
     ModelCall,
     ModelTurn,

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import httpx2
 
 from redraft.errors import CallFailed, SettingsError
-from redraft.models.refusals import Refusal
+from redraft.models.replies import Refusal
 
 T = TypeVar("T")
 

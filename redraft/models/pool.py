@@ -11,11 +11,10 @@ import httpx2
 
 from redraft.errors import CallFailed, RedraftError, SettingsError
 from redraft.models import prices
-from redraft.models.answers import Answer, Tokens
 from redraft.models.dialects import Dialects, Send
 from redraft.models.network import Network
 from redraft.models.reading import Reading
-from redraft.models.refusals import Refusal
+from redraft.models.replies import Answer, Refusal, Tokens
 from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall, ModelReply, Params, Spend, UserTurn
 

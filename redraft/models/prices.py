@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Any
 
-from redraft.models.answers import Tokens
+from redraft.models.replies import Tokens
 from redraft.models.target import Target
 
 # Released after the table was made, at their predecessor's price.

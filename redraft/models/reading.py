@@ -7,7 +7,7 @@ and for a few tokens of output, and the counts are compared.
 import operator
 from collections.abc import Callable
 
-from redraft.models.answers import Answer, Tokens
+from redraft.models.replies import Answer, Tokens
 from redraft.models.target import Target, opening
 from redraft.schemas.attachments import NOUNS, Attachment, Kind, kind_of
 from redraft.schemas.calls import ModelCall, Params, UserTurn

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from redraft.models.answers import Answer
+from redraft.models.replies import Answer
 from redraft.schemas.attachments import NOUNS, Attachment, Kind, kind_of
 from redraft.schemas.calls import ModelCall, ModelTurn, Params, UserTurn
 from redraft.settings import ModelConfig, Settings

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from redraft.errors import BudgetSpent, InvalidRequest
 from redraft.schemas.fleet import Catalog
-from redraft.schemas.usage import Budget, Grouping, UsageReport
+from redraft.schemas.teams import Budget, Grouping, UsageReport
 from redraft.store import Store
 from redraft.store.usage import month_at
 

@@ -14,9 +14,8 @@ from redraft.schemas.teams import team_of
 from redraft.store import changes, keys
 from redraft.store.connection import Command, Part, setting
 from redraft.store.delays import Delays
-from redraft.store.paging import entries, page_of
 from redraft.store.runs import parse_run
-from redraft.store.search import terms_of
+from redraft.store.search import entries, page_of, terms_of
 
 T = TypeVar("T")
 CHUNK = 500

@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
+from redraft.schemas.calls import Message
 from redraft.schemas.state import Step
-from redraft.schemas.transcript import Message
 from redraft.store import keys
 from redraft.store.connection import Command, Part, setting
 from redraft.store.runs import no_such_run

@@ -7,9 +7,9 @@ from pydantic_core import to_json
 from redraft.dispatcher import Transition
 from redraft.schemas.message import StepMessage
 from redraft.schemas.state import Run
-from redraft.store import envelope, keys, ledger, totals, usage
+from redraft.store import inbox, keys, ledger, totals, usage
 from redraft.store.connection import Command
-from redraft.store.envelope import member_of
+from redraft.store.inbox import member_of
 
 _ARGUMENTS = 1_000  # Lua cannot pass one command many more
 _ENDINGS_KEPT = 10_000
@@ -56,7 +56,7 @@ def _steps(before: Run | None, move: Transition, lease_seconds: float) -> Iterat
             yield "HSET", keys.PARKED, member, keys.batch_held(run.row.batch_id)
         else:
             yield "ZADD", keys.sent(step.lane), now, member
-            yield envelope.push(StepMessage.of(run, step), step.lane, now)
+            yield inbox.push(StepMessage.of(run, step), step.lane, now)
     yield from (("FORGET", member_of(run, step)) for step in old.values())
 
 

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 from redraft.schemas.result import Delayed
 from redraft.schemas.state import Run, Step
-from redraft.store import envelope, keys
+from redraft.store import inbox, keys
 from redraft.store.connection import Connection
 from redraft.store.fleet import Fleet
 from redraft.store.gates import Gates
@@ -26,7 +26,7 @@ class Delays:
         stuck = [(run, step) for run in runs if (step := _next_step(run))]
         if not stuck:
             return {}
-        members = [envelope.member_of(run, step) for run, step in stuck]
+        members = [inbox.member_of(run, step) for run, step in stuck]
         places, dues = self._redis.call_all(
             [("HMGET", keys.PARKED, *members), ("ZMSCORE", keys.DUE, *members)]
         )

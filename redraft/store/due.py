@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from redraft.schemas.message import StepMessage, task_id
 from redraft.schemas.state import LANES, UNDER_WAY
-from redraft.store import envelope, keys
+from redraft.store import inbox, keys
 from redraft.store.connection import Part
 
 
@@ -30,12 +30,12 @@ class Due(Part):
         request = {"longest_sleep": longest_sleep, "lease": lease_seconds}
         steps, released, leases, timers, batches, wait = self._redis.script("sweep", request)
         now = self._redis.now()
-        pushes = [envelope.push(m, m.lane, now) for m in map(envelope.message_of, steps)]
-        for message in map(envelope.message_of, released):
-            pushes.append(envelope.push(message, min(message.lane, UNDER_WAY), now, released=True))
+        pushes = [inbox.push(m, m.lane, now) for m in map(inbox.message_of, steps)]
+        for message in map(inbox.message_of, released):
+            pushes.append(inbox.push(message, min(message.lane, UNDER_WAY), now, released=True))
         self._redis.call_all(pushes)
         return Swept(
-            [envelope.message_of(member) for member in leases],
+            [inbox.message_of(member) for member in leases],
             [run_id.decode() for run_id in timers],
             [batch_id.decode() for batch_id in batches],
             float(wait),
@@ -44,12 +44,12 @@ class Due(Part):
     def unclaimed(self) -> set[Unclaimed]:
         """Steps between a lane and a claim. One that stays there is lost."""
         found = self._redis.script("unclaimed", list(LANES))
-        return {Unclaimed(envelope.message_of(m), lane, float(sent)) for lane, m, sent in found}
+        return {Unclaimed(inbox.message_of(m), lane, float(sent)) for lane, m, sent in found}
 
     def republish(self, lost: Unclaimed) -> bool:
         """False if it was claimed, or republished by another worker, in the meantime."""
         (message, lane, sent), now = lost, self._redis.now()
-        push = envelope.push(message, lane, now, again=True)
+        push = inbox.push(message, lane, now, again=True)
         return bool(self._redis.atomic(("RESEND", lane, to_json(message), sent, now, push))[0])
 
     def add_taker(self, step: StepMessage, worker: str) -> set[str]:

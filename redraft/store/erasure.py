@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from redraft.schemas.records import CALLER
 from redraft.schemas.result import DELETED, Result
 from redraft.schemas.state import Run
-from redraft.store import changes, envelope, keys
+from redraft.store import changes, inbox, keys
 from redraft.store.batches import Batches
 from redraft.store.connection import Command, Guard, Part
 from redraft.store.runs import Runs, Stored
@@ -67,7 +67,7 @@ class Erasure(Part):
         yield from (("ZREM", index, run.id) for index in changes.listings(run))
         yield "ZREM", keys.EXPIRY, f"{run.status} {run.id}"
         yield from changes.holding(run, 0)
-        yield from (("FORGET", envelope.member_of(run, step)) for step in run.steps)
+        yield from (("FORGET", inbox.member_of(run, step)) for step in run.steps)
         if run.root:
             yield "UNLINK", keys.celery_result(run.root)
         numbers = range(1, len(run.callers) + 1)

@@ -9,7 +9,7 @@ from redraft.schemas.calls import Failure
 from redraft.schemas.state import Run, Step
 from redraft.store import keys
 from redraft.store.connection import Command, Part
-from redraft.store.envelope import member_of
+from redraft.store.inbox import member_of
 
 
 @dataclass(frozen=True)

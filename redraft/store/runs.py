@@ -16,7 +16,7 @@ from redraft.schemas.message import StepMessage
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, RESULT, Brief, Records
 from redraft.schemas.state import Run, Step
-from redraft.store import changes, envelope, keys, ledger, totals, usage
+from redraft.store import changes, inbox, keys, ledger, totals, usage
 from redraft.store.connection import Command, Connection, Guard, pairs
 from redraft.store.gates import Gate, outage_from
 from redraft.store.search import terms_of
@@ -198,7 +198,7 @@ class Runs:
             if step is not None:
                 request["reads"] = reads
                 if not step.traits.notice:
-                    request["member"] = envelope.member_of(run, step)
+                    request["member"] = inbox.member_of(run, step)
                     request["claim"] = _admission(run, step, gate, released, move.now)
             elif why and run.row:
                 request["commands"] += changes.stop_batch(run, run.row.batch_id, why)
@@ -225,9 +225,9 @@ class Runs:
         """Leave an unclaimed step to the workers with that catalog or, with None, for later."""
         run = stored.run
         # The same bytes each time, so that it is never in the list twice.
-        *_, message = envelope.push(StepMessage.of(run, step), step.lane, step.since)
+        *_, message = inbox.push(StepMessage.of(run, step), step.lane, step.since)
         terms = {"to": digest, "lane": step.lane, "message": message, "lacks": lacks}
-        request = {"run": run.id, "member": envelope.member_of(run, step), "hand_over": terms}
+        request = {"run": run.id, "member": inbox.member_of(run, step), "hand_over": terms}
         while (now := stored.run.step(step.id, step.ticket)) and now.owner is None:
             outcome, *reply = self._redis.script("commit", request | {"version": stored.version})
             if outcome == b"parked":
@@ -247,7 +247,7 @@ class Runs:
         if gate is not None:
             also += gate.lessons(outcome, claimed.reserved_tokens, claimed.at, self._redis.now())
             if row := run.row:
-                member = envelope.member_of(run, claimed.step)
+                member = inbox.member_of(run, claimed.step)
                 cost = (outcome.spend.cost_usd or 0) if outcome.spend else False
                 also.append(("CALLED", row.batch_id, member, keys.gate(gate.model), cost))
         try:

@@ -1,7 +1,7 @@
-"""Finding runs by their words and metadata.
+"""Listing by time, and finding runs by their words and metadata.
 
-There is no index to keep in step with runs that expire. Each run holds its own terms, and a search
-reads them a few at a time, newest first.
+A cursor is the last entry, so new ones shift nothing. A search has no index to keep in step with
+runs that expire: each run holds its own terms, which are read a few at a time, newest first.
 """
 
 import hashlib
@@ -10,14 +10,20 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
 
 from pydantic import Field, JsonValue
 
+from redraft.errors import InvalidRequest
 from redraft.schemas.base import Given
 from redraft.schemas.result import Status
 from redraft.store import keys
-from redraft.store.connection import Part
-from redraft.store.paging import Entry, entry_of
+from redraft.store.connection import Connection, Part, pairs
+
+Entry = tuple[float, str]
+"""Its time, and its id."""
+ENTRIES_AT_ONCE = 500
 
 RUNS_AT_ONCE = 500
 BYTES_AT_ONCE = 1_000_000
@@ -33,6 +39,41 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+")
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
+
+
+def page_of(found: Iterator[Entry], limit: int) -> tuple[list[str], str | None]:
+    """The first ids, and a cursor if there are more."""
+    first = list(islice(found, limit))
+    cursor = "{!r}_{}".format(*first[-1]) if next(found, None) else None
+    return [name for _, name in first], cursor
+
+
+def entries(
+    redis: Connection, index: str, cursor: str | None, *, newest_first: bool
+) -> Iterator[Entry]:
+    """Those after the cursor, read only as far as the caller goes."""
+    last = entry_of(cursor, math.inf if newest_first else 0)
+    way = ("-inf", "BYSCORE", "REV") if newest_first else ("+inf", "BYSCORE")
+    while True:
+        count = ENTRIES_AT_ONCE + redis.call("ZCOUNT", index, last[0], last[0])
+        flat = redis.call("ZRANGE", index, last[0], *way, "LIMIT", 0, count, "WITHSCORES")
+        for entry in ((float(at), name) for name, at in pairs(flat)):
+            if entry < last if newest_first else entry > last:
+                yield (last := entry)
+        if len(flat) < 2 * count:
+            return
+
+
+def entry_of(cursor: str | None, start: float) -> Entry:
+    if not cursor:
+        return start, ""
+    score, _, name = cursor.partition("_")
+    with suppress(ValueError):
+        if math.isfinite(float(score)):
+            return float(score), name
+    raise InvalidRequest(
+        f"cursor: {cursor[:60]!r} is not a cursor; pass the one that the last page gave."
+    )
 
 
 class Query(Given):

@@ -8,15 +8,13 @@ from typing import Any, TypeVar
 from pydantic_core import from_json
 
 from redraft.schemas import records as r
-from redraft.schemas.events import Event
-from redraft.schemas.result import Delayed, FullRun, Result, RunPage, RunSummary
+from redraft.schemas.result import Delayed, Event, FullRun, Result, RunPage, RunSummary
 from redraft.schemas.state import Run
 from redraft.store import keys, results
 from redraft.store.connection import Part, pairs
 from redraft.store.delays import Delays
-from redraft.store.paging import ENTRIES_AT_ONCE, Entry, entries, page_of
 from redraft.store.runs import Runs, no_such_run, parse_run, records_of
-from redraft.store.search import Query, Search
+from redraft.store.search import ENTRIES_AT_ONCE, Entry, Query, Search, entries, page_of
 
 R = TypeVar("R", bound=Result)
 Shape = Callable[[Run, r.Records, Delayed | None], R]

@@ -3,8 +3,7 @@
 from redraft.errors import missing_extra
 
 try:
-    from redraft.web.app import create_app
-    from redraft.web.server import serve
+    from redraft.web.app import create_app, serve
 except ModuleNotFoundError as error:
     raise missing_extra("server", "The HTTP server") from error
 

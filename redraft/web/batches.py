@@ -18,8 +18,8 @@ from redraft.schemas.batch import Batch, Summary, TableReport
 from redraft.schemas.request import Resumption, TableRequest
 from redraft.service.admission.parsing import parse
 from redraft.service.tables.submitting import options_of
-from redraft.web.access import Caller
 from redraft.web.bodies import BATCH, check_size, pieces, read_json
+from redraft.web.guard import Caller
 from redraft.web.openapi import forward, gives, starts, submitted, takes
 from redraft.web.problems import refusals
 

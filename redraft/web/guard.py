@@ -1,4 +1,7 @@
-"""What is around every request: who may come in, the answer's headers, and a line in the log."""
+"""Who may come in, and what their token may do. Every request passes through `Guard` and `admit`.
+
+A route that is not named here is the operator's alone, so a new one starts out closed.
+"""
 
 import asyncio
 import hashlib
@@ -12,17 +15,20 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPMethod
+from typing import Annotated, Any
 
-from fastapi import Response
+from fastapi import Depends, Request, Response
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from redraft import trace_context
+from redraft.client import AsyncClient
 from redraft.errors import RedraftError, Unavailable
 from redraft.schemas.teams import Token
 from redraft.settings import Settings, is_loopback
 from redraft.store import Store, tokens
-from redraft.web.problems import problem
+from redraft.web.problems import Forbidden, problem
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -45,6 +51,19 @@ _WRONG = "The token is wrong or revoked, or its team is gone. Send REDRAFT_API_T
 _FIX = "Set REDRAFT_API_TOKEN to serve others."
 
 log = logging.getLogger("redraft.web")
+
+_READS = {
+    "get_run", "get_attachment", "stream_events", "list_calls",
+    "get_batch", "list_batch_results", "project_batch", "download_batch",
+    "summarise_batch", "get_batch_options",
+    "list_runs", "list_waiting", "list_batches", "get_status", "get_trust", "get_usage",
+    "list_recipes", "list_endings", "get_token",
+}  # fmt: skip
+_WORK = {
+    "submit_run", "rerun", "cancel_run", "delete_run",
+    "submit_batch", "submit_table", "pause_batch", "resume_batch", "cancel_batch", "delete_batch",
+}  # fmt: skip
+_MAY = {"service": {*_READS, *_WORK, "reply_to_run"}, "editor": {*_READS, "reply_to_run"}}
 
 
 class Guard:
@@ -169,3 +188,36 @@ def _is_foreign(scope: Scope) -> Response | None:
 def _digest(token: bytes) -> bytes:
     """Comparing digests hides the token's length too."""
     return hashlib.sha256(token).digest()
+
+
+async def admit(request: Request) -> AsyncClient:
+    """With a team's token, the client sees that team alone."""
+    trace_context.join(request.headers.get("traceparent"))
+    client: AsyncClient = request.app.state.client
+    if (token := request.auth) is None:
+        return client
+    client, ids = client._for_team(token.team), request.path_params
+    may = request.scope["route"].name in _MAY[token.role]
+    if request.method == "POST" or not may:  # what it cannot see is not found, whatever it asks
+        if "run_id" in ids:
+            await client.run(ids["run_id"]).wait(0)
+        if "batch_id" in ids:
+            await client.batch(ids["batch_id"]).status()
+    if not may:
+        raise Forbidden(f"A token with the role {token.role} may not use this route.")
+    return client
+
+
+Caller = Annotated[AsyncClient, Depends(admit)]
+
+
+def signed(token: Token | None, reply: Any) -> Any:
+    """A team's reply is made in its token's name, and only an editor's decides anything."""
+    if token is None or not isinstance(reply, dict):
+        return reply
+    if token.role != "editor" and reply.get("action") != "answer":
+        raise Forbidden(
+            f"A token with the role {token.role} may only answer a question. To approve, send "
+            "back or reject, use an editor's."
+        )
+    return reply | {"by": token.name}

@@ -11,9 +11,8 @@ from pydantic.json_schema import models_json_schema
 from redraft.client.aio import awaited
 from redraft.client.options import LONGEST_PAGE
 from redraft.schemas.checks import BUILT_IN_CHECKS
-from redraft.schemas.events import Event
 from redraft.schemas.request import BatchRequest, Reply, Request, Resumption, TableRequest
-from redraft.schemas.result import Status
+from redraft.schemas.result import Event, Status
 from redraft.web.problems import refusals
 
 _REF = "#/components/schemas/{model}"

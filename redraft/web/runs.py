@@ -15,11 +15,11 @@ from redraft.client import Client, RunHandle
 from redraft.client.aio import AsyncRunHandle
 from redraft.errors import InvalidRequest, NotFound, Unavailable
 from redraft.schemas.attachments import MEDIA_TYPES, file_name, kind_of
+from redraft.schemas.calls import Call
 from redraft.schemas.result import FullRun, Result, RunPage
-from redraft.schemas.transcript import Call
 from redraft.web import openapi as api
-from redraft.web.access import Caller, signed
 from redraft.web.bodies import RUN, read_json
+from redraft.web.guard import Caller, signed
 from redraft.web.problems import refusals
 
 KEEP_ALIVE_SECONDS = 15.0

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from redraft.evaluation import comparison
-from redraft.evaluation.runner import Runner, unattended
-from redraft.evaluation.tasks import read_tasks
+from redraft.evaluation.runner import Runner, read_tasks, unattended
 from redraft.schemas.recipe import Recipe
 from tests.support.command import Commands
 from tests.support.provider import blocked, verdict

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation.runner import Interrupted, Runner
+from redraft.evaluation.runner import Interrupted, Runner, read_tasks
 from redraft.evaluation.study import Study
-from redraft.evaluation.tasks import read_tasks
 from redraft.schemas.recipe import Recipe
 from tests.support.provider import Gate, bad_key, blocked, cut_off, reset, rulings, text, verdict
 from tests.support.stack import clean_env

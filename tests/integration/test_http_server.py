@@ -81,7 +81,7 @@ def test_a_fault_is_a_500_of_the_usual_shape_and_its_message_is_not_logged(
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
 def test_listening_beyond_loopback_needs_a_token(host, monkeypatch):
-    monkeypatch.setattr("redraft.web.server._listen", lambda *_: pytest.fail("it listened"))
+    monkeypatch.setattr("redraft.web.app._listen", lambda *_: pytest.fail("it listened"))
     with pytest.raises(SettingsError, match="REDRAFT_API_TOKEN"):
         redraft.web.serve(load_settings({}), host)
 
@@ -95,7 +95,7 @@ def test_a_port_in_use_is_one_clear_message():
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
-    for name in ("redraft.web", "redraft.web.server"):
+    for name in ("redraft.web", "redraft.web.app"):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(SettingsError, match=r"\[server\]"):

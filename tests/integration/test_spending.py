@@ -6,7 +6,7 @@ import pytest
 
 from redraft import InvalidRequest
 from redraft.store import keys
-from redraft.store.envelope import message_of
+from redraft.store.inbox import message_of
 from tests.support import provider as scripted
 from tests.support.faults import ONE_CALL
 from tests.support.provider import Gate, text, verdict

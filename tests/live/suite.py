@@ -11,8 +11,8 @@ import pytest
 
 from redraft import Attachment, Client, InvalidRequest
 from redraft.models import prices
-from redraft.models.answers import Tokens
 from redraft.models.names import resolve
+from redraft.models.replies import Tokens
 from redraft.settings import Settings, load_settings
 from tests.support.files import image, pdf
 from tests.support.stack import RedisServer, Worker

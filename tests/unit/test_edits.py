@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from redraft.schemas.result import Edit
 from redraft.writing import edits
-from redraft.writing.prompts.editing import changes
+from redraft.writing.prompts.writer import changes
 
 
 def apply(draft, *pairs, field=None):

@@ -7,7 +7,7 @@ import psutil
 import pytest
 import redis
 
-from redraft.embedded import disk, embedded_stack, worker_model
+from redraft.embedded import embedded_stack, server, worker_model
 from redraft.embedded.locks import Lock
 from redraft.errors import SettingsError
 from redraft.processes import Supervised, supervisor
@@ -86,8 +86,8 @@ def test_every_write_is_synced_unless_the_disk_is_full(tmp_path, monkeypatch):
     settings = load_settings({"REDRAFT_DATA_DIR": str(tmp_path / "data")})
     with embedded_stack(settings, worker=False) as url:
         assert syncing(url) == "always"
-    monkeypatch.setattr(disk, "fault", lambda _: SettingsError("full"))
+    monkeypatch.setattr(server, "fault", lambda _: SettingsError("full"))
     with embedded_stack(settings, worker=False) as url:
         assert syncing(url) == "everysec"
-        monkeypatch.setattr(disk, "fault", lambda _: None)
+        monkeypatch.setattr(server, "fault", lambda _: None)
         until(lambda: syncing(url) == "always")

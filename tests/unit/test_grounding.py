@@ -6,8 +6,7 @@ from dataclasses import replace
 import pytest
 
 from redraft.checks import Evidence, judge
-from redraft.checks.claims import claims_of
-from redraft.checks.rulings import Rulings
+from redraft.checks.rulings import Rulings, claims_of
 from redraft.schemas.findings import Finding, Findings
 from redraft.schemas.recipe import Recipe
 from redraft.text.quotations import Quotable

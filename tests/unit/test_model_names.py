@@ -10,8 +10,8 @@ from genai_prices import Usage, calc_price
 
 from redraft.errors import InvalidRequest
 from redraft.models import prices
-from redraft.models.answers import Tokens
 from redraft.models.names import parse, resolve
+from redraft.models.replies import Tokens
 from redraft.settings import Settings
 
 ALIASES = {

@@ -8,11 +8,10 @@ from email.utils import formatdate
 import pytest
 
 from redraft.errors import CallFailed
-from redraft.models.answers import Tokens
 from redraft.models.names import resolve
 from redraft.models.pool import Models
 from redraft.models.prices import cost, has_price
-from redraft.models.refusals import seconds_in
+from redraft.models.replies import Tokens, seconds_in
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.calls import (
     ModelCall,

@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 
 from redraft.schemas.recipe import Recipe
-from redraft.service.admission.version import recipe_version
+from redraft.service.admission.repeating import recipe_version
 
 RECIPE = {
     "writer": {"instructions": "Write plainly.", "prompt": "Describe {{ name }}."},

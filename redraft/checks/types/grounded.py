@@ -4,9 +4,8 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from redraft.checks.base import CannotRun, CheckType, Claim, Inquiry, Met, Unmet
-from redraft.checks.claims import cited_claims, claims_of
 from redraft.checks.fields import values_at
-from redraft.checks.rulings import MOST_FAULTS_TOLD
+from redraft.checks.rulings import MOST_FAULTS_TOLD, cited_claims, claims_of
 from redraft.checks.wording import quote, several
 from redraft.schemas.checks import GroundedCheck
 from redraft.schemas.findings import Findings

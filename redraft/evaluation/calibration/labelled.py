@@ -12,8 +12,7 @@ from redraft.client import Client
 from redraft.dispatcher.repeats import fingerprint
 from redraft.errors import InvalidRequest, at
 from redraft.evaluation.judge import Judge, Verdicts, as_judge, can_judge
-from redraft.evaluation.runner import Marks, Runner
-from redraft.evaluation.tasks import Task
+from redraft.evaluation.runner import Marks, Runner, Task
 from redraft.files.tables.reading import read_table
 from redraft.files.tables.table import listed, loose
 from redraft.schemas.recipe import Recipe

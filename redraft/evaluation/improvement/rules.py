@@ -8,15 +8,14 @@ from pydantic import Field
 
 from redraft.errors import RedraftError
 from redraft.evaluation.calibration.labelled import Labelled
-from redraft.evaluation.runner import Runner
-from redraft.evaluation.tasks import Task
+from redraft.evaluation.runner import Runner, Task
 from redraft.schemas.base import Given
 from redraft.schemas.checks import JsonCheck
 from redraft.schemas.recipe import Limits, Recipe, Writer
 from redraft.schemas.request import Request
 from redraft.template import as_text
 from redraft.text.addresses import addresses
-from redraft.text.names import new_names
+from redraft.text.values import new_names
 from redraft.text.words import plain_words, runs_of
 from redraft.writing.prompts.context import bullets, paragraphs, quoted
 

@@ -17,8 +17,8 @@ from redraft.errors import InvalidRequest, TooLarge
 from redraft.files.tables.grid import SAMPLE, Record
 from redraft.files.tables.number_formats import BUILT_IN, GENERAL, show
 from redraft.files.tables.table import MAX_CELLS, MAX_TABLE_BYTES, too_many_cells, too_many_rows
-from redraft.schemas.base import MAX_BATCH_ROWS
 from redraft.files.text import with_newlines
+from redraft.schemas.base import MAX_BATCH_ROWS
 
 _MAX_RATIO = 200
 _CHUNK = 1 << 16

@@ -8,8 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from redraft.errors import CallFailed
-from redraft.models.answers import BLOCKED, CUT_OFF, Answer, Fault, Tokens, count
-from redraft.models.refusals import BARRED, body_of
+from redraft.models.replies import BARRED, BLOCKED, CUT_OFF, Answer, Fault, Tokens, body_of, count
 from redraft.models.target import Target, opening
 from redraft.schemas.attachments import Attachment
 from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, ToolSpec, ToolTurn, Turn

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from redraft.errors import SettingsError
-from redraft.models.answers import Answer
 from redraft.models.local import serve
 from redraft.models.local.weights import fetch_weights
 from redraft.models.providers.openai import OpenAIChat
+from redraft.models.replies import Answer
 from redraft.processes import Supervised
 from redraft.schemas.calls import ModelCall
 from redraft.settings import ModelConfig, Settings

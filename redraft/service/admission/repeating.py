@@ -1,5 +1,6 @@
-"""Keeping a request's options, so that the same request can be made again."""
+"""Telling that a request or a recipe is the same as an earlier one, and making a request again."""
 
+import hashlib
 import json
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -21,6 +22,9 @@ Asked = TypeVar("Asked", bound=Options)
 
 _UNTYPED = ("clean", "from_source", "mentions", "grounded", "preserves", "language", "validator")
 _KEPT = set(Options.model_fields) - set(r.Brief.model_fields) - {"attachments"}  # stored apart
+
+_UNCOUNTED_WITHIN = {"model", "max_output_tokens"}
+_UNCOUNTED = {"name", "description", "limits", "escalate"}
 
 
 def options_json(options: Options, only: set[str] = _KEPT) -> str:
@@ -82,3 +86,34 @@ def request_of(store: Store, run_id: str) -> Request:
     for options in kept:
         fields |= from_json(options)
     return Request.model_validate(fields)
+
+
+def recipe_version(recipe: Recipe) -> str:
+    """Of a recipe with its placeholders unfilled, so that all rows of a table share it.
+
+    It must stay the same in every later release. So defaults are left out, which lets a recipe gain
+    fields, and `tests/unit/test_recipe_version.py` pins some versions.
+    """
+    counted = {name: value for name, value in _stated(recipe).items() if name not in _UNCOUNTED}
+    counted["approval"] = recipe.approval and recipe.approval.when
+    counted["writer"], refiner = _stated(recipe.writer), _stated(recipe.rewriter)
+    counted["refiner"] = None if refiner == counted["writer"] else refiner
+    text = json.dumps(counted, sort_keys=True)
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+
+
+def _stated(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_stated, value))
+    if not isinstance(value, BaseModel):
+        return value
+    stated = {
+        name: _stated(getattr(value, name))
+        for name, field in type(value).model_fields.items()
+        if name not in _UNCOUNTED_WITHIN
+        # A check's type is a default too.
+        and (name == "type" or getattr(value, name) != field.get_default(call_default_factory=True))
+    }
+    if not stated.get("params"):
+        stated.pop("params", None)
+    return stated | (value.model_extra or {})

@@ -30,7 +30,7 @@ from redraft.schemas.state import Carried, Row, Rules, Run
 from redraft.service.admission import permitted, teams
 from redraft.service.admission.catalog import is_small
 from redraft.service.admission.parsing import short_hash
-from redraft.service.admission.version import recipe_version
+from redraft.service.admission.repeating import recipe_version
 from redraft.store.runs import NewRun
 from redraft.template import fault_in_name, placeholders, values_of
 

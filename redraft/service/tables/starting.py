@@ -16,8 +16,7 @@ from redraft.service.deletion import Eraser
 from redraft.service.projection import sample_of
 from redraft.service.tables import sheets
 from redraft.service.tables.deciding import Decision, decide
-from redraft.service.tables.plans import Plans
-from redraft.service.tables.rows import Row
+from redraft.service.tables.rows import Plans, Row
 from redraft.service.usage import over_budget
 from redraft.store import Store
 from redraft.store.batches import RowState, pieces, row_run_id

@@ -21,10 +21,9 @@ from redraft.service.admission.resolving import chosen_recipe
 from redraft.service.tables import identity, sheets
 from redraft.service.tables.deciding import NEW, Decision, decide
 from redraft.service.tables.matching import Earlier, Found, match
-from redraft.service.tables.plans import Files, Plans
 from redraft.service.tables.previous import Previous, read_previous
 from redraft.service.tables.record import key_text, plain, was
-from redraft.service.tables.rows import Row, Rows, read_rows
+from redraft.service.tables.rows import Files, Plans, Row, Rows, read_rows
 from redraft.service.tables.starting import Work
 from redraft.store import Store
 from redraft.template import as_text

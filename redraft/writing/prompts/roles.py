@@ -6,7 +6,7 @@ from redraft.checks.base import Inquiry
 from redraft.schemas.calls import ModelCall, ModelTurn, Turn, UserTurn, object_of
 from redraft.schemas.recipe import Critic, Role
 from redraft.schemas.result import Draft, Review
-from redraft.writing.prompts import editing, writer
+from redraft.writing.prompts import writer
 from redraft.writing.prompts.context import Context, bullets, one_turn, paragraphs, quoted
 
 _TEXTS = {"type": "array", "items": {"type": "string"}}
@@ -89,7 +89,7 @@ def critic_call(context: Context, critic: Critic, draft: str) -> ModelCall:
     role = context.recipe.writer
     brief = paragraphs(context.fill(role.instructions), writer.brief(context, role))
     original = context.brief.original
-    change = original and f"{_CHANGE}\n{editing.changes(original, draft)}"
+    change = original and f"{_CHANGE}\n{writer.changes(original, draft)}"
     text = paragraphs(quoted("brief", brief), quoted("draft", draft), change)
     return one_turn(system, text, VERDICT_SCHEMA)
 
