@@ -1,13 +1,13 @@
 """A recipe: the declarative description of one loop."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from redraft.schemas.base import MAX_ITERATIONS, MAX_STEPS, Given
 from redraft.schemas.calls import Params
-from redraft.schemas.checks import Check, GroundedCheck
+from redraft.schemas.checks import Check, FromSourceCheck, GroundedCheck, ValueKind
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Score = Annotated[int, Field(ge=1, le=10)]
@@ -161,6 +161,17 @@ class Recipe(Given):
 
         compose = self.compose and self.compose.model_copy(update=changed(self.compose.checks))
         return self.model_copy(update={**changed(self.checks), "compose": compose})
+
+    def decided(self, writer: str | None, small: bool) -> Self:
+        """With what its checks leave out filled in, for this writer's model."""
+        recipe = self.with_grounded(lambda check: check.decided(writer, small))
+        # A small writer misspells names, and the verifier does not notice.
+        every = {"kinds": [*get_args(ValueKind)]} if small and recipe.grounded("verifier") else {}
+        checks = [
+            c.model_copy(update=every) if isinstance(c, FromSourceCheck) and not c.kinds else c
+            for c in recipe.checks
+        ]
+        return recipe.model_copy(update={"checks": checks})
 
     @property
     def cleans(self) -> bool:

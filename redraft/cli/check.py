@@ -71,7 +71,8 @@ def _context(recipe: Recipe, values: dict[str, str]) -> Context:
     task = values.pop("task", None)
     inferred = infer_checks(task, recipe.final_checks) if task and recipe.infer_checks else []
     recipe = recipe.with_final_checks([each.check for each in inferred])
-    recipe = recipe.with_grounded(lambda check: check.decided(None, _is_small(recipe.writer.model)))
+    if recipe.grounded("verifier"):  # or has yet to say who judges
+        recipe = recipe.decided(None, _is_small(recipe.writer.model))
     return Context(recipe, Brief(task=task, inputs={**values}))
 
 

@@ -48,8 +48,7 @@ def as_judge(recipe: Recipe) -> Recipe:
 
 def grounded_by_model(recipe: Recipe) -> list[GroundedCheck]:
     """Each with its model, for a writer that is not a small one."""
-    decided = recipe.with_grounded(lambda check: check.decided(recipe.writer.model, small=False))
-    return decided.grounded("model")
+    return recipe.decided(recipe.writer.model, small=False).grounded("model")
 
 
 def can_judge(recipe: Recipe) -> bool:
@@ -69,8 +68,7 @@ class Judge:
     def __init__(self, runner: Runner, recipe: Recipe) -> None:
         self._runner, judge, catalog = runner, as_judge(recipe), runner.catalog
         small = is_small(catalog, writer := runner.model_for(judge.writer.model))
-        judge = judge.with_grounded(lambda check: check.decided(writer, small))
-        judge = judge.with_grounded(
+        judge = judge.decided(writer, small).with_grounded(
             lambda c: c.model_copy(update={"model": c.model and runner.model_for(c.model)})
         )
         # A run applies `clean` only to a model's draft. These texts stand for such drafts.

@@ -40,6 +40,15 @@ def test_describe_marks_an_invented_sentence_and_tells_the_refiner(stack):
     assert f'does not support "{invented}"' in stack.provider.requests[2].text
 
 
+def test_a_small_writer_may_not_misspell_a_name_but_another_may_spell_it_its_own_way(stack):
+    misspelt = TRUE.replace("Brook", "Brock")
+    for model, outputs in ("small", [misspelt, TRUE]), (None, [misspelt]):
+        stack.provider.script(writer=[misspelt, TRUE])
+        run = stack.client.submit(inputs=KETTLE, recipe="describe", model=model)
+        assert run.result(500).status == "success"
+        assert [draft.text for draft in run.get().drafts] == outputs
+
+
 def test_an_attached_pdf_supports_what_it_says_and_no_more(stack):
     stack.provider.script(writer=["The Eiffel Tower is made of wood.", TALL])
     recipe, guide = (

@@ -213,7 +213,7 @@ def _as_offered(recipe: Recipe, catalog: Catalog) -> Recipe:
     small = is_small(catalog, recipe.writer.model)
     if recipe.writer.output == "findings":
         recipe = _grounded_research(recipe, small, bool(catalog.verifier))
-    return recipe.with_grounded(lambda check: check.decided(recipe.writer.model, small))
+    return recipe.decided(recipe.writer.model, small)
 
 
 def _grounded_research(recipe: Recipe, small: bool, has_verifier: bool) -> Recipe:
