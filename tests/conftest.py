@@ -5,6 +5,7 @@ that uses them looks only at its own runs. `fleet` is a Redis of the test's own,
 until the test starts some.
 """
 
+import gc
 import os
 import signal
 from pathlib import Path
@@ -30,6 +31,10 @@ settings.load_profile("seeded")
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection looks through all that the tests import
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,5 +1,6 @@
-"""Starts a Python module in a process of its own, forked from one that has imported the slowest
-libraries. That saves seconds on each worker. None of Redraft's own code is imported beforehand.
+"""Starts a Python module in a process of its own, forked from one that has done the imports.
+
+That saves seconds on each worker and server. The acceptance tests start theirs as a user does.
 """
 
 import multiprocessing
@@ -7,11 +8,10 @@ import os
 import runpy
 import signal
 import subprocess
+import sys
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    ["google.genai", "openai", "genai_prices", "celery.apps.worker", "redis", "jsonschema"]
-)
+_context.set_forkserver_preload(["tests.support.preloaded"])
 
 
 class Forked:
@@ -35,6 +35,9 @@ class Forked:
         if self.poll() is None:
             os.kill(self.pid, number)
 
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
     def kill(self):
         self.send_signal(signal.SIGKILL)
 
@@ -43,6 +46,7 @@ def _run(module, env, cwd, log_path):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    sys.path[:0] = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
     log = os.open(log_path, os.O_WRONLY | os.O_APPEND)
     os.dup2(log, 1)
     os.dup2(log, 2)

@@ -116,8 +116,7 @@ class Worker:
         settings = {"REDRAFT_REDIS_URL": url, "REDRAFT_CONCURRENCY": concurrency, **env}
         with self.log_path.open("wb") as log:
             env, output = clean_env(**settings), {"stdout": log, "stderr": subprocess.STDOUT}
-            # Only a new interpreter reads PYTHONPATH.
-            if forked and not command and "PYTHONPATH" not in settings:
+            if forked and not command:
                 self.process = Forked("redraft.workers", env, self.folder, self.log_path)
             else:
                 command = command or [sys.executable, "-m", "redraft.workers"]

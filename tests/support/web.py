@@ -4,22 +4,14 @@ server = Server(fleet.url, folder, REDRAFT_API_TOKEN="...")   # .url, .http, .ou
 """
 
 import re
-import subprocess
-import sys
 import tempfile
 from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx2
 
+from tests.support.forking import Forked
 from tests.support.stack import clean_env, until
-
-_PROGRAM = """
-import redraft.web, redraft.web.runs
-from redraft.settings import load_settings
-redraft.web.runs.KEEP_ALIVE_SECONDS = 0.3
-redraft.web.serve(load_settings(), port=0)
-"""
 
 
 class Server:
@@ -30,14 +22,8 @@ class Server:
         self.token = env.get("REDRAFT_API_TOKEN")
         if redis_url:
             env["REDRAFT_REDIS_URL"] = redis_url
-        with (self.folder / "log").open("wb") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM],
-                env=clean_env(**env),
-                cwd=self.folder,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-            )
+        (log := self.folder / "log").touch()
+        self.process = Forked("tests.support.serving", clean_env(**env), self.folder, log)
         try:
             self.url = until(self._address, 120)
         except BaseException:
