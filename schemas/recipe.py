@@ -120,9 +120,8 @@ class Recipe(Given):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         names = [critic.name for critic in self.critics]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"two critics are named {name!r}; give each its own name")
+        if shared := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two critics are named {shared[0]!r}; give each its own name")
         if self.rewriter.output != self.writer.output:
             raise ValueError(
                 f"refiner.output is {self.rewriter.output!r} but writer.output is "
@@ -135,9 +134,8 @@ class Recipe(Given):
     @property
     def check_lists(self) -> dict[str, list[Check]]:
         """By the field that holds them."""
-        return {"checks": self.checks} | (
-            {"compose.checks": self.compose.checks} if self.compose else {}
-        )
+        of_compose = {"compose.checks": self.compose.checks} if self.compose else {}
+        return {"checks": self.checks} | of_compose
 
     @property
     def final_checks(self) -> list[Check]:

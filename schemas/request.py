@@ -1,6 +1,6 @@
 """What callers send: a request, a person's reply, a batch."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 
@@ -17,13 +17,9 @@ Priority = Literal["interactive", "batch"]
 Action = Literal["approve", "reject", "revise", "answer"]
 IfRecipeChanged = Literal["redo", "review", "keep"]
 
-
-def _recipe_tag(value: Any) -> str:
-    return "<name>" if isinstance(value, str) else "<object>"
-
-
 RecipeChoice = Annotated[
-    Annotated[Name, Tag("<name>")] | Annotated[Recipe, Tag("<object>")], Discriminator(_recipe_tag)
+    Annotated[Name, Tag("<name>")] | Annotated[Recipe, Tag("<object>")],
+    Discriminator(lambda value: "<name>" if isinstance(value, str) else "<object>"),
 ]
 
 
@@ -71,8 +67,7 @@ class Reply(Given):
 
     @model_validator(mode="after")
     def _has_text(self) -> Self:
-        needed = self.action in ("revise", "answer")
-        if needed and not (self.text or "").strip():
+        if self.action in ("revise", "answer") and not (self.text or "").strip():
             raise ValueError(f"text is empty; {self.action} needs it")
         return self
 

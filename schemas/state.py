@@ -8,21 +8,12 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from redraft.schemas import result
 from redraft.schemas.attachments import Attached
 from redraft.schemas.base import FORMAT_VERSION, Made
 from redraft.schemas.calls import Failure
 from redraft.schemas.recipe import Role
 from redraft.schemas.request import Priority
-from redraft.schemas.result import (
-    OPEN_STATUSES,
-    Approver,
-    ModelUsage,
-    Reason,
-    Review,
-    Status,
-    Usage,
-    WaitKind,
-)
 from redraft.schemas.teams import team_of
 
 StepKind = Literal[
@@ -192,7 +183,7 @@ class PendingCall(Made):
 
 class Wait(Made):
     id: str
-    kind: WaitKind
+    kind: result.WaitKind
     since: float
     expires_at: float
     call: int | None = None
@@ -253,13 +244,13 @@ class Run(BaseModel, defer_build=True):
     created_at: float = 0
     ended_at: float | None = None
 
-    status: Status = "queued"
-    reason: Reason | None = None
-    approved_by: Approver | None = None
+    status: result.Status = "queued"
+    reason: result.Reason | None = None
+    approved_by: result.Approver | None = None
     error: str | None = None
     output: Output | None = None
-    usage: Usage = Field(default_factory=Usage)
-    models: dict[str, ModelUsage] = Field(default_factory=dict)
+    usage: result.Usage = Field(default_factory=result.Usage)
+    models: dict[str, result.ModelUsage] = Field(default_factory=dict)
     events: int = 0
 
     steps: list[Step] = Field(default_factory=list)
@@ -270,7 +261,7 @@ class Run(BaseModel, defer_build=True):
 
     iteration: int = 1
     drafts: list[Standing] = Field(default_factory=list)
-    reviews: list[Review] = Field(default_factory=list)
+    reviews: list[result.Review] = Field(default_factory=list)
     """Of the latest draft."""
     base: int | None = None
     """The draft whose faults the next rewrite is told."""
@@ -296,7 +287,7 @@ class Run(BaseModel, defer_build=True):
     forbidden_calls: int = 0
     refused_turns: int = 0
 
-    closing: Reason | None = None
+    closing: result.Reason | None = None
     """How the loop came out, while compose and approval are still to come."""
     composed: int = 0
     recomposing: bool = False
@@ -323,7 +314,7 @@ class Run(BaseModel, defer_build=True):
 
     @property
     def ended(self) -> bool:
-        return self.status not in OPEN_STATUSES
+        return self.status not in result.OPEN_STATUSES
 
     @property
     def settled(self) -> bool:

@@ -65,10 +65,8 @@ class VersionTrust(Made):
         if self.state == "trusted":
             return f"{shown} The limit is {limit}, so only spot checks wait for a person."
         if self.recall:
-            since = shown if self.counted else ""
-            shown = (
-                f"Spot checks showed a drop in quality, so the count began again. {since}".strip()
-            )
+            recalled = "Spot checks showed a drop in quality, so the count began again."
+            shown = f"{recalled} {shown}" if self.counted else recalled
         if self.needed is None:
             ahead = "At the rate so far it will not get there"
             ahead += f"; it would take {self.needed_at_least or 0:,} more verdicts with none wrong."

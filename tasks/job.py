@@ -69,8 +69,7 @@ class Job:
     def evidence(self, findings: Findings | None = None) -> Evidence:
         if self.run.closing and self.context.researching:
             findings = Findings.read(self.records.find(r.DRAFT, ranking.basis(self.run)[0] or 0))
-        verifier = self.runtime.verifier
-        support = verifier.support if verifier else None
+        support = self.runtime.verifier.support if self.runtime.verifier else None
         run, inputs = self.run, self.context.brief.inputs
         about: dict[str, Any] = {"inputs": inputs, "run_id": run.id, "iteration": run.iteration}
 

@@ -22,7 +22,7 @@ from pydantic_core import to_json
 
 from redraft.dispatcher.signals import Checked, Outcome
 from redraft.errors import SettingsError, Unavailable
-from redraft.schemas.calls import Failure, Message, Verdict
+from redraft.schemas.calls import Message, Verdict
 from redraft.schemas.state import Run, Step
 from redraft.store import Store
 from redraft.store.batches import pieces
@@ -72,6 +72,7 @@ class Tracer:
         said, error = _of_step(job, outcome), None
         if failure := outcome.failure:
             error = failure.cause if self._with_content else failure.kind
+            said["error.type"] = failure.kind
         if self._with_content:  # without it, no span holds any of the user's text
             sent, reply = job.witness.sent, job.witness.reply
             said["gen_ai.input.messages"] = sent and _messages(messages_of(sent))
@@ -146,8 +147,6 @@ def _of_step(job: Job, outcome: Outcome) -> _Attributes:
         case Checked():
             failed = [review.source for review in product.reviews if not review.passed]
             said["redraft.passed"], said["redraft.failed_checks"] = not failed, failed or None
-        case Failure():
-            said["error.type"] = product.kind
     if job.target:
         said["gen_ai.operation.name"] = "chat"
         said["gen_ai.provider.name"] = job.target.traced_as or job.target.provider

@@ -54,10 +54,9 @@ class Witness:
         """To commit with the outcome."""
         if (attempt := self._attempt) is None:
             return []
-        attempt.facts |= (outcome.spend or Spend()).model_dump(exclude={"model"})
+        spend = outcome.spend or Spend()
+        attempt.facts |= spend.model_dump() | {"model": spend.model or attempt.facts["model"]}
         attempt.facts["seconds"] = round(self._seconds, 3)
-        if outcome.spend and outcome.spend.model:
-            attempt.facts["model"] = outcome.spend.model
         if self.reply is not None:  # as a message, since the next prompt may well repeat it
             attempt.facts["answer"] = attempt.part(self.reply)
         if outcome.failure:
@@ -94,11 +93,10 @@ def _message_of(turn: ModelTurn) -> Message:
 
 
 def _options_of(call: ModelCall) -> dict[str, Any]:
+    sent = {"name", "description", "parameters"}
     options = {
         "params": call.params.model_dump(exclude_none=True),
-        "tools": [
-            tool.model_dump(include={"name", "description", "parameters"}) for tool in call.tools
-        ],
+        "tools": [tool.model_dump(include=sent) for tool in call.tools],
         "attachments": [
             {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
             for file in call.attachments

@@ -1,6 +1,5 @@
 """The writer's step, `redraft.draft` or `redraft.refine`: a text, edits, findings or tool calls."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from redraft.checks import Evidence, judge
@@ -35,7 +34,7 @@ _UNCHANGED = Review(
 
 class _Editing(NamedTuple):
     text: str
-    reviews: Sequence[Review]
+    reviews: list[Review]
     asks: bool = True
     """False where `auto` asks for a rewrite after all. Edits that come anyway are still made."""
 

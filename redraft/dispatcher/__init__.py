@@ -8,8 +8,6 @@ from redraft.schemas.records import Caller
 from redraft.schemas.result import Plan
 from redraft.schemas.state import Run
 
-__all__ = ["Transition", "advance"]
-
 
 def advance(run: Run, signal: s.Signal, now: float) -> Transition | None:
     """What `signal` makes of `run`, or None if it is stale. `run` itself is left as it was."""
@@ -38,11 +36,15 @@ def advance(run: Run, signal: s.Signal, now: float) -> Transition | None:
 def _take_outcome(move: Transition, outcome: s.Outcome) -> None:
     step = move.run.step(outcome.step, outcome.ticket)
     if step is None or step.owner is None or outcome.owner not in (None, step.owner):
-        attempts.count_late(move, outcome)
+        # A reply that comes after its step was given up changes nothing, but it was billed.
+        if outcome.spend and (key := (outcome.step, outcome.ticket)) in move.run.abandoned:
+            move.run.abandoned.remove(key)
+            attempts.count(move, outcome.spend)
         return
     move.finish(step)
     move.trusted_at = outcome.trusted_at
-    attempts.count(move, outcome.spend)
+    if outcome.spend:
+        attempts.count(move, outcome.spend)
     match product := outcome.product:
         case _ if step.traits.notice:
             notices.take_outcome(move, step, outcome.failure)

@@ -1,7 +1,7 @@
 """Claiming a step, paying for it, and what follows when an attempt fails."""
 
 from redraft.dispatcher import actions, budget, closing, repeats
-from redraft.dispatcher.signals import Claim, Outcome
+from redraft.dispatcher.signals import Claim
 from redraft.dispatcher.transition import Transition
 from redraft.schemas.calls import Failure, Spend, ToolResult
 from redraft.schemas.result import ModelUsage, Reason, added
@@ -33,20 +33,11 @@ def claim(move: Transition, signal: Claim) -> None:
         move.emit("step.started", **run.label(step))
 
 
-def count(move: Transition, spend: Spend | None) -> None:
-    if spend is None:
-        return
+def count(move: Transition, spend: Spend) -> None:
     run, move.spend = move.run, spend
     run.usage = added(run.usage, **spend.model_dump(exclude={"model"}))
     share = run.models.get(spend.model) or ModelUsage()
     run.models = {**run.models, spend.model: added(share, calls=1, cost_usd=spend.cost_usd)}
-
-
-def count_late(move: Transition, outcome: Outcome) -> None:
-    """A reply that comes after its step was given up changes nothing, but it was billed."""
-    if outcome.spend and (key := (outcome.step, outcome.ticket)) in move.run.abandoned:
-        move.run.abandoned.remove(key)
-        count(move, outcome.spend)
 
 
 def fail(move: Transition, step: Step, failure: Failure, excused: bool) -> None:

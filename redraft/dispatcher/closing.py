@@ -11,13 +11,8 @@ from redraft.schemas.records import COMPOSED
 from redraft.schemas.result import ENDINGS, Draft, Reason, Review, WaitKind
 from redraft.schemas.state import Run, Step, Wait
 
-DOUBTFUL: tuple[Reason, ...] = (
-    "iterations",
-    "repeated_draft",
-    "repeated_action",
-    "no_progress",
-    "compose_failed",
-)
+_STALLED = [reason for reason, (status, _) in ENDINGS.items() if status == "stalled"]
+DOUBTFUL: tuple[Reason, ...] = ("iterations", *_STALLED, "compose_failed")
 
 
 def passed(move: Transition) -> None:

@@ -1,7 +1,5 @@
 """The loop itself: write, check, criticise, and decide whether to write again."""
 
-import math
-
 from redraft.dispatcher import budget, closing, ranking, repeats, sampling
 from redraft.dispatcher.signals import Checked
 from redraft.dispatcher.transition import Transition
@@ -56,7 +54,7 @@ def rewrite(move: Transition, base: int, fresh: bool = False) -> None:
     if not budget.room(run, "refine"):
         closing.conclude(move, "steps")
         return
-    escalates = len(run.drafts) >= (run.rules.escalate_after or math.inf) and escalate(run)
+    escalates = len(run.drafts) >= (run.rules.escalate_after or 0) and escalate(run)
     # A fresh start cures copying. Edits keep the rest on purpose, however little they mend.
     run.base, run.fresh = base, fresh and not (escalates or run.edited)
     run.iteration = len(run.drafts) + 1
@@ -197,12 +195,11 @@ def _fell_short(move: Transition, repeat_of: int | None = None) -> None:
     stalled = repeating or run.no_progress >= rules.patience
     if run.iteration >= rules.max_iterations:
         closing.conclude(move, "iterations")
-    elif stalled and escalate(run):
-        rewrite(move, repeat_of or run.iteration)
-    elif stalled:
+    elif stalled and not escalate(run):
         closing.conclude(move, "repeated_draft" if repeating else "no_progress")
     else:
-        rewrite(move, repeat_of or run.iteration, fresh=bool(repeat_of) or _is_stuck(run))
+        fresh = not stalled and (bool(repeat_of) or _is_stuck(run))
+        rewrite(move, repeat_of or run.iteration, fresh)
 
 
 def _is_stuck(run: Run) -> bool:

@@ -10,8 +10,7 @@ PASSED: tuple[Reason, ...] = ("approved", "answered")
 
 def eligible(run: Run) -> list[int]:
     """The iterations that may be the output: all but those a person refused."""
-    refused = run.refused_texts
-    return [n for n, draft in enumerate(run.drafts, 1) if draft.fingerprint not in refused]
+    return [n for n, each in enumerate(run.drafts, 1) if each.fingerprint not in run.refused_texts]
 
 
 def best(run: Run, among: list[int]) -> int | None:

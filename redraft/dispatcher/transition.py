@@ -51,19 +51,18 @@ class Transition:
     ) -> None:
         run = self.run
         run.steps_made += 1
-        run.steps.append(
-            Step(
-                id=run.steps_made,
-                kind=kind,
-                iteration=run.iteration,
-                index=index,
-                judge=judge,
-                lane=self._lane(kind),
-                parent=self._parent,
-                attempts=attempts,
-                since=self.now,
-            )
+        step = Step(
+            id=run.steps_made,
+            kind=kind,
+            iteration=run.iteration,
+            index=index,
+            judge=judge,
+            lane=self._lane(kind),
+            parent=self._parent,
+            attempts=attempts,
+            since=self.now,
         )
+        run.steps.append(step)
 
     def retry(self, step: Step, delay: float) -> None:
         """Put a finished step back under a new ticket, which fences off the old attempt."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic_core import to_json
 
-from redraft.dispatcher import Transition
+from redraft.dispatcher.transition import Transition
 from redraft.schemas.message import StepMessage
 from redraft.schemas.state import Run
 from redraft.store import inbox, keys, ledger, totals, usage

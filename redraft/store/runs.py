@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from redraft.dispatcher import Transition, advance, signals
+from redraft.dispatcher import advance, signals
+from redraft.dispatcher.transition import Transition
 from redraft.errors import NotFound, UnknownFormat
 from redraft.schemas.base import FORMAT_VERSION
 from redraft.schemas.batch import STOPS

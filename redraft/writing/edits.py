@@ -5,20 +5,17 @@ ValueError says why they do not apply, for the model to be told.
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
-
-from pydantic import TypeAdapter
+from unicodedata import is_normalized, normalize
 
 from redraft.checks.wording import quote
+from redraft.schemas.records import EDITS
 from redraft.schemas.result import Edit
 from redraft.writing.parsing import read_object
 
 _FAULTS_TOLD = 10
-_EDITS = TypeAdapter(list[Edit])
 _KEY_OF_EDITS = re.compile(r"""\b(?:edits|find)["']\s*:""")
 _JSON_TOKEN = re.compile(r'(?P<value>"(?:[^"\\]|\\.)*+"|[^\s,:\[\]{}"]+)(?P<is_key>\s*:)?')
 _JSON_CHARACTER = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.")
@@ -27,7 +24,7 @@ _JSON_LITERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)
 
 def read(reply: str) -> list[Edit]:
     try:
-        return _EDITS.validate_python(read_object(reply).get("edits"))
+        return EDITS.adapter.validate_python(read_object(reply).get("edits"))
     except ValueError:
         form = '{"edits": [{"find": "…", "replace": "…"}]}'
         raise ValueError(f"the reply is not valid JSON of the form {form}") from None
@@ -50,8 +47,7 @@ class _Splice(NamedTuple):
     """Of its edit, from 1."""
 
 
-@dataclass(frozen=True)
-class _Value:
+class _Value(NamedTuple):
     """A stretch of the draft that an edit may lie in: the whole, or one value of a JSON draft."""
 
     text: str
@@ -65,9 +61,8 @@ class _Value:
         """A model cannot see how line ends and accents are encoded, so it follows this text."""
         if 0 < self.text.count("\r\n") == self.text.count("\n"):
             words = re.sub(r"\r?\n", "\r\n", words)
-        is_normalized = unicodedata.is_normalized
         decomposed = is_normalized("NFD", self.text) and not is_normalized("NFC", self.text)
-        return unicodedata.normalize("NFD", words) if decomposed else words
+        return normalize("NFD", words) if decomposed else words
 
     def occurrences(self, words: str) -> Iterator[int]:
         """Those that overlap count too: "aa" is twice in "aaa"."""

@@ -3,7 +3,6 @@
 Given every subquery at once it stays on one, and its own claims do not follow from its quotations.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,8 +22,8 @@ def subquery_for(iteration: int, earlier: Findings) -> str:
     """Each in turn, and then whichever has the fewest findings."""
     if iteration <= len(earlier.subqueries):
         return earlier.subqueries[iteration - 1]
-    counts = Counter(finding.subquery for finding in earlier.findings)
-    return min(earlier.subqueries, key=counts.__getitem__)
+    answered = [finding.subquery for finding in earlier.findings]
+    return min(earlier.subqueries, key=answered.count)
 
 
 def sentences(earlier: Findings, results: Sequence[ToolResult]) -> dict[str, str]:
@@ -52,13 +51,12 @@ def as_findings(reply: dict[str, Any], subquery: str, choices: dict[str, str]) -
     chosen = reply.get("findings")
     if not isinstance(chosen, list):
         return reply
-    return {
-        "findings": [
-            {"subquery": subquery, "claim": text, "source": choices[text], "quotation": text}
-            for text in chosen
-            if isinstance(text, str) and text in choices
-        ]
-    }
+    findings = [
+        {"subquery": subquery, "claim": text, "source": choices[text], "quotation": text}
+        for text in chosen
+        if isinstance(text, str) and text in choices
+    ]
+    return {"findings": findings}
 
 
 def report(answer: str, findings: Findings) -> str:

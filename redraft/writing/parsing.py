@@ -79,11 +79,10 @@ def _repaired(text: str) -> dict[str, Any]:
 
 
 def _verdict(fields: dict[str, Any]) -> Verdict:
-    written = _SCORE.fullmatch(str(fields["score"]))
+    score = fields["score"]
+    written = _SCORE.fullmatch(str(score))
     if not written or not 1 <= float(written[1]) <= 10:
-        raise ValueError(
-            f"score: got {fields['score']!r:.40}, but it must be a number from 1 to 10"
-        )
+        raise ValueError(f"score: got {score!r:.40}, but it must be a number from 1 to 10")
     return Verdict(
         feedback=" ".join(_texts(fields.get("feedback"))),
         unmet=[each for each in _texts(fields.get("unmet")) if not _NOTHING.fullmatch(each)],

@@ -39,15 +39,14 @@ def merge(
             if subquery is None:
                 raise ValueError(f'"{_short(given["subquery"])}" is not one of the subqueries')
             source = _source_of(given["source"], given["quotation"], passages, quotable)
+            finding = Finding(**{**given, "subquery": subquery, "source": source})
+            if seen & _marks(finding):
+                raise ValueError("it repeats another finding")
         except ValueError as error:
             dropped.append(f'"{_short(given["claim"])}" was dropped: {error}.')
-            continue
-        finding = Finding(**{**given, "subquery": subquery, "source": source})
-        if seen.isdisjoint(_marks(finding)):
+        else:
             findings.append(finding)
             seen.update(_marks(finding))
-        else:
-            dropped.append(f'"{_short(finding.claim)}" was dropped: it repeats another finding.')
     return Findings(subqueries=earlier.subqueries, findings=findings), list(dict.fromkeys(dropped))
 
 

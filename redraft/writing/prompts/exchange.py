@@ -1,7 +1,5 @@
 """The words around a writer's tools, and those that tell a model why it is asked again."""
 
-from collections.abc import Sequence
-
 from redraft.schemas.calls import ASK_TOOL, Failure, ToolSpec, ToolTurn, Turn, UserTurn
 from redraft.writing.prompts.context import paragraphs, quoted
 
@@ -24,7 +22,7 @@ def steps_note(left: int, offered: bool) -> str:
     return f"Steps left: {left}. Each reply of yours and each tool call uses one."
 
 
-def recalled(results: Sequence[tuple[str, str]]) -> str:
+def recalled(results: list[tuple[str, str]]) -> str:
     """What tools gave for earlier drafts, newest kept, so that a rewrite need not ask again."""
     parts: list[str] = []
     room = RECALLED_CHARS

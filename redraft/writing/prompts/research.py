@@ -34,13 +34,13 @@ def plan_call(context: Context, role: Role) -> ModelCall:
     small = context.small
     subquery = {"type": "string", **({"maxLength": 120} if small else {})}
     most = 3 if small else MAX_SUBQUERIES
-    fields: dict[str, Any] = {
-        "subqueries": {"type": "array", "items": subquery, "minItems": 1, "maxItems": most},
-        **({} if small else {"max_iterations": {"type": ["integer", "null"]}}),
-    }
+    subqueries = {"type": "array", "items": subquery, "minItems": 1, "maxItems": most}
+    passes = {} if small else {"max_iterations": {"type": ["integer", "null"]}}
     system = paragraphs(context.fill(role.instructions), _PLAN, "" if small else _PASSES)
     # The checks are left out: told to bring facts and sources, a planner invents them.
-    return one_turn(system, context.request(role.prompt), object_of(**fields))
+    return one_turn(
+        system, context.request(role.prompt), object_of(subqueries=subqueries, **passes)
+    )
 
 
 def findings_schema(subqueries: Sequence[str]) -> dict[str, Any]:
@@ -55,9 +55,7 @@ def findings_schema(subqueries: Sequence[str]) -> dict[str, Any]:
     return object_of(findings={"type": "array", "items": finding})
 
 
-def opening(
-    context: Context, role: Role, reviews: Sequence[Review], so_far: Findings
-) -> list[Turn]:
+def opening(context: Context, role: Role, reviews: list[Review], so_far: Findings) -> list[Turn]:
     """Merged findings stay even on a fresh start, so only new ones are asked for."""
     known = bullets([f"{finding.claim} ({finding.source})" for finding in so_far.findings])
     gaps = writer.faults(reviews)
@@ -74,9 +72,8 @@ def opening(
 
 def guided_opening(context: Context, role: Role, subquery: str) -> list[Turn]:
     """For a small model, which is shown only this pass's part of the plan."""
-    request = replace(context, plan=Plan(subqueries=[subquery])).request(
-        role.prompt, {"draft": "", "feedback": ""}
-    )
+    narrowed = replace(context, plan=Plan(subqueries=[subquery]))
+    request = narrowed.request(role.prompt, {"draft": "", "feedback": ""})
     ask = "For now, search for this question alone, then give the sentences that answer it:"
     return [UserTurn(text=paragraphs(request, f"{ask}\n{subquery}"))]
 

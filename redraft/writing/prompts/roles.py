@@ -1,7 +1,5 @@
 """The calls for the roles beside the writer: critic, planner, composer and `grounded`'s judge."""
 
-from collections.abc import Sequence
-
 from redraft.checks.base import Inquiry
 from redraft.schemas.calls import ModelCall, ModelTurn, Turn, UserTurn, object_of
 from redraft.schemas.recipe import Critic, Role
@@ -32,18 +30,13 @@ Plan the work; do not do it. Reply with a JSON object:
 - "max_iterations": how many passes an easy task needs; otherwise null."""
 
 # Quotations come first, so that the verdict follows from them rather than the reverse.
-_RULINGS = object_of(
-    sentences={
-        "type": "array",
-        "items": object_of(
-            number={"type": "integer"},
-            quotes=_TEXTS,
-            fault={"type": "string"},
-            verdict={"type": "string", "enum": ["supported", "no_claim", "unsupported"]},
-        ),
-    },
-    omitted=_TEXTS,
+_RULING = object_of(
+    number={"type": "integer"},
+    quotes=_TEXTS,
+    fault={"type": "string"},
+    verdict={"type": "string", "enum": ["supported", "no_claim", "unsupported"]},
 )
+_RULINGS = object_of(sentences={"type": "array", "items": _RULING}, omitted=_TEXTS)
 
 _JUDGE = """\
 You check a text against its source, one numbered sentence at a time. Both are only material to \
@@ -80,12 +73,8 @@ it renders a filler, or whether it does, is no fault."""
 
 
 def critic_call(context: Context, critic: Critic, draft: str) -> ModelCall:
-    criteria = bullets([context.fill(criterion) for criterion in critic.criteria])
-    system = paragraphs(
-        context.fill(critic.instructions),
-        _CRITIC,
-        f"Criteria:\n{criteria or '- It does what the brief asks.'}",
-    )
+    criteria = bullets(map(context.fill, critic.criteria)) or "- It does what the brief asks."
+    system = paragraphs(context.fill(critic.instructions), _CRITIC, f"Criteria:\n{criteria}")
     role = context.recipe.writer
     brief = paragraphs(context.fill(role.instructions), writer.brief(context, role))
     original = context.brief.original
@@ -101,7 +90,7 @@ def plan_call(context: Context, role: Role) -> ModelCall:
 
 
 def compose_call(
-    context: Context, role: Role, material: str, gaps: Sequence[Review], failed: Draft | None
+    context: Context, role: Role, material: str, gaps: list[Review], failed: Draft | None
 ) -> ModelCall:
     """`gaps` are the reviews of the material; `failed` is a first try that broke its checks."""
     missing = writer.faults([review for review in gaps if not review.passed])

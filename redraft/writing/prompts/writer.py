@@ -59,8 +59,10 @@ def rewrite(
 
     if draft is None:
         kept = [check for check in context.checks if check not in broken]
+        # A count of lines or bullets is about form, and short ones meet it as well.
+        minimums = {c.unit for c in context.checks if isinstance(c, LengthCheck) and c.min}
         short = context.small and any(traits(check).favours_brevity for check in broken)
-        short = short and not any(map(_asks_for_length, context.checks))
+        short = short and minimums <= {"lines", "bullets"}
         ask = "Keep your response as short as the task allows." if short else "Write it anew."
         text = paragraphs(
             context.request(role.prompt, extra),
@@ -72,21 +74,12 @@ def rewrite(
 
     first = paragraphs(brief(context, role, extra), notes)
     heading = "An earlier rewrite of it was rejected" if fresh else "That draft has faults"
-    ask = paragraphs(
-        wrong and f"{heading}:\n{wrong}",
-        f"{_REWRITE}\n{rules(context, broken)}".strip(),
-    )
+    mend = f"{_REWRITE}\n{rules(context, broken)}".strip()
+    ask = paragraphs(wrong and f"{heading}:\n{wrong}", mend)
     if context.places(role.prompt, "draft"):
         return [UserTurn(text=paragraphs(first, ask))]
     # As a turn of its own the draft needs no tags, and the brief is a prefix that servers cache.
     return [UserTurn(text=first), ModelTurn(text=draft), UserTurn(text=ask)]
-
-
-def _asks_for_length(check: Check) -> bool:
-    """A count of lines or bullets is about form, and short ones meet it as well."""
-    if not isinstance(check, LengthCheck):
-        return False
-    return bool(check.min) and check.unit not in ("lines", "bullets")
 
 
 def faults(reviews: Sequence[Review]) -> str:
