@@ -6,30 +6,23 @@ the schema leaves out whichever choice cannot be right.
 
 import json
 import re
+from functools import partial
 from typing import Any
 
 from redraft.checks.wrappers import without_reasoning
 from redraft.models.replies import Answer, loads
-from redraft.schemas.calls import (
-    ModelCall,
-    ModelTurn,
-    ToolCall,
-    ToolSpec,
-    ToolTurn,
-    Turn,
-    UserTurn,
-    object_of,
-)
+from redraft.schemas import calls
 from redraft.text.markup import unfence
 
 _BEFORE = "You have used no tool yet. If one can find out or do what is asked, use it now."
 _AFTER = "If that is enough, give your answer now. Use a tool only for something new."
 _LAST = "Give your answer now, from these results."
+_dumps = partial(json.dumps, ensure_ascii=False)
 
 
-def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
+def to_plain(call: calls.ModelCall, room: int | None = None) -> calls.ModelCall:
     """The conversation with no native tools in it. `room` bounds the results' characters."""
-    answers = [pair for turn in call.turns if isinstance(turn, ToolTurn) for pair in turn.answers]
+    answers = [pair for t in call.turns if isinstance(t, calls.ToolTurn) for pair in t.answers]
     actions = {(made.name, _dumps(made.arguments), result.text) for made, result in answers}
     size = sum(len(result.text) for _, result in answers)
     share = min(1.0, room / size) if room and size else 1.0
@@ -37,7 +30,7 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
 
     definitions: dict[str, Any] = {}
     choices = [
-        object_of(
+        calls.object_of(
             tool={"type": "string", "enum": [tool.name]},
             arguments=_nested(tool.parameters, tool.name, definitions),
         )
@@ -45,15 +38,15 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
     ]
     if not (tools and call.needs_tool):
         answer = call.response_schema or {"type": "string"}
-        choices.append(object_of(answer=_nested(answer, "answer", definitions)))
+        choices.append(calls.object_of(answer=_nested(answer, "answer", definitions)))
     schema = {"anyOf": choices, **({"$defs": definitions} if definitions else {})}
 
     *turns, last = (_plain_turn(turn, share) for turn in call.turns)
-    assert isinstance(last, UserTurn)
+    assert isinstance(last, calls.UserTurn)
     advice = _LAST if not tools else _AFTER if answers else _BEFORE
-    return ModelCall(
+    return calls.ModelCall(
         system=f"{call.system}\n\n{_manual(call)}".lstrip(),
-        turns=[*turns, UserTurn(text=f"{last.text}\n\n{advice}")],
+        turns=[*turns, calls.UserTurn(text=f"{last.text}\n\n{advice}")],
         attachments=call.attachments,
         response_schema=schema,
         params=call.params,
@@ -62,29 +55,26 @@ def to_plain(call: ModelCall, room: int | None = None) -> ModelCall:
     )
 
 
-def read_plain(call: ModelCall, answer: Answer) -> None:
+def read_plain(call: calls.ModelCall, answer: Answer) -> None:
     """Make the reply to `to_plain(call)` into what it means."""
     text = answer.turn.text.strip()
     if not (text.startswith("{") and text.endswith("}")):
         text = without_reasoning(text).strip()
-    try:
-        reply = loads(unfence(text))
-    except ValueError:
-        reply = None
+    reply = loads(unfence(text))
     if isinstance(reply, dict) and isinstance(reply.get("tool"), str):
-        made = ToolCall(name=reply["tool"], arguments=reply.get("arguments", {}))
-        answer.turn = ModelTurn(calls=[made])
+        made = calls.ToolCall(name=reply["tool"], arguments=reply.get("arguments", {}))
+        answer.turn = calls.ModelTurn(calls=[made])
     elif isinstance(reply, dict) and (given := reply.get("answer")) is not None:
-        answer.turn = ModelTurn(text=given if isinstance(given, str) else _dumps(given))
+        answer.turn = calls.ModelTurn(text=given if isinstance(given, str) else _dumps(given))
     elif call.tools:  # Otherwise it can only be the answer.
         answer.fault = "unusable", 'the reply was not a JSON object with either "tool" or "answer"'
 
 
-def applies(call: ModelCall) -> bool:
-    return bool(call.tools) or any(isinstance(turn, ToolTurn) for turn in call.turns)
+def applies(call: calls.ModelCall) -> bool:
+    return bool(call.tools) or any(isinstance(turn, calls.ToolTurn) for turn in call.turns)
 
 
-def _manual(call: ModelCall) -> str:
+def _manual(call: calls.ModelCall) -> str:
     # An answer's choices may change with each result, and a changed prompt is read again in full.
     schema = call.response_schema
     answer = _sketch(schema, choices=False) if schema else '"<a sentence or more>"'
@@ -92,7 +82,7 @@ def _manual(call: ModelCall) -> str:
     return "\n\n".join(["Reply with one JSON object, in one of these forms.", *forms])
 
 
-def _entry(tool: ToolSpec) -> str:
+def _entry(tool: calls.ToolSpec) -> str:
     form = f'{{"tool": "{tool.name}", "arguments": {_sketch(tool.parameters)}}}'
     required = tool.parameters.get("required", ())
     optional = [name for name in tool.parameters.get("properties", ()) if name not in required]
@@ -119,17 +109,17 @@ def _sketch(schema: Any, choices: bool = True) -> str:
     return f"<JSON that fits {_dumps(schema)}>"
 
 
-def _plain_turn(turn: Turn, share: float) -> Turn:
-    if isinstance(turn, ModelTurn) and turn.calls:
-        calls = [_dumps({"tool": call.name, "arguments": call.arguments}) for call in turn.calls]
-        return ModelTurn(text="\n".join(calls))
-    if isinstance(turn, ToolTurn):
+def _plain_turn(turn: calls.Turn, share: float) -> calls.Turn:
+    if isinstance(turn, calls.ModelTurn) and turn.calls:
+        made = [_dumps({"tool": call.name, "arguments": call.arguments}) for call in turn.calls]
+        return calls.ModelTurn(text="\n".join(made))
+    if isinstance(turn, calls.ToolTurn):
         results = [
             f"{'Error from' if result.is_error else 'Result of'} {call.name}:\n"
             + result.text[: max(int(len(result.text) * share), 200)]
             for call, result in turn.answers
         ]
-        return UserTurn(text="\n\n".join([*results, turn.note]).rstrip())
+        return calls.UserTurn(text="\n\n".join([*results, turn.note]).rstrip())
     return turn
 
 
@@ -146,7 +136,3 @@ def _nested(schema: dict[str, Any], owner: str, definitions: dict[str, Any]) -> 
     for table in ("$defs", "definitions"):
         definitions.update({f"{owner}-{k}": v for k, v in nested.pop(table, {}).items()})
     return nested
-
-
-def _dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

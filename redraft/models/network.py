@@ -24,11 +24,8 @@ _IDLE_SECONDS = 50  # Under the minute after which load balancers drop a connect
 _TIMEOUTS = httpx2.Timeout(None, connect=10).as_dict()  # Then the host's next address is tried.
 # A NAT forgets a connection that is silent for some minutes, and a flex call can be for fifteen.
 _KEEPALIVE_SECONDS = 30
-_KEEPALIVE_OPTIONS = [
-    getattr(socket, name)
-    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL")  # The second is macOS's first.
-    if hasattr(socket, name)
-]
+_KEEPALIVE_NAMES = "TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"  # The second is macOS's first.
+_KEEPALIVE_OPTIONS = [getattr(socket, name) for name in _KEEPALIVE_NAMES if hasattr(socket, name)]
 
 _current = threading.local()
 

@@ -14,7 +14,7 @@ from redraft.models import prices
 from redraft.models.dialects import Dialects, Send
 from redraft.models.network import Network
 from redraft.models.reading import Reading
-from redraft.models.replies import Answer, Refusal, Tokens
+from redraft.models.replies import NO_TURN, Answer, Refusal, Tokens
 from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall, ModelReply, Params, Spend, UserTurn
 
@@ -32,6 +32,7 @@ class Models:
         self._clients: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
         self._dialects, self._reading = Dialects(), Reading()
+        self.close = self._network.close
 
     def prepare(self, target: Target) -> None:
         """Do now what would slow the first call. Raises SettingsError if it cannot work."""
@@ -58,9 +59,6 @@ class Models:
             return self.call(target, call).spend
         except CallFailed as error:
             return error.failure.spend
-
-    def close(self) -> None:
-        self._network.close()
 
     def _call(self, target: Target, call: ModelCall, through: Through) -> ModelReply:
         # Admission has checked the kinds, but against settings that may since have changed.
@@ -114,7 +112,7 @@ def _classify(error: Exception, target: Target) -> CallFailed:
 
 def _spend(target: Target, call: ModelCall, answer: Answer) -> Spend:
     # Uncounted tokens are estimated, or a server that reports none would escape every limit.
-    if not any(tokens := answer.tokens):
+    if not any(tokens := answer.tokens) and answer.turn is not NO_TURN:
         read = len(call.model_dump_json(exclude_defaults=True).encode()) // _BYTES_PER_TOKEN
         written = len(answer.turn.model_dump_json(exclude={"native"}).encode()) // _BYTES_PER_TOKEN
         tokens = Tokens(read + _TOKENS_PER_FILE * len(call.attachments), written)

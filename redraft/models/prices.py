@@ -29,8 +29,15 @@ def cost(target: Target, tokens: Tokens, answered: str = "", tier: str = "") -> 
     minute = datetime.now(UTC).replace(second=0, microsecond=0)  # Prices change with time.
     for model in filter(None, (answered, target.model)):
         if found := _listed(model, target.price_list, target.base_url, tier, minute):
+            from genai_prices import Usage
+
             price, has_tier = found
-            return _total(price, tokens) * (1 if has_tier else share)
+            # The library refuses parts that come to more than the input, as a server's counts may.
+            cached = 0 if price.cache_read_mtok is None else min(tokens.cached, tokens.input)
+            written = min(tokens.cache_written, tokens.input - cached)
+            cache = {"cache_read_tokens": cached, "cache_write_tokens": written}
+            usage = Usage(input_tokens=tokens.input, output_tokens=tokens.output, **cache)
+            return float(price.calc_price(usage)["total_price"]) * (1 if has_tier else share)
     return None
 
 
@@ -57,22 +64,3 @@ def _listed(
                 tiers = [each.when.get("service_tier") for each in found.model.price_variants or ()]
                 return found.model_price, tier in tiers
     return None
-
-
-def _total(price: Any, tokens: Tokens) -> float:
-    """As `calc_price` has it, which validates the table anew at each call."""
-
-    def rate(listed: Any) -> Any:
-        dearer = [tier.price for tier in getattr(listed, "tiers", ()) if tokens.input > tier.start]
-        return dearer[-1] if dearer else getattr(listed, "base", listed)
-
-    cached = 0 if price.cache_read_mtok is None else min(tokens.cached, tokens.input)
-    written = min(tokens.cache_written, tokens.input - cached) if price.cache_write_mtok else 0
-    millionths = (
-        (tokens.input - cached - written) * rate(price.input_mtok)
-        + cached * rate(price.cache_read_mtok or 0)
-        + written * rate(price.cache_write_mtok or 0)
-        + tokens.output * rate(price.output_mtok)
-        + 1_000 * (price.requests_kcount or 0)
-    )
-    return float(millionths / 1_000_000)

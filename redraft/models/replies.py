@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ Fault = tuple[FailureKind, str]
 
 CUT_OFF: Fault = "cut_off", "the reply was cut off at the token limit"
 BLOCKED: Fault = "policy", "the provider blocked the reply"
+NO_TURN = ModelTurn()  # The model never began to write, as when the prompt is blocked.
 
 _FLAGGED = re.compile(r"flagged|moderation|guardrail", re.IGNORECASE)
 _POINTER = re.compile(r"(For more information|To monitor your current usage)[^:]*: \S+ ?")
@@ -63,7 +64,7 @@ class Answer:
     model: str
     tier: str
     """The service tier that the provider says it used, which may not be the one asked for."""
-    turn: ModelTurn = field(default_factory=ModelTurn)
+    turn: ModelTurn = NO_TURN
     fault: Fault | None = None
     may_cut_prompts: bool = False
     retires_at: datetime | None = None
@@ -78,8 +79,12 @@ class Answer:
 
 
 def loads(text: str) -> Any:
-    """JSON that can be stored: half a surrogate pair becomes U+FFFD, and NaN becomes null."""
-    return json.loads(whole_json(text), parse_constant=lambda _: None)
+    """JSON that can be stored: half a surrogate pair becomes U+FFFD, and NaN becomes null. What is
+    not JSON comes back as it is."""
+    try:
+        return json.loads(whole_json(text), parse_constant=lambda _: None)
+    except ValueError:
+        return text
 
 
 def objects_in(value: Any) -> list[dict[str, Any]]:
@@ -96,7 +101,7 @@ class Refusal(Exception):
 
     def __init__(self, status: int, text: str, headers: Mapping[str, str]) -> None:
         super().__init__(status)
-        error = _parsed(text)
+        error = "" if text.lstrip().startswith("<") else loads(text)  # A page is not quoted.
         error = error[0] if isinstance(error, list) and error else error
         error = error.get("error", error) if isinstance(error, dict) else error
         body = error if isinstance(error, dict) else {"message": error}
@@ -185,20 +190,13 @@ def body_of(text: str) -> dict[str, Any]:
 
     Gateways also send errors with status 200, which the SDKs would miss.
     """
-    if not isinstance(body := _parsed(text), dict):
+    if not isinstance(body := loads(text), dict):
         what = {"": "an empty body", "<": "an HTML page"}.get(text.lstrip()[:1], "a malformed body")
         raise CallFailed("transient", f"the provider answered 200 with {what}, not a JSON reply")
     if error := body.get("error"):
         code = error.get("code") if isinstance(error, dict) else None
         raise Refusal(code if isinstance(code, int) else 500, text, {})
     return body
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return loads(text)
-    except ValueError:
-        return "" if text.lstrip().startswith("<") else text
 
 
 def seconds_in(delay: Any) -> float | None:

@@ -200,6 +200,21 @@ def test_a_failure_is_one_request_with_a_named_cause(
     assert len(failure.cause) <= 500
 
 
+@pytest.mark.parametrize(
+    ("model", "reply", "estimated"),
+    [
+        (GEMINI, say.blocked(), False),
+        (GEMINI, say.raw({"candidates": []}), False),
+        (OPENAI, say.raw({"choices": []}), False),
+        (GEMINI, say.raw({"candidates": [{"finishReason": "MAX_TOKENS"}]}), True),
+        (OPENAI, say.raw({"choices": [{"finish_reason": "length"}]}), True),
+    ],
+)
+def test_uncounted_tokens_are_estimated_only_if_the_model_began(ask, model, reply, estimated):
+    spend = failure_of(ask, model, reply).spend
+    assert (spend.input_tokens > 0, spend.cost_usd > 0) == (estimated, estimated)
+
+
 @pytest.mark.parametrize("reason", [r.value for r in types.FinishReason if r.value != "STOP"])
 def test_no_finish_reason_but_stop_gives_a_reply_or_a_second_request(ask, server, reason):
     candidate = {"content": {"parts": [{"text": "Hi"}]}, "finishReason": reason}

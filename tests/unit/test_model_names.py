@@ -133,6 +133,12 @@ def test_cost_agrees_with_the_price_library(name, tokens):
     assert cost(tokens, name) == pytest.approx(float(expected))
 
 
+def test_cached_tokens_that_a_server_counts_as_more_than_the_input_are_priced_as_all_of_it():
+    name = "openai:gpt-6-luna"
+    assert cost(Tokens(10, 5, 50, 50), name) == cost(Tokens(10, 5, 10), name)
+    assert cost(Tokens(10, 5, 4, 50), name) == cost(Tokens(10, 5, 4, 6), name)
+
+
 def test_cost_follows_the_override_then_the_model_that_answered_then_the_one_asked():
     million = Tokens(1_000_000, 0)
     assert (

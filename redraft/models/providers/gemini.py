@@ -79,9 +79,8 @@ class Gemini(Target):
         try:
             return Client(vertexai=self._vertex, http_options=options, **access)
         except (GoogleAuthError, ValueError) as error:
-            raise CallFailed(
-                "credentials", f"Google's credentials are not usable: {error}"
-            ) from None
+            cause = f"Google's credentials are not usable: {error}"
+            raise CallFailed("credentials", cause) from None
 
     def ask(self, client: "Client", call: ModelCall) -> Answer:
         from google.auth.exceptions import GoogleAuthError, TransportError
@@ -101,8 +100,7 @@ class Gemini(Target):
         return self._answer(body_of((reply and reply.body) or ""))
 
     def _config(self, call: ModelCall) -> dict[str, Any]:
-        config = call.params.model_dump(exclude_none=True)
-        config |= {
+        config: dict[str, Any] = call.params.model_dump(exclude_none=True) | {
             # Either of these would make further billed requests behind the dispatcher's back.
             "automatic_function_calling": {"disable": True},
             "automatic_continuation": False,

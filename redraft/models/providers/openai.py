@@ -147,7 +147,8 @@ class OpenAIChat(Target):
         calls, replayed = [], []
         for index, given in enumerate(message["tool_calls"]):
             function = given["function"]
-            arguments = _arguments(function.get("arguments"))
+            arguments = function.get("arguments") or {}
+            arguments = loads(arguments) if isinstance(arguments, str) else arguments
             calls.append(ToolCall(id=given.get("id"), name=function["name"], arguments=arguments))
             signed = {"extra_content": given["extra_content"]} if "extra_content" in given else {}
             replayed.append(_wire_call(calls[-1], index) | signed)
@@ -170,12 +171,3 @@ def _wire_call(call: ToolCall, index: int) -> dict[str, Any]:
     arguments = json.dumps(call.arguments if isinstance(call.arguments, dict) else {})
     function = {"name": call.name, "arguments": arguments}
     return {"id": call.id or f"call_{index}", "type": "function", "function": function}
-
-
-def _arguments(given: Any) -> Any:
-    if not isinstance(given, str) or not given.strip():
-        return given or {}
-    try:
-        return loads(given)
-    except ValueError:
-        return given
