@@ -60,9 +60,8 @@ class ModelConfig(Given):
     def all_params(self) -> Params:
         """`params`, over the two of them that may also stand by themselves."""
         level, limit = self.thinking_level or None, self.max_output_tokens
-        return self.params.over(
-            Params.model_construct(thinking_level=level, max_output_tokens=limit)
-        )
+        alone = Params.model_construct(thinking_level=level, max_output_tokens=limit)
+        return self.params.over(alone)
 
 
 class ToolConfig(Given):
@@ -184,11 +183,6 @@ class Settings(Given):
         return None if key.isascii() and key.isprintable() else damaged
 
     @property
-    def longest_call_seconds(self) -> float:
-        flex = any(config.service_tier == "flex" for config in self.models.values())
-        return max(self.call_timeout_seconds, self.flex_timeout_seconds if flex else 0)
-
-    @property
     def retention_seconds(self) -> float:
         return self.retention_days * 86_400
 
@@ -223,11 +217,8 @@ def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
         values = tomllib.loads(_read(path, required="REDRAFT_CONFIG" in env))
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}.") from None
-    variables = {
-        name: f"REDRAFT_{name.upper()}"
-        for name in Settings.model_fields
-        if name not in _TABLES and f"REDRAFT_{name.upper()}" in env
-    }
+    named = {name: f"REDRAFT_{name.upper()}" for name in Settings.model_fields.keys() - _TABLES}
+    variables = {name: variable for name, variable in named.items() if variable in env}
     values.update({name: env[variable].strip() for name, variable in variables.items()})
     try:
         return Settings.model_validate({**values, "env": env})

@@ -44,7 +44,8 @@ def calibrate(
     choice = choose_recipe(recipe)
     with open_session() as session:
         chosen = session.recipe(choice)
-        texts = texts_of(session, chosen, file, from_reviews, draft_column, label_column, encoding)
+        layout = draft_column, label_column, encoding
+        texts = texts_of(session, chosen, file, from_reviews, layout)
         labelled.require_measurable(texts, chosen)
         if from_reviews and chosen.approval and chosen.approval.when != "always":
             notice(
@@ -69,19 +70,13 @@ def calibrate(
 
 
 def texts_of(
-    session: Session,
-    recipe: Recipe,
-    file: Path | None,
-    from_reviews: bool,
-    draft_column: str,
-    label_column: str,
-    encoding: str | None,
+    session: Session, recipe: Recipe, file: Path | None, from_reviews: bool, layout: labelled.Layout
 ) -> list[labelled.Labelled]:
     if from_reviews == (file is not None):
         raise InvalidRequest("Give either a FILE of texts or --from-reviews, but not both.")
     if file is None:
         return labelled.from_reviews(session.client, recipe)
-    return labelled.read_labelled(file, recipe, draft_column, label_column, encoding, notice)
+    return labelled.read_labelled(file, recipe, layout, notice)
 
 
 def exit_on(errors: list[str]) -> None:

@@ -98,10 +98,8 @@ def _comparison_in_words(report: Comparison, labels: list[str], judge: str) -> s
 
 def _in_words(report: Report) -> str:
     best, gain = f"best-of-{report.drafts_per_task}", report.gain
-    one = {
-        name: f"one call to {name}" if len(report.singles) > 1 else "one call"
-        for name in report.singles
-    }
+    several = len(report.singles) > 1
+    one = {name: f"one call to {name}" if several else "one call" for name in report.singles}
     ways = {
         **{one[name]: arm for name, arm in report.singles.items()},
         best: report.best_of_n,

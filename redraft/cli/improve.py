@@ -1,7 +1,6 @@
 """`redraft improve`."""
 
 import os
-from functools import reduce
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +21,6 @@ from redraft.models.names import parse, resolve
 from redraft.models.prices import cost
 from redraft.models.replies import Tokens
 from redraft.schemas.recipe import Recipe
-from redraft.schemas.result import cost_sum
 from redraft.writing.prompts.context import bullets
 
 _HEADING = "Rules from the editors' verdicts:"
@@ -49,8 +47,8 @@ def improve(
     with open_session() as session:
         old = session.recipe(choice)
         _check(old, path, out, session.settings.recipes_dir)
-        columns = draft_column, label_column
-        texts = calibrate.texts_of(session, old, file, from_reviews, *columns, encoding)
+        layout = draft_column, label_column, encoding
+        texts = calibrate.texts_of(session, old, file, from_reviews, layout)
         learn, test = split(texts, most)
         tested = [text.as_task(old) for text in test]
         say(
@@ -119,7 +117,7 @@ def _estimate(
         tokens, name = Tokens(size // 4 + _PROMPT_TOKENS, _REPLY_TOKENS), model or named or default
         is_known = parse(settings.config_of(name).model)  # only the workers may have the alias
         costs.append(cost(resolve(settings, name), tokens) if is_known else None)
-    usd = reduce(cost_sum, costs)
+    usd = None if None in costs else sum(filter(None, costs))
     return f"That is about {count(len(calls), 'model call')}, cost {money(usd)}."
 
 

@@ -27,7 +27,9 @@ _PROVIDERS = ("GEMINI_", "GOOGLE_", "OPENAI_", "TAVILY_")
 class Worker:
     def __init__(self, settings: Settings, folder: Path, hold: Lock) -> None:
         self.log = folder / "worker.log"
-        self._longest_step = 2 * settings.longest_call_seconds + settings.lease_seconds
+        flex = any(config.service_tier == "flex" for config in settings.models.values())
+        call = max(settings.call_timeout_seconds, settings.flex_timeout_seconds if flex else 0)
+        self._longest_step = 2 * call + settings.lease_seconds
         self._traces = is_asked_for(settings.env)
         # -P: a celery.py or redis.py in the user's folder must not shadow the libraries.
         command = [sys.executable, "-P", "-m", "redraft.workers", "--embedded"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from redraft.evaluation.figures import Arm, Entry, Paired, added, arm_of, paired
+from redraft.evaluation.figures import Arm, Entry, Paired, arm_of, paired, total_of
 from redraft.evaluation.judge import Judge
 from redraft.evaluation.runner import Marks, Runner, Task
 from redraft.schemas.base import Made
@@ -66,7 +66,7 @@ def compare(
             for recipe, side in zip(recipes, sides, strict=True)
         ],
         difference=paired(second, first),
-        judge_usage=added(verdict.usage for verdict in verdicts.values()),
+        judge_usage=total_of(verdict.usage for verdict in verdicts.values()),
         tasks=done,
     )
 

@@ -6,7 +6,7 @@ from math import sqrt
 from pydantic import Field
 
 from redraft.schemas.base import Made
-from redraft.schemas.result import Reason, Result, Usage
+from redraft.schemas.result import Reason, Result, Usage, added
 from redraft.service.projection import wilson
 
 _Z = 1.96  # every interval is a 95% one
@@ -34,7 +34,7 @@ class Entry(Made):
             reason=result.reason,
             unmet=result.unmet,
             iterations=iterations,
-            usage=added([self.usage, result.usage]),
+            usage=total_of([self.usage, result.usage]),
             models=list(dict.fromkeys([*self.models, *result.models])),
             output=result.output or self.output,
             run_ids=[*self.run_ids, result.run_id],
@@ -70,15 +70,11 @@ class Paired(Made):
     lost: int
 
 
-def added(usages: Iterable[Usage]) -> Usage:
-    parts = list(usages)
-    costs = [part.cost_usd for part in parts if part.cost_usd is not None]
-    return Usage(
-        model_calls=sum(part.model_calls for part in parts),
-        input_tokens=sum(part.input_tokens for part in parts),
-        output_tokens=sum(part.output_tokens for part in parts),
-        cost_usd=round(sum(costs), 10) if len(costs) == len(parts) else None,
-    )
+def total_of(usages: Iterable[Usage]) -> Usage:
+    total = Usage()
+    for usage in usages:
+        total = added(total, **usage.model_dump(exclude={"tool_calls"}))
+    return total
 
 
 def paired(these: Sequence[Entry], those: Sequence[Entry]) -> Paired:
@@ -95,7 +91,7 @@ def difference(won: int, lost: int, total: int) -> Paired:
 
 
 def arm_of(entries: Sequence[Entry], iterations: int = 1) -> Arm:
-    used, total = added(entry.usage for entry in entries), len(entries)
+    used, total = total_of(entry.usage for entry in entries), len(entries)
     passes = [entry.iterations for entry in entries if entry.passed]
 
     def per_pass(amount: float | None) -> float | None:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 from redraft.checks.filling import check_placeholders
 from redraft.client import Client, RunHandle
 from redraft.errors import Conflict, InvalidRequest, RedraftError, Unavailable, WaitTimeout, at
-from redraft.evaluation.figures import added
+from redraft.evaluation.figures import total_of
 from redraft.files.recipes.loader import parse_check
 from redraft.files.tables.reading import read_table
 from redraft.schemas.recipe import Recipe
@@ -55,10 +55,7 @@ class Task(NamedTuple):
 
 
 def read_tasks(
-    path: Path,
-    recipes: Sequence[Recipe],
-    skip_incomplete: bool = False,
-    say: Callable[[str], None] = lambda _: None,
+    path: Path, recipes: Sequence[Recipe], skip_incomplete: bool, say: Callable[[str], None]
 ) -> list[Task]:
     used = list(map(inputs_of, recipes))
     wanted = {name: any(each.get(name) for each in used) for names in used for name in names}
@@ -132,7 +129,7 @@ class Runner:
 
     @property
     def usage(self) -> Usage:
-        return added(result.usage for result in self.results.values())
+        return total_of(result.usage for result in self.results.values())
 
     def model_for(self, named: str | None) -> str:
         """That of a role which names this one."""
@@ -185,10 +182,9 @@ class Runner:
         roles = [] if same_as else models_of(chosen_recipe(request, self.catalog))
         work = identity((task.by(same_as) if same_as else task).request, set())
         key = json.dumps([*self._conditions, work, task.copy, *map(self.model_for, roles)])
-        for number in count(1):
-            if self._stop.is_set():
-                break
-            run_id = f"eval-{short_hash(key)[:16]}-{name}-{number}"
+        numbers = count(1)
+        while not self._stop.is_set():
+            run_id = f"eval-{short_hash(key)[:16]}-{name}-{next(numbers)}"
             try:
                 run = self.client.submit_request(request.model_copy(update={"run_id": run_id}))
             except Conflict:  # it differs only in what does not bear on the result

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from redraft.errors import InvalidRequest
-from redraft.evaluation.figures import Arm, Entry, Paired, added, arm_of, paired
+from redraft.evaluation.figures import Arm, Entry, Paired, arm_of, paired, total_of
 from redraft.evaluation.judge import grounded_by_model, require_judge
 from redraft.evaluation.runner import Ended, Marks, Runner, Task, unattended
 from redraft.schemas.base import MAX_ITERATIONS, Made
@@ -166,7 +166,7 @@ def _of_loop(ended: Ended) -> tuple[Entry, Entry, bool]:
         calls = [event.data for event in events if event.id < replies[1].id]
         first = Entry(
             iterations=1,
-            usage=added(Usage.model_validate({**call, "model_calls": 1}) for call in calls),
+            usage=total_of(Usage.model_validate({**call, "model_calls": 1}) for call in calls),
             models=list(dict.fromkeys(call["model"] for call in calls if "model" in call)),
             output=calls[0].get("text"),
             run_ids=whole.run_ids,

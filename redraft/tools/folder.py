@@ -85,10 +85,9 @@ class FolderTools:
                         Path(f"{self._index}{suffix}").unlink(missing_ok=True)
                     return self._refreshed_search(expression, deadline)
         except TimeoutError:
-            cause = (
-                f"the tool {self._name!r} is still indexing its folder after {self._seconds:g} s"
-            )
-            raise CallFailed("transient", f"{cause}; the next attempt carries on") from None
+            late = f"after {self._seconds:g} s; the next attempt carries on"
+            cause = f"the tool {self._name!r} is still indexing its folder {late}"
+            raise CallFailed("transient", cause) from None
 
     def _refreshed_search(self, expression: str, deadline: float) -> list[tuple[str, str, str]]:
         stale = time.monotonic() >= self._fresh_until or not self._index.exists()

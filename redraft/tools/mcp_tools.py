@@ -113,8 +113,7 @@ class McpTools:
         self, reply: types.CallToolResult, tool: str, arguments: Mapping[str, Any]
     ) -> ToolResult:
         blocks, data = list(reply.content), reply.structured_content
-        texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
-        texts = [text for text in texts if text.strip()]
+        texts = [b.text for b in blocks if isinstance(b, types.TextContent) and b.text.strip()]
         if data is not None and (not texts or results.adds_to(data, texts)):
             texts.append(json.dumps(data, ensure_ascii=False))
         data = data or (parsed(texts[0].strip()) if texts else None)

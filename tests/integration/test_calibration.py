@@ -46,7 +46,8 @@ def labelled(tmp_path, provider):
 
 
 def calibrate(client, path, recipe=RECIPE):
-    require_measurable(texts := read_labelled(path, recipe), recipe)
+    texts = read_labelled(path, recipe, ("draft", "label", None), print)
+    require_measurable(texts, recipe)
     return measure(Runner(client, client._store), recipe, texts)
 
 

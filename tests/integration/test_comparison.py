@@ -31,7 +31,7 @@ def tasks(tmp_path, provider):
 
 
 def compare(client, path, recipes, judge):
-    tasks = read_tasks(path, recipes)
+    tasks = read_tasks(path, recipes, False, print)
     return comparison.compare(
         Runner(client, client._store), tasks, list(map(unattended, recipes)), judge
     )

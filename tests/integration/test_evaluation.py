@@ -33,7 +33,7 @@ def tasks(tmp_path):
 
 
 def evaluate(client, path, recipe=CHECKED, calls=None, best_of_n=True, **options):
-    study = Study(read_tasks(path, [recipe]), recipe, calls)
+    study = Study(read_tasks(path, [recipe], False, print), recipe, calls)
     return study.run(Runner(client, client._store, **options), best_of_n)
 
 
@@ -162,7 +162,7 @@ def test_rows_that_lack_a_value_are_refused_or_left_out(tmp_path):
     path.write_text("task,colour,n\nSell,,1\nSell,teal,2\n,red,3\n")
     recipe = Recipe(writer={"instructions": "It is {{ colour }}."})
     with pytest.raises(InvalidRequest, match=r"row 2: colour is empty.*--skip-incomplete"):
-        read_tasks(path, [recipe])
+        read_tasks(path, [recipe], False, print)
     assert [task.request.inputs["n"] for task in read_tasks(path, [recipe], True, said.append)] == [
         "2"
     ]
@@ -222,7 +222,7 @@ def test_a_data_sets_answer_stays_from_the_writer(client, provider, tasks):
 
 def test_a_batch_tables_cells_are_inputs_and_may_hold_checks(tmp_path):
     (tmp_path / "t.csv").write_text('task,name,checks\nSell,Ada,"type: case, value: lower"\n')
-    (task,) = read_tasks(tmp_path / "t.csv", [CHECKED])
+    (task,) = read_tasks(tmp_path / "t.csv", [CHECKED], False, print)
     assert task.request.inputs == {"name": "Ada"}
     assert task.request.checks[0].value == "lower"
 

@@ -55,10 +55,14 @@ def test_a_rule_needs_two_real_cases(cases):
     assert "fewer than two" in why_not(Rule(cases=cases, writer="a", critic="a"), Recipe(), CASES)
 
 
+def read_table(recipe):
+    return read_labelled(Path("t.csv"), recipe, ("draft", "label", None), print)
+
+
 def test_edits_and_notes_stand_beside_or_in_place_of_labels():
     rows = ["A,B,", "A,,Dull", "A,,", "A,A ,Nice"]
     Path("t.csv").write_text("\n".join(["draft,edit,note", *rows]))
-    texts = read_labelled(Path("t.csv"), Recipe())
+    texts = read_table(Recipe())
     assert [(t.good, t.edit, t.note, t.inputs) for t in texts] == [
         (False, "B", None, {}),
         (False, None, "Dull", {}),
@@ -66,9 +70,9 @@ def test_edits_and_notes_stand_beside_or_in_place_of_labels():
         (True, None, "Nice", {}),
     ]
     Path("t.csv").write_text("draft,note,label\nA,Nice,yes\nA,Dull,")
-    assert [text.good for text in read_labelled(Path("t.csv"), Recipe())] == [True, False]
+    assert [text.good for text in read_table(Recipe())] == [True, False]
     Path("t.csv").write_text("draft,note,label\nA,Gift,no")
-    [text] = read_labelled(Path("t.csv"), Recipe(writer={"prompt": "{{ note }}"}))
+    [text] = read_table(Recipe(writer={"prompt": "{{ note }}"}))
     assert (text.inputs, text.note) == ({"note": "Gift"}, None)
 
 

@@ -1,7 +1,7 @@
 """Texts that people called good or bad: from a table, or from their replies to runs."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from redraft.evaluation.judge import Judge, Verdicts, as_judge, can_judge
 from redraft.evaluation.runner import Marks, Runner, Task
 from redraft.files.tables.reading import read_table
 from redraft.files.tables.table import listed, loose
+from redraft.files.text import Notify
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Request
 from redraft.schemas.result import FullRun, ReplyView, Review
@@ -26,6 +27,9 @@ _GOOD = ("true", "yes", "accept", "1", "1.0")
 _BAD = ("false", "no", "reject", "0", "0.0")
 _LABELS = "true/false, yes/no, accept/reject or 1/0"
 _NO_TASK = "Write a text that meets the requirements."
+
+Layout = tuple[str, str, str | None]
+"""A table's column of drafts, its column of labels, and its encoding."""
 
 
 class Labelled(NamedTuple):
@@ -97,14 +101,8 @@ def grouped(texts: Sequence[Labelled], recipe: Recipe) -> list[Labelled]:
     return [text._replace(group=group) for text, group in zip(texts, groups, strict=True)]
 
 
-def read_labelled(
-    path: Path,
-    recipe: Recipe,
-    draft_column: str = "draft",
-    label_column: str = "label",
-    encoding: str | None = None,
-    say: Callable[[str], None] = lambda _: None,
-) -> list[Labelled]:
+def read_labelled(path: Path, recipe: Recipe, layout: Layout, say: Notify) -> list[Labelled]:
+    draft_column, label_column, encoding = layout
     wanted = inputs_of(as_judge(recipe))
     if recipe.plan:
         wanted.pop("plan", None)
