@@ -62,7 +62,7 @@ def limits_of(target: Target, run: Run) -> list[Limit]:
 def _worth_calling(outages: list[Outage | None], step: Step) -> list[int]:
     """Best first."""
     working = [n for n, each in enumerate(outages) if each is None]
-    due = {n: each.idle for n, each in enumerate(outages) if each and each.probe_due}
+    due = {n: each.idle for n, each in enumerate(outages) if each and each.idle >= 0}
     if not working:  # they take turns, since any of them may be the first to return
         return sorted(due, key=lambda n: -due[n])
     # A step that has failed once leaves the probing to others.

@@ -150,7 +150,7 @@ def _claim(app: Any, given: _Arguments, owner: str) -> Job:
 
 def _attempt(job: Job) -> str:
     run, step, claimed, store = job.run, job.step, job.claimed, job.runtime.store
-    target, gate = job.route or (None, None)
+    target = job.route.target if job.route else None
     message, leases, started = StepMessage.of(run, step), job.runtime.leases, time.monotonic()
     leases.hold(message, target.timeout_seconds if target and target.flex else 0)
     try:
@@ -159,7 +159,7 @@ def _attempt(job: Job) -> str:
         leases.hold(message, math.inf)  # it is paid for: keep it however long Redis stays away
         outcome = _blamed(job, outcome)
         noted = job.witness.commands(outcome)
-        after = persist(lambda: store.runs.finish(claimed, outcome, gate, seconds, noted))
+        after = persist(lambda: store.runs.finish(claimed, outcome, seconds, noted))
     finally:
         leases.release(message)
     if job.app.tracer:

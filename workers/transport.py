@@ -81,10 +81,7 @@ class Intake:
             # Also after a quiet second: a worker may have died with a message set aside for it.
             if arrived or lane == INTERACTIVE:
                 self._idle.clear()
-                self._ring()
-
-    def _ring(self) -> None:
-        self._button.send(b".")
+                self._button.send(b".")
 
     def _room(self) -> int:
         channel = self._consumer.task_consumer.channel
@@ -100,7 +97,7 @@ class Intake:
         if not self._room():
             self._idle.clear()
         elif self._more:
-            self._ring()
+            self._button.send(b".")
         else:
             self._idle.set()
 

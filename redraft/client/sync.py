@@ -145,11 +145,11 @@ class RunHandle(Handle):
         return self.reply({"wait_id": wait_id, "action": action, "text": text, "by": by})
 
     def _result(self) -> Result:
-        return self._store.views.result_of(self._store.views.head(self.id))
+        return self._store.views.result_of(self._store.runs.load(self.id).run)
 
     def _result_when(self, wanted: Wanted, timeout: float | None) -> Awaiting[Result]:
         def read() -> tuple[list[Result], bool]:
-            run = self._store.views.head(self.id)
+            run = self._store.runs.load(self.id).run
             return ([self._store.views.result_of(run)], True) if wanted(run.status) else ([], False)
 
         return self._awaiting(read, wanted, timeout)

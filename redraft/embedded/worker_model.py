@@ -25,12 +25,9 @@ def target_of(settings: Settings, name: str | None = None) -> Target:
 def falls_back(settings: Settings) -> bool:
     """Only a model that nobody chose is replaced, and only for want of any key."""
     target = target_of(settings)
-    return (
-        "model" not in settings.model_fields_set
-        and target.api_key is None
-        and target.missing_credentials is not None
-        and "local" in (settings.allowed_models or ["local"])
-    )
+    keyless = target.api_key is None and target.missing_credentials is not None
+    allowed = "local" in (settings.allowed_models or ["local"])
+    return keyless and allowed and "model" not in settings.model_fields_set
 
 
 def default_model(settings: Settings) -> str:

@@ -52,11 +52,8 @@ def parse_address(url: str) -> Address:
         raise _refusal(f"it has an option other than db and, for rediss://, {known}")
     if is_socket:
         place = f"{login}{parts.path}"
-        return Address(
-            f"unix://{place}?db={db}",
-            f"redis+socket://{place}?virtual_host={db}",
-            f"unix://{parts.path}",
-        )
+        celery = f"redis+socket://{place}?virtual_host={db}"
+        return Address(f"unix://{place}?db={db}", celery, shown=f"unix://{parts.path}")
     host = parts.hostname or ""
     place = f"[{host}]:{port}/{db}" if ":" in host else f"{host}:{port}/{db}"
     query = f"?{urlencode(_verifying(options))}" if parts.scheme == "rediss" else ""

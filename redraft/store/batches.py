@@ -263,11 +263,9 @@ class Batches(Part):
         return [(place or b"").decode().split() for place in places]
 
 
-def _removing(batch_id: str) -> list[Command]:
-    return [
-        ("DEL", keys.batch(batch_id), keys.batch_followers(batch_id), keys.batch_calls(batch_id)),
-        ("UNLINK", keys.batch_sheet(batch_id), keys.batch_tries(batch_id)),
-        *(("SREM", each, batch_id) for each in keys.listing(batch_id, *_SETS)),
-        *(("ZREM", index, batch_id) for index in keys.listing(batch_id, keys.BATCHES)),
-        ("ZREM", keys.BATCH_EXPIRY, batch_id),
-    ]
+def _removing(batch_id: str) -> Iterator[Command]:
+    yield "DEL", keys.batch(batch_id), keys.batch_followers(batch_id), keys.batch_calls(batch_id)
+    yield "UNLINK", keys.batch_sheet(batch_id), keys.batch_tries(batch_id)
+    yield from (("SREM", each, batch_id) for each in keys.listing(batch_id, *_SETS))
+    yield from (("ZREM", index, batch_id) for index in keys.listing(batch_id, keys.BATCHES))
+    yield "ZREM", keys.BATCH_EXPIRY, batch_id

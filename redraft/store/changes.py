@@ -16,8 +16,8 @@ _ENDINGS_KEPT = 10_000
 
 
 def commands_for(
-    before: Run | None, move: Transition, version: int, lease_seconds: float = 0
-) -> list[Command]:
+    before: Run | None, move: Transition, version: int, lease_seconds: float
+) -> Iterator[Command]:
     run, key = move.run, keys.run(move.run.id)
     state = run.model_dump_json()
     fields: list[object] = ["version", str(version), "status", run.status, "state", state]
@@ -25,19 +25,17 @@ def commands_for(
         fields += record
     for event in move.events:
         fields += f"event:{event.id}", to_json([event.type, move.now, event.iteration, event.data])
-    commands: list[Command] = [
-        ("HSET", key, *fields[at : at + _ARGUMENTS]) for at in range(0, len(fields), _ARGUMENTS)
-    ]
-    commands += _steps(before, move, lease_seconds)
-    commands += _indexes(before, run, move.now)
-    commands += totals.of_transition(before, run, move.spend)
-    commands += usage.of_transition(before, run, move.spend, move.now)
-    commands += ledger.noting(before, run)
+    for at in range(0, len(fields), _ARGUMENTS):
+        yield "HSET", key, *fields[at : at + _ARGUMENTS]
+    yield from _steps(before, move, lease_seconds)
+    yield from _indexes(before, run, move.now)
+    yield from totals.of_transition(before, run, move.spend)
+    yield from usage.of_transition(before, run, move.spend, move.now)
+    yield from ledger.noting(before, run)
     if run.row is not None:
-        commands += _batch(before, move, run.row.batch_id)
+        yield from _batch(before, move, run.row.batch_id)
     if move.events:
-        commands.append(("PUBLISH", key, run.status))
-    return commands
+        yield "PUBLISH", key, run.status
 
 
 def _steps(before: Run | None, move: Transition, lease_seconds: float) -> Iterator[Command]:
@@ -119,9 +117,7 @@ def _row_moved(before: Run, run: Run, batch_id: str, now: float) -> Iterator[Com
         yield "ZADD", keys.BATCH_EXPIRY, ends, batch_id
 
 
-def stop_batch(run: Run, batch_id: str, reason: str) -> list[Command]:
+def stop_batch(run: Run, batch_id: str, reason: str) -> Iterator[Command]:
     """Mark the batch as stopped, and this row as one that resuming it starts again."""
-    return [
-        ("HSET", keys.batch(batch_id), "stopped", reason),
-        ("HSET", keys.run(run.id), "resumable", 1),
-    ]
+    yield "HSET", keys.batch(batch_id), "stopped", reason
+    yield "HSET", keys.run(run.id), "resumable", 1

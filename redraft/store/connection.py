@@ -24,6 +24,8 @@ from redraft.store.address import parse_address
 
 Command = Sequence[Any]
 """One of Redis's own or, in a script, one of those in lua/commands.lua."""
+Change = tuple["Guard", Sequence[Command]]
+Json = dict[str, Any]
 
 CONNECT_SECONDS = 2
 REPLY_SECONDS = 5
@@ -117,7 +119,7 @@ class Connection:
         """Several commands with nothing in between. Their replies, or None if the guard fails."""
         return self.script("atomic", (guard, commands))
 
-    def atomic_all(self, changes: Mapping[str, tuple[Guard, Sequence[Command]]]) -> list[str]:
+    def atomic_all(self, changes: Mapping[str, Change]) -> list[str]:
         """Many such changes in one round trip. Returns the names of those whose guard failed."""
         replies = self.script_all("atomic", list(changes.values()))
         return [name for name, reply in zip(changes, replies, strict=True) if reply is None]
@@ -201,6 +203,11 @@ def setting(key: str, fields: Mapping[str, object]) -> Command:
 def pairs(flat: Sequence[bytes]) -> Iterator[tuple[str, bytes]]:
     """From a reply that has names and values in turn."""
     return zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)
+
+
+def present(names: Sequence[str], values: Sequence[bytes | None]) -> dict[str, bytes]:
+    """From HMGET's reply, the fields that the hash has."""
+    return {name: value for name, value in zip(names, values, strict=True) if value is not None}
 
 
 def _trouble(error: Exception) -> str:

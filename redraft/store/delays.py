@@ -27,9 +27,8 @@ class Delays:
         if not stuck:
             return {}
         members = [inbox.member_of(run, step) for run, step in stuck]
-        places, dues = self._redis.call_all(
-            [("HMGET", keys.PARKED, *members), ("ZMSCORE", keys.DUE, *members)]
-        )
+        reads = [("HMGET", keys.PARKED, *members), ("ZMSCORE", keys.DUE, *members)]
+        places, dues = self._redis.call_all(reads)
         return {
             run.id: delayed
             for (run, step), place, due in zip(stuck, places, dues, strict=True)

@@ -54,10 +54,6 @@ class Outage(NamedTuple):
     idle: float
     """For how many seconds a probe has been due. Negative if none is."""
 
-    @property
-    def probe_due(self) -> bool:
-        return self.idle >= 0
-
     def in_words(self, now: float) -> str:
         state = "failing" if self.kind == "outage" else "out of quota"
         return f"{self.model} has been {state} for {max(0, now - self.since):,.0f} s: {self.cause}"

@@ -15,7 +15,7 @@ from redraft.schemas.base import MESSAGE_FORMAT
 from redraft.schemas.message import QUEUE, StepMessage, task_id
 from redraft.schemas.state import Run, Step
 from redraft.store import keys
-from redraft.store.connection import Command, Connection
+from redraft.store.connection import Command, Part
 
 STEP_TAG_PREFIX = "step:"
 
@@ -37,17 +37,11 @@ def message_of(member: bytes) -> StepMessage:
 def push(message: StepMessage, lane: int, now: float, **flags: bool) -> Command:
     """`flags` join its arguments."""
     own_id = task_id(message.run_id, message.step, message.ticket)
-    kwargs = {
-        "run_id": message.run_id,
-        "iteration": message.iteration,
-        "step": message.step,
-        "ticket": message.ticket,
-        "format": MESSAGE_FORMAT,
-        **flags,
-    }
+    visible = {"run_id": message.run_id, "iteration": message.iteration}
+    kwargs = visible | {"step": message.step, "ticket": message.ticket, "format": MESSAGE_FORMAT}
     envelope = {
         "sent": now,  # first, where unclaimed.lua looks for it
-        "body": base64.b64encode(to_json([[], kwargs, {}])),
+        "body": base64.b64encode(to_json([[], kwargs | flags, {}])),
         "content-encoding": "utf-8",
         "content-type": "application/json",
         "headers": {
@@ -57,7 +51,7 @@ def push(message: StepMessage, lane: int, now: float, **flags: bool) -> Command:
             "root_id": message.root or task_id(message.run_id, 1, 0),
             "parent_id": message.parent,
             "argsrepr": "()",
-            "kwargsrepr": repr({"run_id": message.run_id, "iteration": message.iteration}),
+            "kwargsrepr": repr(visible),
             "ignore_result": True,
         },
         "properties": {
@@ -79,11 +73,9 @@ class Taken(NamedTuple):
     task_id: bytes = b""
 
 
-class Inbox:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
-        self.digest = ""
-        """Of this worker's catalog. Steps that others leave to such workers come first."""
+class Inbox(Part):
+    digest = ""
+    """Of this worker's catalog. Steps that others leave to such workers come first."""
 
     def wait(self, lane: int) -> bool:
         """Whether a message came to the lane within a second. Follow it by take() or put_back().

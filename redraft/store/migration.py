@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import ValidationError
 
@@ -26,11 +26,9 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.result import Status
 from redraft.store import keys
 from redraft.store.batches import CHUNK, Batches, pieces
-from redraft.store.connection import Command, Connection, Guard, setting
+from redraft.store.connection import Change, Command, Connection, Guard, Json, present, setting
 from redraft.store.fleet import WORKER_SILENCE_SECONDS
 from redraft.store.search import terms_of
-
-Json = dict[str, Any]
 
 OLD_WORKERS, OLD_CATALOG, OLD_RUNS = "redraft:workers", "redraft:catalog", "redraft:runs-2"
 _OLD_KEYS = [OLD_WORKERS, "redraft:catalogs", "redraft:catalogs-seen", OLD_RUNS]
@@ -119,7 +117,7 @@ def _convert_runs(redis: Connection, run_ids: Sequence[str]) -> list[str]:
     changes = {}
     for run_id, fields in _read_runs(redis, run_ids).items():
         try:
-            if commands := _run(fields):
+            if commands := list(_run(fields)):
                 changes[run_id] = _guarded(keys.run(run_id), fields, "version", commands)
         except (ValueError, LookupError, TypeError):  # it must not keep all the others locked away
             to_stderr(f"Run {run_id!r} is damaged, so it is left as it was.")
@@ -135,14 +133,14 @@ def _read_runs(redis: Connection, run_ids: Sequence[str]) -> dict[str, Json]:
         for names in redis.call_all([("HKEYS", keys.run(run_id)) for run_id in run_ids])
     ]
     reads = [("HMGET", keys.run(i), *names) for i, names in zip(run_ids, wanted, strict=True)]
-    found = zip(run_ids, map(_fields, wanted, redis.call_all(reads)), strict=True)
+    found = zip(run_ids, map(present, wanted, redis.call_all(reads)), strict=True)
     return {run_id: fields for run_id, fields in found if "state" in fields}
 
 
-def _run(fields: Mapping[str, str]) -> list[Command]:
+def _run(fields: Mapping[str, bytes]) -> Iterator[Command]:
     run, brief = json.loads(fields["state"]), json.loads(fields[r.BRIEF()])
     if run["format"] >= FORMAT_VERSION:
-        return []
+        return
     heads = [name for name in fields if name == "state" or name.startswith("snapshot")]
     new = {name: _head(json.loads(fields[name]), fields) for name in heads}
     new["version"] = str(int(fields["version"]) + 1)
@@ -150,14 +148,12 @@ def _run(fields: Mapping[str, str]) -> list[Command]:
         new[keys.TERMS_FIELD] = terms_of(brief["task"], brief["inputs"], brief["metadata"])
     if keys.OPTIONS_FIELD not in fields and (options := _options(run, brief, fields)):
         new[keys.OPTIONS_FIELD] = options
-    indexes = (keys.RUNS, keys.runs_with(run["status"]))
-    return [
-        setting(keys.run(run["id"]), new),
-        *(("ZADD", index, repr(run["created_at"]), run["id"]) for index in indexes),
-    ]
+    yield setting(keys.run(run["id"]), new)
+    for index in (keys.RUNS, keys.runs_with(run["status"])):
+        yield "ZADD", index, repr(run["created_at"]), run["id"]
 
 
-def _head(run: Json, fields: Mapping[str, str]) -> str:
+def _head(run: Json, fields: Mapping[str, bytes]) -> str:
     """Of the run itself, or of the snapshot that one of its webhooks sends."""
     run["format"] = FORMAT_VERSION
     run.pop("recipe_format", None)
@@ -170,7 +166,7 @@ def _head(run: Json, fields: Mapping[str, str]) -> str:
     return json.dumps(run, ensure_ascii=False, separators=(",", ":"))
 
 
-def _options(run: Json, brief: Json, fields: Mapping[str, str]) -> str | None:
+def _options(run: Json, brief: Json, fields: Mapping[str, bytes]) -> str | None:
     """What a rerun needs. Format 1 kept only a hash of the request, which tells whether it named
     its recipe and overrode nothing."""
     options = {"recipe": run["recipe_name"], "on_question": run["rules"]["on_question"]}
@@ -185,7 +181,7 @@ def _options(run: Json, brief: Json, fields: Mapping[str, str]) -> str | None:
 
 def _convert_batch(redis: Connection, batch_id: str) -> None:
     key, names = keys.batch(batch_id), ["total", "created_at", "stopped", "opened", "outage"]
-    batch, sheet = _fields(names, redis.fields(key, names)), keys.batch_sheet(batch_id)
+    batch, sheet = present(names, redis.fields(key, names)), keys.batch_sheet(batch_id)
     if "total" not in batch:
         return
     commands = [("HDEL", key, "outage"), *_findable(redis, batch_id)]
@@ -193,7 +189,7 @@ def _convert_batch(redis: Connection, batch_id: str) -> None:
         layout = [_keep_rows(redis, batch_id, int(batch["total"])), [], False, []]
         commands.append(("HSETNX", sheet, "layout", json.dumps(layout)))
     # Format 2 stored an outage as a pause, beside how often the batch had then been opened.
-    if batch.get("stopped") == "paused" and batch.get("outage", "") == batch.get("opened"):
+    if batch.get("stopped") == b"paused" and batch.get("outage", b"") == batch.get("opened"):
         unchanged = Guard(key, {name: batch.get(name) for name in names})
         redis.atomic(commands[0], ("HSET", key, "stopped", "outage"), guard=unchanged)
     redis.atomic(*commands, guard=Guard(key, {"created_at": batch["created_at"]}))
@@ -206,7 +202,7 @@ def _findable(redis: Connection, batch_id: str) -> list[Command]:
     sheet = keys.batch_sheet(batch_id)
     places = json.loads(redis.call("HGET", sheet, "layout") or "[0, 0, 0, []]")[3]
     names = [f"settled:{place}" for place in places]
-    for name, line in _fields(names, redis.fields(sheet, names)).items():
+    for name, line in present(names, redis.fields(sheet, names)).items():
         if result := json.loads(line)[1]:
             run_id = json.loads(result)["run_id"]
             commands.append(("HSET", keys.batch_tries(batch_id), f"run:{run_id}", name))
@@ -229,11 +225,11 @@ def _keep_rows(redis: Connection, batch_id: str, total: int) -> list[str]:
     return list(columns)
 
 
-def _catalog(redis: Connection) -> list[Command]:
+def _catalog(redis: Connection) -> Iterator[Command]:
     """So that callers are held to the operator's settings until the first new worker starts."""
     body = redis.call("GET", OLD_CATALOG)
     if body in (None, _CLOSED_CATALOG):
-        return []
+        return
     old = json.loads(body)
     current = old.pop("current", {})
     catalog = {
@@ -244,11 +240,8 @@ def _catalog(redis: Connection) -> list[Command]:
         "recipes": old["recipes"] | current.get("recipes", {}),
     }
     with suppress(ValidationError):
-        return [
-            ("SETNX", keys.CATALOG, Catalog.model_validate(catalog).model_dump_json()),
-            ("SET", keys.MIGRATED_RECIPES, json.dumps(catalog["recipes"])),
-        ]
-    return []
+        yield "SETNX", keys.CATALOG, Catalog.model_validate(catalog).model_dump_json()
+        yield "SET", keys.MIGRATED_RECIPES, json.dumps(catalog["recipes"])
 
 
 def _with_progress(ids: Sequence[str], what: str) -> Iterator[Sequence[str]]:
@@ -261,11 +254,5 @@ def _with_progress(ids: Sequence[str], what: str) -> Iterator[Sequence[str]]:
         yield some
 
 
-def _fields(names: Sequence[str], values: Sequence[bytes | None]) -> dict[str, str]:
-    return {n: value.decode() for n, value in zip(names, values, strict=True) if value is not None}
-
-
-def _guarded(
-    key: str, read: Json, name: str, commands: list[Command]
-) -> tuple[Guard, list[Command]]:
+def _guarded(key: str, read: Json, name: str, commands: list[Command]) -> Change:
     return Guard(key, {name: read[name]}), [("HDEL", key, ""), *commands]

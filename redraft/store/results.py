@@ -6,18 +6,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from redraft.schemas import records as r
-from redraft.schemas.result import (
-    Delayed,
-    Draft,
-    FullRun,
-    ReplyView,
-    Result,
-    Review,
-    RowPlace,
-    RunSummary,
-    ToolCallView,
-    Waiting,
-)
+from redraft.schemas import result as shown
 from redraft.schemas.state import Output, Run
 from redraft.text.characters import normalise, uncountable_script
 from redraft.text.markup import visible
@@ -39,14 +28,14 @@ def result_records(run: Run) -> list[str]:
     return names
 
 
-def result(run: Run, records: r.Records, delayed: Delayed | None = None) -> Result:
+def result(run: Run, records: r.Records, delayed: shown.Delayed | None) -> shown.Result:
     output, brief = run.output, records.get(r.BRIEF)
     text = _text(records, output) if output else None
     reviews = records.get(r.REVIEWS, output.reviewed) if output and output.reviewed else []
     if output and output.record == "composed":  # it may fail an estimate
         reviews += records.get(r.COMPOSED, output.number).reviews
-    place = RowPlace(batch_id=run.row.batch_id, number=run.row.index + 1) if run.row else None
-    return Result(
+    place = shown.RowPlace(batch_id=run.row.batch_id, number=run.row.index + 1) if run.row else None
+    return shown.Result(
         run_id=run.id,
         team=run.team,
         status=run.status,
@@ -70,9 +59,9 @@ def result(run: Run, records: r.Records, delayed: Delayed | None = None) -> Resu
     )
 
 
-def summary(run: Run, records: r.Records, delayed: Delayed | None = None) -> RunSummary:
+def summary(run: Run, records: r.Records, delayed: shown.Delayed | None) -> shown.RunSummary:
     brief = records.get(r.BRIEF)
-    return RunSummary(
+    return shown.RunSummary(
         **dict(result(run, records, delayed)),
         recipe=run.recipe_name,
         task=brief.task,
@@ -86,9 +75,9 @@ def summary(run: Run, records: r.Records, delayed: Delayed | None = None) -> Run
     )
 
 
-def full_run(run: Run, records: r.Records, delayed: Delayed | None = None) -> FullRun:
+def full_run(run: Run, records: r.Records, delayed: shown.Delayed | None = None) -> shown.FullRun:
     replies = [records.get(r.REPLY, n) for n in range(1, run.replies + 1)]
-    return FullRun(
+    return shown.FullRun(
         **dict(summary(run, records, delayed)),
         inferred=records.get(r.BRIEF).inferred,
         rules=records.get(r.BRIEF).rules,
@@ -106,7 +95,7 @@ def full_run(run: Run, records: r.Records, delayed: Delayed | None = None) -> Fu
 
 
 def _text(records: r.Records, output: Output) -> str:
-    value: str | Draft = records.get(_OUTPUTS[output.record], output.number)
+    value: str | shown.Draft = records.get(_OUTPUTS[output.record], output.number)
     return value if isinstance(value, str) else value.text
 
 
@@ -125,7 +114,7 @@ def parsed_output(text: str | None) -> Any:
         return None
 
 
-def _waiting(run: Run, records: r.Records, output: str | None) -> Waiting | None:
+def _waiting(run: Run, records: r.Records, output: str | None) -> shown.Waiting | None:
     if run.wait is None:
         return None
     text = output or ""
@@ -133,38 +122,34 @@ def _waiting(run: Run, records: r.Records, output: str | None) -> Waiting | None
         stored = records.get(r.CALL, run.wait.call)
         text = stored.question or str(stored.call)
     wait, edit = run.wait, records.get(r.PROPOSED).text if run.wait.refused else None
-    return Waiting(wait_id=wait.id, kind=wait.kind, text=text, edit=edit, refused=wait.refused)
+    return shown.Waiting(
+        wait_id=wait.id, kind=wait.kind, text=text, edit=edit, refused=wait.refused
+    )
 
 
-def _draft(run: Run, records: r.Records, number: int, replies: list[ReplyView]) -> Draft:
-    from_people = [
-        Review(
-            source="person",
-            kind="person",
-            passed=reply.action == "approve",
-            feedback=_said(reply),
-        )
-        for reply in replies
-        if reply.kind == "approval" and reply.iteration == number
-    ]
-    reviews = records.get(r.REVIEWS, number) + from_people
+def _draft(
+    run: Run, records: r.Records, number: int, replies: list[shown.ReplyView]
+) -> shown.Draft:
+    verdicts = [each for each in replies if each.kind == "approval" and each.iteration == number]
+    reviews = records.get(r.REVIEWS, number) + list(map(_as_review, verdicts))
     text = records.get(r.DRAFT, number)
     model, edits = run.authors.get(number), records.find(r.EDITS, number)
-    return Draft(iteration=number, text=text, reviews=reviews, model=model, edits=edits)
+    return shown.Draft(iteration=number, text=text, reviews=reviews, model=model, edits=edits)
 
 
-def _said(reply: ReplyView) -> str:
-    if reply.action == "approve":
-        return "approved with an edit" if reply.text else "approved"
-    return reply.text or "rejected"
+def _as_review(reply: shown.ReplyView) -> shown.Review:
+    approved, feedback = reply.action == "approve", reply.text or "rejected"
+    if approved:
+        feedback = "approved with an edit" if reply.text else "approved"
+    return shown.Review(source="person", kind="person", passed=approved, feedback=feedback)
 
 
-def _call(run: Run, records: r.Records, number: int) -> ToolCallView | None:
+def _call(run: Run, records: r.Records, number: int) -> shown.ToolCallView | None:
     stored, outcome = records.get(r.CALL, number), records.find(r.RESULT, number)
     if stored.question is not None:
         return None
     still_due = any(call.number == number for call in run.pending)
-    return ToolCallView(
+    return shown.ToolCallView(
         iteration=stored.iteration,
         name=stored.call.name,
         arguments=stored.call.arguments,

@@ -18,7 +18,7 @@ from redraft.schemas.recipe import Recipe
 from redraft.schemas.records import BRIEF, RESULT, Brief, Records
 from redraft.schemas.state import Run, Step
 from redraft.store import changes, inbox, keys, ledger, totals, usage
-from redraft.store.connection import Command, Connection, Guard, pairs
+from redraft.store.connection import Command, Connection, Guard, Json, pairs, present
 from redraft.store.gates import Gate, outage_from
 from redraft.store.search import terms_of
 
@@ -56,6 +56,7 @@ class Claimed(NamedTuple):
     step: Step
     records: Records
     at: float
+    gate: Gate | None
     reserved_tokens: int = 0
 
 
@@ -91,7 +92,7 @@ class Runs:
         return recent if recent and found and found.owner is None else self.load(run_id)
 
     def records(self, run_id: str, names: Sequence[str]) -> Records:
-        return records_of(names, self._redis.fields(keys.run(run_id), names))
+        return Records(present(names, self._redis.fields(keys.run(run_id), names)))
 
     def tool_results(self, run: Run) -> list[ToolResult]:
         """Of the calls that were done."""
@@ -191,7 +192,7 @@ class Runs:
             mine = run.step(claim.step, claim.ticket)
             if mine is not None and mine.owner == claim.owner:
                 # An earlier try was committed, but Redis went away before it could say so.
-                return Claimed(stored, mine, self.records(run.id, reads), self._redis.now())
+                return Claimed(stored, mine, self.records(run.id, reads), self._redis.now(), gate)
             if (move := advance(run, signal, self._redis.now())) is None:
                 raise NotStarted(STALE)
             request = _request(stored, move, (), lease_seconds)
@@ -207,8 +208,8 @@ class Runs:
                 request["guard"] = Guard(keys.batch(run.row.batch_id), {"opened": opened})
             match self._redis.script("commit", request):
                 case [b"done", tokens, values] if step:
-                    now_stored = Stored(move.run, request["next"])
-                    return Claimed(now_stored, step, records_of(reads, values), move.now, tokens)
+                    stored, read = Stored(move.run, request["next"]), present(reads, values)
+                    return Claimed(stored, step, Records(read), move.now, gate, tokens)
                 case [b"done", *_]:
                     raise NotStarted(f"{move.run.status}: {move.run.reason}")
                 case [b"parked"]:
@@ -236,16 +237,11 @@ class Runs:
             stored = _since(run, *reply)
 
     def finish(
-        self,
-        claimed: Claimed,
-        outcome: signals.Outcome,
-        gate: Gate | None,
-        seconds: float,
-        also: Sequence[Command] = (),
+        self, claimed: Claimed, outcome: signals.Outcome, seconds: float, also: Sequence[Command]
     ) -> Run:
         """Commit a claimed step's outcome, with what it tells the model's gate."""
         run, also = claimed.stored.run, [*also, *totals.of_step(claimed.step.kind, seconds)]
-        if gate is not None:
+        if gate := claimed.gate:
             also += gate.lessons(outcome, claimed.reserved_tokens, claimed.at, self._redis.now())
             if row := run.row:
                 member = inbox.member_of(run, claimed.step)
@@ -281,7 +277,7 @@ def parse_run(state: bytes) -> Run:
 
 def _request(
     before: Stored | None, move: Transition, also: Sequence[Command], lease_seconds: float = 0
-) -> dict[str, Any]:
+) -> Json:
     run, version = before or (None, 0)
     # The version jumps by a random amount. If Redis loses its last writes, the same number must
     # not come round again for another state while a worker still holds the first.
@@ -294,9 +290,7 @@ def _request(
     }
 
 
-def _admission(
-    run: Run, step: Step, gate: Gate | None, released: bool, now: float
-) -> dict[str, Any]:
+def _admission(run: Run, step: Step, gate: Gate | None, released: bool, now: float) -> Json:
     row = None if run.rules.carried == "edit" or run.vetting else run.row  # judging an edit is free
     return {
         "gate": gate,
@@ -307,10 +301,6 @@ def _admission(
         "created_at": run.created_at,
         "starts_row": run.status == "queued",
     }
-
-
-def records_of(names: Sequence[str], values: Sequence[bytes | None]) -> Records:
-    return Records({n: value for n, value in zip(names, values, strict=True) if value is not None})
 
 
 def no_such_run(run_id: str) -> Any:

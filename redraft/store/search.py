@@ -11,7 +11,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, starmap
 
 from pydantic import Field, JsonValue
 
@@ -120,12 +120,12 @@ class Search(Part):
 def terms_of(task: str | None, inputs: JsonValue, metadata: Mapping[str, JsonValue]) -> str:
     """Each term once, with a space on both sides."""
     words = _words(" ".join(_texts([task, inputs])))
-    return " ".join(["", *words, *map(_pair, metadata.items()), ""])
+    return " ".join(["", *words, *starmap(_pair, metadata.items()), ""])
 
 
 def _needles(search: str, metadata: Mapping[str, JsonValue]) -> list[str]:
     """A run matches if its terms hold all of these."""
-    return [*(f" {_pair(item)} " for item in metadata.items()), *map(_needle, _words(search))]
+    return [*(f" {_pair(*item)} " for item in metadata.items()), *map(_needle, _words(search))]
 
 
 def _needle(word: str) -> str:
@@ -150,10 +150,8 @@ def _texts(value: JsonValue) -> Iterator[str]:
         yield str(value)
 
 
-def _pair(item: tuple[str, JsonValue]) -> str:
+def _pair(key: str, value: JsonValue) -> str:
     """By the value's text, since a URL or a command line cannot tell 5 from "5"."""
-    key, value = item
-    text = (
-        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-    )
-    return "=" + hashlib.blake2b(json.dumps([key, text]).encode(), digest_size=12).hexdigest()
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return "=" + hashlib.blake2b(json.dumps([key, value]).encode(), digest_size=12).hexdigest()

@@ -25,7 +25,7 @@ def of_transition(before: Run | None, run: Run, spend: Spend | None) -> Iterator
         yield from _observe("iterations", ITERATIONS, len(run.drafts))
 
 
-def of_step(kind: str, seconds: float) -> list[Command]:
+def of_step(kind: str, seconds: float) -> Iterator[Command]:
     return _observe(f"step {kind}", STEP_SECONDS, seconds)
 
 
@@ -43,15 +43,12 @@ def read(stored: Mapping[str, str]) -> Totals:
     )
 
 
-def _observe(name: str, bounds: Sequence[float], value: float) -> list[Command]:
-    return [
-        ("HINCRBY", keys.TOTALS, f"{name} {bounds[bisect_left(bounds, value)]}", 1),
-        ("HINCRBYFLOAT", keys.TOTALS, f"{name} sum", value),
-    ]
+def _observe(name: str, bounds: Sequence[float], value: float) -> Iterator[Command]:
+    yield "HINCRBY", keys.TOTALS, f"{name} {bounds[bisect_left(bounds, value)]}", 1
+    yield "HINCRBYFLOAT", keys.TOTALS, f"{name} sum", value
 
 
 def _histogram(counters: Mapping[str, float], name: str, bounds: Sequence[float]) -> Histogram:
     counts = accumulate(int(counters.get(f"{name} {bound}", 0)) for bound in bounds)
-    return Histogram(
-        buckets=list(zip(bounds, counts, strict=True)), sum=counters.get(f"{name} sum", 0)
-    )
+    buckets = list(zip(bounds, counts, strict=True))
+    return Histogram(buckets=buckets, sum=counters.get(f"{name} sum", 0))

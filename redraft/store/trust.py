@@ -3,7 +3,7 @@
 Whoever replies does it at once, and every sweeper does what a crash has left undone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import reduce
 from typing import Any
@@ -63,6 +63,7 @@ class Ledgers(Part):
             ]
         )
         ids = [id_seen_by(seen_by, run_id) for _, run_id in sorted(map(from_json, recalled))]
+        recall = ended_at and Recall(at=datetime.fromtimestamp(float(ended_at), UTC), run_ids=ids)
         bounds = _bounds(trial, marks.decode())
         totals: dict[str, Any] = dict(zip(shared, (int(n or 0) for n in counts), strict=True))
         return VersionTrust(
@@ -77,8 +78,8 @@ class Ledgers(Part):
             needed=trial.needed(trial.wrong / (trial.verdicts or 1)),
             needed_at_least=trial.needed(0),
             bounds=bounds,
-            recall=ended_at and Recall(at=_time(ended_at), run_ids=ids),
-            first_passed_at=_time(first or 0),
+            recall=recall,
+            first_passed_at=datetime.fromtimestamp(float(first or 0), UTC),
         )
 
     def report(self, recipe: str | None, team: str | None) -> Trust:
@@ -131,13 +132,11 @@ class Ledgers(Part):
         ]
         runs.apply_once(moves, guard)
 
-    def _keeping(self, ledger: Ledger) -> list[Command]:
+    def _keeping(self, ledger: Ledger) -> Iterator[Command]:
         idle = self._redis.now() - IDLE_SECONDS
-        return [
-            *(("EXPIRE", key, IDLE_SECONDS) for key in ledger.keys),
-            ("ZREMRANGEBYRANK", ledger.keys.released, 0, -MOST_RECALLED - 1),
-            *(("ZREMRANGEBYSCORE", index, "-inf", idle) for index in ledger.indexes),
-        ]
+        yield from (("EXPIRE", key, IDLE_SECONDS) for key in ledger.keys)
+        yield "ZREMRANGEBYRANK", ledger.keys.released, 0, -MOST_RECALLED - 1
+        yield from (("ZREMRANGEBYSCORE", index, "-inf", idle) for index in ledger.indexes)
 
 
 def _bounds(trial: Trial, marks: str) -> list[tuple[int, float]]:
@@ -149,7 +148,3 @@ def _bounds(trial: Trial, marks: str) -> list[tuple[int, float]]:
         earned = trial.trusted_from is not None and trial.began + size >= trial.trusted_from
         bounds.append((size, min(bound, trial.limit or 1) if earned else bound))
     return bounds
-
-
-def _time(seconds: bytes | float) -> datetime:
-    return datetime.fromtimestamp(float(seconds), UTC)

@@ -11,9 +11,9 @@ from redraft.schemas import records as r
 from redraft.schemas.result import Delayed, Event, FullRun, Result, RunPage, RunSummary
 from redraft.schemas.state import Run
 from redraft.store import keys, results
-from redraft.store.connection import Part, pairs
+from redraft.store.connection import Part, pairs, present
 from redraft.store.delays import Delays
-from redraft.store.runs import Runs, no_such_run, parse_run, records_of
+from redraft.store.runs import Runs, no_such_run, parse_run
 from redraft.store.search import ENTRIES_AT_ONCE, Entry, Query, Search, entries, page_of
 
 R = TypeVar("R", bound=Result)
@@ -21,10 +21,6 @@ Shape = Callable[[Run, r.Records, Delayed | None], R]
 
 
 class Views(Part):
-    def head(self, run_id: str) -> Run:
-        """With its texts left unread."""
-        return parse_run(self._redis.call("HGET", keys.run(run_id), "state") or no_such_run(run_id))
-
     def result_of(self, run: Run) -> Result:
         """For a run already in hand, or a snapshot of one."""
         [(_, result)] = self._shown(results.result, [run]) or no_such_run(run.id)
@@ -45,7 +41,7 @@ class Views(Part):
 
     def events(self, run_id: str, after: int) -> tuple[list[Event], bool]:
         """The events after that id, and whether the run has ended and they are its last."""
-        run = self.head(run_id)
+        run = Runs(self._redis).load(run_id).run
         numbers = range(max(after, 0) + 1, run.events + 1)
         stored = self._values(run_id, [f"event:{n}" for n in numbers])
         events = [
@@ -94,7 +90,7 @@ class Views(Part):
         reads = [("HMGET", keys.run(run.id), *n) for run, n in zip(runs, wanted, strict=True)]
         replies, delays = self._redis.call_all(reads), Delays(self._redis).of(runs)
         return [
-            (run, shape(run, records_of(names, values), delays.get(run.id)))
+            (run, shape(run, r.Records(present(names, values)), delays.get(run.id)))
             for run, names, values in zip(runs, wanted, replies, strict=True)
             if values[0]
         ]

@@ -322,7 +322,7 @@ def test_a_tool_exchange_passes_to_the_other_provider_and_back(pair):
     taken_over = pair.provider.requests[-1]
     assert taken_over.model == "spare" and taken_over.tool_results == ["First answer"]
     down.clear()
-    until(lambda: pair.client._store.gates.outages(["gemini-agent"])[0].probe_due)
+    until(lambda: pair.client._store.gates.outages(["gemini-agent"])[0].idle >= 0)
     run.answer("Second answer")
     assert run.result(60).output == "Done"
     last = pair.provider.requests[-1]
