@@ -111,7 +111,7 @@ class Sweeper(threading.Thread):
         stored = self._store.runs.find(message.run_id)
         if stored and stored.run.step(message.step, message.ticket):
             return stored
-        self._store.due.forget(message)
+        self._store.due.forget(message, stored.version if stored else None)
         return None
 
     def _take_over(self, stored: Stored, message: StepMessage) -> None:

@@ -12,7 +12,7 @@ from redraft.schemas.result import OPEN_STATUSES, Status
 from redraft.schemas.state import Run
 from redraft.schemas.teams import team_of
 from redraft.store import changes, keys
-from redraft.store.connection import Command, Part, setting
+from redraft.store.connection import Command, Json, Part, pairs, setting
 from redraft.store.delays import Delays
 from redraft.store.runs import parse_run
 from redraft.store.search import entries, page_of, terms_of
@@ -83,27 +83,7 @@ class Batches(Part):
 
     def find(self, batch_id: str) -> Batch | None:
         """None too for one that has begun to expire."""
-        fields = self._redis.hash(keys.batch(batch_id))
-        if "total" not in fields or "deleted" in fields:
-            return None
-        total = int(fields["total"])
-        counts = {status: int(fields.get(status, 0)) for status in get_args(Status)}
-        unsubmitted = total - sum(counts.values())
-        counts["queued"] += unsubmitted
-        return Batch(
-            batch_id=batch_id,
-            team=team_of(batch_id),
-            name=fields.get("name"),
-            recipe=fields["recipe"],
-            total=total,
-            counts={status: count for status, count in counts.items() if count},
-            unsubmitted=unsubmitted,
-            cost_usd=None if "unpriced" in fields else round(float(fields.get("cost", 0)), 10),
-            max_cost_usd=fields.get("max_cost_usd") or None,
-            stopped=fields.get("stopped"),
-            done=not any(counts[status] for status in OPEN_STATUSES),
-            created_at=datetime.fromtimestamp(float(fields["created_at"]), UTC),
-        )
+        return _batch(batch_id, self._redis.call("HGETALL", keys.batch(batch_id)))
 
     def get(self, batch_id: str) -> Batch:
         if (batch := self.find(batch_id)) is None:
@@ -124,7 +104,8 @@ class Batches(Part):
     def page(self, cursor: str | None, limit: int, team: str | None = None) -> BatchPage:
         index = keys.of_team(keys.BATCHES, team)
         ids, cursor = page_of(entries(self._redis, index, cursor, newest_first=True), limit)
-        return BatchPage(batches=list(filter(None, map(self.find, ids))), cursor=cursor)
+        stored = self._redis.call_all([("HGETALL", keys.batch(batch_id)) for batch_id in ids])
+        return BatchPage(batches=list(filter(None, map(_batch, ids, stored))), cursor=cursor)
 
     def has_cost_limit(self, batch_id: str) -> bool:
         return bool(self._redis.call("HGET", keys.batch(batch_id), "max_cost_usd"))
@@ -261,6 +242,30 @@ class Batches(Part):
         """For each row, the words of its `kept:` field, if it has one."""
         places = self._redis.fields(keys.batch_tries(batch_id), [f"kept:{row}" for row in rows])
         return [(place or b"").decode().split() for place in places]
+
+
+def _batch(batch_id: str, flat: Sequence[bytes]) -> Batch | None:
+    fields: Json = {name: value.decode() for name, value in pairs(flat)}
+    if "total" not in fields or "deleted" in fields:
+        return None
+    total = int(fields["total"])
+    counts = {status: int(fields.get(status, 0)) for status in get_args(Status)}
+    unsubmitted = total - sum(counts.values())
+    counts["queued"] += unsubmitted
+    return Batch(
+        batch_id=batch_id,
+        team=team_of(batch_id),
+        name=fields.get("name"),
+        recipe=fields["recipe"],
+        total=total,
+        counts={status: count for status, count in counts.items() if count},
+        unsubmitted=unsubmitted,
+        cost_usd=None if "unpriced" in fields else round(float(fields.get("cost", 0)), 10),
+        max_cost_usd=fields.get("max_cost_usd") or None,
+        stopped=fields.get("stopped"),
+        done=not any(counts[status] for status in OPEN_STATUSES),
+        created_at=datetime.fromtimestamp(float(fields["created_at"]), UTC),
+    )
 
 
 def _removing(batch_id: str) -> Iterator[Command]:

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from redraft.schemas.message import StepMessage, task_id
 from redraft.schemas.state import LANES, UNDER_WAY
 from redraft.store import inbox, keys
-from redraft.store.connection import Part
+from redraft.store.connection import Guard, Part
 
 
 class Swept(NamedTuple):
@@ -85,9 +85,10 @@ class Due(Part):
         """How many steps are claimed. Those of a run that has ended no longer count."""
         return int(self._redis.call("ZCARD", keys.LEASES))
 
-    def forget(self, message: StepMessage) -> None:
-        """Drop the entries of a step that its run no longer has."""
-        self._redis.atomic(("FORGET", to_json(message)))
+    def forget(self, message: StepMessage, version: int | None) -> None:
+        """Drop the entries of a step that its run lacks, unless a new run has since got its id."""
+        unchanged = Guard(keys.run(message.run_id), {"version": str(version) if version else None})
+        self._redis.atomic(("FORGET", to_json(message)), guard=unchanged)
 
     def forget_timer(self, run_id: str) -> None:
         self._redis.call("ZREM", keys.TIMERS, run_id)

@@ -186,3 +186,13 @@ def test_a_row_being_refused_as_its_batch_is_resumed_runs_after_all(fleet, monke
     claim = Claim(step.id, step.ticket, 1, "a worker")
     runs.claim(row, claim, lease_seconds=15, reads=[], gate=None, released=False)
     assert (batch.status().counts, batch.status().stopped) == ({"running": 1}, None)
+
+
+def test_a_page_of_batches_takes_as_few_round_trips_as_one(client, provider, monkeypatch):
+    provider.script(describe)
+    made = [client.submit_batch(rows(1), recipe=RECIPE, batch_id=uuid.uuid4().hex) for _ in "abc"]
+    connection, sent = client._store.connection, []
+    call = connection.call
+    monkeypatch.setattr(connection, "call", lambda *each: sent.append(each[0]) or call(*each))
+    listed = [batch.batch_id for batch in client.batches(limit=3).batches]
+    assert listed == [batch.id for batch in reversed(made)] and "HGETALL" not in sent

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from redraft.schemas.message import StepMessage
 from redraft.store import keys
 from tests.support.faults import (
     ONE_CALL,
@@ -124,6 +125,16 @@ def test_a_lost_step_ends_its_run_only_if_workers_died_of_it(fleet):
     fleet.worker()
     assert "died on reading" in deadly.result(60).error
     assert unlucky.result(60).output == "Done" and not redis.keys("redraft:takers:*")
+
+
+def test_forgetting_a_deleted_runs_step_spares_a_run_that_has_just_taken_its_id(fleet):
+    store, redis = fleet.client._store, fleet.redis.client
+    run, version = store.runs.load(fleet.client.submit("Write", recipe=ONE_CALL).id)
+    step = StepMessage.of(run, run.steps[0])
+    store.due.forget(step, None)  # by a sweeper that looked a moment ago, and found no run
+    assert redis.zcard(keys.sent(step.lane)) == 1
+    store.due.forget(step, version)
+    assert redis.zcard(keys.sent(step.lane)) == 0
 
 
 def test_sigterm_finishes_calls_longer_than_the_lease_and_takes_no_new_work(fleet):
