@@ -57,6 +57,8 @@ def review(text, task=TASK):
         ("It boils fast.\n\nLet me know if you'd like me to adjust the tone!", "chat"),
         ("Okay, the user wants me to describe a kettle. It boils fast.", "chat"),
         ("It boils fast.\n\nThis rewritten text presents a clearer case for the kettle.", "chat"),
+        ("It boils fast.\n\nThis revised version addresses both:\n- length\n- tone", "chat"),
+        ("It boils fast.\n\nThe revised text keeps the facts. " + " ".join(VERSES * 2), "chat"),
         ("It boils fast. " * 80, "over and over"),
         ("Knock, knock. " + "Who's there? Cat. Cat, knock knock. " * 4, "over and over"),
         (TASK, "repeats the request"),

@@ -58,9 +58,12 @@ _CLOSING_CHAT = re.compile(
     r"|(?:Word|Character) count: ?\d"
     rf"|(?:Note: )?(?:This|The above) {_TEXTS} [^\n]{{0,80}}"
     r"(?:\d+ (?:words|characters)|(?:word|character) limit|as requested|your requirements)"
-    rf"|(?:This|The) ((?:rewritten|revised) {_TEXTS}) (?:now |\w+ly )?"
-    r"(?:presents|provides|addresses|maintains|keeps|meets|incorporates|includes|is more)\b"
     r")[^\n]*\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
+_DESCRIBES_ITS_REWRITE = re.compile(
+    rf"^[(*_ ]*(?:This|The) ((?:rewritten|revised) {_TEXTS}) (?:now |\w+ly )?"
+    r"(?:presents|provides|addresses|maintains|keeps|meets|incorporates|includes|is more)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _RULE = re.compile(
@@ -115,16 +118,15 @@ class Clean(CleanCheck, CheckType):
         if not text.startswith(("{", "[")) and _runs_away(words, brief):
             return Unmet("it says the same thing over and over; say each thing once")
         chat = _OPENING_CHAT.match(text[:_EDGE]) or _CLOSING_CHAT.search(text, len(text) - _EDGE)
+        chat = chat or _DESCRIBES_ITS_REWRITE.search(text)  # a list of the changes may follow it
         # A group names another text, which the brief may be about, as a letter that sends it is.
-        if chat and not self._given(chat[chat.lastindex or 0]):
+        if chat and not any(map(self._given, (chat[0], *chat.groups()))):
             said = quote(chat[0].strip(), 80)
             return Unmet(f"{said} is chat; reply with the text alone", 1, [chat.span()])
         if (left_out := omission(text)) and not self._given(left_out[0]):
             said = quote(left_out[0], 80)
             return Unmet(f"{said} leaves part out; write the whole text", 1, [left_out.span()])
-        return self._unfilled(slots(text), brief)
-
-    def _unfilled(self, found: list[re.Match[str]], brief: str) -> Unmet | None:
+        found = slots(text)
         if not found or slots(self._material()) or asks_for(_NAMES_SLOTS, brief):
             return None
         names = list(dict.fromkeys(each[0] for each in found))
