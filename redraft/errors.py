@@ -82,8 +82,7 @@ class CallFailed(RedraftError):
         cause = self.failure.cause
         for secret in secrets:
             cause = cause.replace(secret, mask) if secret and len(secret) >= 8 else cause
-        if len(cause) > _LONGEST_CAUSE:
-            cause = cause[: _LONGEST_CAUSE - 1] + "…"
+        cause = shortened(cause, _LONGEST_CAUSE, "…")
         return CallFailed(**{**dict(self.failure), "cause": cause, **details})
 
 
@@ -105,6 +104,10 @@ def missing_extra(extra: str, purpose: str) -> SettingsError:
         f"{purpose} needs the `{extra}` extra, which is not installed. Install Redraft with it: "
         f"pip install '.[{extra}]' in its checkout, or 'redraft[{extra}] @ <its git URL>'."
     )
+
+
+def shortened(text: str, longest: int = 80, mark: str = "...") -> str:
+    return text if len(text) <= longest else text[: longest - len(mark)] + mark
 
 
 def explain(error: ValidationError, prefix: str = "") -> str:
@@ -131,7 +134,6 @@ def explain_one(problem: Mapping[str, Any], prefix: str = "") -> str:
     elif kind != "value_error":
         if kind == "model_type":
             rule = "Input should be an object of named fields"
-        value = repr(problem["input"])
-        value = value if len(value) <= 60 else value[:57] + "..."
+        value = shortened(repr(problem["input"]), 60)
         rule = f"got {value}, but {rule[0].lower()}{rule[1:]}"
     return f"{path}: {rule}" if path else rule

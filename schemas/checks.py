@@ -4,16 +4,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import (
-    ConfigDict,
-    Discriminator,
-    Field,
-    GetCoreSchemaHandler,
-    GetPydanticSchema,
-    JsonValue,
-    Tag,
-    model_validator,
-)
+from pydantic import ConfigDict, Field, GetCoreSchemaHandler, model_validator
+from pydantic.types import Discriminator, GetPydanticSchema, JsonValue, Tag
 from pydantic_core.core_schema import CoreSchema, tagged_union_schema
 
 from redraft.schemas.base import Given

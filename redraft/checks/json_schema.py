@@ -25,13 +25,14 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
+from redraft.checks.base import CannotRun
 from redraft.checks.cpu_budget import TooCostly, bounded, spend
-from redraft.checks.patterns import BadPattern, compile_pattern, fault_in_pattern
+from redraft.checks.patterns import compile_pattern, fault_in_pattern
+from redraft.checks.schema_keywords import subschemas
+from redraft.errors import shortened
 
 MAX_ERRORS = 10
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
-_DATA = ("const", "enum", "default", "examples")
-_BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _FORMATS: dict[str, Any] = {
     "date": date, "date-time": datetime, "time": time, "duration": timedelta,
     "uri": AnyUrl, "ipv4": IPv4Address, "ipv6": IPv6Address, "uuid": UUID, "uuid4": UUID4,
@@ -50,15 +51,14 @@ def schema_errors(schema: Mapping[str, Any], value: Any, *, formats: bool = Fals
     try:
         with bounded():
             safe = _safe(_dialect(schema), formats, _mixes_patterns_with_unevaluated(schema))
-            validator = safe(schema, registry=Registry())
-            errors = list(islice(validator.iter_errors(value), MAX_ERRORS))
-            return [_in_words(best_match([error])) for error in errors]
+            errors = safe(schema, registry=Registry()).iter_errors(value)
+            return [_in_words(best_match([error])) for error in islice(errors, MAX_ERRORS)]
     except TooCostly:
         return ["the schema takes too long to apply to this value"]
     except RecursionError:
         return ["the value is nested too deeply, or the schema refers to itself without end"]
     except Unresolvable as error:
-        return [f"the schema's reference {_short(str(error.ref))} leads nowhere"]
+        return [f"the schema's reference {shortened(str(error.ref))} leads nowhere"]
     except Exception as error:  # jsonschema raises whatever a malformed schema leads it to
         return [f"the schema cannot be applied ({type(error).__name__})"]
 
@@ -71,36 +71,23 @@ def schema_fault(schema: Mapping[str, Any]) -> str | None:
         return "unevaluatedProperties cannot go with patternProperties; use additionalProperties"
     dialect = specification_with(str(schema.get("$schema")), default=DRAFT202012)
     resolver = Registry().resolver_with_root(dialect.create_resource(schema))
-    for part in _subschemas(schema):
+    for part in subschemas(schema):
         spend()
         for reference in (part[key] for key in _REFERENCES if isinstance(part.get(key), str)):
             if not reference.startswith("#"):
                 return (
-                    f"the reference {_short(reference)} is remote, and nothing is fetched; "
+                    f"the reference {shortened(reference)} is remote, and nothing is fetched; "
                     "copy it under $defs and refer to #/$defs/NAME"
                 )
             try:
                 resolver.lookup(reference)
             except (Unresolvable, ValueError, TypeError):
-                return f"the reference {_short(reference)} leads nowhere; correct it"
+                return f"the reference {shortened(reference)} leads nowhere; correct it"
         named = part.get("patternProperties")
         for pattern in [part.get("pattern"), *(named if isinstance(named, dict) else ())]:
             if isinstance(pattern, str) and (fault := fault_in_pattern(pattern)):
                 return f"the pattern {fault}"
     return None
-
-
-def _subschemas(schema: Any) -> Iterator[Mapping[str, Any]]:
-    if isinstance(schema, list):
-        for item in schema:
-            yield from _subschemas(item)
-    elif isinstance(schema, Mapping):
-        yield schema
-        for key, value in schema.items():
-            if key in _BY_NAME and isinstance(value, dict):
-                yield from _subschemas(list(value.values()))
-            elif key not in _DATA:
-                yield from _subschemas(value)
 
 
 def _mixes_patterns_with_unevaluated(schema: Mapping[str, Any]) -> bool:
@@ -110,13 +97,9 @@ def _mixes_patterns_with_unevaluated(schema: Mapping[str, Any]) -> bool:
 
 
 def _in_words(error: Any) -> str:
-    message = error.message.replace(repr(error.instance), _short(repr(error.instance)), 1)
+    message = error.message.replace(repr(error.instance), shortened(repr(error.instance)), 1)
     path = error.json_path.removeprefix("$").removeprefix(".")
-    return _short(f"{path}: {message}" if path else message, 300)
-
-
-def _short(text: str, limit: int = 80) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    return shortened(f"{path}: {message}" if path else message, 300)
 
 
 def _dialect(schema: Mapping[str, Any]) -> Any:
@@ -147,7 +130,7 @@ def _safe(dialect: Any, formats: bool, skip_unevaluated: bool) -> Any:
             if name in schema.get("properties", ()) or any(_matches(p, name) for p in patterns):
                 continue
             if part is False:
-                yield ValidationError(f"{_short(name)!r} is not an allowed property")
+                yield ValidationError(f"{shortened(name)!r} is not an allowed property")
             else:
                 yield from validator.descend(value[name], part, path=name)
 
@@ -188,7 +171,7 @@ def _matches(pattern: str, text: str, *, unknown: bool = True, as_pydantic: bool
             return _adapter(constrained).validator.isinstance_python(text)
     try:
         return compile_pattern(pattern).search(text) is not None
-    except BadPattern:
+    except CannotRun:
         return unknown
 
 

@@ -13,10 +13,6 @@ _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$-]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)", re.DOTALL)
 
 
-class BadPattern(CannotRun):
-    """RE2 refuses the pattern."""
-
-
 def escape(value: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", value)
 
@@ -32,15 +28,13 @@ def compile_pattern(pattern: str, case_sensitive: bool = True) -> Any:
     try:
         return re2.compile(whole(spelt), options)
     except re2.error as error:
-        cause = error.args[0]
-        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
-        raise BadPattern(cause[:120], lasting=True) from None
+        raise CannotRun(error.args[0].decode(errors="replace")[:120], lasting=True) from None
 
 
 def fault_in_pattern(pattern: str, case_sensitive: bool = True) -> str | None:
     try:
         compile_pattern(pattern, case_sensitive)
-    except BadPattern as error:
+    except CannotRun as error:
         return (
             f"{pattern[:80]!r} is not a valid RE2 pattern ({error}); "
             "correct it (RE2 has no look-around and no back-references)"

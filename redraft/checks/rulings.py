@@ -16,7 +16,7 @@ from redraft.text.markup import leaves, parsed, visible
 from redraft.text.quotations import Quotable
 from redraft.text.references import REFERENCE, cited_numbers, report_body
 from redraft.text.sentences import sentence_spans
-from redraft.text.values import holds_value
+from redraft.text.values import CONTACTS, not_in_source
 
 _LINE = re.compile(r"[^\w\n]*+(\w.*)")
 _BLOCK_TAG = re.compile(r"</?(?:p|div|li|ul|ol|h[1-6]|br|tr|table)\b[^<>]{0,500}>", re.IGNORECASE)
@@ -145,7 +145,8 @@ def _fault(
         return f"the source does not support {part}{said}"
     if ruling.verdict == "no_claim":  # which would otherwise be the way to slip a claim through
         unbacked = f"nothing in the source backs the number, date or address in {said}"
-        return unbacked if holds_value(claim.text) else None
+        values = not_in_source(claim.text, "", ["numbers", *CONTACTS], wanted=["new", "doubtful"])
+        return unbacked if values else None
     cited = quotable(claim.source) if claim.source else None
     if cited and any(found) and not any(cited.find(each) for each in found if each):
         return f"the source that it cites does not support {said}"

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from redraft.checks.schema_keywords import constraints_in, is_strict, without
 from redraft.models import json_tools
 from redraft.models.replies import TOO_LARGE, Answer, Refusal
-from redraft.models.schema_keywords import constraints_in, is_strict, without
 from redraft.models.target import Target
 from redraft.schemas.calls import ModelCall, Params
 

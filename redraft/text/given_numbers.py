@@ -17,9 +17,7 @@ _IMPLIED = {
     "half": 0.5, "quarter": 0.25, "dozen": 12, "noon": 12, "midnight": 12,
 }  # fmt: skip
 # Numbers in one language, but common words in another.
-_ALSO_WORDS = frozenset(
-    ["once", "due", "seize", "cent", "cents", "mil", "sei", "dos", "elf", "otto"]
-)
+_ALSO_WORDS = {"once", "due", "seize", "cent", "cents", "mil", "sei", "dos", "elf", "otto"}
 _MOST_COUNTED = 10
 """A writer may count this many things of a source, and say so in a word."""
 _WORD = re.compile(r"[^\W\d_]+")

@@ -58,9 +58,8 @@ def _message(text: str, at: int, count: str | None, depth: int) -> tuple[Message
 
 def _closed(text: str, at: int, choice: Choice) -> int:
     if not (end := _END.match(text, at)):
-        raise ValueError(
-            f"a brace is missing in {choice.name}, near {text[max(0, at - 15) : at + 15]!r}"
-        )
+        near = text[max(0, at - 15) : at + 15]
+        raise ValueError(f"a brace is missing in {choice.name}, near {near!r}")
     return end.end()
 
 

@@ -99,8 +99,7 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
         # "Really?" she asked; well... maybe. A bare ? or ! ends one even in lower-case text.
         bare = stop.end(1) == stop.start(2) and stop[1][-1] not in ".…"
         return bare or not following.islower()
-    before = _LAST_WORD.search(text, max(0, stop.start() - 12), stop.start())
-    word = before[0] if before else ""
+    word = _LAST_WORD.findall(text, max(0, stop.start() - 12), stop.start())[0]
     if _NEVER_LAST.fullmatch(word.lower()):
         return False
     if following.isdigit() and _BEFORE_NUMBERS.fullmatch(word.lower()):

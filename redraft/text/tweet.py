@@ -32,10 +32,9 @@ def tweet_weight(text: str) -> int:
     weight = done = position = 0
     while host := _HOST.search(text, position):
         position = host.end()
-        if not _is_domain(host["host"]):
+        if not (_is_domain(host["host"]) and (rest := _AFTER_HOST.match(text, position))):
             continue
-        rest = _AFTER_HOST.match(text, position)
-        position = rest.end() if rest else position
+        position = rest.end()
         url = trim_url(text[host.start() : position])
         if len(url) <= _MAX_URL:
             weight += _plain_weight(text[done : host.start()]) + URL_WEIGHT

@@ -11,6 +11,7 @@ from redraft.text.given_numbers import GivenNumbers, Standing
 from redraft.text.phones import phones
 from redraft.unicode import whole
 
+CONTACTS: tuple[ValueKind, ...] = ("urls", "emails", "phones")
 # Digits that are markup: an entity, an escape, a heading's tag, a footnote, "m2" for "m²".
 _MARKUP = re.compile(
     r"&#x?[0-9a-f]{1,6};|\\u[0-9a-f]{4}|</?h[1-6]|(?<!:)(?<!: )\[\^?\d{1,3}\]"
@@ -32,12 +33,6 @@ _LABEL = re.compile(r"[\s*_•-]*+(?:[^\W\d_]++[ &]*+){1,3}+[*_]*+:")
 def altered(text: str, source: str) -> list[Value]:
     """The quantities whose number the source has, but only with another unit, currency or sign."""
     return not_in_source(text, source, ["numbers"], wanted=["altered"])
-
-
-def holds_value(text: str) -> bool:
-    """Whether it states a quantity, a date, a time or an address."""
-    kinds: list[ValueKind] = ["numbers", "urls", "emails", "phones"]
-    return bool(not_in_source(text, "", kinds, wanted=["new", "doubtful"]))
 
 
 def not_in_source(
@@ -94,15 +89,13 @@ def _capitalised(text: str) -> Iterator[re.Match[str]]:
     """Words whose capital is not explained by where they stand."""
     for line in _LINE.finditer(text):
         label = _LABEL.match(text, *line.span())
-        words = _WORD.finditer(text, label.end() if label else line.start(), line.end())
+        words = list(_WORD.finditer(text, label.end() if label else line.start(), line.end()))
         in_title_case = _HEADING.match(line[0])
-        previous = None
-        for word in words:
+        for previous, word in zip([None, *words], words, strict=False):
             opens = previous is None or (
                 bool(_OPENS.search(text, previous.end(), word.start()))
                 and previous[0].lower() not in _TITLES
             )
-            previous = word
             if word[0] == word[0].lower() or len(word[0]) == 1:
                 continue
             if not (opens or in_title_case) or not (word[0].istitle() or word[0].isupper()):

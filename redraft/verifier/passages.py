@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 
 from snowballstemmer import stemmer
 
@@ -66,9 +66,8 @@ class Passages:
 
     def __init__(self, source: str, size: Size) -> None:
         self._size = size
-        self._texts = [
-            piece for part in _parts(source) for piece in split_to_fit(part, _PASSAGE, size)
-        ]
+        pieces = (split_to_fit(part, _PASSAGE, size) for part in _parts(source))
+        self._texts = list(chain.from_iterable(pieces))
         self._words = [content_words(text) for text in self._texts]
         self._holding: dict[str, list[int]] = defaultdict(list)
         for index, words in enumerate(self._words):

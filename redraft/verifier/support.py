@@ -62,7 +62,9 @@ class Verifier:
         return [min(self._of_claim(claim, passages) for claim in each) for each in parts]
 
     def _of_claim(self, claim: str, passages: Passages) -> float:
-        model, named = self.load(), _with_subject(claim, passages.subject)
+        model, named = self.load(), claim
+        if passages.subject and (pronoun := PRONOUN.match(claim)):  # in place of "It" or "Its"
+            named = passages.subject + ("'s" if pronoun[1] else "") + claim[pronoun.end() :]
         room = model.window - max(model.size(claim), model.size(named))
         narrow, wide = passages.premises(content_words(named), room)
         new_words = len(passages.lacks(content_words(claim)))
@@ -84,14 +86,6 @@ class Verifier:
             if not contradicted:
                 odds += _BENEFIT_OF_DOUBT_IN_EXCERPT if is_excerpt else _BENEFIT_OF_DOUBT
         return 1 / (1 + math.exp(-odds))
-
-
-def _with_subject(sentence: str, subject: str) -> str:
-    """With the subject in place of an opening "It" or "Its"."""
-    pronoun = PRONOUN.match(sentence)
-    if not (pronoun and subject):
-        return sentence
-    return subject + ("'s" if pronoun[1] else "") + sentence[pronoun.end() :]
 
 
 def _spelled_alike(text: str) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
+from redraft.errors import shortened
 from redraft.schemas.calls import ToolResult
 from redraft.schemas.findings import Finding, Findings
 from redraft.text.quotations import Quotable, key_of
@@ -14,6 +15,7 @@ from redraft.writing.evidence import passages_of
 DROPPED_SHOWN = 10
 
 _FIELDS = ("subquery", "claim", "source", "quotation")
+_short = partial(shortened, mark="…")
 
 
 def merge(
@@ -95,10 +97,6 @@ def _marks(finding: Finding) -> set[tuple[str, ...]]:
 def _address(source: str) -> str:
     source = " ".join(source.split()).removeprefix("./")
     return source.partition("#")[0].rstrip("/") if "://" in source else source
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= 80 else text[:79] + "…"
 
 
 def material(findings: Findings) -> str:

@@ -7,6 +7,7 @@ from email.utils import formatdate
 
 import pytest
 
+from redraft.checks.schema_keywords import is_strict
 from redraft.errors import CallFailed
 from redraft.models.names import resolve
 from redraft.models.pool import Models
@@ -146,6 +147,12 @@ def test_a_limit_that_is_only_too_high_keeps_its_name(server, model):
         )
     )
     assert failure_of(model(OPENAI), params=Params(max_output_tokens=99)).kind == "fatal"
+
+
+def test_an_example_is_no_part_of_what_makes_a_schema_strict():
+    closed = {"type": "object", "additionalProperties": False}
+    assert is_strict(closed | {"examples": [{"type": "object"}]})
+    assert not is_strict(closed | {"$defs": {"examples": {"type": "object"}}})
 
 
 def test_a_loose_schema_costs_the_strict_ones_nothing(server, model):

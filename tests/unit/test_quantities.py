@@ -2,7 +2,10 @@
 
 import pytest
 
-from redraft.text.values import altered, holds_value, not_in_source
+from redraft.checks.base import Claim, Inquiry, Unmet
+from redraft.checks.rulings import Ruling, Rulings
+from redraft.schemas.recipe import Role
+from redraft.text.values import altered, not_in_source
 
 
 def new(text, source):
@@ -130,5 +133,7 @@ def test_the_same_value_in_another_spelling_is_given(text, source):
         ("Thanks, Anna: it is one of our favourites.", False),
     ],
 )
-def test_whether_a_sentence_holds_a_value(sentence, holds):
-    assert holds_value(sentence) is holds
+def test_a_sentence_that_holds_a_value_cannot_be_ruled_no_claim(sentence, holds):
+    inquiry = Inquiry(Role(), "", (Claim(sentence, None),), complete=False)
+    rulings = Rulings(sentences=[Ruling(number=1, verdict="no_claim")])
+    assert isinstance(rulings.outcome(inquiry, last_chance=False), Unmet) is holds

@@ -1,7 +1,6 @@
 """The `coverage` check: enough findings, from enough places, for every subquery."""
 
 import regex
-from pydantic import ValidationError
 
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.wording import counted, quote
@@ -27,7 +26,7 @@ class Coverage(CoverageCheck, CheckType):
     def run(self, text: str) -> Unmet | None:
         try:
             found = Findings.model_validate_json(unfence(text))
-        except ValidationError:
+        except ValueError:
             return Unmet(
                 "the text is not findings; coverage needs a writer with `output: findings`"
             )
@@ -35,11 +34,9 @@ class Coverage(CoverageCheck, CheckType):
         for finding in found.findings:
             if finding.source.strip() and (finding.subquery in groups or not found.subqueries):
                 groups.setdefault(finding.subquery, []).append(finding)
-        gaps, total = [], 0
-        for subquery, findings in (groups or {"the question": []}).items():
-            if short := self._shortfalls(findings):
-                gaps.append(f"{quote(subquery)} has {', '.join(short)}")
-                total += sum(short.values())
+        short = {q: self._shortfalls(each) for q, each in (groups or {"the question": []}).items()}
+        gaps = [f"{quote(q)} has {', '.join(lacks)}" for q, lacks in short.items() if lacks]
+        total = sum(sum(lacks.values()) for lacks in short.values())
         return Unmet("\n".join(gaps), total) if gaps else None
 
     def _shortfalls(self, findings: list[Finding]) -> dict[str, int]:

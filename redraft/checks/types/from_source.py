@@ -3,16 +3,9 @@
 from redraft.checks.base import CheckType, Unmet
 from redraft.checks.wording import listed, quoted
 from redraft.schemas.checks import FromSourceCheck, ValueKind
-from redraft.text.values import not_in_source
+from redraft.text.values import CONTACTS, not_in_source
 
-_CONTACTS: tuple[ValueKind, ...] = ("urls", "emails", "phones")
-_NOUNS: dict[ValueKind, str] = {
-    "numbers": "number",
-    "urls": "link",
-    "emails": "e-mail address",
-    "phones": "phone number",
-    "names": "name",
-}
+_NOUNS = {"urls": "link", "emails": "e-mail address", "phones": "phone number"}
 
 
 class FromSource(FromSourceCheck, CheckType):
@@ -20,17 +13,17 @@ class FromSource(FromSourceCheck, CheckType):
 
     @property
     def _kinds(self) -> list[ValueKind]:
-        return self.kinds or ["numbers", *_CONTACTS]
+        return self.kinds or ["numbers", *CONTACTS]
 
     def describe(self) -> str:
-        nouns = listed([_NOUNS[kind] for kind in self._kinds], "or")
+        nouns = listed([_NOUNS.get(kind, kind.removesuffix("s")) for kind in self._kinds], "or")
         return f"Use no {nouns} that you were not given."
 
     def run(self, text: str) -> Unmet | None:
         source = self.source
         if source is None:
             # A recipe's own numbers, such as a limit on words, are no facts. Its addresses are.
-            contacts = not_in_source(self._evidence.instructions, "", _CONTACTS)
+            contacts = not_in_source(self._evidence.instructions, "", CONTACTS)
             source = "\n".join([self._evidence.source(), *(each.text for each in contacts)])
         invented = not_in_source(text, source, self._kinds)
         if not invented:

@@ -70,8 +70,7 @@ class Grounded(GroundedCheck, CheckType):
         return Unmet(f"{several(faults)}; {fix}", len(faults), spans)
 
     def _weigh(self, claims: list[Claim], source: str) -> Unmet | Met | Inquiry:
-        support = self._evidence.support
-        if support is None:
+        if (support := self._evidence.support) is None:
             raise CannotRun("no verifier is installed here (the `verify` extra)", lasting=True)
         by_source: dict[str, list[Claim]] = {}
         # It would fail a report's headings and transitions, so there it reads only what cites.

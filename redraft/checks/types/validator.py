@@ -12,8 +12,7 @@ class Validator(ValidatorCheck, CheckType):
         return "A program will test your response, so put no words of your own around it."
 
     def run(self, text: str) -> Unmet | None:
-        validate = self._evidence.validate
-        if validate is None:
+        if self._evidence.validate is None:
             raise CannotRun(f"the validator {self.name} is not configured here", lasting=True)
-        passed, feedback = validate(self.name, text)
+        passed, feedback = self._evidence.validate(self.name, text)
         return None if passed else Unmet(feedback or f"the validator {self.name} turned it down")

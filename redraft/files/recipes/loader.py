@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from redraft.checks.validation import validate_checks
-from redraft.errors import InvalidRequest, SettingsError, at, explain
+from redraft.errors import InvalidRequest, SettingsError, at, explain, shortened
 from redraft.files.recipes.document import parse_document
 from redraft.files.text import read_text
 from redraft.schemas.base import MAX_REQUEST_BYTES
@@ -101,8 +101,7 @@ def parse_check(text: str, given_as: str = "--check") -> list[Check]:
         cause = explain(error) if isinstance(error, ValidationError) else str(error)
         if not text.lstrip().startswith(("[", "-")):
             cause = cause.removeprefix("[0].").removeprefix("[0]: ").replace("; [0].", "; ")
-        shown = text if len(text) <= 80 else text[:77] + "..."
-        raise InvalidRequest(f"{given_as} {shown!r}: {cause}") from None
+        raise InvalidRequest(f"{given_as} {shortened(text)!r}: {cause}") from None
     return checks
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from redraft.checks.schema_keywords import fit_for_a_grammar, is_strict
 from redraft.models.replies import BLOCKED, CUT_OFF, Answer, Fault, Tokens, body_of, count, loads
-from redraft.models.schema_keywords import fit_for_a_grammar, is_strict
 from redraft.models.target import Target, opening
 from redraft.schemas.attachments import Attachment, file_name, kind_of
 from redraft.schemas.calls import ModelCall, ModelTurn, ToolCall, Turn, UserTurn

@@ -17,15 +17,20 @@ _MOST_REPEATS = 999
 _PLAIN_PATTERN = re.compile(r"\^(?!.*(?:\\|\(\?|\d{4})).*\$")
 
 
+def subschemas(schema: Any) -> list[dict[str, Any]]:
+    """Itself, and each one within it."""
+    found: list[dict[str, Any]] = []
+    _copy(schema, found.append)
+    return found
+
+
 def constraints_in(schema: Any) -> frozenset[str]:
-    seen: set[str] = set()
-    _copy(schema, lambda keyword, _: seen.add(keyword))
-    return frozenset(seen - _SHAPE)
+    return frozenset(keyword for part in subschemas(schema) for keyword in part) - _SHAPE
 
 
 def without(schema: Any, keywords: Collection[str]) -> Any:
     """A property that is merely named like a keyword stays."""
-    return _copy(schema, lambda keyword, _: keyword in keywords)
+    return _copy(schema, lambda _: keywords)
 
 
 def fit_for_a_grammar(schema: Any) -> Any:
@@ -37,31 +42,26 @@ def fit_for_a_grammar(schema: Any) -> Any:
             return not _PLAIN_PATTERN.fullmatch(str(value))
         return keyword in _COUNTS and isinstance(value, int | float) and value > _MOST_REPEATS
 
-    return _copy(schema, is_unfit)
+    return _copy(schema, lambda part: [key for key in part if is_unfit(key, part[key])])
 
 
 def is_strict(schema: Any) -> bool:
     """Strict mode takes only an object, with no open object or optional field in it."""
-
-    def is_closed(node: Any) -> bool:
-        if not isinstance(node, dict):
-            return not isinstance(node, list) or all(map(is_closed, node))
-        if node.get("type") == "object" and (
-            node.get("additionalProperties") is not False
-            or set(node.get("required", ())) != set(node.get("properties", ()))
-        ):
-            return False
-        return all(map(is_closed, node.values()))
-
-    return schema.get("type") == "object" and is_closed(schema)
+    return schema.get("type") == "object" and all(
+        part.get("additionalProperties") is False
+        and set(part.get("required", ())) == set(part.get("properties", ()))
+        for part in subschemas(schema)
+        if part.get("type") == "object"
+    )
 
 
-def _copy(node: Any, drops: Callable[[str, Any], bool | None]) -> Any:
+def _copy(node: Any, drops: Callable[[dict[str, Any]], Collection[str] | None]) -> Any:
     if isinstance(node, list):
         return [_copy(each, drops) for each in node]
     if not isinstance(node, dict):
         return node
-    kept = {keyword: value for keyword, value in node.items() if not drops(keyword, value)}
+    dropped = drops(node) or ()
+    kept = {keyword: value for keyword, value in node.items() if keyword not in dropped}
     for keyword, value in kept.items():
         if keyword in _BY_NAME and isinstance(value, dict):
             kept[keyword] = {name: _copy(each, drops) for name, each in value.items()}
