@@ -169,6 +169,17 @@ def test_a_merged_cell_belongs_to_every_row_that_it_covers(tmp_path):
     assert (table.numbers, table.notices) == ([2, 3, 5], [])
 
 
+def test_a_sheet_of_too_many_rows_is_refused_and_not_passed_over_for_a_small_one(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("redraft.files.tables.workbook.MAX_BATCH_ROWS", 1)
+    long = [["Product name", "notes"], *[["Jug", "glass"]] * 200]
+    path = workbook(tmp_path / "in.xlsx", [["Product name", "owner"], ["Example", "Ann"]], long)
+    with pytest.raises(TooLarge, match="rows; split it"):
+        read_table(path, wanted=WANTED)
+    assert len(read_table(path, wanted={"owner": True}).rows) == 1
+
+
 def test_a_workbook_is_read_as_its_cells_show_and_written_back_with_its_numbers(tmp_path):
     def formats(book):
         sheet = book.worksheets[1]

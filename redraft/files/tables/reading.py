@@ -89,7 +89,7 @@ def _rank_sheets(book: Workbook, wanted: Wanted) -> list[str]:
     scores = {}
     for sheet in list(book.sheets)[:100]:
         try:
-            sample = sample_of(book.records(sheet))
+            sample = sample_of(book.records(sheet, sampling=True))
         except InvalidRequest:
             scores[sheet] = (0, True)  # if it is the one, reading it says what is wrong
             continue
