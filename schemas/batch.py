@@ -3,8 +3,6 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
-
 from redraft.schemas.base import Made
 from redraft.schemas.result import Delayed, ModelUsage, Reason, Result, Status
 
@@ -147,6 +145,6 @@ class RowName(Made):
 
 class ResultPage(Made):
     results: list[Result]
-    rows: list[RowName] = Field(default_factory=list)
+    rows: list[RowName]
     """One for each result."""
     cursor: str | None

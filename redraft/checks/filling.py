@@ -7,10 +7,12 @@ from typing import Any
 from redraft.checks import registry
 from redraft.checks.patterns import escape
 from redraft.errors import InvalidRequest
-from redraft.schemas.checks import Check, CustomCheck, LengthCheck
+from redraft.schemas.checks import Check, CustomCheck, LanguageCheck, LengthCheck, RegexCheck
 from redraft.template import fill, placeholders
 from redraft.text.markup import leaves
 
+SPOILABLE = (RegexCheck, LengthCheck, LanguageCheck, CustomCheck)
+"""A value can spoil them: a pattern, a bound or an option."""
 # A spreadsheet may save 40 as 40.0, but 1.000 is one to some and a thousand to others.
 _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?")
 

@@ -90,7 +90,7 @@ class RunHandle(Handle):
 
     def calls(self) -> list[Call]:
         """Each attempt at a model call, with its prompt and reply, oldest first."""
-        return history.calls(self._store, self.id)
+        return [Call(**facts) for facts in self._store.calls.read(self.id)]
 
     def rerun(self, run_id: str | None = None) -> "RunHandle":
         """A new run of the same request. With a `run_id` for it, this is safe to repeat."""

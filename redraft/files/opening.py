@@ -21,6 +21,7 @@ MAX_PDF_MEMORY = 500_000_000
 MAX_IMAGE_MEMORY = 1_000_000_000  # a WebP is held four times over
 
 _IMAGES = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "WEBP": "image/webp"}
+_DAMAGED = "is damaged or cut short, and cannot be opened. Export it again."
 
 
 def main() -> None:
@@ -43,10 +44,9 @@ def _cap_memory(size: int) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold the file
+        _, hard = resource.getrlimit(resource.RLIMIT_AS)
         with suppress(ValueError):  # the operator's own cap is lower
-            resource.setrlimit(
-                resource.RLIMIT_AS, (size, resource.getrlimit(resource.RLIMIT_AS)[1])
-            )
+            resource.setrlimit(resource.RLIMIT_AS, (size, hard))
 
 
 def _read(name: str, data: bytes) -> tuple[str, str]:
@@ -74,7 +74,7 @@ def _read(name: str, data: bytes) -> tuple[str, str]:
     except MemoryError:
         raise
     except Exception:  # decoders raise many kinds
-        raise InvalidRequest(_damaged(name)) from None
+        raise InvalidRequest(f"{name!r} {_DAMAGED}") from None
     _cap_memory(MAX_PDF_MEMORY)
     return "application/pdf", "\n\n".join(_pdf_pages(name, data)).strip()
 
@@ -106,12 +106,8 @@ def _pdf_pages(name: str, data: bytes) -> list[str]:
             raise InvalidRequest(
                 f"{name!r} needs a password to open. Save a copy without one."
             ) from None
-        raise InvalidRequest(_damaged(name)) from None
+        raise InvalidRequest(f"{name!r} {_DAMAGED}") from None
     return pages
-
-
-def _damaged(name: str) -> str:
-    return f"{name!r} is damaged or cut short, and cannot be opened. Export it again."
 
 
 if __name__ == "__main__":

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from redraft.checks.rules import for_a_person
 from redraft.dispatcher import people, ranking
 from redraft.errors import InvalidRequest, NotFound
-from redraft.schemas.calls import Call
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.result import Briefing, FullRun, Status, WhyWaiting
-from redraft.schemas.state import Rules, Run
+from redraft.schemas.state import Run
 from redraft.service.admission.parsing import parse
 from redraft.service.runs import spent_limit
 from redraft.store import Store
@@ -51,10 +50,6 @@ def export(store: Store, query: Query) -> Iterator[FullRun]:
                 yield run
 
 
-def calls(store: Store, run_id: str) -> list[Call]:
-    return [Call(**facts) for facts in store.calls.read(run_id)]
-
-
 def full_run(store: Store, run_id: str) -> FullRun:
     while True:
         full = store.views.full(run_id)
@@ -71,6 +66,8 @@ def _briefing(store: Store, run: Run, recipe: Recipe) -> Briefing:
     context = context_of(recipe, run, store.runs.records(run.id, context_records(run)))
     criteria = [context.fill(each) for critic in recipe.critics for each in critic.criteria]
     why, words = _why(store, run)
+    rules = run.rules
+    always_waits = rules.revisions is not None or (rules.max_wrong and rules.approval == "unmet")
     return Briefing(
         instructions=context.fill(recipe.writer.instructions),
         prompt=context.fill(recipe.writer.prompt or ""),
@@ -79,27 +76,19 @@ def _briefing(store: Store, run: Run, recipe: Recipe) -> Briefing:
         cause=run.closing,
         why=why,
         why_in_words=words,
-        most_drafts=run.rules.most_drafts,
+        most_drafts=rules.most_drafts,
         why_no_rewrite=people.why_no_rewrite(run, store.connection.now(), spent_limit(store, run)),
-        rewrite_waits=_rewrite_waits(run.rules),
+        rewrite_waits="always" if always_waits else rules.approval,
     )
-
-
-def _rewrite_waits(rules: Rules) -> Literal["passed", "unmet", "always"] | None:
-    every_time = rules.revisions is not None or (rules.max_wrong and rules.approval == "unmet")
-    return "always" if every_time else rules.approval
 
 
 def _why(store: Store, run: Run) -> tuple[WhyWaiting | None, str | None]:
     """Why a text that passed is in front of a person, unless the recipe shows them every one."""
     rules, sample = run.rules, run.sample
-    if run.closing not in ranking.PASSED:
-        return None, None
-    if not (sample and sample.fate == "open"):
-        if not run.refused_texts:
-            return None, None
+    passed, is_open = run.closing in ranking.PASSED, sample and sample.fate == "open"
+    if passed and not is_open and run.refused_texts:
         return "sent_back", "It passed, and is here because an earlier text was sent back."
-    if not rules.max_wrong and rules.approval != "unmet":
+    if not (passed and sample and is_open and (rules.max_wrong or rules.approval == "unmet")):
         return None, None
     trial = read(store.connection, Ledger.of(run, sample)).evidence.trial
     if rules.max_wrong and not trial.trusted:

@@ -51,9 +51,7 @@ def project(store: Store, batch_id: str) -> Projection:
 def _is_done(run: RunSummary | None) -> bool:
     """A row that its batch's stop cut short says nothing about the others."""
     cut_short = ("cost", "quota", "credentials", "cancelled")
-    return (
-        run is not None and run.status not in ("queued", "running") and run.reason not in cut_short
-    )
+    return bool(run and run.status not in ("queued", "running") and run.reason not in cut_short)
 
 
 def _seconds(store: Store, run: RunSummary) -> float:

@@ -93,9 +93,8 @@ def parse_check(text: str, given_as: str = "--check") -> list[Check]:
             given = parse_document(f"{{{text}}}")
         if not given or not isinstance(given, dict | list):
             raise InvalidRequest(f"it is not a check; write one like '{_EXAMPLE}'")
-        checks = TypeAdapter(list[Check]).validate_python(
-            given if isinstance(given, list) else [given]
-        )
+        given = given if isinstance(given, list) else [given]
+        checks = TypeAdapter(list[Check]).validate_python(given)
         _validate(checks, "")
     except (ValidationError, InvalidRequest) as error:
         cause = explain(error) if isinstance(error, ValidationError) else str(error)

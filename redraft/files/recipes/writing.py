@@ -22,10 +22,8 @@ _RULED: dict[str, Any] = {
 def as_yaml(recipe: Recipe) -> str:
     """Without the defaults, but for a check's type and the two numbers most often changed."""
     fields = recipe.model_dump(mode="json", exclude_defaults=True)
-    parts = [(recipe.checks, fields)]
-    if recipe.compose:
-        parts.append((recipe.compose.checks, fields["compose"]))
-    for checks, holder in parts:
+    for field, checks in recipe.check_lists.items():
+        holder = fields if field == "checks" else fields["compose"]
         for number, check in enumerate(checks):
             holder["checks"][number] = {"type": check.type, **holder["checks"][number]}
     for critic, shown in zip(recipe.critics, fields.get("critics", []), strict=True):

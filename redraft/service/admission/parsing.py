@@ -51,9 +51,8 @@ def parse(shape: type[M], data: object, what: str = "request") -> M:
         rows = data["rows"] if isinstance(data.get("rows"), list) else []
         if len(rows) > MAX_BATCH_ROWS:
             raise TooLarge(f"rows: {len(rows):,} rows; the limit is {MAX_BATCH_ROWS:,}. Split it.")
-        check_size(
-            {**data, "rows": [], "attachments": [], "table": None, "previous": None}, "batch"
-        )
+        rest = {**data, "rows": [], "attachments": [], "table": None, "previous": None}
+        check_size(rest, "batch")
         for file in files:
             check_size(file, "attachment")
         each_row(rows, lambda row: check_size(row, "row"))
@@ -120,9 +119,8 @@ def as_given(model: BaseModel) -> dict[str, Any]:
 
 def identity(options: Options, ignoring: set[str], **more: object) -> str:
     """Equal for equal requests. Defaults are left out, so a later release's new field is too."""
-    data = options.model_dump(
-        mode="json", exclude_defaults=True, exclude={*ignoring, "attachments"}
-    )
+    left_out = {*ignoring, "attachments"}
+    data = options.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
     if options.attachments:
         data["attachments"] = [(file.name, file.sha256) for file in options.attachments]
     data["limits"] = options.limits.model_dump(exclude_unset=True) if options.limits else {}
@@ -132,8 +130,8 @@ def identity(options: Options, ignoring: set[str], **more: object) -> str:
     return short_hash(json.dumps(data | more, sort_keys=True))
 
 
-def short_hash(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+def short_hash(text: str, size: int = 12) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=size).hexdigest()
 
 
 def _plain(value: object) -> object:

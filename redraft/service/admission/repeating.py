@@ -1,6 +1,5 @@
 """Telling that a request or a recipe is the same as an earlier one, and making a request again."""
 
-import hashlib
 import json
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -13,11 +12,10 @@ from redraft.schemas import records as r
 from redraft.schemas.checks import CustomCheck
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Options, Request
-from redraft.service.admission.parsing import identity
+from redraft.service.admission.parsing import M, identity, short_hash
 from redraft.store import Store
 from redraft.store.runs import no_such_run
 
-M = TypeVar("M", bound=BaseModel)
 Asked = TypeVar("Asked", bound=Options)
 
 _UNTYPED = ("clean", "from_source", "mentions", "grounded", "preserves", "language", "validator")
@@ -98,8 +96,7 @@ def recipe_version(recipe: Recipe) -> str:
     counted["approval"] = recipe.approval and recipe.approval.when
     counted["writer"], refiner = _stated(recipe.writer), _stated(recipe.rewriter)
     counted["refiner"] = None if refiner == counted["writer"] else refiner
-    text = json.dumps(counted, sort_keys=True)
-    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+    return short_hash(json.dumps(counted, sort_keys=True), size=6)
 
 
 def _stated(value: Any) -> Any:

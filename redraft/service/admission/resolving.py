@@ -5,7 +5,7 @@ from itertools import compress
 from typing import Any, Literal
 
 from redraft import trace_context
-from redraft.checks.filling import check_placeholders, fill_checks
+from redraft.checks.filling import SPOILABLE, check_placeholders, fill_checks
 from redraft.checks.inference import infer_checks
 from redraft.checks.registry import traits
 from redraft.checks.rules import describe, for_a_person
@@ -13,14 +13,7 @@ from redraft.checks.validation import validate_checks
 from redraft.dispatcher import budget
 from redraft.errors import InvalidRequest
 from redraft.files.attachments import inspect
-from redraft.schemas.checks import (
-    Check,
-    CustomCheck,
-    GroundedCheck,
-    LanguageCheck,
-    LengthCheck,
-    RegexCheck,
-)
+from redraft.schemas.checks import Check, GroundedCheck, LengthCheck
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import ALL_TOOLS, DEFAULT_WAIT_SECONDS, Approval, Limits, Recipe
 from redraft.schemas.records import Brief
@@ -33,9 +26,6 @@ from redraft.service.admission.parsing import short_hash
 from redraft.service.admission.repeating import recipe_version
 from redraft.store.runs import NewRun
 from redraft.template import fault_in_name, placeholders, values_of
-
-_SPOILABLE = (RegexCheck, LengthCheck, LanguageCheck, CustomCheck)
-"""A value can spoil them: a pattern, a bound or an option."""
 
 
 class Resolved:
@@ -51,7 +41,7 @@ class Resolved:
         self._spoilable = {
             name: checks
             for name, checks in recipe.check_lists.items()
-            if check_placeholders([check for check in checks if isinstance(check, _SPOILABLE)])
+            if check_placeholders([check for check in checks if isinstance(check, SPOILABLE)])
         }
         self._with_inferred = cache(lambda checks: self._as(self.recipe.with_final_checks(checks)))
 
@@ -196,9 +186,7 @@ def _overridden(recipe: Recipe, options: Options, catalog: Catalog) -> Recipe:
         if role := getattr(recipe, name):
             changes[name] = role.model_copy(update=model)
     # A rule about text belongs to the text that the caller gets, and `coverage` to findings.
-    coverage = [
-        check for check in options.checks if recipe.compose and traits(check).reads_findings
-    ]
+    coverage = [c for c in options.checks if recipe.compose and traits(c).reads_findings]
     recipe = recipe.model_copy(update={**changes, "checks": recipe.checks + coverage})
     recipe = recipe.with_final_checks([c for c in options.checks if c not in coverage])
     return recipe.with_grounded(lambda c: c.model_copy(update=model) if c.model else c)

@@ -22,6 +22,7 @@ from redraft.store import Store
 from redraft.store.batches import RowState, pieces, row_run_id
 from redraft.store.runs import NewRun
 
+Due = tuple[int, RowState, Decision]
 _FAILED = set(get_args(Status)) - {"success", *OPEN_STATUSES}
 
 
@@ -66,9 +67,7 @@ class Work:
         store.batches.reopen(self.batch_id, self.asked.max_cost_usd)
         self._run(store, stirred=stopped is not None)
 
-    def due(
-        self, store: Store, rows: Sequence[int] = ()
-    ) -> Iterator[tuple[int, RowState, Decision]]:
+    def due(self, store: Store, rows: Sequence[int] = ()) -> Iterator[Due]:
         """Which of these rows, or of them all, get a new run."""
         failed = _FAILED if self.asked.retry_failed else ()
         for part in pieces(rows or range(len(self.rows))):
