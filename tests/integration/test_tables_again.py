@@ -224,11 +224,12 @@ def test_an_unchanged_table_is_one_batch_under_one_limit(day):
     day.rows = [{"sku": f"s{n}", "name": f"item{n}"} for n in range(5)]
     day(max_cost_usd=1e-6)
     first, cost = day.batch.id, day.batch.status().cost_usd
-    day.edit(4, output="My words")
+    unwritten = 3 if day.written == ["item4"] else 4  # any row may be the first to be taken
+    day.edit(unwritten, output="My words")
     for _ in range(2):
         rows = day(max_cost_usd=1e-6)
         assert (day.batch.id, day.batch.status().cost_usd, day.written) == (first, cost, [])
-    assert shown(rows, "status", "output")[4] == ("success", "My words")
+    assert shown(rows, "status", "output")[unwritten] == ("success", "My words")
     day.batch.resume(max_cost_usd=1)
     assert (day.batch.wait(60).counts, len(day.written)) == ({"success": 5}, 3)
 
