@@ -11,7 +11,7 @@ from typer import Argument, Option
 from redraft.cli.terminal import say
 from redraft.errors import InvalidRequest
 from redraft.files.recipes.loader import load_recipe, parse_check
-from redraft.files.text import MAX_TEXT_BYTES, decode_exactly, read_bytes, with_newlines
+from redraft.files.text import MAX_TEXT_BYTES, decode, read_bytes, with_newlines
 from redraft.schemas.checks import Check, LengthCheck
 from redraft.schemas.recipe import Recipe
 
@@ -121,8 +121,8 @@ def read_file(name: str) -> str:
 def read_exactly(name: str) -> str:
     """With its own line endings. `-` is standard input."""
     if name != "-":
-        return decode_exactly(read_bytes(Path(name)), name, None, say)
+        return decode(read_bytes(Path(name)), name, notify=say)
     data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1) if sys.stdin else b""
     if len(data) > MAX_TEXT_BYTES:
         raise InvalidRequest(f"Standard input is over {MAX_TEXT_BYTES:,} bytes, the limit.")
-    return decode_exactly(data, "standard input", None, say)
+    return decode(data, "standard input", notify=say)

@@ -14,6 +14,7 @@ Notify = Callable[[str], None]
 
 MAX_TEXT_BYTES = 64_000_000
 
+_warn = logging.getLogger("redraft").warning
 _EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16, codecs.BOM_UTF32)
 _NOT_TEXT = (
     (b"PK\x03\x04", "a zip archive or an Office document"),
@@ -25,7 +26,7 @@ _NOT_TEXT = (
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    return decode(read_bytes(path, limit), str(path))
+    return with_newlines(decode(read_bytes(path, limit), str(path)))
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -40,13 +41,6 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     return data
 
 
-def decode(
-    data: bytes, name: str = "the input", encoding: str | None = None, notify: Notify | None = None
-) -> str:
-    """Text with "\\n" line endings and no BOM."""
-    return with_newlines(decode_exactly(data, name, encoding, notify))
-
-
 def with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -56,8 +50,8 @@ def lines(text: str) -> Iterator[str]:
     return (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
 
 
-def decode_exactly(data: bytes, name: str, encoding: str | None, notify: Notify | None) -> str:
-    """With its line endings as they are.
+def decode(data: bytes, name: str, encoding: str | None = None, notify: Notify = _warn) -> str:
+    """Text with no BOM, and with its line endings as they are.
 
     A BOM outranks `encoding`. Windows-1252 is only ever a guess, so it is told to `notify`, or
     logged as a warning. `name` is for messages.
@@ -79,7 +73,6 @@ def decode_exactly(data: bytes, name: str, encoding: str | None, notify: Notify 
     ):
         raise InvalidRequest(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8.")
     elif found == "windows-1252" and "\0" not in text:
-        notify = notify or logging.getLogger("redraft").warning
         notify(f"{name} is not valid UTF-8, so all of it was read as Windows-1252.")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1

@@ -16,7 +16,7 @@ from typing import Any
 from filelock import FileLock
 
 from redraft.errors import CallFailed, InvalidRequest
-from redraft.files.text import decode
+from redraft.files.text import decode, with_newlines
 from redraft.schemas.calls import ToolResult, ToolSpec
 from redraft.settings import Settings
 from redraft.tools import documents
@@ -134,7 +134,8 @@ class FolderTools:
 
     def _read(self, path: str) -> list[tuple[str, str]]:
         try:
-            text = decode((self._root / path).read_bytes(), path, notify=lambda _: None)
+            data = (self._root / path).read_bytes()
+            text = with_newlines(decode(data, path, notify=lambda _: None))
             return list(documents.passages(text, path.lower().endswith(documents.HTML_SUFFIXES)))
         except (OSError, InvalidRequest):
             return []

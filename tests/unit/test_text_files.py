@@ -3,7 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from redraft.errors import InvalidRequest, TooLarge
-from redraft.files.text import decode, read_bytes, read_text
+from redraft.files.text import decode, read_bytes, read_text, with_newlines
 
 TEXT = "Crème – 39 €\n“Größe”\n"
 
@@ -12,7 +12,8 @@ TEXT = "Crème – 39 €\n“Größe”\n"
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_every_way_of_saving_gives_the_same_text(encoding, newline):
     notices = []
-    assert decode(TEXT.replace("\n", newline).encode(encoding), notify=notices.append) == TEXT
+    data = TEXT.replace("\n", newline).encode(encoding)
+    assert with_newlines(decode(data, "the input", notify=notices.append)) == TEXT
     assert ["Windows-1252" in n for n in notices] == ([True] if encoding == "cp1252" else [])
 
 
@@ -23,17 +24,17 @@ def test_every_way_of_saving_gives_the_same_text(encoding, newline):
 @example("# coding: cp1252\nCafé")
 def test_unicode_is_never_taken_for_another_encoding(text):
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
-        assert decode(text.encode(encoding), notify=pytest.fail) == text
+        assert decode(text.encode(encoding), "the input", notify=pytest.fail) == text
 
 
 @pytest.mark.parametrize("text", ["Café", "€5", "It’s", "½ × ¾ ± °", "ÀÉÎÕÜ"])
 def test_a_few_characters_of_windows_1252_are_enough(text):
-    assert decode(text.encode("cp1252")) == text
+    assert decode(text.encode("cp1252"), "the input") == text
 
 
 def test_a_file_that_mixes_encodings_is_not_read_in_silence():
     notices = []
-    decode("Crème\n".encode() + "Crème".encode("cp1252"), notify=notices.append)
+    decode("Crème\n".encode() + "Crème".encode("cp1252"), "the input", notify=notices.append)
     assert notices == ["the input is not valid UTF-8, so all of it was read as Windows-1252."]
 
 
@@ -44,9 +45,9 @@ def test_the_guess_is_logged_when_nobody_listens(tmp_path, caplog):
 
 
 def test_a_given_encoding_is_used_but_a_bom_outranks_it():
-    assert decode("Чайник".encode("cp1251"), encoding="cp1251") == "Чайник"
-    assert decode(TEXT.encode("utf-16-be"), encoding="utf-16-be") == TEXT
-    assert decode("Чайник".encode("utf-8-sig"), encoding="cp1251") == "Чайник"
+    assert decode("Чайник".encode("cp1251"), "the input", "cp1251") == "Чайник"
+    assert decode(TEXT.encode("utf-16-be"), "the input", "utf-16-be") == TEXT
+    assert decode("Чайник".encode("utf-8-sig"), "the input", "cp1251") == "Чайник"
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,7 @@ def test_a_given_encoding_is_used_but_a_bom_outranks_it():
 )
 def test_what_cannot_be_read_safely_is_refused_with_its_cause(data, encoding, said):
     with pytest.raises(InvalidRequest, match=said):
-        decode(data, encoding=encoding)
+        decode(data, "the input", encoding)
 
 
 def test_a_missing_or_oversized_file_is_named(tmp_path):

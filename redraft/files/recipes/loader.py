@@ -1,7 +1,6 @@
 """From a file or a command-line option to a validated recipe or checks."""
 
 import re
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -42,8 +41,9 @@ def load_recipe(path: Path, text: str | None = None) -> Recipe:
             recipe = Recipe.model_validate({"name": path.stem, **fields})
         except ValidationError as error:
             raise InvalidRequest(explain(error)) from None
+        # Only the workers know their plugins, so a type is judged when a run is submitted.
         for field, checks in recipe.check_lists.items():
-            _validate(checks, field)
+            validate_checks(checks, {check.type for check in checks}, field)
     return recipe
 
 
@@ -95,7 +95,7 @@ def parse_check(text: str, given_as: str = "--check") -> list[Check]:
             raise InvalidRequest(f"it is not a check; write one like '{_EXAMPLE}'")
         given = given if isinstance(given, list) else [given]
         checks = TypeAdapter(list[Check]).validate_python(given)
-        _validate(checks, "")
+        validate_checks(checks, {check.type for check in checks}, "")  # any type, as in a recipe
     except (ValidationError, InvalidRequest) as error:
         cause = explain(error) if isinstance(error, ValidationError) else str(error)
         if not text.lstrip().startswith(("[", "-")):
@@ -133,8 +133,3 @@ def _load_folder(folder: Path) -> dict[str, Recipe]:
             )
         recipes[recipe.name], origins[recipe.name] = recipe, path
     return recipes
-
-
-def _validate(checks: Sequence[Check], field: str) -> None:
-    # Only the workers know which plugins they have, so a type is judged when a run is submitted.
-    validate_checks(checks, {check.type for check in checks}, field)

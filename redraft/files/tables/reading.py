@@ -12,7 +12,7 @@ from redraft.files.tables.grid import build_table, filled, find_header, sample_o
 from redraft.files.tables.json_lines import read_json_lines
 from redraft.files.tables.table import MAX_TABLE_BYTES, Table, Wanted, listed
 from redraft.files.tables.workbook import Workbook
-from redraft.files.text import decode, read_bytes
+from redraft.files.text import decode, read_bytes, with_newlines
 
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _MARKUP_START = re.compile(r"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
@@ -42,7 +42,7 @@ def read_table(
         table = _read_workbook(path, data, wanted)
     else:
         guesses: list[str] = []
-        text = decode(data, str(path), encoding, guesses.append)
+        text = with_newlines(decode(data, str(path), encoding, guesses.append))
         del data
         table = _read_text(path, text, wanted)
         fix = "give --encoding" if match else "save it as UTF-8 or xlsx"
@@ -89,7 +89,8 @@ def _rank_sheets(book: Workbook, wanted: Wanted) -> list[str]:
     scores = {}
     for sheet in list(book.sheets)[:100]:
         try:
-            sample = sample_of(book.records(sheet, sampling=True))
+            # A sheet of too many rows must still be ranked, or a lesser one would be read.
+            sample = sample_of(book.records(sheet, any_length=len(book.sheets) > 1))
         except InvalidRequest:
             scores[sheet] = (0, True)  # if it is the one, reading it says what is wrong
             continue

@@ -49,10 +49,10 @@ class Workbook:
         self.formats = self._formats(parts.get("styles"))
         self.hidden_rows = 0
 
-    def records(self, sheet: str, sampling: bool = False) -> Iterator[Record]:
+    def records(self, sheet: str, any_length: bool = False) -> Iterator[Record]:
         """A cell that is merged over several rows is in each of them that has a cell of its own."""
         number = cell_count = characters = self.hidden_rows = 0
-        merged, spans = self._merged(sheet, sampling), dict[int, tuple[int, str]]()
+        merged, spans = self._merged(sheet, any_length), dict[int, tuple[int, str]]()
         for row in self._elements(self.sheets[sheet], "row"):
             number = int(row.get("r", number + 1))
             spans = {index: span for index, span in spans.items() if span[0] >= number}
@@ -76,12 +76,12 @@ class Workbook:
                 self.hidden_rows += row.get("hidden") in ("1", "true")
                 yield number, cells
 
-    def _merged(self, sheet: str, sampling: bool) -> dict[tuple[int, int], int]:
+    def _merged(self, sheet: str, any_length: bool) -> dict[tuple[int, int], int]:
         """By its first row and column, each range's last row. They stand after all the rows."""
         merged, tail, rows = {}, b"", 0
         for chunk in self._chunks(self.sheets[sheet]):
             # A count that is never too high, and many times quicker than reading the rows.
-            rows += 0 if sampling else len(_FILLED_ROW.findall(chunk))
+            rows += 0 if any_length else len(_FILLED_ROW.findall(chunk))
             if rows > MAX_BATCH_ROWS + SAMPLE:
                 raise too_many_rows(self.path)
             for letters, first, last in _MERGED.findall(tail + chunk):

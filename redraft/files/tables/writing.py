@@ -52,7 +52,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows, raw: bool = Fals
             elif suffix in (".jsonl", ".ndjson"):
                 _write_json_lines(partial, columns, rows)
             else:
-                _write_delimited(partial, columns, rows, "\t" if suffix == ".tsv" else ",", raw)
+                _write_delimited(partial, columns, rows, tabs=suffix == ".tsv", raw=raw)
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
             if target.exists():
@@ -64,12 +64,10 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows, raw: bool = Fals
         raise InvalidRequest(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _write_delimited(
-    path: Path, columns: Sequence[str], rows: Rows, separator: str, raw: bool
-) -> None:
+def _write_delimited(path: Path, columns: Sequence[str], rows: Rows, tabs: bool, raw: bool) -> None:
     spelt = as_text if raw else _inert
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.writer(file, delimiter=separator)
+        writer = csv.writer(file, delimiter="\t" if tabs else ",")
         writer.writerow(map(spelt, columns))
         writer.writerows([spelt(row.get(column)) for column in columns] for row in rows)
 

@@ -51,7 +51,7 @@ def parse(shape: type[M], data: object, what: str = "request") -> M:
         rows = data["rows"] if isinstance(data.get("rows"), list) else []
         if len(rows) > MAX_BATCH_ROWS:
             raise TooLarge(f"rows: {len(rows):,} rows; the limit is {MAX_BATCH_ROWS:,}. Split it.")
-        rest = {**data, "rows": [], "attachments": [], "table": None, "previous": None}
+        rest: object = {**data, "rows": [], "attachments": [], "table": None, "previous": None}
         check_size(rest, "batch")
         for file in files:
             check_size(file, "attachment")
@@ -131,7 +131,7 @@ def identity(options: Options, ignoring: set[str], **more: object) -> str:
 
 
 def short_hash(text: str, size: int = 12) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=size).hexdigest()
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
 
 
 def _plain(value: object) -> object:

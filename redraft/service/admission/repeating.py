@@ -41,9 +41,8 @@ def hash_as_stored(
 ) -> str:
     """Its identity. That is the `stored` one if it repeats the request whose options were kept."""
     own = identity(request, ignoring, **more)
-    if kept and own != stored == identity(as_first_spelt(request, kept), ignoring, **more):
-        return stored
-    return own
+    same = kept and own != stored == identity(as_first_spelt(request, kept), ignoring, **more)
+    return stored if same else own
 
 
 def as_first_spelt(request: Asked, kept: bytes | None) -> Asked:

@@ -10,7 +10,7 @@ from redraft.files.recipes.loader import available_recipes
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import BatchSettings, Options, TableRequest
 from redraft.service.admission.parsing import identity, short_hash
-from redraft.service.admission.repeating import as_first_read, as_first_spelt, hash_as_stored
+from redraft.service.admission.repeating import as_first_read, as_first_spelt
 from redraft.service.admission.teams import id_for
 from redraft.service.tables import sheets
 from redraft.service.tables.matching import by_inputs
@@ -19,15 +19,10 @@ from redraft.service.tables.rows import Row
 from redraft.store import Store
 from redraft.store.rows import RowView
 
-_UNCOUNTED = {"batch_id", "max_cost_usd", "retry_failed", "sample", "name", "key", "rows"}
+UNCOUNTED = {"batch_id", "max_cost_usd", "retry_failed", "sample", "name", "key", "rows"}
 """They may differ each time that the same batch is sent, or count only through its rows."""
-_UNCOUNTED |= {"if_recipe_changed", "batch_webhook_url"}
-_UNCOUNTED |= TableRequest.model_fields.keys() - BatchSettings.model_fields
-
-
-def content_hash(store: Store, batch_id: str, asked: BatchSettings, rows: Sequence[Row]) -> str:
-    inputs = [row.inputs for row in rows]
-    return hash_as_stored(asked, _UNCOUNTED, *store.batches.submitted_as(batch_id), rows=inputs)
+UNCOUNTED |= {"if_recipe_changed", "batch_webhook_url"}
+UNCOUNTED |= TableRequest.model_fields.keys() - BatchSettings.model_fields
 
 
 class Job(NamedTuple):
@@ -99,7 +94,7 @@ class Job(NamedTuple):
     def _digest(self, *redone: str) -> str:
         recipe = self.named.model_copy(update={"checks": [*self.named.checks, *self.asked.checks]})
         work = [
-            identity(self.asked, _UNCOUNTED, rows=[{}]),
+            identity(self.asked, UNCOUNTED, rows=[{}]),
             identity(Options(recipe=recipe), set()),  # a named recipe may have been edited
             str(self.source.resolve()) if self.source else None,
             *redone,

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from hashlib import blake2b
+from functools import partial
 from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
 
@@ -22,6 +22,7 @@ from redraft.files.tables.writing import as_written
 from redraft.files.text import with_newlines
 from redraft.schemas.result import Reason, Status
 from redraft.schemas.state import Carried
+from redraft.service.admission.parsing import short_hash
 from redraft.template import Values, as_text
 
 EVERY_INPUT = "*"
@@ -63,22 +64,19 @@ class Record(NamedTuple):
 
     def cell(self) -> str:
         body = b64encode(to_json(self)).decode().rstrip("=")
-        return f"r1.{body}.{digest(body, 3)}"
+        return f"r1.{body}.{short_hash(body, 3)}"
 
     @staticmethod
     def of(cell: str) -> "Record | None":
         match cell.strip().split("."):
-            case ["r1", body, checksum] if checksum == digest(body, 3):
+            case ["r1", body, checksum] if checksum == short_hash(body, 3):
                 with suppress(ValueError):
                     return _record.validate_json(b64decode(body + "=="))
         return None
 
 
 _record = TypeAdapter(Record)
-
-
-def digest(text: str, size: int = 6) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
+digest = partial(short_hash, size=6)
 
 
 def mark_of(inputs: Mapping[str, Any], reads: Sequence[str], files: str | None) -> str:
@@ -88,7 +86,7 @@ def mark_of(inputs: Mapping[str, Any], reads: Sequence[str], files: str | None) 
         values, by_name = Values(inputs), dict(named)
         named = [(loose(n), values.get(n) or by_name.get(loose(n), "")) for n in reads]
     texts = sorted((name, plain(text)) for name, text in named if text.strip())
-    return digest(to_json([texts, files or None]).decode(), 8)
+    return short_hash(to_json([texts, files or None]).decode(), 8)
 
 
 def key_of(cells: Mapping[str, Any], column: str | None) -> Key | None:
@@ -135,4 +133,4 @@ def text_marks(text: str) -> list[str]:
 
 
 def field_mark(path: str, value: Any) -> str:
-    return digest(f"{path} {next(readings(as_text(value)))}", 3)
+    return short_hash(f"{path} {next(readings(as_text(value)))}", 3)

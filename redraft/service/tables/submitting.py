@@ -16,7 +16,7 @@ from redraft.schemas.batch import Reuse, TableReport
 from redraft.schemas.fleet import Catalog
 from redraft.schemas.request import BatchRequest, BatchSettings, Resumption, TableRequest
 from redraft.service.admission.parsing import check_size, short_hash
-from redraft.service.admission.repeating import options_json
+from redraft.service.admission.repeating import hash_as_stored, options_json
 from redraft.service.admission.resolving import chosen_recipe
 from redraft.service.tables import identity, sheets
 from redraft.service.tables.deciding import NEW, Decision, decide
@@ -82,7 +82,8 @@ def prepare(
         reuse=Reuse.model_validate(kinds) if asked.previous else None,
     )
     to_run, continues = list(own.values()), batch_id == previous.batch_id
-    content_hash = identity.content_hash(store, batch_id, asked, to_run)
+    inputs, before = [row.inputs for row in to_run], store.batches.submitted_as(batch_id)
+    content_hash = hash_as_stored(asked, identity.UNCOUNTED, *before, rows=inputs)
     return Work(batch_id, content_hash, asked, plans, sheet, to_run, settled, continues), rows.table
 
 
