@@ -32,7 +32,7 @@ _HOMES = {
     "Unavailable": "errors",
     "WaitTimeout": "errors",
     "Attachment": "schemas.attachments",
-    "Event": "schemas.events",
+    "Event": "schemas.result",
     "Recipe": "schemas.recipe",
     "Request": "schemas.request",
     "Result": "schemas.result",

@@ -111,6 +111,11 @@ def test_the_async_client_follows_and_answers_a_run(shared):
     assert events == list(shared.client.run(run_id).events(2))
 
 
+@pytest.mark.parametrize("name", redraft.__all__)
+def test_every_public_name_can_be_imported(name):
+    assert getattr(redraft, name).__name__ == name
+
+
 def test_both_clients_have_the_same_methods():
     from redraft.client.aio import AsyncBatchHandle, AsyncRunHandle
     from redraft.client.sync import BatchHandle, RunHandle
