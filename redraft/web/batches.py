@@ -121,7 +121,8 @@ async def _for_every_row(client: Caller, batch: Named, job: Callable[[BatchHandl
 
 
 def _is_light(request: Request) -> bool:
-    check_size(size := int(request.headers.get("content-length", 0)), BATCH)
+    """Not if its size is unstated, which over HTTP/2 no header gives away."""
+    check_size(size := int(request.headers.get("content-length", LIGHT_BYTES + 1)), BATCH)
     return size <= LIGHT_BYTES and "transfer-encoding" not in request.headers
 
 

@@ -100,7 +100,8 @@ class Collector:
         client = self.client
         # Only the teams that are configured, which bounds the label's values.
         teams = {name: client.totals(name) for name in client.catalog().teams}
-        totals, status, budgets = client.totals(), client.status(), client.usage(by="").budgets
+        totals, status = client.totals(), client.status()
+        budgets = client.usage(by="").budgets if teams else []  # it reads the whole month
 
         def add(counter: Counter, read: Callable[[Totals], float], **labels: str) -> None:
             """A sample for each team, and one with no team for all the rest."""

@@ -10,6 +10,7 @@ import sys
 import httpx2
 import psutil
 import pytest
+from fastapi import Request
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,6 +18,7 @@ import redraft.web
 from redraft.errors import SettingsError
 from redraft.service.admission.parsing import Nesting
 from redraft.settings import load_settings
+from redraft.web.batches import _is_light
 from tests.support.provider import Provider
 from tests.support.stack import until
 from tests.support.web import Server, begin
@@ -77,6 +79,24 @@ def test_a_fault_is_a_500_of_the_usual_shape_and_its_message_is_not_logged(
     assert (answer.status_code, answer.json()["code"]) == (500, "internal_error")
     assert "KeyError" in caplog.text
     assert "PRIVATE" not in caplog.text + answer.text
+
+
+def test_with_no_teams_a_scrape_does_not_read_the_months_usage(ask, monkeypatch):
+    monkeypatch.delattr("redraft.client.Client.usage")
+    assert ask("/metrics").status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("headers", "light"),
+    [
+        ([(b"content-length", b"100")], True),
+        ([(b"content-length", b"60000")], False),
+        ([(b"transfer-encoding", b"chunked")], False),
+        ([], False),  # as HTTP/2 streams a body
+    ],
+)
+def test_only_a_body_known_to_be_small_is_read_in_the_servers_own_process(headers, light):
+    assert _is_light(Request({"type": "http", "headers": headers})) is light
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
