@@ -16,11 +16,10 @@ from redraft.errors import InvalidRequest, NotFound, Unavailable
 from redraft.files.tables.writing import check_destination
 from redraft.schemas.request import IfRecipeChanged, Resumption, TableRequest
 from redraft.service.admission.parsing import parse
-from redraft.service.tables import output
-from redraft.service.tables.rows import collect_seldom
-from redraft.service.tables.starting import Work
+from redraft.service.tables import output, rows, starting
 from redraft.service.tables.submitting import prepare, resumed
 
+_ALWAYS_SHOWN = ("reused", "changed", "new")
 _RETRY = flag("--retry-failed", "Run again the rows that did not succeed.")
 
 
@@ -56,7 +55,7 @@ def batch(
     """Run a recipe on every row of a table. The same command again resumes it."""
     _check_limit(max_cost_usd)
     check_destination(out, file)
-    collect_seldom()
+    rows.collect_seldom()
     # Most options are the request's fields, by the same names.
     fields = {name: v for name, v in context.params.items() if name in TableRequest.model_fields}
     fields |= {
@@ -78,7 +77,8 @@ def batch(
             notice(each)
         if sheet.reuse:
             by = f"by {sheet.key!r}" if sheet.key else "by their inputs"
-            say(f"Against {previous}, {by}: {batch_report.reuse_in_words(sheet.reuse)}.")
+            kinds = (f"{n:,} {kind}" for kind, n in sheet.reuse if n or kind in _ALWAYS_SHOWN)
+            say(f"Against {previous}, {by}: {', '.join(kinds)}.")
         # Whoever corrects one row and retries does not expect to pay for all of them again.
         retries = retry_failed and not previous and out.exists()
         if retries and not session.store.batches.find(handle.id):
@@ -131,7 +131,7 @@ def _check_limit(usd: float | None) -> None:
         raise InvalidRequest(f"--max-cost-usd is {usd:g}; give an amount above 0.")
 
 
-def _to_rest(session: Session, work: Work, start: Callable[[], object]) -> None:
+def _to_rest(session: Session, work: starting.Work, start: Callable[[], object]) -> None:
     handle = session.client.batch(work.batch_id)
     kept = (row.decision.earlier if row.decision.action == "keep" else None for row in work.rows)
     try:
@@ -149,7 +149,7 @@ def _to_rest(session: Session, work: Work, start: Callable[[], object]) -> None:
         raise
 
 
-def _finish(session: Session, work: Work, out: Path | None, as_json: bool) -> NoReturn:
+def _finish(session: Session, work: starting.Work, out: Path | None, as_json: bool) -> NoReturn:
     raw = (work.sheet.options or {}).get("raw_cells")
     try:
         if out:

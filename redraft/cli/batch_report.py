@@ -9,7 +9,7 @@ from redraft.cli import render
 from redraft.cli.terminal import activity, count, counted, emit, money, say, tell
 from redraft.client import BatchHandle
 from redraft.errors import Unavailable
-from redraft.schemas.batch import Batch, Estimate, Projection, Reuse, Summary
+from redraft.schemas.batch import Batch, Estimate, Projection, Summary
 
 _POLL_SECONDS = 0.2
 _LOG_SECONDS = 10
@@ -27,18 +27,11 @@ _ADVICE = {
 }
 
 
-def reuse_in_words(reuse: Reuse) -> str:
-    always = ("reused", "changed", "new")
-    return ", ".join(f"{n:,} {kind}" for kind, n in reuse if n or kind in always)
-
-
 def summarise(summary: Summary, out: Path | None) -> None:
     rows = count(summary.total, "row")
+    what = f"Wrote {rows} to {out}" if out else rows
     said = counted({**summary.counts, "skipped": summary.skipped})
-    say(
-        f"Wrote {rows} to {out}: {said}." if out else f"{rows}: {said}.",
-        "good" if summary.ok else "warn",
-    )
+    say(f"{what}: {said}.", "good" if summary.ok else "warn")
 
     def rate(passed: int) -> str:
         # Rounded down, so that 100% means every row.

@@ -6,10 +6,8 @@ from typing import Any
 
 from typer import Argument, Exit
 
-from redraft.checks import Evidence, judge
-from redraft.checks.filling import check_placeholders
+from redraft.checks import Evidence, filling, judge, validation
 from redraft.checks.inference import infer_checks
-from redraft.checks.validation import validate_checks
 from redraft.cli import options, render
 from redraft.cli.terminal import emit_json, say, tell
 from redraft.errors import InvalidRequest
@@ -46,7 +44,7 @@ def check(
             f"{found}. Give a --recipe that has some, or --check '{{type: length, unit: words, "
             "max: 60}'."
         )
-    validate_checks(checks)
+    validation.validate_checks(checks)
     if file == "-" and sys.stdin and sys.stdin.isatty():
         say("Type the text, then Ctrl-D.", "dim")
     judged = judge(checks, options.read_file(file), _evidence(context), slow="always")
@@ -65,7 +63,7 @@ def check(
 
 def _context(recipe: Recipe, values: dict[str, str]) -> Context:
     """As a run of the recipe would have it. The input `task` stands for the task."""
-    for name, required in check_placeholders(recipe.final_checks).items():
+    for name, required in filling.check_placeholders(recipe.final_checks).items():
         if required and not values.get(name, "").strip():
             raise InvalidRequest(f"A check needs the input {name}. Add --input '{name}=VALUE'.")
     task = values.pop("task", None)

@@ -202,8 +202,7 @@ def _decide(waiting: Waiting, draft: str) -> tuple[str, str | None]:
 def _line(prompt: str) -> str:
     while True:
         print(prompt, end="", file=sys.stderr, flush=True)  # input() would prompt on stdout
-        line = sys.stdin.readline()
-        if not line:
+        if not (line := sys.stdin.readline()):
             raise EOFError
         if line.strip():
             return line.strip()

@@ -7,15 +7,14 @@ from typing import cast
 
 from typer import Argument, Exit, Option, confirm
 
-from redraft.cli import options, render
+from redraft.cli import options, render, terminal
 from redraft.cli.following import has_terminal
 from redraft.cli.options import flag, option, parse_inputs
 from redraft.cli.session import notice, open_session
-from redraft.cli.terminal import count, emit, emit_json, money, say, shorten, table, width
+from redraft.cli.terminal import count, emit, emit_either, emit_json, money, say, shorten
 from redraft.errors import InvalidRequest, NotFound, Unavailable
 from redraft.schemas.result import Status
-from redraft.service import deletion
-from redraft.service.history import query_of
+from redraft.service import deletion, history
 from redraft.template import as_text
 from redraft.text.markup import leaves
 
@@ -32,7 +31,7 @@ def list_runs(
 ) -> None:
     """List runs, newest first."""
     wanted = parse_inputs(metadata, "--metadata")
-    query = query_of(cast(Status, status), search, wanted)
+    query = history.query_of(cast(Status, status), search, wanted)
     with open_session() as session:
         page = session.store.views.page(query, None, limit)
     if as_json:
@@ -46,9 +45,9 @@ def list_runs(
     for run in runs:
         created, cost = f"{run.created_at.astimezone():%b %d %H:%M}", money(run.usage.cost_usd)
         rows.append((run.run_id, created, shorten(run.recipe, 20), run.status, cost))
-    lines = table(rows).split("\n")
+    lines = terminal.table(rows).split("\n")
     left = max(map(len, lines))
-    room = max(20, width(sys.stdout) - left - 3)
+    room = max(20, terminal.width(sys.stdout) - left - 3)
     emit(f"{lines[0]:{left}}  TASK", "bold")
     for line, run in zip(lines[1:], runs, strict=True):
         about = run.task or ", ".join(as_text(value) for _, value in leaves(run.inputs))
@@ -64,7 +63,14 @@ def export(
     with_calls: bool = flag("--calls", "Add each run's prompts and replies, as `calls`."),
 ) -> None:
     """Write full runs as JSON Lines, newest first."""
-    wanted, start, written = parse_inputs(metadata, "--metadata"), _moment(since), 0
+    wanted, written = parse_inputs(metadata, "--metadata"), 0
+    try:
+        start = None if since is None else datetime.fromisoformat(since)
+    except ValueError:
+        raise InvalidRequest(
+            f"--since {since!r:.60}: write a date as 2026-03-01, or a time as 2026-03-01T09:30, "
+            "with Z for UTC."
+        ) from None
     with open_session() as session:
         for run in session.client.export(cast(Status, status), metadata=wanted, since=start):
             with suppress(NotFound):  # it has just expired
@@ -74,26 +80,13 @@ def export(
     say(f"Exported {count(written, 'run')}.", "dim")
 
 
-def _moment(text: str | None) -> datetime | None:
-    try:
-        return None if text is None else datetime.fromisoformat(text)
-    except ValueError:
-        raise InvalidRequest(
-            f"--since {text!r:.60}: write a date as 2026-03-01, or a time as 2026-03-01T09:30, "
-            "with Z for UTC."
-        ) from None
-
-
 def cancel(run_id: str = options.RUN_ID, as_json: bool = options.JSON) -> None:
     """Cancel a run. One that has ended stays as it ended."""
     with open_session() as session:
         result = session.client.run(run_id).cancel()
-    if as_json:
-        emit_json(result)
-    elif result.status == "cancelled":
-        say(f"Run {run_id} is cancelled.")
-    else:
-        say(f"Run {run_id} had already ended: {render.state(result)}.")
+    ended = f"had already ended: {render.state(result)}"
+    said = "is cancelled" if result.status == "cancelled" else ended
+    emit_either(as_json, result, f"Run {run_id} {said}.", say)
 
 
 def delete(

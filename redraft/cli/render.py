@@ -11,6 +11,16 @@ from redraft.schemas.result import DELAYS, ENDINGS, Delayed, Draft, Result, Revi
 
 QUOTED = "  │ "
 _SPANS_SHOWN = 5
+_OPEN = {
+    "queued": "No worker has started it yet.",
+    "running": "It is under way.",
+    "waiting": "It needs a person.",
+}
+_ASKS = {
+    "approval": "Waiting for approval of",
+    "tool": "Waiting for approval of this tool call",
+    "question": "The writer asks",
+}
 
 
 def text_block(out: Out, heading: str, text: str) -> None:
@@ -106,37 +116,20 @@ def ending(out: Out, result: Result, reply_options: str = "") -> None:
     tokens = f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
     spent = f"{calls}, {tokens}, cost {money(usage.cost_usd)}"
     out(f"{count(result.iterations, 'draft')}, {spent}", "dim")
-    if result.waiting and not result.ended:
-        _how_to_reply(out, result.run_id, result.waiting, reply_options)
+    if (waiting := result.waiting) and not result.ended:
+        run_id, wait_option = result.run_id, f"--wait-id {waiting.wait_id}"
+        actions = ["approve {}", "revise {} --text FEEDBACK"]
+        out("Reply with one of:")
+        for action in ["answer {} --text ANSWER"] if waiting.kind == "question" else actions:
+            out(f"  redraft {action.format(run_id)} {wait_option}{reply_options}", wrap=False)
+        out(f"  redraft reject {run_id} {wait_option}", wrap=False)
 
 
 def delay(delayed: Delayed) -> str:
     return f"{DELAYS[delayed.cause]}: {delayed.detail.rstrip('.')}."
 
 
-_OPEN = {
-    "queued": "No worker has started it yet.",
-    "running": "It is under way.",
-    "waiting": "It needs a person.",
-}
-
-
-_ASKS = {
-    "approval": "Waiting for approval of",
-    "tool": "Waiting for approval of this tool call",
-    "question": "The writer asks",
-}
-
-
 def wait(out: Out, waiting: Waiting) -> None:
     text_block(out, f"{_ASKS[waiting.kind]}:", waiting.text)
     if waiting.edit:
         text_block(out, f"This edit was not taken ({waiting.refused}):", waiting.edit)
-
-
-def _how_to_reply(out: Out, run_id: str, waiting: Waiting, options: str) -> None:
-    actions = ["approve {}", "revise {} --text FEEDBACK"]
-    out("Reply with one of:")
-    for action in ["answer {} --text ANSWER"] if waiting.kind == "question" else actions:
-        out(f"  redraft {action.format(run_id)} --wait-id {waiting.wait_id}{options}", wrap=False)
-    out(f"  redraft reject {run_id} --wait-id {waiting.wait_id}", wrap=False)

@@ -6,11 +6,10 @@ from typing import Any
 from typer import Exit
 
 from redraft.checks.registry import traits
-from redraft.cli import options
 from redraft.cli.following import follow, report, user_name
-from redraft.cli.options import flag, option
+from redraft.cli.options import JSON, RUN_ID, SOURCE, flag, option, read_file
 from redraft.cli.session import Session, open_session
-from redraft.cli.terminal import emit_json, say
+from redraft.cli.terminal import Out, emit_either, say
 from redraft.errors import Conflict, InvalidRequest
 from redraft.schemas.recipe import Recipe
 from redraft.schemas.request import Action
@@ -21,15 +20,15 @@ def _command(action: Action, help: str, text_is: str, default: object = None) ->
     """The four take the same options."""
 
     def command(
-        run_id: str = options.RUN_ID,
+        run_id: str = RUN_ID,
         text: str | None = option("T", f"{text_is}; `-` is stdin.", default),
         wait_id: str | None = option("W", "Refuse the reply if the run has moved past this wait."),
         by: str | None = option("NAME", "Who replies. By default, your user name."),
-        source: Path | None = options.SOURCE,
+        source: Path | None = SOURCE,
         no_wait: bool = flag("--no-wait", "Only record the reply; start no embedded worker."),
-        as_json: bool = options.JSON,
+        as_json: bool = JSON,
     ) -> None:
-        text = options.read_file("-") if text == "-" else text
+        text = read_file("-") if text == "-" else text
         with open_session(source) as session:
             handle, run = session.client.run(run_id), session.store.runs.load(run_id).run
             recipe = session.store.runs.recipe(run.recipe_hash)
@@ -40,8 +39,7 @@ def _command(action: Action, help: str, text_is: str, default: object = None) ->
             ends = action == "reject" or (action == "approve" and not (run.wait.call or vetted))
             if ours := not (ends or no_wait) and session.lacks_worker():
                 _need_tools(session, recipe)
-            reply = {"wait_id": wait_id or run.wait.id, "action": action, "text": text}
-            result = handle.reply({**reply, "by": by or user_name()})
+            result = handle._act(action, text, wait_id or run.wait.id, by or user_name())
             if result.ended or result.waiting:
                 report(session, result, as_json)
             elif ours:
@@ -51,10 +49,8 @@ def _command(action: Action, help: str, text_is: str, default: object = None) ->
                 result = follow(session, handle, as_json, after=run.events)
                 raise Exit(0 if result.status in ("success", "waiting") else 1)
             else:
-                if as_json:
-                    emit_json(result)
-                else:
-                    say(f"The reply is recorded, and the run goes on: redraft show {run_id}")
+                said = f"The reply is recorded, and the run goes on: redraft show {run_id}"
+                emit_either(as_json, result, said, Out("stderr", wraps=False))
                 session.warn_of_no_worker()
 
     command.__doc__ = help

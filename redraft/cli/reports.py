@@ -5,8 +5,7 @@ from typing import Any
 
 from typer import Argument
 
-from redraft.cli import options
-from redraft.cli.options import RECIPE_ENDINGS, choose_recipe, option
+from redraft.cli.options import JSON, RECIPE_ENDINGS, choose_recipe, option
 from redraft.cli.session import notice, open_session
 from redraft.cli.terminal import Style, count, counted, emit, emit_json, money, say, table, when
 from redraft.schemas.recipe import Recipe
@@ -15,7 +14,7 @@ from redraft.schemas.trust import VersionTrust
 RECALLS_SHOWN = 20
 
 
-def status(as_json: bool = options.JSON) -> None:
+def status(as_json: bool = JSON) -> None:
     """Show the workers, the queues, the runs and the dead letters."""
     with open_session() as session:
         fleet = session.client.status()
@@ -53,7 +52,7 @@ def status(as_json: bool = options.JSON) -> None:
 def usage(
     month: str | None = option("YYYY-MM", "By UTC. This month, if left out."),
     by: str = option("KEYS", "Some of team,recipe,model,day.", "team,recipe,model"),
-    as_json: bool = options.JSON,
+    as_json: bool = JSON,
 ) -> None:
     """Show a month's runs, calls, tokens and cost, and what is left of each team's budget."""
     with open_session() as session:
@@ -80,7 +79,7 @@ def _cell(name: str, value: Any) -> str:
 
 def trust(
     recipe: str | None = Argument(None, help="A recipe's name or file."),
-    as_json: bool = options.JSON,
+    as_json: bool = JSON,
 ) -> None:
     """Show what people's verdicts say of each recipe's error rate, and any texts to recall."""
     is_file = recipe and (os.path.isfile(recipe) or recipe.lower().endswith(RECIPE_ENDINGS))

@@ -7,7 +7,6 @@ from typer import Argument, Context, Exit
 
 from redraft.checks.filling import fill_checks
 from redraft.cli import following, options, render
-from redraft.cli.following import follow
 from redraft.cli.options import flag, option
 from redraft.cli.session import Session, notice, open_session
 from redraft.cli.terminal import count, emit_either, say
@@ -18,11 +17,7 @@ from redraft.schemas.fleet import Catalog
 from redraft.schemas.recipe import Limits
 from redraft.schemas.request import Request
 from redraft.service import runs
-from redraft.service.admission.parsing import parse
-from redraft.service.admission.permitted import models_of, tools_of
-from redraft.service.admission.repeating import request_of
-from redraft.service.admission.resolving import resolve
-from redraft.service.admission.teams import id_for
+from redraft.service.admission import parsing, permitted, repeating, resolving, teams
 from redraft.template import values_of
 
 
@@ -67,7 +62,7 @@ def _command(wait: bool, help: str) -> Any:
             "metadata": options.parse_inputs(metadata, "--metadata"),
             "on_question": "stop" if wait and not following.has_terminal() else "wait",
         }
-        request = parse(Request, fields)
+        request = parsing.parse(Request, fields)
         with open_session(source) as session:
             if request.draft and session.recipe(request.recipe, model).writer.mode != "edit":
                 request = request.model_copy(update={"draft": with_newlines(request.draft)})
@@ -89,27 +84,28 @@ def rerun(
 ) -> None:
     """Start a new run of the same request, and follow it as `run` does."""
     with open_session(source) as session:
-        (_submit if no_wait else _run)(session, request_of(session.store, run_id), as_json)
+        request = repeating.request_of(session.store, run_id)
+        (_submit if no_wait else _run)(session, request, as_json)
 
 
 def _run(session: Session, request: Request, as_json: bool) -> None:
     _admit(session, request)  # before a worker is started, or a model downloaded, for nothing
     session.work(request.recipe, model=request.model)
-    handle = session.client.run(id_for(request.team, None))
+    handle = session.client.run(teams.id_for(request.team, None))
 
     def start() -> None:
         session.client.submit_request(request.model_copy(update={"run_id": handle.id}))
         if not as_json:
             _introduce(handle.id, request, session.client.catalog())
 
-    result = follow(session, handle, as_json, start=start)
+    result = following.follow(session, handle, as_json, start=start)
     raise Exit(0 if result.status == "success" else 1)
 
 
 def _introduce(run_id: str, request: Request, catalog: Catalog) -> None:
-    resolved = resolve(request, catalog)
+    resolved = resolving.resolve(request, catalog)
     recipe = resolved.recipe
-    models = dict.fromkeys(name or catalog.default_model for name in models_of(recipe))
+    models = dict.fromkeys(name or catalog.default_model for name in permitted.models_of(recipe))
     drafts = count(resolved.rules.max_iterations, "draft")
     say(f"Run {run_id}: recipe {recipe.name}, on {' and '.join(models)}, at most {drafts}", "dim")
     checks = [check for each in recipe.check_lists.values() for check in each]
@@ -128,9 +124,9 @@ def _submit(session: Session, request: Request, as_json: bool) -> None:
 def _admit(session: Session, request: Request) -> Catalog:
     catalog = session.catalog(request.model)
     options.named_recipe(request.recipe, lambda: catalog.recipes)
-    resolved = resolve(request, catalog)
+    resolved = resolving.resolve(request, catalog)
     resolved.check_inputs(request)
-    if session.source_given and "search" not in tools_of(resolved.recipe):
+    if session.source_given and "search" not in permitted.tools_of(resolved.recipe):
         notice(
             f"--source has no effect: the recipe {resolved.recipe.name} does not search. The "
             "recipes research and agent do."

@@ -5,8 +5,6 @@ import json
 
 from redraft.checks.wording import quote
 from redraft.cli import options, render
-from redraft.cli.options import flag
-from redraft.cli.render import QUOTED
 from redraft.cli.session import open_session
 from redraft.cli.terminal import Style, emit, emit_json, money, say, shorten, tell, when
 from redraft.schemas.calls import Call, Message
@@ -19,7 +17,7 @@ _NOT_KEPT = "Its calls were not kept: REDRAFT_KEEP_CALLS was off, or an older re
 
 def show(
     run_id: str = options.RUN_ID,
-    with_calls: bool = flag("--calls", "Show each attempt's prompt and reply instead."),
+    with_calls: bool = options.flag("--calls", "Show each attempt's prompt and reply instead."),
     as_json: bool = options.JSON,
 ) -> None:
     """Show a run's drafts, changes, reviews and ending."""
@@ -85,7 +83,7 @@ def _calls_and_answers(run: FullRun, iteration: int) -> None:
             arguments = shorten(json.dumps(call.arguments, ensure_ascii=False), 200)
             tell(f"\nTool {call.name} {arguments}: {call.status}")
             if call.result:
-                tell(shorten(call.result, 300), "dim", indent=QUOTED)
+                tell(shorten(call.result, 300), "dim", indent=render.QUOTED)
     for reply in run.replies:
         if reply.iteration == iteration and reply.question:
             render.text_block(tell, "Question", reply.question)
@@ -124,11 +122,11 @@ def _call(number: int, call: Call) -> None:
     # Not wrapped: the lines are the ones that the model saw.
     for message in call.messages:
         emit(f"{message.role.capitalize()}:", "dim")
-        emit(message.body, indent=QUOTED)
+        emit(message.body, indent=render.QUOTED)
     if call.reply is not None:
         emit("Reply:", "dim")
         reply = Message(role="model", text=call.reply, tool_calls=call.tool_calls)
-        emit(reply.body, indent=QUOTED)
+        emit(reply.body, indent=render.QUOTED)
     if call.error:
         tell(f"Failed: {call.error}", "bad")
     elif call.seconds is None:

@@ -71,11 +71,11 @@ def emit_json(value: object, indent: int | None = 2) -> None:
     emit(_NOT_ESCAPED_BY_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
-def emit_either(as_json: bool, value: object, in_words: str) -> None:
+def emit_either(as_json: bool, value: object, in_words: str, out: Out = emit) -> None:
     if as_json:
         emit_json(value)
     else:
-        emit(in_words)
+        out(in_words)
 
 
 def activity(label: str | None) -> None:
@@ -95,10 +95,9 @@ def activity(label: str | None) -> None:
 
 def width(stream: TextIO | None = None) -> int:
     try:
-        columns = os.get_terminal_size((stream or sys.stderr).fileno()).columns
+        return max(20, os.get_terminal_size((stream or sys.stderr).fileno()).columns or _WIDEST)
     except (OSError, ValueError):
-        columns = 0
-    return max(20, columns or _WIDEST)
+        return _WIDEST
 
 
 def shorten(text: str, columns: int) -> str:

@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from redraft.client.sync import BatchHandle, Client, Handle, RunHandle
-from redraft.client.waiting import has_ended, is_at_rest
+from redraft.client.waiting import BUSY
 from redraft.errors import WaitTimeout
 from redraft.schemas.batch import Batch
-from redraft.schemas.result import Event, Result
+from redraft.schemas.result import OPEN_STATUSES, Event, Result
 from redraft.schemas.teams import as_seen_by
 from redraft.settings import Settings
 
@@ -60,11 +60,11 @@ class AsyncRunHandle(_AsyncHandle[RunHandle]):
     """See RunHandle."""
 
     async def result(self, timeout: float | None = None) -> Result:
-        return await self._blocking._result_when(has_ended, timeout).async_only()
+        return await self._blocking._result_past(OPEN_STATUSES, timeout).async_only()
 
     async def wait(self, timeout: float | None = None) -> Result:
         try:
-            result = await self._blocking._result_when(is_at_rest, timeout).async_only()
+            result = await self._blocking._result_past(BUSY, timeout).async_only()
         except WaitTimeout:
             result = await to_thread(self._blocking._result)
         return as_seen_by(self._blocking._team, result)

@@ -11,19 +11,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 
-from redraft.client.options import (
-    LONGEST_PAGE,
-    BatchOptions,
-    RunOptions,
-    TableOptions,
-    as_json,
-    page_size,
-    previous_of,
-    table_file,
-    with_paths,
-)
+from redraft.client import options
 from redraft.client.typed import OutputTypes
-from redraft.client.waiting import Awaiting, Read, Wanted, has_ended, is_at_rest
+from redraft.client.waiting import BUSY, Awaiting, Read, Statuses
 from redraft.errors import Conflict, InvalidRequest, NotFound, WaitTimeout
 from redraft.files.tables.writing import check_destination
 from redraft.schemas.attachments import Attachment
@@ -31,14 +21,12 @@ from redraft.schemas.batch import Batch, BatchPage, Projection, ResultPage, Summ
 from redraft.schemas.calls import Call
 from redraft.schemas.fleet import Catalog, FleetStatus, Totals, WorkerInfo
 from redraft.schemas.request import Action, BatchRequest, Reply, Request, Resumption, TableRequest
-from redraft.schemas.result import Event, FullRun, Result, RunPage, Status
+from redraft.schemas.result import OPEN_STATUSES, Event, FullRun, Result, RunPage, Status
 from redraft.schemas.teams import UsageReport, as_seen_by, stored_id
 from redraft.schemas.trust import Trust
 from redraft.service import deletion, history, runs, usage
+from redraft.service.admission import repeating, teams
 from redraft.service.admission.parsing import as_given, parse
-from redraft.service.admission.repeating import request_of
-from redraft.service.admission.teams import recipes_for
-from redraft.service.history import full_run
 from redraft.service.projection import project
 from redraft.service.tables import output, submitting
 from redraft.settings import Settings, load_settings
@@ -65,19 +53,19 @@ class Handle:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.id!r})"
 
-    def _awaiting(self, read: Read[T], wanted: Wanted | None, timeout: float | None) -> Awaiting[T]:
-        return Awaiting(self._store.watcher, self.id, self._known, read, wanted, timeout)
+    def _watch(self, read: Read[T], ignored: Statuses | None, timeout: float | None) -> Awaiting[T]:
+        return Awaiting(self._store.watcher, self.id, self._known, read, ignored, timeout)
 
 
 class RunHandle(Handle):
     def result(self, timeout: float | None = None) -> Result:
         """The Result once the run has ended, whatever its status. Raises WaitTimeout."""
-        return self._result_when(has_ended, timeout).only()
+        return self._result_past(OPEN_STATUSES, timeout).only()
 
     def wait(self, timeout: float | None = None) -> Result:
         """The Result once the run has ended or waits for a person; at the timeout, as it stands."""
         try:
-            return self._result_when(is_at_rest, timeout).only()
+            return self._result_past(BUSY, timeout).only()
         except WaitTimeout:
             return self._result()
 
@@ -86,7 +74,7 @@ class RunHandle(Handle):
         return iter(self._events(after, timeout))
 
     def get(self) -> FullRun:
-        return full_run(self._store, self.id)
+        return history.full_run(self._store, self.id)
 
     def calls(self) -> list[Call]:
         """Each attempt at a model call, with its prompt and reply, oldest first."""
@@ -94,7 +82,7 @@ class RunHandle(Handle):
 
     def rerun(self, run_id: str | None = None) -> "RunHandle":
         """A new run of the same request. With a `run_id` for it, this is safe to repeat."""
-        request = {**as_given(request_of(self._store, self.id)), "run_id": run_id}
+        request = {**as_given(repeating.request_of(self._store, self.id)), "run_id": run_id}
         return self._client.submit_request(request)
 
     def attachment(self, index: int) -> Attachment:
@@ -115,7 +103,7 @@ class RunHandle(Handle):
         deletion.delete(self._store, deletion.of_ids(self._store, [self.id]))
 
     def reply(self, reply: Reply | Mapping[str, Any]) -> Result:
-        return self._store.views.result_of(runs.reply(self._store, self.id, as_json(reply)))
+        return self._store.views.result_of(runs.reply(self._store, self.id, options.as_json(reply)))
 
     # Without `wait_id`, these four answer whatever the run is waiting for now.
 
@@ -147,12 +135,13 @@ class RunHandle(Handle):
     def _result(self) -> Result:
         return self._store.views.result_of(self._store.runs.load(self.id).run)
 
-    def _result_when(self, wanted: Wanted, timeout: float | None) -> Awaiting[Result]:
+    def _result_past(self, ignored: Statuses, timeout: float | None) -> Awaiting[Result]:
         def read() -> tuple[list[Result], bool]:
             run = self._store.runs.load(self.id).run
-            return ([self._store.views.result_of(run)], True) if wanted(run.status) else ([], False)
+            done = run.status not in ignored
+            return [self._store.views.result_of(run)] if done else [], done
 
-        return self._awaiting(read, wanted, timeout)
+        return self._watch(read, ignored, timeout)
 
     def _events(self, after: int, timeout: float | None) -> Awaiting[Event]:
         def read() -> tuple[list[Event], bool]:
@@ -161,7 +150,7 @@ class RunHandle(Handle):
             after = events[-1].id if events else after
             return as_seen_by(self._team, events), ended
 
-        return self._awaiting(read, lambda status: True, timeout)
+        return self._watch(read, (), timeout)
 
 
 class BatchHandle(Handle):
@@ -174,13 +163,13 @@ class BatchHandle(Handle):
     ) -> ResultPage:
         """Each row's Result so far, in row order."""
         history.check_status(status)
-        return output.results_page(self._store, self.id, cursor, page_size(limit), status)
+        return output.results_page(self._store, self.id, cursor, options.page_size(limit), status)
 
     def results(self) -> Iterator[Result]:
         """Each row's Result as it stands, in row order."""
         cursor: str | None = "0"
         while cursor:
-            page = self.page(cursor, LONGEST_PAGE)
+            page = self.page(cursor, options.LONGEST_PAGE)
             yield from page.results
             cursor = page.cursor
 
@@ -229,7 +218,7 @@ class BatchHandle(Handle):
             batch = self.status()
             return ([], False) if batch.unfinished else ([batch], True)
 
-        return self._awaiting(read, None, timeout)
+        return self._watch(read, None, timeout)
 
 
 class Client:
@@ -258,8 +247,8 @@ class Client:
         atexit.unregister(self.close)
         self._owned.close()
 
-    def submit(self, task: str | None = None, **options: Unpack[RunOptions]) -> RunHandle:
-        return self.submit_request({"task": task, **self._fields(options)})
+    def submit(self, task: str | None = None, **fields: Unpack[options.RunOptions]) -> RunHandle:
+        return self.submit_request({"task": task, **self._fields(fields)})
 
     def submit_request(self, request: Request | Mapping[str, Any]) -> RunHandle:
         run, created = runs.submit(self._store, self._parse(Request, request), self.catalog())
@@ -283,7 +272,7 @@ class Client:
     ) -> RunPage:
         """Newest first. `search` is words of the task and inputs; `metadata` must be equal."""
         query = history.query_of(status, search, metadata, team=self._team)
-        return self._store.views.page(query, cursor, page_size(limit))
+        return self._store.views.page(query, cursor, options.page_size(limit))
 
     def export(
         self,
@@ -301,25 +290,26 @@ class Client:
     ) -> RunPage:
         """The runs that wait for a person, soonest to expire first."""
         batch_id = self.batch(batch_id).id if batch_id else None
-        return self._store.views.waiting(self._team, batch_id, cursor, page_size(limit))
+        return self._store.views.waiting(self._team, batch_id, cursor, options.page_size(limit))
 
     def delete_runs(self, *, metadata: Mapping[str, Any]) -> int:
         """Delete every run and batch with this metadata. Returns how many runs there were."""
         return deletion.delete(self._store, deletion.with_metadata(self._store, metadata))
 
     def submit_batch(
-        self, rows: Iterable[Mapping[str, Any]], **options: Unpack[BatchOptions]
+        self, rows: Iterable[Mapping[str, Any]], **fields: Unpack[options.BatchOptions]
     ) -> BatchHandle:
         """Start a batch, or with the `batch_id` and rows of an earlier one, resume that."""
         cells = [dict(row) if isinstance(row, Mapping) else row for row in rows]
-        return BatchHandle(self, *self._submit_batch({**self._fields(options), "rows": cells}))
+        return BatchHandle(self, *self._submit_batch({**self._fields(fields), "rows": cells}))
 
     def submit_table(
-        self, path: str | os.PathLike[str], **options: Unpack[TableOptions]
+        self, path: str | os.PathLike[str], **fields: Unpack[options.TableOptions]
     ) -> BatchHandle:
         """As `redraft batch` does. `previous` is a batch's id or its output file."""
-        files = {"table": table_file(path), "previous": previous_of(options.get("previous"))}
-        report = self._submit_table(self._fields(options) | files, Path(path).expanduser().parent)
+        table, previous = options.table_file(path), options.previous_of(fields.get("previous"))
+        request = self._fields(fields) | {"table": table, "previous": previous}
+        report = self._submit_table(request, Path(path).expanduser().parent)
         for notice in report.notices:
             logging.getLogger("redraft").warning(notice)
         return BatchHandle(self, report.batch_id, report.created)
@@ -329,7 +319,7 @@ class Client:
 
     def batches(self, cursor: str | None = None, limit: int = 50) -> BatchPage:
         """Newest first."""
-        return self._store.batches.page(cursor, page_size(limit), self._team)
+        return self._store.batches.page(cursor, options.page_size(limit), self._team)
 
     def catalog(self) -> Catalog:
         """The recipes, models, tools and ceilings that the workers offer."""
@@ -337,7 +327,7 @@ class Client:
         catalog = self._store.fleet.catalog() or self._own_catalog
         if self._team is None:
             return catalog
-        return catalog.model_copy(update={"recipes": recipes_for(self._team, catalog)})
+        return catalog.model_copy(update={"recipes": teams.recipes_for(self._team, catalog)})
 
     def workers(self) -> list[WorkerInfo]:
         return self._store.fleet.workers()
@@ -366,20 +356,19 @@ class Client:
         return scoped
 
     def _submit_batch(self, request: object) -> tuple[str, bool]:
-        work, _ = submitting.prepare(
-            self._store, self._parse(BatchRequest, request), self.catalog()
-        )
+        asked = self._parse(BatchRequest, request)
+        work, _ = submitting.prepare(self._store, asked, self.catalog())
         return work.batch_id, work.start(self._store)
 
     def _submit_table(self, request: object, folder: Path | None = None) -> TableReport:
         asked = self._parse(TableRequest, request)
         return submitting.submit_table(self._store, asked, self.catalog(), folder)
 
-    def _fields(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        return self._types.as_checks(with_paths(options))
+    def _fields(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return self._types.as_checks(options.with_paths(given))
 
     def _parse(self, shape: type[Asked], request: object) -> Asked:
-        asked = parse(shape, as_json(request))
+        asked = parse(shape, options.as_json(request))
         if self._team and asked.team not in (None, self._team):
             raise InvalidRequest(f"team: this token is of the team {self._team}. Leave it out.")
         return asked.model_copy(update={"team": self._team}) if self._team else asked

@@ -4,13 +4,12 @@ import asyncio
 import math
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Container, Generator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from redraft.errors import Unavailable, WaitTimeout
-from redraft.schemas.result import OPEN_STATUSES
 from redraft.store.watch import Watcher
 
 T = TypeVar("T")
@@ -21,24 +20,17 @@ OUTAGE_RECHECK_SECONDS = 1.0
 """Redis takes subscriptions while it still refuses reads, so no notice marks an outage's end."""
 BATCH_RECHECK_SECONDS = 0.05
 
-Wanted = Callable[[str], bool]
-"""Whether a commit that left the run in this status is worth waking for."""
+BUSY = ("queued", "running")
+Statuses = Container[str | None]
 Read = Callable[[], tuple[list[T], bool]]
 """What is new, and whether that is all."""
-
-
-def has_ended(status: str) -> bool:
-    return status not in OPEN_STATUSES
-
-
-def is_at_rest(status: str) -> bool:
-    return status not in ("queued", "running")
 
 
 @dataclass
 class Awaiting(Generic[T]):
     """Yields what `read` finds, at once and whenever the run may have changed, until the timeout.
-    A batch gives no notice, so with no `wanted` it looks often.
+    A commit that leaves it in a status that is `ignored` is not worth waking for. A batch gives no
+    notice, so with None there it looks often.
 
     It outlasts an outage once the id is `known` to exist. Before that, a Redis that does not
     answer may as well be a wrong URL, so it raises.
@@ -48,7 +40,7 @@ class Awaiting(Generic[T]):
     id: str
     known: bool
     read: Read[T]
-    wanted: Wanted | None
+    ignored: Statuses | None
     timeout: float | None
     _began: float = field(default_factory=time.monotonic)
     _outage: Unavailable | None = None
@@ -91,9 +83,9 @@ class Awaiting(Generic[T]):
         return [each async for each in self].pop()
 
     def _watching(self, wake: Callable[[], None]) -> AbstractContextManager[None]:
-        if (wanted := self.wanted) is None:
+        if (ignored := self.ignored) is None:
             return nullcontext()
-        return self.watcher.watching(self.id, lambda s: wake() if not s or wanted(s) else None)
+        return self.watcher.watching(self.id, lambda status: None if status in ignored else wake())
 
     def _look(self) -> tuple[list[T], bool]:
         if self.watcher.closed:
@@ -115,5 +107,5 @@ class Awaiting(Generic[T]):
                 f"Gave up waiting for run {self.id} after {round(limit, 3):g} seconds. "
                 f"{self._outage or 'The run goes on: wait again, or cancel it.'}"
             )
-        usual = RECHECK_SECONDS if self.wanted else BATCH_RECHECK_SECONDS
+        usual = BATCH_RECHECK_SECONDS if self.ignored is None else RECHECK_SECONDS
         return min(left, OUTAGE_RECHECK_SECONDS if self._outage else usual)

@@ -25,7 +25,6 @@ from redraft.client import AsyncClient
 from redraft.errors import SettingsError, Unavailable
 from redraft.settings import Settings, is_loopback
 from redraft.web import batches, fleet, guard, openapi, problems, runs
-from redraft.web.guard import Guard, log
 
 _PAGE = Path(__file__).with_name("static")
 
@@ -80,7 +79,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_route("/", lambda _: FileResponse(_PAGE / "index.html"), include_in_schema=False)
     app.mount("/static", StaticFiles(directory=_PAGE))
     problems.add_handlers(app)
-    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(guard.Guard, settings=settings)
     app.openapi = cache(lambda: openapi.document(app, bool(settings.api_token)))  # type: ignore[method-assign]
     return app
 
@@ -92,8 +91,8 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 8000) -> None
             f"The host is {host!r}, but REDRAFT_API_TOKEN is not set, so anyone who can reach it "
             "could read runs and spend money. Set a token (openssl rand -hex 32), or use 127.0.0.1."
         )
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
+    guard.log.handlers, guard.log.propagate = [logging.StreamHandler()], False
+    guard.log.setLevel(logging.INFO)
     app = create_app(settings)
     config = uvicorn.Config(
         app,

@@ -16,7 +16,6 @@ from redraft.schemas.result import Event, Status
 from redraft.web.problems import refusals
 
 _REF = "#/components/schemas/{model}"
-_NOT_BLANK = {"type": "string", "pattern": r"\S"}
 _EXAMPLES = {
     "Request": {"task": "Announce our new kettle", "recipe": "tweet"},
     "Reply": {"wait_id": "5f2b0c9a7d31e846", "action": "approve", "by": "editor"},
@@ -95,11 +94,8 @@ def _state_rules(schemas: dict[str, Any]) -> None:
         if name.endswith("Check"):
             schema["required"] = list(dict.fromkeys(["type", *schema.get("required", [])]))
     schemas["CustomCheck"]["properties"]["type"]["not"] = {"enum": list(BUILT_IN_CHECKS)}
-    schemas["Request"]["description"] = (
-        "Needs a `task` that is not blank, `inputs` or `attachments`."
-    )
-    schemas["Request"]["properties"]["draft"]["anyOf"][0] = _NOT_BLANK
-    schemas["Reply"]["description"] = (
-        "`revise` and `answer` need `text`; to `approve` it is an edit."
-    )
+    request, reply = schemas["Request"], schemas["Reply"]
+    request["description"] = "Needs a `task` that is not blank, `inputs` or `attachments`."
+    request["properties"]["draft"]["anyOf"][0] = {"type": "string", "pattern": r"\S"}
+    reply["description"] = "`revise` and `answer` need `text`; to `approve` it is an edit."
     schemas["LengthCheck"]["description"] = "Needs `min`, `max` or both."
