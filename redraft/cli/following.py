@@ -54,7 +54,7 @@ def follow(
                 asked = waiting.wait_id if has_terminal() else None
                 if not (asked and ask(run, waiting)):
                     break
-        result = run.wait()
+        result = run.wait(0 if asked else None)  # someone else may have replied meanwhile
     except KeyboardInterrupt as interrupt:
         try:
             result = run.cancel()

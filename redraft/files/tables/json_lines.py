@@ -3,12 +3,13 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
 from redraft.errors import InvalidRequest
 from redraft.files.tables.table import Shown, Table
-from redraft.files.text import lines, unique_keys
+from redraft.files.text import unique_keys
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -16,9 +17,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 def read_json_lines(path: Path, text: str) -> Table:
     is_array = re.match(r"\s*\[\s*[{\]]", text)
     table = Table(path, unit="record" if is_array else "line")
-    filled = ((number, line) for number, line in enumerate(map(str.strip, lines(text)), 1) if line)
-    records = ((number, _parse(path, line, number)) for number, line in filled)
-    for number, record in enumerate(_parse(path, text, 1), 1) if is_array else records:
+    for number, record in enumerate(_parse(path, text, 1), 1) if is_array else _lines(path, text):
         if not isinstance(record, dict):
             raise InvalidRequest(
                 f"{path}, {table.unit} {number}: {json.dumps(record)[:40]} is not an object; "
@@ -28,6 +27,14 @@ def read_json_lines(path: Path, text: str) -> Table:
             table.columns = list(dict.fromkeys([*table.columns, *record]))
             table.add(number, record)
     return table
+
+
+def _lines(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+    """Blank ones are passed over by the pattern, since there may be millions."""
+    number, counted = 1, 0
+    for line in re.finditer(r"\S.*", text):
+        number, counted = number + text.count("\n", counted, line.start()), line.start()
+        yield number, _parse(path, line[0].rstrip(), number)
 
 
 def _parse(path: Path, text: str, line: int) -> Any:
