@@ -9,6 +9,7 @@ from redraft.errors import SettingsError
 from redraft.models.local.weights import fetch_weights
 from redraft.schemas.findings import Findings
 from tests.support.command import Commands
+from tests.support.stack import until
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL = ("--model", f"local:{SMALL}")
@@ -29,7 +30,8 @@ def redraft(tmp_path):
     (cache / "models").symlink_to(kept / "models")  # share the weights, but not a folder's index
     with closing(Commands(tmp_path, REDRAFT_CACHE_DIR=cache, REDRAFT_LOCAL_THREADS=1)) as commands:
         yield commands
-        assert commands.processes() == []
+        # The model's supervisor looks for its worker ten times a second.
+        until(lambda: not commands.processes(), 10, "it left a process behind")
 
 
 def test_the_loop_ends_true_to_what_the_model_wrote(redraft):

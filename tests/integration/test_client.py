@@ -38,7 +38,7 @@ def channels(fleet):
 
 
 def reads(fleet):
-    return fleet.redis.client.info("commandstats").get("cmdstat_hget", {}).get("calls", 0)
+    return fleet.redis.client.info("commandstats").get("cmdstat_hmget", {}).get("calls", 0)
 
 
 def test_threads_that_share_a_client_each_get_their_own_result(client, provider, pool):
@@ -242,10 +242,10 @@ def test_a_wait_looks_again_if_redis_took_its_subscription_but_refused_its_read(
     """As while Redis loads its file after a restart."""
     run, admin = fleet.client.submit("One"), fleet.redis.client
     run.cancel()
-    admin.execute_command("ACL", "SETUSER", "default", "-hget")
+    admin.execute_command("ACL", "SETUSER", "default", "-hmget")
     result = pool.submit(run.result)
-    until(lambda: admin.info("commandstats")["cmdstat_hget"]["rejected_calls"] >= 2)
-    admin.execute_command("ACL", "SETUSER", "default", "+hget")
+    until(lambda: admin.info("commandstats")["cmdstat_hmget"]["rejected_calls"] >= 2)
+    admin.execute_command("ACL", "SETUSER", "default", "+hmget")
     assert result.result(waiting.RECHECK_SECONDS / 2).status == "cancelled"
 
 
