@@ -209,7 +209,8 @@ def test_a_thousand_threads_wait_on_one_run_over_a_few_connections(fleet):
         run.cancel()
     assert {result.result().status for result in results} == {"cancelled"}
     assert connections <= CONNECTIONS
-    assert reads(fleet) <= 3000  # a newcomer does not wake those already waiting
+    # At most three looks each, and its Result: a newcomer does not wake those already waiting.
+    assert reads(fleet) <= 4000
 
 
 def test_waits_outlast_a_redis_restart(fleet, pool):
