@@ -163,8 +163,10 @@ class Recipe(Given):
     def decided(self, writer: str | None, small: bool) -> Self:
         """With what its checks leave out filled in, for this writer's model."""
         recipe = self.with_grounded(lambda check: check.decided(writer, small))
+        if not (small and recipe.grounded("verifier")):
+            return recipe
         # A small writer misspells names, and the verifier does not notice.
-        every = {"kinds": [*get_args(ValueKind)]} if small and recipe.grounded("verifier") else {}
+        every = {"kinds": [*get_args(ValueKind)]}
         checks = [
             c.model_copy(update=every) if isinstance(c, FromSourceCheck) and not c.kinds else c
             for c in recipe.checks

@@ -157,7 +157,7 @@ class QoS(redis.QoS):  # type: ignore[misc]
 class Channel(redis.Channel):  # type: ignore[misc]
     QoS = QoS
     has_intake = False
-    """Its messages come through workers/transport.py."""
+    """Its messages come through `Intake`."""
     _open: ClassVar[WeakSet["Channel"]] = WeakSet()
 
     def __init__(self, *args: object, **kwargs: object) -> None:
