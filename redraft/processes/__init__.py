@@ -56,7 +56,10 @@ class Supervised:
 
     def gone(self, timeout: float = 0) -> bool:
         """Once it is, `said` is complete."""
-        return self._gone.wait(timeout if self._supervisor.poll() is None else None)
+        # `poll` knows nothing while the reading thread reaps it, but that closes the pipe first.
+        pipe = self._supervisor.stdout
+        exited = self._supervisor.poll() is not None or (pipe and pipe.closed)
+        return self._gone.wait(None if exited else timeout)
 
     def ask_to_stop(self) -> None:
         self._supervisor.terminate()

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import threading
+import time
 
 import psutil
 import pytest
@@ -91,3 +93,18 @@ def test_every_write_is_synced_unless_the_disk_is_full(tmp_path, monkeypatch):
         assert syncing(url) == "everysec"
         monkeypatch.setattr(server, "fault", lambda _: None)
         until(lambda: syncing(url) == "always")
+
+
+def test_a_process_is_gone_even_while_its_reader_is_still_reaping_it(monkeypatch):
+    reaping = threading.Event()
+    wait = subprocess.Popen.wait
+
+    def slow_wait(process, timeout=None):
+        reaping.set()
+        time.sleep(0.2)
+        return wait(process, timeout)
+
+    monkeypatch.setattr(subprocess.Popen, "wait", slow_wait)
+    monkeypatch.setattr(subprocess.Popen, "poll", lambda _: None)  # as it does during a `wait`
+    process = Supervised([sys.executable, "-c", "pass"], ready="ready")
+    assert reaping.wait(60) and process.gone()
